@@ -1,0 +1,43 @@
+"""The errors that a user can cause, and the checks that raise them."""
+
+import math
+import numbers
+from collections.abc import Collection
+
+
+class PUError(ValueError):
+    """Input that pu-keras refuses. The message names the input, the rule and the value."""
+
+
+def check_share(name: str, value: float, *, allow_one: bool = False) -> float:
+    """Returns `value` as a float if it lies strictly between 0 and 1."""
+    if _is_number(value) and (0 < value < 1 or (allow_one and value == 1)):
+        return float(value)
+    interval = "(0, 1]" if allow_one else "(0, 1)"
+    raise PUError(f"`{name}` must lie in {interval}. Received: {value!r}")
+
+
+def check_positive(name: str, value: float, *, allow_zero: bool = False) -> float:
+    """Returns `value` as a float if it is finite and above zero."""
+    if _is_number(value) and math.isfinite(value) and (value > 0 or (allow_zero and value == 0)):
+        return float(value)
+    rule = "0 or more" if allow_zero else "above 0"
+    raise PUError(f"`{name}` must be a finite number, {rule}. Received: {value!r}")
+
+
+def check_count(name: str, value: int, *, minimum: int = 1) -> int:
+    """Returns `value` as an int if it is a whole number of at least `minimum`."""
+    if _is_number(value) and isinstance(value, numbers.Integral) and int(value) >= minimum:
+        return int(value)
+    raise PUError(f"`{name}` must be a whole number of at least {minimum}. Received: {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuses a `value` that is not one of `choices`."""
+    if value not in tuple(choices):
+        listed = ", ".join(map(repr, choices))
+        raise PUError(f"`{name}` must be one of {listed}. Received: {value!r}")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
