@@ -1,0 +1,247 @@
+"""Images from folders, as uint8 rows of one shape."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from pu_keras import progress
+from pu_keras.data.rows import CHUNK_BYTES, collect
+from pu_keras.data.spec import Inputs, InputSpec
+from pu_keras.errors import PUError, check_count
+from pu_keras.files import PathLike
+from pu_keras.readers.cells import listing
+from pu_keras.readers.limits import MAX_PIXELS, MAX_SIDE
+
+Shape = tuple[int, int, int]
+
+DEFAULT_SIDE = 224
+
+_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+_GREY_MODES = ("1", "L", "LA", "I", "F")
+
+
+class _Unreadable(Exception):
+    """An image that can't be decoded. The message is the reason."""
+
+
+def list_images(folder: PathLike) -> list[Path]:
+    """The image files in a folder and its subfolders, sorted."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        problem = "is not a folder" if folder.exists() else "does not exist"
+        raise PUError(f"{folder} {problem}. A folder of images is needed.")
+
+    def refuse(error: OSError) -> None:
+        raise PUError(f"Can't read {error.filename}: {error.strerror}.")
+
+    images: list[Path] = []
+    strays, visited = [], set()
+    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(root)
+        if (real := here.resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        hidden = [name for name in folders if name.startswith(".") or name == "__MACOSX"]
+        folders[:] = sorted(set(folders) - set(hidden))
+        strays += [here / name for name in hidden]
+        for name in files:
+            wanted = name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+            (images if wanted else strays).append(here / name)
+    skipped = listing([_name(path, folder) for path in sorted(strays)], 5)
+    if not images:
+        raise PUError(
+            f"{folder} holds no JPEG, PNG, WebP, BMP or TIFF images."
+            + f" It holds {skipped}." * bool(strays)
+        )
+    if strays:
+        progress.say(f"{folder}: skipped what is hidden or is not a supported image: {skipped}.")
+    return sorted(images, key=lambda path: path.parts)
+
+
+def read_image_folders(
+    folders: Sequence[PathLike], *, size: int | tuple[int, int] | None = None
+) -> tuple[Inputs, list[int]]:
+    """The readable images of all `folders` in one shape, and how many came from each.
+
+    `size` is a side or (height, width). By default it is the median, at most `DEFAULT_SIDE`.
+    """
+    sides = None if size is None else _check_size(size)
+    roots = [Path(folder) for folder in folders]
+    listed = [list_images(root) for root in roots]
+    shape = _common_shape([path for paths in listed for path in paths], sides)
+    names: list[str] = []
+    counts = [0] * len(roots)
+
+    def chunks() -> Iterator[np.ndarray]:
+        for i, (root, paths) in enumerate(zip(roots, listed, strict=True)):
+            for part, pixels, errors in _decode(paths, shape, f"Reading {root}", "Skipped"):
+                good = [j for j, error in enumerate(errors) if not error]
+                names.extend(_name(part[j], root) for j in good)
+                counts[i] += len(good)
+                yield pixels[good]
+            if not counts[i]:
+                raise PUError(f"None of the images in {root} can be read, such as {paths[0].name}.")
+
+    rows = collect(chunks())
+    return Inputs(InputSpec("image", shape), rows, kept={"file": _texts(names)}), counts
+
+
+def iter_images(source: PathLike | Sequence[PathLike], shape: Shape) -> Iterator[Inputs]:
+    """Yields the images of a folder, a file or a list of files, in chunks.
+
+    An unreadable image is a row of zeros, with the reason in `kept["error"]`.
+    """
+    root = None
+    if not isinstance(source, str | os.PathLike):
+        paths = [Path(path) for path in source]
+        if not paths:
+            raise PUError("The list of images is empty.")
+    elif Path(source).is_file():
+        root, paths = Path(source).parent, [Path(source)]
+    else:
+        root, paths = Path(source), list_images(source)
+    spec = InputSpec("image", tuple(shape))
+    for part, pixels, errors in _decode(paths, shape, "Scoring images", "No score for"):
+        names = [_name(path, root) for path in part]
+        yield Inputs(spec, pixels, kept={"file": _texts(names), "error": _texts(errors)})
+
+
+def fit_image(pixels: np.ndarray, shape: Shape) -> np.ndarray:
+    """Brings a uint8 image of any size and 1 to 4 channels to `shape`, as a file would be."""
+    pixels = np.asarray(pixels)
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    layout = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+    if pixels.dtype != np.uint8 or not layout or not pixels.size:
+        raise PUError(
+            "An image must be uint8, of shape (height, width) or (height, width, 1 to 4 "
+            f"channels). Received: {pixels.dtype} of shape {pixels.shape}"
+        )
+    return _fit(Image.fromarray(pixels), shape)
+
+
+def _check_size(size: int | tuple[int, int]) -> tuple[int, int]:
+    sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
+    if len(sides) != 2 or max(check_count("size", side) for side in sides) > MAX_SIDE:
+        raise PUError(
+            f"`size` must be one side or (height, width), each at most {MAX_SIDE}. "
+            f"Received: {size!r}"
+        )
+    return int(sides[0]), int(sides[1])
+
+
+def _name(path: Path, root: Path | None) -> str:
+    name = (path.relative_to(root) if root else path).as_posix()
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _texts(texts: list[str]) -> np.ndarray:
+    return np.array(texts, np.dtypes.StringDType())
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Image.Image]:
+    too_large = PUError(f"{path} has more than {MAX_PIXELS:,} pixels, which is the limit.")
+    try:
+        if path.exists() and not path.is_file():
+            raise _Unreadable("not a regular file")
+        # Given a path, Pillow maps an uncompressed TIFF into memory and garbles a rotated one.
+        with (
+            path.open("rb") as file,
+            warnings.catch_warnings(action="ignore"),
+            Image.open(file, formats=_FORMATS) as image,
+        ):
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            yield image
+    except PUError:
+        raise
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise _Unreadable("empty, damaged or not in a supported format") from None
+    except Exception as error:  # Pillow's decoders raise many kinds on damaged files
+        raise _Unreadable(getattr(error, "strerror", None) or str(error) or "damaged") from None
+
+
+def _common_shape(paths: list[Path], sides: tuple[int, int] | None) -> Shape:
+    """The shape that suits these images, from their headers."""
+    sizes, colour = [], False
+    with progress.bar("Checking images", len(paths), "image") as bar:
+        for path in paths:
+            bar.update()
+            try:
+                with _open(path) as image:
+                    sizes.append(_upright_size(image))
+                    colour = colour or not _is_grey(image)
+            except _Unreadable:
+                continue  # it is named when its turn comes to be decoded
+    if sides is None:
+        median = np.median(sizes, axis=0) if sizes else np.ones(2)
+        height, width = np.maximum(1, np.rint(median * min(1, DEFAULT_SIDE / median.max())))
+        sides = int(height), int(width)
+    return (*sides, 3 if colour else 1)
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    # A TIFF reports its upright size, and asking a PNG for absent EXIF data would decode it.
+    turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return image.size if turned else (image.height, image.width)
+
+
+def _is_grey(image: Image.Image) -> bool:
+    """Whether an image has no colour, in whatever mode it was saved."""
+    if image.mode.split(";")[0] in _GREY_MODES:
+        return True
+    pixels = np.asarray(_flatten(image).convert("RGB"))
+    return bool((pixels == pixels[..., :1]).all())
+
+
+def _decode(
+    paths: list[Path], shape: Shape, action: str, outcome: str
+) -> Iterator[tuple[list[Path], np.ndarray, list[str]]]:
+    """Yields paths, their pixels and their errors, a few megabytes at a time."""
+    step = max(1, min(4096, CHUNK_BYTES // int(np.prod(shape))))
+    with progress.bar(action, len(paths), "image") as bar:
+        for start in range(0, len(paths), step):
+            part = paths[start : start + step]
+            pixels, errors = np.zeros((len(part), *shape), np.uint8), [""] * len(part)
+            for i, path in enumerate(part):
+                try:
+                    with _open(path) as image:
+                        ImageOps.exif_transpose(image, in_place=True)
+                        pixels[i] = _fit(image, shape)
+                except _Unreadable as error:
+                    errors[i] = str(error)
+                    progress.say(f"{outcome} {_name(path, None)}, which can't be read: {error}.")
+                bar.update()
+            yield part, pixels, errors
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    """The image with 8 bits a channel, on white where it was transparent."""
+    if image.mode.startswith(("I", "F")):
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        top = 1 if image.mode == "F" else 65535
+        if values.min() < 0 or values.max() > top:
+            raise _Unreadable(f"its values must lie between 0 and {top}")
+        return Image.fromarray(np.rint(values * (255 / top)).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _fit(image: Image.Image, shape: Shape) -> np.ndarray:
+    height, width, channels = shape
+    if channels not in (1, 3):
+        raise PUError(f"Images can be brought to 1 or 3 channels only. Received shape: {shape}")
+    image = _flatten(image).convert("L" if channels == 1 else "RGB")
+    return np.array(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(shape)

@@ -1,0 +1,80 @@
+"""What a user can say about a table, where detection is not enough."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pu_keras.errors import PUError
+
+KINDS = ("number", "boolean", "date", "category", "ignore")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a table. Whatever is None is detected.
+
+    Attributes:
+        kinds: How to read a column, by name: one of `KINDS`. It brings a left-out column in too.
+        keep: Columns to copy, as text, to the output.
+        header: Whether the table has a row of column names.
+        separator: The character between cells. "tab" and "space" work too.
+        decimal: "." or ",", which settles numbers such as 1,234.
+        date_order: "dmy" or "mdy", which settles dates such as 01/02/2024.
+        encoding: The encoding of a text file.
+        sheet: The sheet of a workbook.
+    """
+
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    keep: Sequence[str] = ()
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.kinds, Mapping):
+            raise PUError(f"`kinds` must map column names to kinds. Received: {self.kinds!r}")
+        for name, kind in self.kinds.items():
+            _check(f"The kind of column {name!r} (--column, `kinds` in Python)", kind, KINDS)
+        _check("--header (`header` in Python)", self.header, (True, False, None))
+        _check("--decimal (`decimal` in Python)", self.decimal, (".", ",", None))
+        _check("--date-order (`date_order` in Python)", self.date_order, ("dmy", "mdy", None))
+        if isinstance(self.keep, str):
+            object.__setattr__(self, "keep", (self.keep,))
+        if self.separator is not None:
+            mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator, self.separator)
+            if not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n':
+                raise PUError(
+                    "--separator (`separator` in Python) must be 'tab', 'space' or one character "
+                    f"other than a quote or a line end. Received: {self.separator!r}"
+                )
+            object.__setattr__(self, "separator", mark)
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                raise PUError(
+                    "--encoding (`encoding` in Python) must name a text encoding, such as "
+                    f"'cp1251'. Received: {self.encoding!r}"
+                ) from None
+
+
+def spell(option: str, value: str) -> str:
+    """An option with its value, as a message gives it: for the command line and for Python."""
+    return f"--{option.replace('_', '-')} {_word(value)} ({option}={value!r} in Python)"
+
+
+def spell_kind(name: str, kind: str) -> str:
+    """The override of one column's kind, for the command line and for Python."""
+    return f"--column {_word(f'{name}={kind}')} (kinds={ {name: kind}!r} in Python)"
+
+
+def _word(text: str) -> str:
+    return text if all(c.isalnum() or c in "_-=" for c in text) else f'"{text}"'
+
+
+def _check(subject: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        listed = ", ".join(repr(choice) for choice in choices if choice is not None)
+        raise PUError(f"{subject} must be one of {listed}. Received: {value!r}")

@@ -1,0 +1,146 @@
+"""Reads the columns that a trained classifier needs from a new table."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pu_keras import progress
+from pu_keras.data.spec import Column, Inputs, InputSpec
+from pu_keras.errors import PUError
+from pu_keras.readers.cells import MISSING, NO_VALUE, Cells, listing, original_text, quote
+from pu_keras.readers.convert import Converter, look_alikes, settle
+from pu_keras.readers.options import TableOptions
+from pu_keras.readers.profile import Profile, profile_columns
+from pu_keras.readers.sources import TableSource, check_options, open_table
+from pu_keras.readers.table import Chunk, Table
+from pu_keras.readers.values import parse_booleans, parse_dates, parse_numbers
+
+
+def iter_table(
+    source: TableSource,
+    columns: Sequence[Column],
+    options: TableOptions = TableOptions(),  # noqa: B008
+) -> Iterator[Inputs]:
+    """Yields the rows of `source` in chunks, each with its own levels and kept text."""
+    if options.kinds:
+        raise PUError(
+            "--column (`kinds` in Python) applies to training only: a classifier reads each "
+            f"column as it was trained to. Received: {dict(options.kinds)!r}"
+        )
+    check_options([source], options)
+    table = open_table(source, options, [column.name for column in columns])
+    positions = _locate(table, columns, options)
+    keep = [table.require(name, "--keep, `keep` in Python") for name in options.keep]
+    pairs = list(zip(columns, positions, strict=True))
+    profiles = profile_columns(table, [i for column, i in pairs if column.kind != "category"])
+    converters = [
+        Converter(profiles.get(i) or Profile(table, i), column.kind, column.hints)
+        for column, i in pairs
+    ]
+    settle(converters, options)
+
+    spec = InputSpec("table", (len(columns),), tuple(columns))
+    unchecked = {column.name: set(column.vocabulary) for column in columns if column.vocabulary}
+    for chunk in table.read("Scoring"):
+        rows = np.stack([convert(chunk) for convert in converters], axis=1)
+        levels = {}
+        for column, converter in zip(columns, converters, strict=True):
+            if column.kind == "category":
+                levels[column.name], converter.levels = list(converter.levels), {}
+        for name, known in list(unchecked.items()):
+            unseen = [level for level in levels[name] if level not in known]
+            if unseen and (twins := look_alikes(unseen, sorted(known))):
+                del unchecked[name]
+                progress.say(
+                    f"{table.source}: {quote(twins[0])} in column {quote(name)} looks like "
+                    f"{quote(twins[1])}, but is spelled otherwise and counts as a new category."
+                )
+        kept = {table.names[i]: original_text(chunk.columns[i]) for i in keep}
+        yield Inputs(spec, rows, levels, kept)
+
+
+def _locate(table: Table, columns: Sequence[Column], options: TableOptions) -> list[int]:
+    """The position of each of the classifier's columns in `table`."""
+    hints = columns[0].hints
+    found = [table.find(column.name) if table.named else None for column in columns]
+    positions = [i for i in found if i is not None]
+    if len(set(positions)) == len(columns):
+        return positions
+    if table.named and (positions or hints.get("header") != "no"):
+        absent = [
+            column.name
+            for column, i in zip(columns, found, strict=True)
+            if i is None or (positions.count(i) > 1 and table.names[i] != column.name)
+        ]
+        raise PUError(
+            f"{table.source} lacks the column{'s' * (len(absent) > 1)} {listing(absent)}, which "
+            f"the classifier was trained on. {table.describe()}"
+        )
+    if "position" not in hints or (hints["header"] == "yes" and options.header is not False):
+        raise PUError(
+            f"{table.source} has no header, but the classifier finds its columns by name: "
+            f"{listing([column.name for column in columns])}. Add a header or, if the columns are "
+            "in the order of the training table, pass --no-header (header=False in Python)."
+        )
+    if table.named:
+        progress.say(f"The training table had no header, so {table.source} is read by position.")
+    return _by_position(table, columns)
+
+
+def _by_position(table: Table, columns: Sequence[Column]) -> list[int]:
+    """Lays the training table's columns over `table`, with or without the label column."""
+    hints = columns[0].hints
+    trained_width, label = int(hints["width"]), int(hints.get("label_position", 0))
+    trained = [int(column.hints["position"]) - 1 for column in columns]
+    layouts = [(trained, trained_width)]
+    if label:
+        layouts.append(([i - (i >= label) for i in trained], trained_width - 1))
+    width, chunk = len(table.names), next(table.chunks())
+
+    def fits(positions: Sequence[int]) -> bool:
+        inside = min(positions) >= 0 and max(positions) < width
+        return inside and all(_fits(chunk, i, c) for i, c in zip(positions, columns, strict=True))
+
+    # Fractions where the label was mean that the label has moved or gone.
+    moved = width == trained_width and label and _has_fractions(chunk, label - 1)
+    for positions, layout_width in layouts:
+        if layout_width == width and not moved and fits(positions):
+            return positions
+    # Columns were added or removed at one end, and only their content can tell at which.
+    shifted = {
+        tuple(i + shift for i in positions)
+        for positions, layout_width in layouts
+        for shift in (0, width - layout_width)
+    }
+    fitting = [positions for positions in shifted if fits(positions)]
+    if len(fitting) == 1:
+        return list(fitting[0])
+    raise PUError(
+        f"{table.source} can't be matched to the classifier by position: its {width} columns fit "
+        f"the {trained_width} of the training table in {'several ways' if fitting else 'no way'}. "
+        "Give it the same columns in the same order (the label column may be absent), or a "
+        f"header with the names {listing([column.name for column in columns], 10)}."
+    )
+
+
+def _has_fractions(chunk: Chunk, position: int) -> bool:
+    return bool((np.fmin(*parse_numbers(Cells(chunk.columns[position]))) % 1 > 0).any())
+
+
+def _fits(chunk: Chunk, position: int, column: Column) -> bool:
+    """Whether the cells at `position` could be those of `column`."""
+    cells = Cells(chunk.columns[position])
+    numeric = ~np.isnan(parse_numbers(cells)).all(axis=0)
+    if column.kind == "category":
+        # New categories are fine, but not numbers in place of words, or many rows of only new ones.
+        known = set(column.vocabulary) - {""}
+        valued = ~cells.among(MISSING)
+        if not known or not valued.any() or known.intersection(cells.normal):
+            return True
+        worded = not any(value.lstrip("-").isdigit() for value in known)
+        return valued[cells.index].sum() < 20 and not (worded and numeric[valued].all())
+    if column.kind == "date":
+        good = numeric | ~np.isnan(parse_dates(cells.text)).all(axis=0)
+    else:
+        good = ~np.isnan(parse_booleans(cells)) | (numeric & (column.kind == "number"))
+    return bool((good | cells.among(NO_VALUE))[cells.index].mean() >= 0.5)
