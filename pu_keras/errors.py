@@ -17,6 +17,13 @@ def check_share(name: str, value: float, *, allow_one: bool = False) -> float:
     raise PUError(f"`{name}` must lie in {interval}. Received: {value!r}")
 
 
+def check_rate(name: str, value: float) -> float:
+    """Returns `value` as a float if it lies in [0, 1)."""
+    if _is_number(value) and 0 <= value < 1:
+        return float(value)
+    raise PUError(f"`{name}` must lie in [0, 1). Received: {value!r}")
+
+
 def check_positive(name: str, value: float, *, allow_zero: bool = False) -> float:
     """Returns `value` as a float if it is finite and above zero."""
     if _is_number(value) and math.isfinite(value) and (value > 0 or (allow_zero and value == 0)):
@@ -30,6 +37,13 @@ def check_count(name: str, value: int, *, minimum: int = 1) -> int:
     if _is_number(value) and isinstance(value, numbers.Integral) and int(value) >= minimum:
         return int(value)
     raise PUError(f"`{name}` must be a whole number of at least {minimum}. Received: {value!r}")
+
+
+def check_seed(seed: int) -> int:
+    """Returns `seed` as an int if every random number generator in use accepts it."""
+    if check_count("seed", seed, minimum=0) >= 2**32:
+        raise PUError(f"`seed` must be below 2**32. Received: {seed!r}")
+    return int(seed)
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

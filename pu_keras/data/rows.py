@@ -102,9 +102,14 @@ def row_bytes(rows: Rows) -> int:
     return math.prod(rows.shape[1:]) * rows.dtype.itemsize
 
 
+def chunk_length(rows: Rows) -> int:
+    """How many rows to handle at a time."""
+    return max(1, min(2**14, CHUNK_BYTES // max(1, row_bytes(rows))))
+
+
 def in_chunks(rows: Rows, index: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Yields the rows at `index` (all by default) in order, a few megabytes at a time."""
     index = np.arange(len(rows)) if index is None else index
-    step = max(1, min(2**14, CHUNK_BYTES // max(1, row_bytes(rows))))
+    step = chunk_length(rows)
     for start in range(0, len(index), step):
         yield rows[index[start : start + step]]

@@ -68,9 +68,12 @@ class Inputs:
         rows: The rows. A table's are float64, with each category as an index into `levels`.
         levels: For each category column, the values found, in normal form.
         kept: Text that goes with each row into output files, by column: file names, IDs.
+        numbers: Each row's place in the array or file that it came from, counted from 0, where
+            that is not its place in `rows`.
     """
 
     spec: InputSpec
     rows: Rows
     levels: dict[str, list[str]] = field(default_factory=dict)
     kept: dict[str, np.ndarray] = field(default_factory=dict)
+    numbers: np.ndarray | None = None

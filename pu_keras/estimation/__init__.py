@@ -1,0 +1,1 @@
+"""The prior, calibration and metrics, from held-out scores and without negatives."""

@@ -1,0 +1,111 @@
+"""From scores to probabilities: a rising, piecewise-linear map to the log-odds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from pu_keras.estimation.scores import HeldOut
+
+SMOOTHNESS = 2.0
+SLOPES = (0.02, 30.0)
+"""The range of slopes, per deviation of the scores. Flat would lose the ranking, and steeper
+would magnify rounding errors in exported files."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The log-odds `values` at the rising scores `knots`, joined and continued by straight lines."""
+
+    knots: tuple[float, ...]
+    values: tuple[float, ...]
+
+    @property
+    def slopes(self) -> np.ndarray:
+        return np.diff(self.values) / np.diff(self.knots)
+
+    def log_odds(self, scores: np.ndarray) -> np.ndarray:
+        return _extended(scores, self.knots, self.values)
+
+    def probability(self, scores: np.ndarray) -> np.ndarray:
+        return expit(self.log_odds(scores))
+
+    def score_at(self, probability: float) -> float:
+        """The score that has this probability."""
+        return float(_extended(logit(probability), self.values, self.knots))
+
+    def shifted(self, prior: float, new_prior: float) -> "Calibration":
+        """For a population with `new_prior`: the odds change by the ratio of the priors' odds."""
+        shift = float(logit(new_prior) - logit(prior))
+        return Calibration(self.knots, tuple(value + shift for value in self.values))
+
+
+def calibrate(held: HeldOut, prior: float) -> Calibration:
+    """Fits the posterior p(score) by the likelihood of which held-out rows are labeled.
+
+    A row is labeled with odds k·p in case-control data, and with probability k·p in single-sample
+    data, where k = |P| / (prior·|U|). A penalty on bends leaves Platt scaling when P is small.
+    """
+    scores = np.concatenate([held.positive, held.unlabeled])
+    n_p = len(held.positive)
+    k = n_p / (prior * len(held.population))
+    k = min(k, 1 - 1e-6) if held.single_sample else k
+    levels = np.linspace(0.02, 0.98, int(np.clip(n_p // 40, 2, 24)))
+    both = np.concatenate([np.quantile(s, levels) for s in (held.positive, held.unlabeled)])
+    scale = max(float(both.std()), 0.01)
+    knots = np.quantile(both, np.linspace(0, 1, int(np.clip(n_p // 40, 2, 9))))
+    knots = knots[np.diff(knots, prepend=-np.inf) > 0.01 * scale]
+    knots = knots if len(knots) > 1 else knots[0] + np.array([0, scale])
+    basis = ramps(scores, knots) / scale
+    centre = basis[:n_p].mean(0) / 2 + basis[n_p:].mean(0) / 2
+    basis -= centre
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        log_slopes = parameters[1:]
+        z = parameters[0] + basis @ np.exp(log_slopes)
+        p = expit(z)
+        value = np.logaddexp(0, -z[:n_p]).sum()
+        if held.single_sample:
+            value -= np.log1p(-k * p[n_p:]).sum()
+            by_z = k * p * (1 - p) / (1 - k * p)
+            by_z[:n_p] = 0
+        else:
+            value += np.log1p(k * p).sum()
+            by_z = k * p * (1 - p) / (1 + k * p)
+        by_z[:n_p] -= 1 - p[:n_p]
+        bends = np.diff(log_slopes)
+        steepness = log_slopes.mean() - 1  # a weak pull that keeps separable scores finite
+        value += SMOOTHNESS * bends @ bends + 0.5 * steepness**2
+        by_slope = np.exp(log_slopes) * (by_z @ basis) + steepness / len(log_slopes)
+        by_slope -= 2 * SMOOTHNESS * np.diff(bends, prepend=0, append=0)
+        return value, np.concatenate([[by_z.sum()], by_slope])
+
+    bounds = [(-30, 30)] + [tuple(np.log(SLOPES))] * (len(knots) - 1)
+    fit = minimize(loss, np.zeros(len(knots)), jac=True, bounds=bounds, method="L-BFGS-B").x
+    values = fit[0] + (ramps(knots, knots) / scale - centre) @ np.exp(fit[1:])
+    return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
+
+
+def ramp_limits(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each segment reaches below and above its first knot. The outer ones go on."""
+    low, high = np.zeros(len(knots) - 1), np.diff(knots)
+    low[0], high[-1] = -1e4, 1e4
+    return low, high
+
+
+def ramps(scores: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """How far each score has come along each segment."""
+    return np.clip(scores[:, None] - knots[:-1], *ramp_limits(knots))
+
+
+def _extended(at: np.ndarray, x: tuple[float, ...], y: tuple[float, ...]) -> np.ndarray:
+    below = np.minimum(at - x[0], 0) * (y[1] - y[0]) / (x[1] - x[0])
+    above = np.maximum(at - x[-1], 0) * (y[-1] - y[-2]) / (x[-1] - x[-2])
+    return np.interp(at, x, y) + below + above
+
+
+def given_unlabeled(probability: np.ndarray, labeled_share: float) -> np.ndarray:
+    """The chance of being positive for a row of single-sample data that is known to be unlabeled."""
+    share = min(labeled_share, 0.999)
+    return (1 - share) * probability / (1 - share * probability)

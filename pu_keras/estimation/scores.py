@@ -1,0 +1,84 @@
+"""Held-out scores, and an estimate with its interval."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pu_keras.errors import PUError
+
+
+class Estimate(NamedTuple):
+    """An estimate and its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The scores of rows that the scorer didn't train on. Higher means more likely positive.
+
+    Attributes:
+        positive: The labeled rows' scores, sorted.
+        unlabeled: The other rows' scores, sorted.
+        single_sample: Whether the labeled rows are part of the population sample.
+        independence: How many independent rows one row is worth. Below 1 for grouped rows.
+    """
+
+    positive: np.ndarray
+    unlabeled: np.ndarray
+    single_sample: bool = False
+    independence: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name in ("positive", "unlabeled"):
+            scores = np.sort(np.asarray(getattr(self, name), np.float64).ravel())
+            if not len(scores) or not np.isfinite(scores).all():
+                raise PUError(f"The {name} scores must be finite and not empty. Received: {scores}")
+            object.__setattr__(self, name, scores)
+
+    @classmethod
+    def of(cls, scores: np.ndarray, sample: Any) -> "HeldOut":
+        """From a score for each row of a `Sample`."""
+        independence = 1.0
+        if sample.groups is not None:  # as if the rows of a group were copies of one another
+            sizes = np.unique(sample.groups[sample.labeled], return_counts=True)[1]
+            independence = float(sizes.sum() / (sizes**2).sum())
+        labeled = sample.labeled
+        return cls(scores[labeled], scores[~labeled], sample.single_sample, independence)
+
+    @cached_property
+    def population(self) -> np.ndarray:
+        """The scores of U, sorted."""
+        if self.single_sample:
+            return np.sort(np.concatenate([self.positive, self.unlabeled]))
+        return self.unlabeled
+
+    def shares_above(self, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The shares of P and of U that score at least each threshold."""
+        return (
+            1 - np.searchsorted(self.positive, thresholds) / len(self.positive),
+            1 - np.searchsorted(self.population, thresholds) / len(self.population),
+        )
+
+    @cached_property
+    def auc(self) -> float:
+        """The AUC of P against U. It ranks scorers as the true AUC does, and needs no prior."""
+        return float(_ranks(self.positive, self.population).mean())
+
+    @cached_property
+    def informative(self) -> bool:
+        """Whether P scores above U by clearly more than chance."""
+        sides = (_ranks(self.positive, self.unlabeled), _ranks(self.unlabeled, self.positive))
+        error = np.sqrt(
+            sum(max(side.var(), 0.02) / len(side) for side in sides) / self.independence
+        )
+        return bool(sides[0].mean() - 0.5 > 3 * error)
+
+
+def _ranks(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
+    below = np.searchsorted(among, scores, "left") + np.searchsorted(among, scores, "right")
+    return below / (2 * len(among))

@@ -1,0 +1,187 @@
+"""`Method`: an objective for one network, which ends in a `Classifier`."""
+
+import inspect
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy.special import logit
+
+from pu_keras.classifier import Classifier
+from pu_keras.classifier.parts import Parts, chain, score
+from pu_keras.data.batches import Batch
+from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.errors import PUError, check_share
+from pu_keras.estimation.calibration import Calibration
+from pu_keras.estimation.scores import HeldOut
+from pu_keras.methods.engine import Engine, Logs, logits
+from pu_keras.networks.copying import float32_copy
+
+
+def arguments_of(method: type[Engine]) -> dict[str, Any]:
+    """The arguments that a method's class takes, its parents' included, with their defaults."""
+    return {
+        name: parameter.default
+        for cls in reversed(method.__mro__)
+        if issubclass(cls, Engine)
+        for name, parameter in inspect.signature(cls.__init__).parameters.items()
+        if name != "self" and parameter.kind is not parameter.VAR_KEYWORD
+    }
+
+
+class Configured(Engine):
+    """Saves and restores each argument of `__init__` through the attribute of the same name."""
+
+    def get_config(self) -> dict[str, Any]:
+        config = {name: getattr(self, name) for name in arguments_of(type(self))}
+        return {"name": self.name, **keras.saving.serialize_keras_object(config)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Configured":
+        return cls(**keras.saving.deserialize_keras_object(config))
+
+
+class Method(Configured):
+    """The base class of methods. A subclass gives `objective`, or `batch_loss` if it needs the rows.
+
+    Calling the model on encoded rows returns its own, uncalibrated posterior, of shape (rows, 1).
+
+    Args:
+        network: Any Keras model that returns one logit for each row.
+        seed: Seeds dropout, noise and mixing. The network's first weights are Keras's affair.
+    """
+
+    prior: float | None = None
+    _sign = 1.0
+    """-1 if the network's logit falls with the chance of being positive."""
+
+    def __init__(self, network: keras.layers.Layer, *, seed: int = 0, **kwargs: Any):
+        super().__init__(seed=seed, **kwargs)
+        self.network = network
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        """The loss, from the logits of a batch of P and a batch of U."""
+        raise NotImplementedError
+
+    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The loss, and the logits of P and of U, which metrics read."""
+        p, u = logits(self.network, batch["positive"], batch["unlabeled"], training=training)
+        return self.objective(p, u), p, u
+
+    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
+        """The method's own probability of being positive."""
+        return tf.sigmoid(logit)
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        (logit,) = logits(self.network, tf.cast(x, "float32"), training=training)
+        return self.posterior(logit)[:, None]
+
+    def compile(
+        self,
+        optimizer: Any = "adam",
+        *,
+        metrics: Any = None,
+        jit_compile: bool = True,
+        run_eagerly: bool = False,
+        steps_per_execution: int = 1,
+    ) -> None:
+        """Keras's `compile`, without a loss and with XLA on. Metrics see 1 for P and 0 for U."""
+        self._compile(optimizer, metrics, jit_compile, run_eagerly, steps_per_execution)
+        self._build_optimizers()
+
+    def _build_networks(self, shape: tuple[int, ...]) -> None:
+        self._check_logit("network", self.network, shape)
+
+    def _optimized(self) -> list[tuple[keras.Optimizer, list[keras.Variable]]]:
+        return [(self.optimizer, self.network.trainable_variables)]
+
+    def _learning(self) -> list[keras.layers.Layer]:
+        """The networks that the current phase updates."""
+        return [self.network]
+
+    def train_step(self, batch: Batch) -> Logs:
+        self._reseed_layers()
+        with tf.GradientTape() as tape:
+            loss, positive, unlabeled = self.batch_loss(batch, training=True)
+        self._descend(self.optimizer, tape, loss, self._learning())
+        self.step.assign_add(1)
+        return self._log(batch, loss, positive, unlabeled)
+
+    def test_step(self, batch: Batch) -> Logs:
+        return self._log(batch, *self.batch_loss(batch, training=False))
+
+    def _log(self, batch: Batch, loss: tf.Tensor, p: tf.Tensor, u: tf.Tensor) -> Logs:
+        self._loss_tracker.update_state(loss)
+        labeled = tf.concat([tf.ones_like(p), tf.zeros_like(u)], 0)[:, None]
+        weight = None
+        if "rows" in batch:  # a mixed batch: both sets of logits cover all of its rows
+            weight = tf.cast(tf.concat([batch["labeled"], ~batch["labeled"]], 0), "float32")
+        predicted = self.posterior(tf.concat([p, u], 0))[:, None]
+        return self.compute_metrics(None, labeled, predicted, weight)
+
+    def _logits_of(self, dataset: tf.data.Dataset, most: int = 20_000) -> HeldOut:
+        """The logits of one pass over `dataset`, or of its first `most` rows of U."""
+        if not hasattr(self, "_infer"):
+            self._infer = tf.function(
+                lambda *x: logits(self.network, *x, training=False), reduce_retracing=True
+            )
+        found, count = [], 0
+        for batch in dataset:
+            found.append(self._infer(batch["positive"], batch["unlabeled"]))
+            count += len(found[-1][1])
+            if count >= most:
+                break
+        positive, unlabeled = (np.concatenate(side) for side in zip(*found, strict=True))
+        # Batches repeat a small P. Counting its rows again would overstate what is known.
+        distinct = np.unique(positive.astype(np.float32))
+        return HeldOut(distinct if len(distinct) >= 10 else positive, unlabeled)
+
+    def to_classifier(
+        self, valid: PUData, *, prior: float | None = None, calibrate: bool = True
+    ) -> Classifier:
+        """A float32 copy of the network with its preprocessing, calibrated on held-out data.
+
+        Args:
+            valid: PU data that the network hasn't trained on.
+            prior: The share of positives. By default the one that the method was given, or else
+                an estimate from `valid`.
+            calibrate: If False, the probabilities are the method's own posterior.
+        """
+        sample = sample_of(valid, "valid")
+        sample = sample.encoded_by(self._encoder or sample.encoder)
+        if not self.built or not self.step.numpy():
+            raise PUError("The model must be trained before `to_classifier`. Call `fit` first.")
+        if sample.encoder.shape != self._row_shape:
+            raise PUError(
+                f"`valid` must have rows of shape {self._row_shape}. Received: {sample.encoder.shape}"
+            )
+        prior = self.prior if prior is None else check_share("prior", prior)
+        layers = [sample.encoder.layer, float32_copy(self.network, self._row_shape)]
+        layers += [keras.layers.Rescaling(-1.0, dtype="float32")] if self._sign < 0 else []
+        scorer = chain(sample.spec, *layers)
+        held = HeldOut.of(score(scorer, sample.chunks()), sample)
+        parts = Parts.calibrated(scorer, sample, held, type(self).__name__, prior)
+        return Classifier(
+            parts if calibrate else replace(parts, calibration=self._own_calibration())
+        )
+
+    def _own_calibration(self) -> Calibration:
+        knots = np.linspace(-12, 12, 193, dtype=np.float32)
+        posterior = np.asarray(self.posterior(tf.constant(self._sign * knots)), np.float64)
+        values = logit(np.clip(posterior, 1e-30, 1 - 1e-6)) + 1e-5 * knots  # strictly rising
+        return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
+
+
+def mean(values: tf.Tensor, weights: tf.Tensor | None = None) -> tf.Tensor:
+    """The mean, or the mean over the rows that `weights` marks; 0 if it marks none."""
+    if weights is None:
+        return tf.reduce_mean(values)
+    weights = tf.cast(weights, values.dtype)
+    return tf.math.divide_no_nan(tf.reduce_sum(values * weights), tf.reduce_sum(weights))
+
+
+def entropy(logit: tf.Tensor, target: tf.Tensor | float) -> tf.Tensor:
+    """H, the binary cross-entropy of each logit against a target in [0, 1]."""
+    return target * tf.nn.softplus(-logit) + (1 - target) * tf.nn.softplus(logit)

@@ -1,0 +1,44 @@
+"""D-GAN's discriminator, trained alone (Figs. 6 and 7 of its paper)."""
+
+import keras
+import tensorflow as tf
+
+from pu_keras.data.batches import Batch
+from pu_keras.methods.base import Method, entropy, mean
+from pu_keras.methods.engine import logits
+from pu_keras.networks.copying import sublayers
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class PUDiscriminator(Method):
+    """H(D(U), 1) + H(D(P), 0), without a generator.
+
+    D = sigmoid(network) tends to 1 on negatives and to π/(1+π) on positives. Calling the model
+    returns 1 − D, which rises with the chance of being positive like every other method's output.
+    """
+
+    _sign = -1.0
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        return mean(entropy(unlabeled, 1)) + mean(entropy(positive, 0))
+
+    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        p, u = judge(self.network, batch["positive"], batch["unlabeled"], training=training)
+        return self.objective(p, u), p, u
+
+    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
+        return tf.sigmoid(-logit)
+
+
+def has_batch_norm(network: keras.layers.Layer) -> bool:
+    return any(isinstance(layer, keras.layers.BatchNormalization) for layer in sublayers(network))
+
+
+def judge(network: keras.layers.Layer, *batches: tf.Tensor, training: bool) -> list[tf.Tensor]:
+    """A discriminator's logits. Batch norm sees each minibatch alone, as in the paper.
+
+    Otherwise one pass serves all, which is faster and normalizes spectra once a step.
+    """
+    if training and has_batch_norm(network):
+        return [logits(network, batch, training=True)[0] for batch in batches]
+    return logits(network, *batches, training=training)

@@ -1,0 +1,307 @@
+"""The plumbing that all methods share: building, XLA, loss scaling, random streams and saving."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from pu_keras.data.batches import Batch, batches_of
+from pu_keras.data.encoding import Encoder
+from pu_keras.errors import PUError, check_seed
+from pu_keras.networks.copying import sublayers
+
+Logs = dict[str, tf.Tensor]
+
+
+class Engine(keras.Model):
+    """A Keras model that trains on PU batches.
+
+    All of its state is in weights and optimizers, and all of its randomness follows from `seed`
+    and `step`. So any checkpoint of weights resumes exactly.
+    """
+
+    streams: tuple[tuple[str, ...], ...] = (("positive", "unlabeled"),)
+    """The sets of keys that a batch may have, besides the optional "labeled"."""
+
+    def __init__(self, *, seed: int = 0, **kwargs: Any):
+        super().__init__(**{**kwargs, "autocast": False})
+        self.seed = check_seed(seed)
+        self.step = self._state("step", 0, "int64")
+        self.epoch = self._state("epoch", 0, "int64")
+        self._encoder: Encoder | None = None
+        self._traced_phase = 0
+
+    def _state(self, name: str, value: float, dtype: str = "float32") -> keras.Variable:
+        start = keras.initializers.Constant(value)
+        return self.add_weight((), start, dtype, trainable=False, autocast=False, name=name)
+
+    def _optimized(self) -> list[tuple[keras.Optimizer, list[keras.Variable]]]:
+        """Each optimizer, with the variables that it updates."""
+        raise NotImplementedError
+
+    def _phase(self) -> int:
+        """A method whose step changes between epochs returns another number when it does."""
+        return 0
+
+    def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
+        """Runs after each epoch, before the user's callbacks."""
+
+    def _end_fit(self, training: tf.data.Dataset) -> None:
+        """Runs when `fit` ends."""
+
+    def _check_network(self, name: str, network: keras.layers.Layer, shape: tuple[int, ...]) -> Any:
+        """Builds `network` on rows of `shape`, and returns the shape of an output row."""
+        if not isinstance(network, keras.layers.Layer):
+            raise PUError(f"`{name}` must be a Keras model. Received: {type(network).__name__}")
+        for layer in sublayers(network):
+            if isinstance(layer, keras.layers.SpectralNormalization):
+                layer.dtype_policy = "float32"  # else it rounds its kernel to 16 bits every step
+        try:
+            return tuple(network(tf.zeros((2, *shape)), training=False).shape[1:])
+        except (ValueError, AttributeError, tf.errors.InvalidArgumentError) as error:
+            expected = getattr(network, "input_shape", "another one")
+            raise PUError(
+                f"`{name}` must take rows of shape {shape} and return one tensor. "
+                f"Its input shape: {expected}"
+            ) from error
+
+    def _check_logit(self, name: str, network: keras.layers.Layer, shape: tuple[int, ...]) -> None:
+        output = self._check_network(name, network, shape)
+        last = (getattr(network, "layers", None) or [network])[-1]
+        activation = getattr(getattr(last, "activation", None), "__name__", "linear")
+        if output not in ((), (1,)) or activation in ("sigmoid", "softmax"):
+            raise PUError(
+                f"`{name}` must return one logit for each row, as Dense(1) without an activation "
+                f"does. Received: shape {output}, activation {activation}"
+            )
+
+    def _compile(
+        self, optimizer: Any, metrics: Any, jit_compile: bool, run_eagerly: bool, steps: int
+    ) -> None:
+        if self.distribute_strategy.num_replicas_in_sync > 1:
+            raise PUError("pu-keras trains on one device. Leave the distribution strategy's scope.")
+        keras.Model.compile(
+            self,
+            optimizer=self._scaled(optimizer),
+            metrics=metrics,
+            jit_compile=bool(jit_compile) and not run_eagerly,
+            run_eagerly=run_eagerly,
+            steps_per_execution=steps,
+        )
+        self._compile_arguments = keras.saving.serialize_keras_object(
+            {"metrics": metrics, "jit_compile": jit_compile, "run_eagerly": run_eagerly}
+        ) | {"steps_per_execution": steps}
+
+    def _scaled(self, optimizer: Any) -> keras.Optimizer:
+        optimizer = keras.optimizers.get(optimizer)
+        half = any(layer.compute_dtype == "float16" for layer in sublayers(self))
+        if half and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+            return keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=2.0**10)
+        return optimizer
+
+    def _build_optimizers(self) -> None:
+        if self.built and self.compiled:
+            for optimizer, variables in self._optimized():
+                if not optimizer.built:
+                    optimizer.build(variables)
+
+    def get_compile_config(self) -> dict[str, Any]:
+        if not self.compiled:
+            return {}
+        optimizers = [optimizer for optimizer, _ in self._optimized()]
+        return {
+            **self._compile_arguments,
+            "optimizers": keras.saving.serialize_keras_object(optimizers),
+        }
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        arguments = keras.saving.deserialize_keras_object(config)
+        self.compile(*arguments.pop("optimizers"), **arguments)
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Keras's `fit`, on `PUData.batches` or a `tf.data` data set with the same structure."""
+        validation = kwargs.get("validation_data")
+        self._check_batches("x", x)
+        unused = [name for name in ("batch_size", "class_weight") if kwargs.get(name) is not None]
+        if args or unused:
+            raise PUError(f"The batches carry their own size and labels. Remove: {unused or args}")
+        steps, source = kwargs.get("steps_per_epoch"), batches_of(x)
+        training = x if steps is None else x.take(steps)
+        if source is not None:
+            self._encoder = source.sample.encoder
+            kwargs["steps_per_epoch"] = steps or len(source)
+            training = source.first_epoch()
+            x = source.stream(lambda: tf.convert_to_tensor(self.step))
+        if validation is not None:
+            validation = kwargs["validation_data"] = self._like_training(validation)
+            self._check_batches("validation_data", validation)
+            validation = validation.take(kwargs.get("validation_steps") or -1)
+        keeper = _Keeper(lambda: self._end_epoch(training, validation))
+        kwargs["callbacks"] = [keeper, *keras.tree.flatten(kwargs.get("callbacks") or [])]
+        kwargs["shuffle"] = False
+        history = super().fit(x, **kwargs)
+        self._end_fit(training)
+        return history
+
+    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Keras's `evaluate`, on batches like those for `fit`."""
+        if not kwargs.get("_use_cached_eval_dataset"):
+            x = self._like_training(x)
+            self._check_batches("x", x)
+            self._follow_phase()
+        return super().evaluate(x, *args, **kwargs)
+
+    def _like_training(self, dataset: Any) -> Any:
+        """Held-out batches under the training data's encoder, and the same in every epoch."""
+        source = batches_of(dataset)
+        if source is None:
+            return dataset
+        sample = source.sample.encoded_by(self._encoder or source.sample.encoder)
+        return replace(source, sample=sample).first_epoch()
+
+    def _check_batches(self, name: str, dataset: Any) -> None:
+        element = getattr(dataset, "element_spec", None)
+        keys = set(element) - {"labeled"} if isinstance(element, dict) else None
+        allowed = [set(stream) - {"labeled"} for stream in self.streams]
+        if name == "validation_data":
+            allowed.append({"positive", "unlabeled"})
+        if keys is None or keys not in allowed or not isinstance(element, dict):
+            wanted = " or ".join(str(list(stream)) for stream in self.streams)
+            raise PUError(
+                f"`{name}` must be `PUData.batches(...)`, or a tf.data.Dataset of dicts with the "
+                f"keys {wanted}, for {type(self).__name__}. "
+                f"Received: {element or type(dataset).__name__}"
+            )
+        shapes = {tuple(element[key].shape[1:]) for key in keys}
+        floats = all(element[key].dtype == tf.float32 for key in keys)
+        if len(shapes) > 1 or None in next(iter(shapes)) or not floats:
+            raise PUError(
+                f"`{name}` must hold float32 rows of one fixed shape. Received: {element}"
+            )
+        if not self.built:
+            self.build((None, *shapes.pop()))
+        elif shapes != {self._row_shape}:
+            raise PUError(
+                f"`{name}` must have rows of shape {self._row_shape}. Received: {shapes.pop()}"
+            )
+        self._build_optimizers()
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self._row_shape = tuple(input_shape[1:])
+        self._build_networks(self._row_shape)
+
+    def _build_networks(self, shape: tuple[int, ...]) -> None:
+        raise NotImplementedError
+
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is None or force:
+            self.train_function = self._stepper(self.train_step, watch=True)
+
+    def _follow_phase(self) -> None:
+        if self._phase() != self._traced_phase:
+            self._traced_phase = self._phase()
+            self.make_train_function(force=True)
+            self.make_test_function(force=True)
+
+    def make_test_function(self, force: bool = False) -> None:
+        if self.test_function is None or force:
+            self.test_function = self._stepper(self.test_step, watch=False)
+
+    def _stepper(self, step: Callable[[Batch], Logs], watch: bool) -> Callable[[Iterator], Logs]:
+        """Runs `step` under XLA, or without it from the moment that it fails to compile."""
+        traced = {
+            xla: step if self.run_eagerly else tf.function(step, jit_compile=xla, autograph=False)
+            for xla in (True, False)
+        }
+        calls = 0
+
+        def run(batch: Batch) -> Logs:
+            nonlocal calls
+            calls += 1
+            try:
+                logs = traced[self.jit_compile](batch)
+            except tf.errors.OpError as error:
+                if not self.jit_compile or calls > 1:
+                    raise
+                logs = traced[False](batch)
+                self.jit_compile = False
+                reason = error.message.strip().partition("\n")[0][:200]
+                warnings.warn(
+                    f"XLA can't compile this network, so it runs without: {reason}", stacklevel=1
+                )
+            if watch and calls % 32 == 1:  # reading the loss waits for the device
+                _check_finite(float(logs["loss"]), self)
+            return logs
+
+        def execute(iterator: Iterator) -> Logs:
+            logs = run(next(iterator))
+            for _, batch in zip(range(self.steps_per_execution - 1), iterator, strict=False):
+                logs = run(batch)
+            return logs
+
+        return execute
+
+    def _seed(self, stream: int) -> tf.Tensor:
+        """A stateless seed for this step. Each use in a step takes its own `stream`, below 16."""
+        return tf.stack([tf.constant(self.seed * 16 + stream, "int64"), self.step.value])
+
+    def _reseed_layers(self) -> None:
+        """Ties dropout and augmentation to the step, since Keras doesn't save their state."""
+        states = [v for v in self.variables if v.name == "seed_generator_state"]
+        for i, state in enumerate(states):
+            seed = tf.constant((self.seed * 1009 + i + 1) % (2**31 - 1), "int64")
+            state.assign(tf.cast(tf.stack([seed, self.step.value * 64]), state.dtype))
+
+    def _descend(
+        self,
+        optimizer: keras.Optimizer,
+        tape: tf.GradientTape,
+        loss: tf.Tensor,
+        networks: list[keras.layers.Layer],
+    ) -> None:
+        """One update of `networks`, on `loss` plus their own regularization losses."""
+        with tape:
+            for network in networks:
+                loss += sum(tf.cast(extra, "float32") for extra in network.losses)
+            loss = optimizer.scale_loss(loss)
+        variables = [v for network in networks for v in network.trainable_variables]
+        gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+        optimizer.apply(gradients, variables)
+
+
+class _Keeper(keras.callbacks.Callback):
+    """Counts epochs, stops on NaN before any checkpoint is written, and follows the phases."""
+
+    def __init__(self, end_epoch: Callable[[], None]):
+        super().__init__()
+        self._end_epoch = end_epoch
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.model._follow_phase()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        _check_finite(logs.get("loss", 0.0), self.model)
+        self.model.epoch.assign_add(1)
+        self._end_epoch()
+
+
+def _check_finite(loss: float, model: Engine) -> None:
+    if not abs(loss) < float("inf"):
+        raise PUError(
+            f"Training stopped, since the loss had become {loss} by step {int(model.step.numpy())}. "
+            "Lower the learning rate, or check the scale of the inputs."
+        )
+
+
+def logits(network: keras.layers.Layer, *batches: tf.Tensor, training: bool) -> list[tf.Tensor]:
+    """The network's float32 logits for each batch, from one pass over them all."""
+    joined = tf.reshape(tf.cast(network(tf.concat(batches, 0), training=training), "float32"), [-1])
+    return tf.split(joined, [rows_in(batch) for batch in batches])
+
+
+def rows_in(batch: tf.Tensor) -> Any:
+    """The batch's length, as a Python number where its shape is static."""
+    return batch.shape[0] or tf.shape(batch)[0]

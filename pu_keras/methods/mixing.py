@@ -1,0 +1,20 @@
+"""MixUp's random weights and blends."""
+
+import numpy as np
+import tensorflow as tf
+from scipy.stats import beta
+
+from pu_keras.methods.engine import rows_in
+
+
+def beta_weights(alpha: float, count: tf.Tensor | int, seed: tf.Tensor) -> tf.Tensor:
+    """Draws from Beta(alpha, alpha), through a table of quantiles, which XLA compiles."""
+    quantiles = beta.ppf((np.arange(1024) + 0.5) / 1024, alpha, alpha).astype(np.float32)
+    return tf.gather(quantiles, tf.random.stateless_uniform([count], seed, 0, 1024, "int32"))
+
+
+def blend(weight: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """weight·first + (1 − weight)·second, row by row. `first` repeats if it is shorter."""
+    first = tf.gather(first, tf.range(rows_in(second)) % rows_in(first))
+    weight = tf.reshape(weight, [-1] + [1] * (len(second.shape) - 1))
+    return weight * first + (1 - weight) * second

@@ -1,0 +1,55 @@
+"""(TED)ⁿ: transform, estimate and discard (Garg et al. 2021)."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from pu_keras.errors import check_count, check_share
+from pu_keras.estimation.prior import point_prior
+from pu_keras.methods.base import Method, entropy, mean
+
+MOST_DISCARDED = 0.95
+"""A weak early network estimates a prior near 1, and would then have no negatives to learn from."""
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class TEDn(Method):
+    """Trains P against U for `warmup_epochs`, and then against U without its top π share.
+
+    The loss is the mean of H(f, 1) on P and of H(f, 0) on the rest of U. After each epoch, π is
+    estimated from `validation_data`. Without any, it is estimated from the training data, which
+    understates it once the network overfits. A given `prior` replaces the estimate.
+    """
+
+    def __init__(
+        self,
+        network: keras.layers.Layer,
+        *,
+        prior: float | None = None,
+        warmup_epochs: int = 2,
+        **kwargs: Any,
+    ):
+        super().__init__(network, **kwargs)
+        self.prior = None if prior is None else check_share("prior", prior)
+        self.warmup_epochs = check_count("warmup_epochs", warmup_epochs)
+        self.discarded = self._state("discarded", 0.0)
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        return (mean(entropy(positive, 1)) + self._negative_loss(unlabeled)) / 2
+
+    def _negative_loss(self, unlabeled: tf.Tensor) -> tf.Tensor:
+        return mean(entropy(unlabeled, 0), rank(unlabeled) < 1 - self.discarded)
+
+    def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
+        if self.epoch.numpy() >= self.warmup_epochs:
+            held = training if validation is None else validation
+            self.discarded.assign(
+                self.prior or min(point_prior(self._logits_of(held)), MOST_DISCARDED)
+            )
+
+
+def rank(logit: tf.Tensor) -> tf.Tensor:
+    """Each logit's place in its batch, from near 0 for the lowest to near 1 for the highest."""
+    place = tf.cast(tf.argsort(tf.argsort(logit)), "float32")
+    return (place + 0.5) / tf.cast(tf.size(logit), "float32")

@@ -1,0 +1,95 @@
+"""VPU (Chen et al. 2020), with the regularizers of Koźmiński and Mielniczuk."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from pu_keras.data.batches import Batch
+from pu_keras.errors import PUError, check_choice, check_positive, check_share
+from pu_keras.methods.base import Method, mean
+from pu_keras.methods.engine import logits, rows_in
+from pu_keras.methods.mixing import beta_weights, blend
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class VPU(Method):
+    """R^I = log E_U Φ − E_P log Φ, plus `weight` times a regularizer. It needs no prior.
+
+    With Φ = 0.8 on P and 0.4 on U, R^I = log(1/2). The posterior is Φ / sup Φ, where the supremum
+    is taken over the training data when `fit` ends.
+
+    Args:
+        regularizer: `"mixup"`, E (log Φ̃ − log Φ(x̃))² on blends of P and U; `"prior"`,
+            (log E_U Φ − log π)²; `"mixed"`, MixUp + `prior_weight`·Prior; or None.
+        prior: π, which `"prior"` and `"mixed"` need.
+        alpha: MixUp's blends are drawn from Beta(alpha, alpha).
+    """
+
+    def __init__(
+        self,
+        network: keras.layers.Layer,
+        *,
+        regularizer: str | None = "mixup",
+        weight: float = 0.1,
+        prior: float | None = None,
+        prior_weight: float = 1.0,
+        alpha: float = 0.3,
+        **kwargs: Any,
+    ):
+        super().__init__(network, **kwargs)
+        check_choice("regularizer", regularizer, ("mixup", "prior", "mixed", None))
+        if regularizer in ("prior", "mixed") and prior is None:
+            raise PUError(f"regularizer={regularizer!r} needs a `prior`. See `estimate_prior`.")
+        for name, changed, used in (
+            ("weight", weight != 0.1, regularizer is not None),
+            ("prior_weight", prior_weight != 1.0, regularizer == "mixed"),
+            ("alpha", alpha != 0.3, regularizer in ("mixup", "mixed")),
+        ):
+            if changed and not used:
+                raise PUError(f"`{name}` has no effect with regularizer={regularizer!r}.")
+        self.regularizer = regularizer
+        self.weight = check_positive("weight", weight, allow_zero=True)
+        self.prior = None if prior is None else check_share("prior", prior)
+        self.prior_weight = check_positive("prior_weight", prior_weight, allow_zero=True)
+        self.alpha = check_positive("alpha", alpha)
+        self.log_supremum = self._state("log_supremum", 0.0)
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        return _log_mean(unlabeled) - mean(tf.math.log_sigmoid(positive))
+
+    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Held-out batches get R^I alone, by which the original code picks its epoch."""
+        if not training or self.regularizer is None:
+            return super().batch_loss(batch, training)
+        rows = [batch["positive"], batch["unlabeled"]]
+        if self.regularizer == "prior":
+            p, u = logits(self.network, *rows, training=True)
+            return self.objective(p, u) + self.weight * self._prior_term(u), p, u
+        share = beta_weights(self.alpha, rows_in(rows[1]), self._seed(0))
+        p, u, mixed = logits(self.network, *rows, blend(share, *rows), training=True)
+        target = tf.math.log(share + (1 - share) * tf.sigmoid(u) + 1e-12)
+        penalty = mean(tf.square(target - tf.math.log_sigmoid(mixed)))
+        if self.regularizer == "mixed":
+            penalty += self.prior_weight * self._prior_term(u)
+        return self.objective(p, u) + self.weight * penalty, p, u
+
+    def _prior_term(self, unlabeled: tf.Tensor) -> tf.Tensor:
+        assert self.prior is not None
+        return tf.square(_log_mean(unlabeled) - math.log(self.prior))
+
+    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
+        return tf.exp(tf.minimum(tf.math.log_sigmoid(logit) - self.log_supremum, 0.0))
+
+    def _end_fit(self, training: tf.data.Dataset) -> None:
+        seen = self._logits_of(training)
+        self.log_supremum.assign(
+            tf.math.log_sigmoid(float(max(seen.positive[-1], seen.unlabeled[-1])))
+        )
+
+
+def _log_mean(logit: tf.Tensor) -> tf.Tensor:
+    """log E Φ, without underflow."""
+    count = tf.cast(tf.size(logit), "float32")
+    return tf.reduce_logsumexp(tf.math.log_sigmoid(logit)) - tf.math.log(count)

@@ -1,0 +1,83 @@
+"""The other variational bounds of Koźmiński and Mielniczuk. Each needs the prior."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pu_keras.errors import check_positive, check_share
+from pu_keras.methods.base import Method, mean
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class VPUR2(Method):
+    """R^II = E_U T/e − E_P log T, with the unbounded T = e·softplus(f)/π.
+
+    The posterior is min(1, π·T/e). With softplus(f) = π on all rows, R^II = 1 − 1 = 0.
+    """
+
+    prior: float
+
+    def __init__(self, network: keras.layers.Layer, prior: float, **kwargs: Any):
+        super().__init__(network, **kwargs)
+        self.prior = check_share("prior", prior)
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        # Below -20, log softplus(f) is f in float32, and softplus would underflow in the end.
+        safe = tf.math.log(tf.nn.softplus(tf.maximum(positive, -20.0)))
+        log_t = 1 + tf.where(positive < -20, positive, safe) - math.log(self.prior)
+        return mean(tf.nn.softplus(unlabeled)) / self.prior - mean(log_t)
+
+    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
+        return tf.minimum(tf.nn.softplus(logit), 1.0)
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class VPUR3(Method):
+    """R^III = E_U T − E_P log T − 1, with T = Φ/π, so that the posterior π·T is Φ.
+
+    With Φ = π on all rows, R^III = 1 − 0 − 1 = 0.
+    """
+
+    prior: float
+
+    def __init__(self, network: keras.layers.Layer, prior: float, **kwargs: Any):
+        super().__init__(network, **kwargs)
+        self.prior = check_share("prior", prior)
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        log_t = tf.math.log_sigmoid(positive) - math.log(self.prior)
+        return mean(tf.sigmoid(unlabeled)) / self.prior - mean(log_t) - 1
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class VPUDual(Method):
+    """The dual form, `penalty`·(E_U e^s − 1)² − E_P s, where s is the logit, capped at 15.
+
+    The posterior is min(1, π·e^s / E_U e^s), with the mean taken over the training data when `fit`
+    ends. Its authors find it unstable.
+    """
+
+    prior: float
+    CAP = 15.0
+
+    def __init__(
+        self, network: keras.layers.Layer, prior: float, *, penalty: float = 1.0, **kwargs: Any
+    ):
+        super().__init__(network, **kwargs)
+        self.prior = check_share("prior", prior)
+        self.penalty = check_positive("penalty", penalty)
+        self.log_mean = self._state("log_mean", 0.0)
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        constraint = mean(tf.exp(tf.minimum(unlabeled, self.CAP))) - 1
+        return self.penalty * tf.square(constraint) - mean(tf.minimum(positive, self.CAP))
+
+    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
+        return tf.exp(tf.minimum(math.log(self.prior) + logit - self.log_mean, 0.0))
+
+    def _end_fit(self, training: tf.data.Dataset) -> None:
+        s = np.minimum(self._logits_of(training).unlabeled, self.CAP)
+        self.log_mean.assign(np.logaddexp.reduce(s) - math.log(len(s)))
