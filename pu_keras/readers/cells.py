@@ -113,7 +113,11 @@ class Cells:
 
     def among(self, spellings: Sequence[str] | frozenset[str]) -> np.ndarray:
         """Which distinct texts are one of the lower-case `spellings`."""
-        return self.text.str.to_lowercase().is_in(list(spellings)).to_numpy()
+        return self._lower.is_in(list(spellings)).to_numpy()
+
+    @cached_property
+    def _lower(self) -> pl.Series:
+        return self.text.str.to_lowercase()
 
     def first(self, chosen: np.ndarray) -> tuple[int, str]:
         """The first row whose distinct text is `chosen`, and that text."""

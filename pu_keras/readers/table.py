@@ -142,7 +142,7 @@ def from_records(
     unused = {i for i in range(width) if named and not titles[i].strip()}
 
     characters = sum(len("".join(cells)) for _, cells in head) // len(head)
-    step = max(1, min(2**16 // width, 2**22 // characters))
+    step = max(1, min(max(64, 2**13 // width), 2**22 // characters))
     with progress.bar(f"Reading {source}", None) as bar:
         for batch in _batches(table, chain(head[named:], records), step):
             if named and width > 1:  # files that were joined end to end repeat their header

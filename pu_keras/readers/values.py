@@ -75,6 +75,8 @@ def _dressed_numbers(text: pl.Series) -> np.ndarray:
 def parse_dates(text: pl.Series) -> np.ndarray:
     """Each text as days since 1970 in UTC, with the day first, and with the month first."""
     values = np.full((2, len(text)), np.nan)
+    if not text.str.contains(r"\d").any():
+        return values
     text = (
         text.str.to_lowercase()
         .str.replace_many(_TYPOGRAPHY)
