@@ -8,7 +8,7 @@ from pu_keras.readers.labels import parse_labels
 from pu_keras.readers.options import TableOptions
 from pu_keras.readers.prediction import iter_table
 from pu_keras.readers.sources import TableSource, is_table
-from pu_keras.readers.training import TrainingTable, read_training_table
+from pu_keras.readers.training import TrainingTable, read_features, read_training_table
 
 __all__ = [
     "MISSING",
@@ -24,6 +24,7 @@ __all__ = [
     "normal_form",
     "parse_labels",
     "read_array",
+    "read_features",
     "read_image_folders",
     "read_training_table",
 ]

@@ -64,6 +64,21 @@ def read_training_table(
             f"Received: {positive_value!r} and two tables."
         )
     roles = {"label": label, "group": group, "time": time}
+    return _open_and_read(table, unlabeled, roles, positive_value, options)
+
+
+def read_features(table: TableSource) -> TrainingTable:
+    """Reads a table whose labels are kept elsewhere. Its `labeled` says nothing."""
+    return _open_and_read(table, None, {}, None, TableOptions())
+
+
+def _open_and_read(
+    table: TableSource,
+    unlabeled: TableSource | None,
+    roles: dict[str, str | int | None],
+    positive_value: object,
+    options: TableOptions,
+) -> TrainingTable:
     named = {role: name for role, name in roles.items() if name is not None}
     expected = [str(name) for name in (*named.values(), *options.kinds, *options.keep)]
     check_options([table] if unlabeled is None else [table, unlabeled], options)
