@@ -1,11 +1,16 @@
 """What an export is made from."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from pu_keras.data.spec import InputSpec
+
+INPUT = "input"
 
 
 @dataclass(frozen=True)
@@ -26,3 +31,16 @@ class Product:
     prior: float
     threshold: float
     rows: np.ndarray | None
+
+    @property
+    def input(self) -> tf.TensorSpec:
+        return tf.TensorSpec((None, *self.spec.shape), self.spec.dtype, INPUT)
+
+    @cached_property
+    def score(self) -> Any:
+        """The model as a traced function of any number of raw rows."""
+
+        def score(rows: tf.Tensor) -> Any:
+            return self.model(rows, training=False)
+
+        return tf.function(score, autograph=False).get_concrete_function(self.input)

@@ -1,0 +1,179 @@
+"""`export`: writes a draft, checks it, and only then puts it in place."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pu_keras import progress
+from pu_keras.errors import PUError, check_choice
+from pu_keras.export import description, feeds, saved_model, tflite
+from pu_keras.export.agreement import Agreement, Disagreement, Reference
+from pu_keras.export.product import Product
+from pu_keras.export.quantization import Unquantizable, with_int8_layers, with_small_weights
+from pu_keras.files import PathLike, atomic
+
+FORMATS = ("saved_model", "tflite")
+QUANTIZATIONS = ("float16", "int8")
+SYNTHETIC_ROWS = 64
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    """What was exported, and how it compared with the Keras model in a new process.
+
+    Attributes:
+        path: The TFLite file, or the SavedModel's version folder.
+        format: `"saved_model"` or `"tflite"`.
+        precision: `"float32"`, `"float16"`, `"int8"`, or `"int8 weights"` with float arithmetic.
+        size: In bytes.
+        latency: The median time to score one row, in seconds.
+        largest_difference: Between the export's probabilities and the model's.
+        decisions_changed: The share of rows whose `prediction` differs.
+        rows_checked: How many rows were compared.
+    """
+
+    path: Path
+    format: str
+    precision: str
+    size: int
+    latency: float
+    largest_difference: float
+    decisions_changed: float
+    rows_checked: int
+
+
+def export(
+    product: Product,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    quantize: str | None = None,
+    version: int | None = None,
+    overwrite: bool = False,
+) -> ExportResult:
+    """Writes a SavedModel or a TFLite file that agrees with the model, or nothing at all."""
+    path = Path(path)
+    if format is None:
+        format = "tflite" if path.suffix.lower() == ".tflite" else "saved_model"
+    _check_options(product, format, quantize, version)
+    rows = product.rows
+    if rows is None:
+        rows = feeds.synthetic_rows(product.spec, SYNTHETIC_ROWS)
+
+    if format == "tflite":
+        precision, found = _export_tflite(product, rows, path, quantize, overwrite)
+    else:
+        path = saved_model.version_folder(path, version)
+        precision, found = "float32", _export_saved_model(product, rows, path, overwrite)
+    files = [path] if path.is_file() else [file for file in path.rglob("*") if file.is_file()]
+    size = sum(file.stat().st_size for file in files)
+    result = ExportResult(
+        path, format, precision, size, found.latency, found.largest, found.changed, len(rows)
+    )
+    _report(result, real=product.rows is not None)
+    return result
+
+
+def _check_options(
+    product: Product, format: str, quantize: str | None, version: int | None
+) -> None:
+    check_choice("format", format, FORMATS)
+    if quantize is not None:
+        check_choice("quantize", quantize, QUANTIZATIONS)
+        if format != "tflite":
+            raise PUError(f"`quantize` is for TFLite, not for a SavedModel. Received: {quantize!r}")
+    if version is not None and format == "tflite":
+        raise PUError(f"`version` is for a SavedModel, not for TFLite. Received: {version!r}")
+    if quantize == "int8" and product.rows is None:
+        raise PUError(
+            "int8 is calibrated on real rows, and this classifier keeps none. Give a few hundred "
+            "with --data (`data` in Python)."
+        )
+
+
+def _export_saved_model(
+    product: Product, rows: np.ndarray, path: Path, overwrite: bool
+) -> Agreement:
+    with atomic(path, overwrite, folder=True) as draft:
+        progress.say("Writing a SavedModel.")
+        with _quiet():
+            reference = Reference.of(product, rows)
+            saved_model.write(product, draft)
+        return reference.check(draft, feeds.for_saved_model(product.spec, rows), "float32")
+
+
+def _export_tflite(
+    product: Product, rows: np.ndarray, path: Path, quantize: str | None, overwrite: bool
+) -> tuple[str, Agreement]:
+    with atomic(path, overwrite) as draft, atomic(f"{path}.json", overwrite) as sidecar:
+        progress.say("Converting to TFLite.")
+        with _quiet():
+            reference = Reference.of(product, rows)
+            exact = tflite.convert(product)
+
+        def attempt(model: bytes, precision: str) -> tuple[str, Agreement]:
+            draft.write_bytes(model)
+            details = {"precision": precision, "sha256": hashlib.sha256(model).hexdigest()}
+            description.write(product, sidecar, details)
+            return precision, reference.check(draft, feeds.for_tflite(rows), precision)
+
+        if quantize is None:
+            return attempt(exact, "float32")
+        small = with_small_weights(exact, quantize)
+        if small is exact:
+            progress.say(
+                f"Only dense and convolutional layers become {quantize}, and this model has none, "
+                "so the file is float32."
+            )
+            return attempt(exact, "float32")
+        if quantize == "float16":
+            return attempt(small, "float16")
+        try:
+            with _quiet():
+                whole = with_small_weights(with_int8_layers(exact, rows), "int8")
+            return attempt(whole, "int8")
+        except (Unquantizable, Disagreement) as error:
+            progress.say(
+                f"This network can't compute in int8: {error.reason}. Only its weights will be "
+                "int8, which makes the file as small but no faster than float32."
+            )
+        return attempt(small, "int8 weights")
+
+
+def _report(result: ExportResult, real: bool) -> None:
+    size = result.size / 1e3
+    sidecar = f" and its description {result.path.name}.json" * (result.format == "tflite")
+    progress.say(
+        f"Wrote {result.path} ({result.precision}, "
+        + (f"{size / 1e3:,.1f} MB" if size >= 1e3 else f"{size:.1f} kB")
+        + f"){sidecar}.\nChecked in a new process on {result.rows_checked} "
+        f"{'real' if real else 'synthetic'} rows: largest difference "
+        f"{result.largest_difference:.2g}, {result.decisions_changed:.1%} of decisions changed, "
+        f"{result.latency * 1e3:.3g} ms for one row."
+    )
+    if not real:
+        progress.say("To check it on real rows, give some with --data (`data` in Python).")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Discards what TensorFlow prints. Its C++ code writes straight to the file descriptors."""
+    streams = [stream for stream in (sys.stdout, sys.stderr) if stream]
+    with ExitStack() as stack:
+        sink = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
+        for stream in streams:
+            stream.flush()
+        for descriptor in (1, 2):
+            saved = os.dup(descriptor)
+            stack.callback(os.close, saved)
+            stack.callback(os.dup2, saved, descriptor)
+            os.dup2(sink.fileno(), descriptor)
+        stack.enter_context(redirect_stdout(sink))
+        stack.enter_context(redirect_stderr(sink))
+        yield

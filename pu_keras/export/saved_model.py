@@ -1,0 +1,104 @@
+"""A SavedModel by TensorFlow Serving's conventions."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pu_keras.errors import PUError, check_count
+from pu_keras.export import columns, description, feeds, images
+from pu_keras.export.product import Product
+
+WARM_UP_SIZES = (1, 8)
+
+
+def version_folder(base: Path, version: int | None) -> Path:
+    """Where `version` goes. By default it is one above the highest in `base`."""
+    if base.is_file():
+        raise PUError(f"A SavedModel goes into a folder, but {base} is a file.")
+    if (base / "saved_model.pb").exists():
+        raise PUError(f"{base} is itself a SavedModel. Give the folder that holds the versions.")
+    found = {int(p.name): p for p in base.glob("*") if p.name.isascii() and p.name.isdigit()}
+    if version is None:
+        return base / str(max(found, default=0) + 1)
+    if check_count("version", version, minimum=0) >= 2**63:
+        raise PUError(f"`version` must be below 2**63. Received: {version!r}")
+    folder = found.get(version, base / str(version))
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / "saved_model.pb").exists():
+        raise PUError(f"{folder} holds files that are not a SavedModel. Choose another version.")
+    return folder
+
+
+def write(product: Product, folder: Path) -> None:
+    """Writes the model, its warm-up requests and its description into `folder`."""
+    spec, details = product.spec, {}
+    score = product.score
+
+    def from_columns(*tensors: tf.Tensor) -> Any:
+        return score(columns.to_rows(spec.columns, tensors))
+
+    def from_bytes(files: tf.Tensor) -> Any:
+        return score(images.to_pixels(files, spec.shape))
+
+    def from_rows(rows: tf.Tensor) -> Any:
+        if spec.kind == "array":
+            columns.require(tf.math.is_finite(rows), rows, "The input must be finite.")
+        return score(rows)
+
+    if spec.kind == "table":
+        names = description.tensor_names(spec)
+        types = ["string" if columns.is_text(column) else "float32" for column in spec.columns]
+        inputs = [tf.TensorSpec([None], *pair) for pair in zip(types, names, strict=True)]
+        signatures = {description.SIGNATURE: _signature(from_columns, inputs)}
+        details["tensors"] = {c.name: name for c, name in zip(spec.columns, names, strict=True)}
+    else:
+        signatures = {description.SIGNATURE: _signature(from_rows, [product.input])}
+    if description.takes_bytes(spec):
+        files = tf.TensorSpec([None], "string", description.BYTES_INPUT)
+        signatures[description.BYTES_SIGNATURE] = _signature(from_bytes, [files])
+    save(signatures, folder)
+
+    extra = folder / "assets.extra"
+    extra.mkdir()
+    description.write(product, extra / "input.json", details)
+    with tf.io.TFRecordWriter(str(extra / "tf_serving_warmup_requests")) as writer:
+        for size in WARM_UP_SIZES:
+            requests = feeds.for_saved_model(spec, feeds.synthetic_rows(spec, size))
+            for signature, request in requests.items():
+                writer.write(_prediction_log(signature, request))
+
+
+def save(signatures: dict[str, Any], folder: Path) -> None:
+    """Saves traced functions with the variables that they read, and no others."""
+    module = tf.Module()
+    used = {id(v): v for function in signatures.values() for v in function.variables}
+    module.weights = list(used.values())
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), signatures, options)
+
+
+def _signature(function: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Any:
+    def serve(*tensors: tf.Tensor) -> Any:
+        return function(*tensors)
+
+    return tf.function(serve, autograph=False).get_concrete_function(*inputs)
+
+
+def _prediction_log(signature: str, inputs: dict[str, np.ndarray]) -> bytes:
+    """Serving's `PredictionLog` message, whose Python package would pin TensorFlow's version."""
+    request = _field(1, _field(3, signature.encode()))  # model_spec.signature_name
+    for name, values in inputs.items():
+        tensor = tf.make_tensor_proto(values.tolist() if values.dtype.kind == "S" else values)
+        request += _field(2, _field(1, name.encode()) + _field(2, tensor.SerializeToString()))
+    return _field(6, _field(1, request))  # predict_log.request
+
+
+def _field(number: int, payload: bytes) -> bytes:
+    """A length-delimited protobuf field."""
+    head, length = [number << 3 | 2], len(payload)
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length]) + payload

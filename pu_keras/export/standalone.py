@@ -1,0 +1,92 @@
+"""Runs an export as a deployment would: with neither pu_keras nor Keras, and TFLite without TF.
+
+    python standalone.py EXPORT ANSWER.npz < FEEDS.npz
+
+The arrays in FEEDS are named SIGNATURE/INPUT. The reason for a failure goes to ANSWER.txt.
+"""
+
+import io
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+BATCH = 32
+OUTPUTS = ("probability", "prediction")
+
+Arrays = dict[str, np.ndarray]
+Runner = Callable[[str, Arrays], Arrays]
+
+
+def _block(*packages: str) -> None:
+    modules: dict[str, Any] = sys.modules
+    modules.update(dict.fromkeys(packages))
+
+
+def _tflite(path: Path) -> Runner:
+    _block("pu_keras", "keras", "tensorflow")
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_content=path.read_bytes())
+    runners = {s: interpreter.get_signature_runner(s) for s in interpreter.get_signature_list()}
+    return lambda signature, inputs: runners[signature](**inputs)
+
+
+def _saved_model(path: Path) -> Runner:
+    """Loads it into a session, as TensorFlow Serving does."""
+    _block("pu_keras", "keras")
+    import tensorflow as tf
+
+    session = tf.compat.v1.Session(graph=tf.Graph())
+    with session.graph.as_default():
+        signatures = tf.compat.v1.saved_model.loader.load(session, ["serve"], str(path))
+
+    def run(signature: str, inputs: Arrays) -> Arrays:
+        tensors = signatures.signature_def[signature]
+        if set(tensors.inputs) != set(inputs):
+            raise ValueError(f"{signature} has the inputs {sorted(tensors.inputs)}")
+        feed = {tensors.inputs[name].name: values for name, values in inputs.items()}
+        return session.run({name: tensors.outputs[name].name for name in OUTPUTS}, feed)
+
+    return run
+
+
+def _answer(path: Path, feeds: dict[str, Arrays]) -> Arrays:
+    run = _saved_model(path) if path.is_dir() else _tflite(path)
+
+    def rows(signature: str, start: int, count: int) -> Arrays:
+        return {name: values[start : start + count] for name, values in feeds[signature].items()}
+
+    found = []
+    for signature, inputs in feeds.items():
+        count = len(next(iter(inputs.values())))
+        found += [run(signature, rows(signature, i, BATCH)) for i in range(0, count, BATCH)]
+        found.append(run(signature, rows(signature, 0, 1)))
+
+    signature = next(iter(feeds))
+    row, times = rows(signature, 0, 1), [time.perf_counter()]
+    while len(times) < 4 or (len(times) < 200 and times[-1] - times[0] < 0.2):
+        run(signature, row)
+        times.append(time.perf_counter())
+    answer = {name: np.concatenate([part[name] for part in found]) for name in OUTPUTS}
+    return answer | {"latency": np.median(np.diff(times))}
+
+
+def main(path: Path, answer: Path) -> None:
+    feeds: dict[str, Arrays] = {}
+    for key, values in np.load(io.BytesIO(sys.stdin.buffer.read()), allow_pickle=False).items():
+        signature, name = key.split("/")
+        feeds.setdefault(signature, {})[name] = values
+    try:
+        np.savez(answer, allow_pickle=False, **_answer(path, feeds))
+    except Exception as error:
+        reason = " ".join(f"{type(error).__name__}: {error}".split())
+        answer.with_suffix(".txt").write_text(reason[:300], "utf-8")
+        raise
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

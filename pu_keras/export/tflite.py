@@ -1,0 +1,31 @@
+"""A float32 TFLite model of built-in operations."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import tensorflow as tf
+
+from pu_keras.errors import PUError
+from pu_keras.export import description, saved_model
+from pu_keras.export.product import Product
+
+
+def convert(product: Product) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        saved_model.save({description.SIGNATURE: product.score}, Path(folder))
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        try:
+            return converter.convert()
+        except Exception as error:  # the converter's own error class is not public
+            raise PUError(
+                f"The network can't be converted to TFLite: {_reason(str(error))}. Change the "
+                "network, or export a SavedModel."
+            ) from error
+
+
+def _reason(message: str) -> str:
+    if operations := re.findall(r"(?:TF Select|Custom) ops: (.+)", message):
+        return f"it has no built-in operation for {', '.join(operations)}"
+    return message.rpartition("error: ")[2].strip().partition("\n")[0][:300]
