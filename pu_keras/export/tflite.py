@@ -1,6 +1,5 @@
 """A float32 TFLite model of built-in operations."""
 
-import re
 import tempfile
 from pathlib import Path
 
@@ -20,12 +19,13 @@ def convert(product: Product) -> bytes:
             return converter.convert()
         except Exception as error:  # the converter's own error class is not public
             raise PUError(
-                f"The network can't be converted to TFLite: {_reason(str(error))}. Change the "
+                f"The network can't be converted to TFLite: {_reason(error)}. Change the "
                 "network, or export a SavedModel."
             ) from error
 
 
-def _reason(message: str) -> str:
-    if operations := re.findall(r"(?:TF Select|Custom) ops: (.+)", message):
-        return f"it has no built-in operation for {', '.join(operations)}"
-    return message.rpartition("error: ")[2].strip().partition("\n")[0][:300]
+def _reason(error: Exception) -> str:
+    operations = {found.operator.name for found in getattr(error, "errors", [])} - {""}
+    if operations:
+        return f"it has no built-in operation for {', '.join(sorted(operations))}"
+    return " ".join(str(error).rpartition("error: ")[2].split())[:300]

@@ -57,7 +57,7 @@ def test_a_private_classifier_needs_data_for_int8_only(
 def test_a_network_whose_answer_depends_on_the_batch(assemble, array_rows, tmp_path, name):
     centred = keras.layers.Lambda(lambda x: x[:, :1] - tf.reduce_mean(x))
     classifier = assemble(SPEC, chain(SPEC, centred), array_rows)
-    with pytest.raises(pu.PUError, match="failed its check.*a probability differs"):
+    with pytest.raises(pu.PUError, match=r"failed its check.*a probability differs"):
         classifier.export(tmp_path / "new" / name)
     assert not list(tmp_path.iterdir())
 
@@ -72,7 +72,7 @@ def test_a_file_that_does_not_run_replaces_nothing(array_classifier, tmp_path, m
 
 def test_an_operation_that_tflite_lacks_is_named(assemble, array_rows, tmp_path):
     odd = keras.layers.Lambda(lambda x: tf.math.bessel_i0e(x[:, :1]))
-    with pytest.raises(pu.PUError, match="no built-in operation for BesselI0e"):
+    with pytest.raises(pu.PUError, match=r"no built-in operation for tf.BesselI0e"):
         assemble(SPEC, chain(SPEC, odd), array_rows).export(tmp_path / "m.tflite")
     assert not list(tmp_path.iterdir())
 

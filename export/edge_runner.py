@@ -1,0 +1,338 @@
+"""Scores images, a .npy file or a CSV file with a TFLite file from pu-keras, without TensorFlow.
+
+    pip install ai-edge-litert numpy pillow
+    python edge_runner.py model.tflite INPUT --out scores.csv
+
+MODEL.json must lie beside MODEL. This file stands alone, so it repeats how `pu-keras predict` reads
+ordinary input, and refuses what it can't be sure to read in the same way.
+"""
+
+import argparse
+import csv
+import datetime
+import hashlib
+import json
+import math
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from PIL import Image, ImageOps
+
+FORMAT_VERSION = 1
+OUTPUTS = ["probability", "prediction"]
+BATCH = 16
+SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
+BLANKS = " \t\n\r\x0b\x0c\x00\xa0\u2009\u200b\u202f\u3000\ufeff"
+MISSING = {"", "?", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "\\n"}
+NO_VALUE = MISSING | {"none", "nil", "nat", "-nan", "missing", ".", "-", "--", "–", "—"}
+NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+BOOLEANS = dict.fromkeys(["true", "yes", "1", "t", "y"], 1.0)
+BOOLEANS |= dict.fromkeys(["false", "no", "0", "f", "n"], 0.0)
+NUMBER = re.compile(r"[+-]?(?:\d+|(?=[.,]\d))(?:([.,])\d*)?(?:e[+-]?\d+)?", re.ASCII)
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+DATE = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d(:\d\d(\.\d+)?)?(z|[+-]\d\d(:?\d\d)?)?)?")
+TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?")
+SIGN = r'(?:[^\S\t\r\n]|[\x00\u200b\ufeff"])*[=+\-@＝＋－＠]'
+
+Json = dict[str, Any]
+Row = tuple[list[str], np.ndarray | None]
+"""The text that goes into the output, and the model's input unless it was unreadable."""
+
+
+class Refusal(Exception):
+    """Input that can't be scored. The message says why."""
+
+
+def load(path: Path) -> tuple[Any, Json]:
+    """The model's signature and the description of its input."""
+    content, sidecar = path.read_bytes(), Path(f"{path}.json")
+    try:
+        described = json.loads(sidecar.read_bytes())
+        if described["format_version"] > FORMAT_VERSION:
+            raise Refusal(f"{sidecar} is from a newer pu-keras. Use that version's runner.")
+        if described["sha256"] != hashlib.sha256(content).hexdigest():
+            raise Refusal(f"{path} is damaged, or {sidecar} belongs to another export.")
+        spec = described["input"]
+    except (ValueError, KeyError, TypeError):
+        raise Refusal(f"{sidecar} is damaged. Export the model again.") from None
+    interpreter = Interpreter(model_content=content, num_threads=os.cpu_count())
+    return interpreter.get_signature_runner("serving_default"), spec
+
+
+def fit(image: Image.Image, shape: list[int]) -> np.ndarray:
+    """The image with 8 bits a channel, on white where it was transparent, in `shape`."""
+    if image.mode.startswith(("I", "F")):
+        values, top = np.nan_to_num(np.asarray(image, "f")), 1 if image.mode == "F" else 65535
+        if values.min() < 0 or values.max() > top:
+            raise ValueError(f"its values must lie between 0 and {top}")
+        image = Image.fromarray(np.rint(values * (255 / top)).astype(np.uint8))
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("RGB").convert("L" if shape[2] == 1 else "RGB")
+    return np.array(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)).reshape(shape)
+
+
+def image_rows(source: Path, shape: list[int]) -> Iterator[Row]:
+    root, paths, visited = source.parent, [source], set()
+    if source.is_dir():
+        root, paths = source, []
+        for here, folders, files in os.walk(source, followlinks=True):
+            if (real := Path(here).resolve()) in visited:
+                folders.clear()
+                continue
+            visited.add(real)
+            folders[:] = sorted(f for f in folders if f[0] != "." and f != "__MACOSX")
+            paths += [Path(here, f) for f in files if f[0] != "." and f.lower().endswith(SUFFIXES)]
+    elif source.suffix.lower() not in SUFFIXES or shape[2] not in (1, 3):
+        raise Refusal(f"This model reads images of shape {shape}. Received: {source}")
+    for path in sorted(paths, key=lambda path: path.parts):
+        name = os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")
+        try:
+            formats = ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF"]
+            with path.open("rb") as file, Image.open(file, formats=formats) as image:
+                ImageOps.exif_transpose(image, in_place=True)
+                row: Row = [name, ""], fit(image, shape)
+        except Exception as error:  # Pillow's decoders raise many kinds on damaged files
+            unknown = isinstance(error, Image.UnidentifiedImageError) or not str(error)
+            row = (
+                [name, "empty, damaged or not in a supported format" if unknown else str(error)],
+                None,
+            )
+            print(f"No score for {name}, which can't be read: {row[0][1]}.", file=sys.stderr)
+        yield row
+
+
+def array_rows(path: Path, spec: Json) -> Iterator[Row]:
+    shape, images = spec["shape"], spec["kind"] == "image"
+    try:
+        rows = np.lib.format.open_memmap(path, "r")
+    except ValueError:
+        raise Refusal(f"This model reads a .npy file of numbers, and {path} is not one.") from None
+    pixels = rows.dtype == np.uint8 and rows.ndim in (3, 4)
+    found = [*rows.shape[1:], 1] if rows.ndim == (3 if pixels else 1) else list(rows.shape[1:])
+    if pixels != images or rows.dtype.kind not in "biuf" or found != shape:
+        raise Refusal(
+            f"{path} must hold {spec['dtype']} rows of shape {shape}. "
+            f"Received: {rows.dtype} of shape {rows.shape}"
+        )
+    for i, row in enumerate(rows):
+        if not (np.abs(row.astype(np.float64)) <= np.finfo(np.float32).max).all():
+            raise Refusal(f"{path}: row {i} holds NaN or infinity.")
+        yield [], np.asarray(row, spec["dtype"]).reshape(shape)
+
+
+def normal_form(text: str) -> str:
+    """The form in which categories are compared."""
+    text = unicodedata.normalize("NFC", text).strip(BLANKS).lower()
+    return "" if text in MISSING else re.sub(r"^(-?)0*([0-9]+)(?:\.0+)?$", r"\1\2", text)
+
+
+def find(names: list[str], name: str) -> list[int]:
+    """The positions of a column, whatever its letter case and word separators."""
+
+    def key(text: str) -> str:
+        return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", text).casefold()) or text
+
+    if name in names:
+        return [i for i, other in enumerate(names) if other == name]
+    return [i for i, other in enumerate(names) if key(other) == key(name)]
+
+
+class Table:
+    """A CSV file, and where the model's columns are in it."""
+
+    def __init__(self, path: Path, columns: list[Json], header: bool):
+        self.path, self.columns = path, columns
+        self.header_line = 0
+        self.names, self.positions = self._by_name() if header else self._by_position()
+
+    def records(self, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+        """The line number and the cells of each record that is not blank."""
+        with self.path.open("rb") as raw:
+            encoding = "utf-16" if raw.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        with self.path.open(encoding=encoding, newline="") as file:
+            reader = csv.reader(
+                file, delimiter=self.separator, skipinitialspace=True, strict=strict
+            )
+            try:
+                yield from ((reader.line_num, c) for c in reader if "".join(c).strip(BLANKS))
+            except UnicodeError:
+                raise Refusal(f"{self.path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
+            except csv.Error as error:
+                raise Refusal(f"{self.path}, line {reader.line_num}: bad CSV ({error}).") from None
+
+    def _by_name(self) -> tuple[list[str], list[int]]:
+        wanted = absent = [column["name"] for column in self.columns]
+        for self.separator in ",;\t|":
+            for self.header_line, cells in islice(self.records(strict=False), 50):
+                names = [c.strip(BLANKS) or f"column_{i}" for i, c in enumerate(cells, 1)]
+                lacking = [name for name in wanted if not find(names, name)]
+                if not lacking and any(find(cells, name) for name in wanted):
+                    return names, [self.position(names, name) for name in wanted]
+                absent = min(absent, lacking or absent, key=len)
+        raise Refusal(
+            f"{self.path} lacks the columns {absent[:20]}. It needs a header, or --no-header if it "
+            "is laid out like the training table, and commas, semicolons, tabs or | between cells."
+        )
+
+    def _by_position(self) -> tuple[list[str], list[int]]:
+        hints = self.columns[0]["hints"]
+        full, label = int(hints.get("width", 0)), int(hints.get("label_position", 0))
+        for self.separator in "\t;|,":
+            width = len(next(self.records(strict=False), (0, []))[1])
+            if width and width in (full, full - bool(label)):
+                trained = [int(column["hints"]["position"]) for column in self.columns]
+                positions = [i - 1 - (width < full and i > label) for i in trained]
+                return [f"column_{i + 1}" for i in range(width)], positions
+        raise Refusal(f"With --no-header, {self.path} needs the training table's {full} columns.")
+
+    def position(self, names: list[str], name: str) -> int:
+        if len(found := find(names, name)) != 1:
+            raise Refusal(f"{self.path} must have one column named {name!r}. It has {len(found)}.")
+        return found[0]
+
+    def body(self) -> Iterator[tuple[str, list[str]]]:
+        """Each row's place, for messages, and its cells."""
+        width = len(self.names)
+        for line, cells in self.records():
+            if line > self.header_line and [cell.strip(BLANKS) for cell in cells] != self.names:
+                place = f"{self.path}, line {line}"
+                if len(cells) < width or "".join(cells[width:]).strip(BLANKS):
+                    raise Refusal(f"{place} has {len(cells)} cells, but the table has {width}.")
+                yield place, cells
+
+    def survey(self) -> str | None:
+        """Refuses rows of units or totals, and returns the decimal mark if the file shows it."""
+        numbers = [
+            i for i, c in zip(self.positions, self.columns, strict=True) if c["kind"] == "number"
+        ]
+        marks, words, fresh, place = set(), set(), set(), ""
+        for count, (place, cells) in enumerate(self.body()):
+            texts = [cell.strip(BLANKS).lower() for cell in cells]
+            if not count and len(texts) > 1 and set(texts) <= {"-", ""}:
+                raise Refusal(f"{place} looks like a row of units. Delete it.")
+            fresh = set(filter(TOTAL.fullmatch, texts)) - words
+            words |= fresh
+            for text in (texts[i] for i in numbers):
+                if (number := NUMBER.fullmatch(text)) and number[1] and not GROUPED.fullmatch(text):
+                    marks.add(number[1])
+        if fresh:
+            raise Refusal(f"{place} looks like a row of totals. Delete it.")
+        if not marks and self.separator == ",":
+            marks = {column["hints"].get("decimal", ".") for column in self.columns} - {","}
+        return marks.pop() if len(marks) == 1 else None
+
+    def rows(self, keep: list[int], decimal: str | None) -> Iterator[Row]:
+        shown = self.survey()
+        for place, cells in self.body():
+            row = np.empty(len(self.columns), np.float32)
+            for i, (column, position) in enumerate(zip(self.columns, self.positions, strict=True)):
+                try:
+                    row[i] = code(cells[position], column, decimal or shown)
+                except ValueError as error:
+                    cell = f"{cells[position][:60]!r} in column {column['name']!r}"
+                    raise Refusal(f"{place}: {cell} can't be read: {error}.") from None
+            yield [cells[i] for i in keep], row
+
+
+def code(cell: str, column: Json, decimal: str | None) -> float:
+    """The number that the model takes for a cell."""
+    text, normal = cell.strip(BLANKS).lower(), normal_form(cell)
+    kind, hints = column["kind"], column["hints"]
+    if kind == "category":
+        return column["vocabulary"].index(normal) + 1 if normal in column["vocabulary"] else 0
+    if text in NO_VALUE:
+        return math.nan
+    if (kind == "boolean" or hints.get("values") == "binary") and normal in BOOLEANS:
+        return BOOLEANS[normal]
+    if kind == "date" and DATE.fullmatch(text):
+        time = datetime.datetime.fromisoformat(text.upper())
+        return time.replace(tzinfo=time.tzinfo or datetime.UTC).timestamp() / 86400
+    if kind == "number" and (number := NUMBER.fullmatch(text)):
+        if GROUPED.fullmatch(text) and number[1] != decimal:
+            raise ValueError("remove its mark if it separates thousands, or name it with --decimal")
+        if abs(value := float(text.replace(",", "."))) <= float(np.finfo(np.float32).max):
+            return value
+    if hints.get("misfits") == "missing" and not re.search(r"\d", text):
+        return math.nan  # as in the training table
+    forms = {"number": "1234.5", "date": "2024-01-31 or 2024-01-31T12:30:00Z"}
+    raise ValueError(f"write it like {forms.get(kind, 'yes or no')}, or leave it empty")
+
+
+def harmless(text: str) -> str:
+    """A cell that no spreadsheet runs as a formula, whichever separator it splits at."""
+    negative = re.fullmatch(r"-[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?", text)
+    risky = re.match(rf"[\t\r]|{SIGN}", text) and not negative
+    return "'" * bool(risky) + re.sub(rf"([;\t\r\n])({SIGN})", r"\1'\2", text)
+
+
+def write(model: Any, names: list[str], rows: Iterator[Row], file: Any) -> int:
+    """Writes the scores, and returns how many rows there were."""
+    writer, count = csv.writer(file), 0
+    writer.writerow([harmless(name + "_input" * (name in OUTPUTS)) for name in names] + OUTPUTS)
+    while batch := list(islice(rows, BATCH)):
+        readable = [row for _, row in batch if row is not None]
+        found = model(input=np.stack(readable)) if readable else dict.fromkeys(OUTPUTS, ())
+        scores = zip(*(found[name] for name in OUTPUTS), strict=True)
+        for texts, row in batch:
+            numbers = ("", "") if row is None else next(scores)
+            writer.writerow([*map(harmless, texts), *map(str, numbers)])
+        count += len(batch)
+    return count
+
+
+def score(options: argparse.Namespace) -> None:
+    source, out = options.input, options.out
+    if not source.exists():
+        raise Refusal(f"{source} does not exist.")
+    if out.exists() and (not options.overwrite or not out.is_file()):
+        raise Refusal(
+            f"{out} already exists. Choose another path, or replace a file with --overwrite."
+        )
+    model, spec = load(options.model)
+    if spec["kind"] == "table":
+        table = Table(source, spec["columns"], header=not options.no_header)
+        keep = list(dict.fromkeys(table.position(table.names, name) for name in options.keep))
+        names, rows = [table.names[i] for i in keep], table.rows(keep, options.decimal)
+    elif options.keep or options.decimal or options.no_header:
+        raise Refusal(f"--keep, --decimal and --no-header are for tables, not {spec['kind']} rows.")
+    elif spec["kind"] == "array" or source.suffix.lower() == ".npy":
+        names, rows = [], array_rows(source, spec)
+    else:
+        names, rows = ["file", "error"], image_rows(source, spec["shape"])
+    out.parent.mkdir(parents=True, exist_ok=True)
+    draft = out.with_name(f".{out.name[:40]}.{os.getpid()}")
+    try:
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if not write(model, names, rows, file):
+                raise Refusal(f"{source} holds nothing to score.")
+        draft.replace(out)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("model", type=Path, help="a .tflite file from `pu-keras export`")
+    parser.add_argument("input", type=Path, help="a CSV or .npy file, an image or a folder of them")
+    parser.add_argument("--out", type=Path, required=True, help="the CSV file of scores")
+    parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
+    parser.add_argument("--keep", action="append", default=[], help="a column to copy into it")
+    parser.add_argument("--decimal", choices=[".", ","], help="the table's decimal mark")
+    parser.add_argument("--no-header", action="store_true", help="read columns by position")
+    try:
+        score(parser.parse_args())
+    except (Refusal, OSError) as error:
+        parser.exit(2, f"Error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()
