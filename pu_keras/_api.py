@@ -21,3 +21,6 @@ from pu_keras.methods.vpu import VPU as VPU
 from pu_keras.methods.vpu_variants import VPUR2 as VPUR2
 from pu_keras.methods.vpu_variants import VPUR3 as VPUR3
 from pu_keras.methods.vpu_variants import VPUDual as VPUDual
+from pu_keras.training.one_call import estimate_prior as estimate_prior
+from pu_keras.training.one_call import train as train
+from pu_keras.tuning.search import tune as tune

@@ -55,16 +55,13 @@ class Parts:
         cls, scorer: keras.Model, sample: Sample, held: HeldOut, method: str, prior: float | None
     ) -> "Parts":
         """Estimates the prior unless it is given, and calibrates on the `held` scores of `sample`."""
-        labeled_share = len(held.positive) / len(held.population)
         used = point_prior(held) if prior is None else prior
-        # No calibration can give fewer positives than are labeled.
-        fitted = max(used, labeled_share) if held.single_sample else used
         count = int(np.clip(SAMPLE_BYTES // sample.raw(np.arange(1)).nbytes, 32, SAMPLE_ROWS))
         random = np.random.default_rng(0)
         picks = [random.permutation(sample.positive)[: count // 4]]
         picks.append(random.permutation(sample.population)[: count - len(picks[0])])
         rows = sample.raw(random.permutation(np.concatenate(picks)))
-        calibration = calibrate(held, fitted)
+        calibration = calibrate(held, used)
         return cls(scorer, sample.spec, method, calibration, used, prior is not None, held, rows)
 
     @property
@@ -112,10 +109,12 @@ class Decision(keras.layers.Layer):
 
 def chain(spec: InputSpec, *layers: keras.layers.Layer) -> keras.Model:
     """A scorer that passes raw rows through `layers`."""
-    raw = x = keras.Input(spec.shape, dtype=spec.dtype)
+    raw = x = keras.Input(spec.shape, dtype=spec.dtype, name="raw")
     for layer in layers:
         x = layer(x)
-    return keras.Model(raw, keras.layers.Reshape((1,), dtype="float32")(x), name="scorer")
+    return keras.Model(
+        raw, keras.layers.Reshape((1,), dtype="float32", name="score")(x), name="scorer"
+    )
 
 
 def runner(model: keras.Model) -> Callable[[np.ndarray], Any]:

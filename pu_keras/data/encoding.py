@@ -16,6 +16,7 @@ MIN_CATEGORY_ROWS = 3
 
 MAX_VOCABULARY = 256
 MAX_BIN_FEATURES = 1024
+_LAYER = {"dtype": "float32", "name": "encoding"}
 _HUGE = float(np.finfo(np.float32).max)
 
 
@@ -70,12 +71,12 @@ def fit_encoder(spec: InputSpec, raw: np.ndarray, style: Style | None = None) ->
     - `raw`: numbers untouched, for trees, with missing ones below all others.
     """
     if spec.kind == "image":
-        return Encoder(spec, keras.layers.Rescaling(1 / 255, dtype="float32"))
+        return Encoder(spec, keras.layers.Rescaling(1 / 255, **_LAYER))
     if spec.kind == "array" and style is None:
-        return Encoder(spec, keras.layers.Identity(dtype="float32"))
+        return Encoder(spec, keras.layers.Identity(**_LAYER))
     if len(spec.shape) > 1:
         low, span = float(raw.min()), float(np.ptp(raw)) or 1.0
-        return Encoder(spec, keras.layers.Rescaling(1 / span, -low / span, dtype="float32"))
+        return Encoder(spec, keras.layers.Rescaling(1 / span, -low / span, **_LAYER))
     return Encoder(spec, _fit_columns(spec, raw, style or "standard"))
 
 
@@ -109,7 +110,9 @@ def _fit_columns(spec: InputSpec, raw: np.ndarray, style: Style) -> "ColumnEncod
                 matches += [[i, float(values[j])] for j in often if counts[j] >= enough]
     if not ramps and not matches:
         matches = [[0, 0]]
-    return ColumnEncoding(dates, fills, ramps, matches, gaps, dtype="float32")
+    return ColumnEncoding(
+        dates, fills, ramps, matches, gaps, dtype="float32", name=f"{style}_encoding"
+    )
 
 
 def _with_calendar(x: tf.Tensor, dates: list[int]) -> tf.Tensor:

@@ -121,6 +121,24 @@ class Sample:
             times=None if self.times is None else self.times[which],
         )
 
+    @cached_property
+    def merged(self) -> tuple["Sample", np.ndarray]:
+        """The sample with each row once, and each of this sample's positions in it.
+
+        Where every labeled row also stands in U, as when U is a whole data set, the data is really
+        single-sample. Saying so keeps those rows from being trained on as unlabeled.
+        """
+        contents = self.contents[self.population]
+        copies = splits.match(self.contents[self.positive], contents)
+        distinct = len(np.unique(contents)) >= 0.9 * len(contents)  # else copies arise by chance
+        if self.single_sample or copies is None or not distinct or len(copies) == len(contents):
+            return self, np.arange(len(self))
+        position = np.empty(len(self), int)
+        position[self.population], position[self.positive] = np.arange(len(contents)), copies
+        labeled = np.isin(np.arange(len(contents)), copies)
+        once = replace(self.take(self.population), labeled=labeled, scenario=SINGLE_SAMPLE)
+        return once, position
+
     def places(self, seed: int) -> np.ndarray:
         """See `splits.places`."""
         unit = splits.units(self.contents, self.groups)

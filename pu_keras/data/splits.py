@@ -20,6 +20,20 @@ def fingerprints(rows: Rows) -> np.ndarray:
     return np.frombuffer(digests, np.int64)
 
 
+def match(wanted: np.ndarray, among: np.ndarray) -> np.ndarray | None:
+    """For each of `wanted`, a place of its own in `among` with the same value; None if one has none."""
+    by_value, order = np.argsort(wanted, kind="stable"), np.argsort(among, kind="stable")
+    values = wanted[by_value]
+    place = (
+        np.searchsorted(among[order], values)
+        + np.arange(len(values))
+        - np.searchsorted(values, values)
+    )
+    if place.max() >= len(among) or (among[order[place]] != values).any():
+        return None
+    return order[place][np.argsort(by_value)]
+
+
 def units(contents: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Numbers the sets of rows that are tied by the same content or the same group."""
     ids = np.unique(contents, return_inverse=True)[1]

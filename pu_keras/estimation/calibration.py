@@ -50,7 +50,7 @@ def calibrate(held: HeldOut, prior: float) -> Calibration:
     scores = np.concatenate([held.positive, held.unlabeled])
     n_p = len(held.positive)
     k = n_p / (prior * len(held.population))
-    k = min(k, 1 - 1e-6) if held.single_sample else k
+    k = min(k, 1 - 1e-6) if held.single_sample else k  # at most all positives are labeled
     levels = np.linspace(0.02, 0.98, int(np.clip(n_p // 40, 2, 24)))
     both = np.concatenate([np.quantile(s, levels) for s in (held.positive, held.unlabeled)])
     scale = max(float(both.std()), 0.01)

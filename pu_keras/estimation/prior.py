@@ -11,18 +11,18 @@ from pu_keras.estimation.scores import HeldOut
 
 CONFIDENCE = 0.99
 HIGHEST = 0.999
+SMALLEST_SHARE = 0.1
+"""Among many thresholds that few positives pass, one always looks good by chance."""
 
 
 def best_threshold(held: HeldOut) -> float:
     """The threshold whose q_U / q_P has the lowest upper confidence bound."""
-    thresholds = np.unique(np.quantile(held.positive, np.linspace(0, 1, 400), method="lower"))
+    levels = np.linspace(0, 1 - SMALLEST_SHARE, 200)
+    thresholds = np.unique(np.quantile(held.positive, levels, method="lower"))
     n_p, n_u = len(held.positive), len(held.population)
     share_p, share_u = held.shares_above(thresholds)
     above_p, above_u = np.round(share_p * n_p), np.round(share_u * n_u)
-    if held.single_sample:  # the labeled share of the rows above is one binomial
-        bound = 1 / _lower_bound(above_p, above_u)
-    else:
-        bound = (1 - _lower_bound(n_u - above_u, n_u)) / _lower_bound(above_p, n_p)
+    bound = (1 - _lower_bound(n_u - above_u, n_u)) / _lower_bound(above_p, n_p)
     return float(thresholds[np.argmin(bound)])
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pu_keras.data.sample import Sample
 from pu_keras.errors import PUError
 
 
@@ -41,8 +42,10 @@ class HeldOut:
             object.__setattr__(self, name, scores)
 
     @classmethod
-    def of(cls, scores: np.ndarray, sample: Any) -> "HeldOut":
+    def of(cls, scores: np.ndarray, sample: Sample) -> "HeldOut":
         """From a score for each row of a `Sample`."""
+        sample, position = sample.merged
+        scores = scores[np.unique(position, return_index=True)[1]]
         independence = 1.0
         if sample.groups is not None:  # as if the rows of a group were copies of one another
             sizes = np.unique(sample.groups[sample.labeled], return_counts=True)[1]

@@ -161,10 +161,13 @@ class Adversarial(Configured):
         """
         if not self.built or not self.step.numpy():
             raise PUError("The generator must be trained before `second_stage`. Call `fit` first.")
+        return self._next_stage(network, prior, plain=plain, warmup_epochs=warmup_epochs)
+
+    def _next_stage(
+        self, network: keras.layers.Layer, prior: float | None, **options: Any
+    ) -> SecondStage:
         frozen = [float32_copy(g, g.inputs[0].shape[1:]) for g in self._generators()]
         prior = getattr(self, "prior", None) if prior is None else prior
-        stage = SecondStage(
-            network, frozen, plain=plain, prior=prior, warmup_epochs=warmup_epochs, seed=self.seed
-        )
+        stage = SecondStage(network, frozen, prior=prior, seed=self.seed, **options)
         stage._encoder = self._encoder
         return stage

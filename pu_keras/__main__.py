@@ -1,0 +1,3 @@
+from pu_keras.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""Resumes interrupted training."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from pu_keras import archive, progress
+from pu_keras.errors import PUError
+from pu_keras.files import PathLike
+from pu_keras.methods.base import arguments_of
+
+
+class Checkpoint(keras.callbacks.Callback):
+    """Saves the training state to the file `path` after each epoch, and resumes from it if it exists.
+
+    The state is every weight, every optimizer, the step, the epoch and the history. Batches from
+    `PUData.batches` and all random streams follow from the step, so a resumed run ends exactly
+    where an unbroken one does. Give each stage of a two-stage method its own file.
+    """
+
+    def __init__(self, path: PathLike):
+        super().__init__()
+        self.path = Path(path)
+        self._logs: list[dict[str, float]] = []
+
+    def _variables(self) -> list[keras.Variable]:
+        optimizers = [optimizer for optimizer, _ in self.model._optimized()]
+        return [*self.model.weights, *(v for optimizer in optimizers for v in optimizer.variables)]
+
+    def _describe(self) -> dict[str, Any]:
+        values = {name: getattr(self.model, name) for name in arguments_of(type(self.model))}
+        plain = {k: v for k, v in values.items() if isinstance(v, int | float | str | None)}
+        return {"method": type(self.model).__name__, **plain}
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._logs = []
+        if not self.path.exists():
+            return
+        arrays, facts = archive.read(self.path)
+        variables, now, then = self._variables(), self._describe(), facts.get("model", {})
+        changes = [
+            f"{k} was {v!r} and is {now.get(k)!r}" for k, v in then.items() if now.get(k) != v
+        ]
+        if changes or [a.shape for a in arrays] != [tuple(v.shape) for v in variables]:
+            reason = changes[0] if changes else "its networks or optimizers have other shapes"
+            raise PUError(
+                f"{self.path} is another model's checkpoint: {reason}. Choose another path."
+            )
+        for variable, array in zip(variables, arrays, strict=True):
+            variable.assign(array)
+        self._logs = facts["logs"]
+        self.model._initial_epoch = facts["epoch"]
+        progress.say(f"Resuming after epoch {facts['epoch']}, from {self.path}.")
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._logs.append({name: float(np.mean(value)) for name, value in logs.items()})
+        arrays = [variable.numpy() for variable in self._variables()]
+        archive.write(self.path, arrays, model=self._describe(), epoch=epoch + 1, logs=self._logs)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.model._initial_epoch = None
+        history = self.model.history
+        history.epoch = list(range(len(self._logs)))
+        names = dict.fromkeys(name for row in self._logs for name in row)
+        history.history = {name: [row[name] for row in self._logs if name in row] for name in names}

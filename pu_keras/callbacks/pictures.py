@@ -1,0 +1,110 @@
+"""Pictures of what a GAN learns, as PNG files and in TensorBoard."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from matplotlib.figure import Figure
+
+from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.errors import PUError, check_count
+from pu_keras.files import PathLike, atomic, check_free
+from pu_keras.methods.adversarial import Adversarial
+from pu_keras.methods.discriminator import PUDiscriminator
+from pu_keras.report import plots
+
+
+class _Picture(keras.callbacks.Callback):
+    """Writes into `folder`, which TensorBoard can read as a log directory."""
+
+    models: tuple[type, ...]
+    prefix: str
+
+    def __init__(self, folder: PathLike, overwrite: bool):
+        super().__init__()
+        self.folder, self.overwrite = Path(folder), overwrite
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if not isinstance(self.model, self.models):
+            raise PUError(f"{type(self).__name__} can't draw a {type(self.model).__name__} model.")
+        self._writer: Any = None
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if self._writer is None:
+            if not self.model.epoch.numpy():  # a run that goes on may replace its own pictures
+                for path in self.folder.glob(f"{self.prefix}*.png"):
+                    check_free(path, self.overwrite)
+            self._writer = tf.summary.create_file_writer(
+                str(self.folder), filename_suffix=self.prefix
+            )
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+    def _show(self, figure: Figure, name: str, epoch: int) -> None:
+        png = plots.png(figure)
+        with atomic(self.folder / f"{name}.png", overwrite=True) as draft:
+            draft.write_bytes(png)
+        with self._writer.as_default():
+            tf.summary.image(self.prefix, tf.io.decode_png(png)[None], step=epoch)
+
+
+class GeneratedSamples(_Picture):
+    """Draws the generator's samples every few epochs: a grid of images, or a scatter plot.
+
+    Args:
+        folder: Gets `samples-0001.png` and so on, and TensorBoard's events.
+        data: PU data to draw behind a scatter plot.
+    """
+
+    models, prefix = (Adversarial,), "samples"
+
+    def __init__(
+        self,
+        folder: PathLike,
+        data: PUData | None = None,
+        *,
+        every: int = 1,
+        overwrite: bool = False,
+    ):
+        super().__init__(folder, overwrite)
+        self.every = check_count("every", every)
+        self._real = None if data is None else plots.real_rows(sample_of(data))
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        done = int(self.model.epoch.numpy())
+        if done % self.every == 0:
+            self._show(
+                plots.samples(self.model.generate(512), self._real), f"samples-{done:04}", done
+            )
+
+
+class DiscriminatorHistogram(_Picture):
+    """Draws the histogram of D on unlabeled rows, a line for each epoch (the D-GAN paper's Fig. 7).
+
+    Two bands mean that D tells the hidden positives from the negatives. When they merge, it has
+    overfitted.
+
+    Args:
+        folder: Gets `discriminator.png`, and TensorBoard's events.
+        data: The PU data whose unlabeled rows are shown.
+    """
+
+    models, prefix = (Adversarial, PUDiscriminator), "discriminator"
+
+    def __init__(self, folder: PathLike, data: PUData, *, overwrite: bool = False):
+        super().__init__(folder, overwrite)
+        self._unlabeled = plots.real_rows(sample_of(data), 2000)[1]
+        self._histograms: dict[int, np.ndarray] = {}
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        done = int(self.model.epoch.numpy())
+        output = self.model.predict(self._unlabeled, batch_size=250, verbose=0).ravel()
+        output = 1 - output if isinstance(self.model, PUDiscriminator) else output
+        self._histograms[done] = np.histogram(output, 50, (0, 1))[0] / len(output)
+        self._show(plots.histograms(self._histograms), "discriminator", done)
+        with self._writer.as_default():
+            tf.summary.histogram("discriminator_output", output, step=done)

@@ -1,0 +1,31 @@
+"""The `pu-keras` command. Nothing here imports TensorFlow before a command needs it."""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+from pu_keras.errors import PUError
+
+
+def main() -> None:
+    """Runs a command. A user's mistake ends with one message and exit status 2."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("GLOG_minloglevel", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    warnings.showwarning = _show_warning
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that scratch files are removed
+    from pu_keras.cli.commands import app
+
+    try:
+        app(prog_name="pu-keras")
+    except (PUError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _show_warning(message: Any, category: type, filename: str, *_: Any, **__: Any) -> None:
+    """Our own warnings are for users. Those of libraries are for us, and show in the tests."""
+    if "pu_keras" in filename:
+        print(f"Warning: {message}", file=sys.stderr)

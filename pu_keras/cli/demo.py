@@ -1,0 +1,41 @@
+"""`pu-keras demo`: the whole way, on scikit-learn's digits (Alpaydin and Kaynak)."""
+
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from sklearn.datasets import load_digits
+
+from pu_keras import progress
+from pu_keras.data.pudata import PUData
+from pu_keras.files import check_free
+from pu_keras.training.one_call import train
+
+LABELED = 100
+
+
+def run(out: Path | None, overwrite: bool) -> None:
+    if out is None:
+        names = (Path("pu-keras-demo" + (f"-{i}" if i > 1 else "")) for i in count(1))
+        out = next(name for name in names if overwrite or not name.exists())
+    check_free(out, overwrite, folder=True)
+    digits = load_digits()
+    images, even = (digits.images * 255 / 16).astype(np.uint8)[..., None], digits.target % 2 == 0
+    test = np.random.default_rng(0).random(len(even)) < 0.25
+
+    progress.say(f"Learning to find even digits from {LABELED} of them, and no odd one.")
+    data = PUData.simulate(images[~test], even[~test], n_labeled=LABELED, scenario="single-sample")
+    classifier = train(data, out=out / "model", overwrite=overwrite)
+    classifier.export(out / "model.tflite", overwrite=overwrite)
+
+    runner = Interpreter(str(out / "model.tflite")).get_signature_runner()
+    (name,) = runner.get_input_details()
+    on_device = runner(**{name: images[test]})["prediction"]
+    estimates = classifier.evaluate()
+    print(f"Against the hidden labels, with {test.sum()} test images:")
+    print(f"  share of positives  {even[~test].mean():.1%} (estimated {classifier.prior:.1%})")
+    accuracy = np.mean(classifier.predict(images[test]) == even[test])
+    print(f"  accuracy            {accuracy:.1%} (estimated {estimates['accuracy'].estimate:.1%})")
+    print(f"  TFLite accuracy     {np.mean(on_device == even[test]):.1%}")
+    print(f"Open {out / 'model' / 'report.html'} for the report.")

@@ -1,0 +1,1 @@
+"""The JSON and HTML report, and its plots."""

@@ -1,0 +1,122 @@
+"""Figures, drawn without pyplot so that they touch no global state."""
+
+import io
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from pu_keras.data.sample import Sample
+
+POSITIVE, UNLABELED, GENERATED = "#c2571a", "#3b6ea5", "#2a8c5b"
+Curves = dict[str, dict[str, list[float]]]
+"""For each panel's title, each line's name and values."""
+
+
+def png(figure: Figure) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=140, metadata={"Software": None})
+    return file.getvalue()
+
+
+def thumbnail(pixels: np.ndarray) -> bytes:
+    image = Image.fromarray(_visible(pixels).squeeze())
+    image.thumbnail((96, 96))
+    file = io.BytesIO()
+    image.save(file, "PNG")
+    return file.getvalue()
+
+
+def distributions(positive: np.ndarray, unlabeled: np.ndarray, threshold: float) -> Figure:
+    figure, axes = _figure("Probability of being positive", "Share of rows")
+    for values, name, colour in (
+        (unlabeled, "Unlabeled", UNLABELED),
+        (positive, "Labeled positives", POSITIVE),
+    ):
+        weights = np.full(len(values), 1 / len(values))
+        axes.hist(values, 25, (0, 1), weights=weights, label=name, color=colour, alpha=0.6)
+    axes.axvline(threshold, color="0.3", linestyle=":", label="Threshold")
+    axes.legend(frameon=False)
+    return figure
+
+
+def precision_recall(
+    precision: np.ndarray, recall: np.ndarray, chosen: tuple[float, float]
+) -> Figure:
+    figure, axes = _figure("Estimated recall", "Estimated precision")
+    axes.plot(recall, precision, color=UNLABELED)
+    axes.plot(*chosen, "o", color=POSITIVE, label="At the threshold")
+    axes.set(xlim=(0, 1.02), ylim=(0, 1.03))
+    axes.legend(frameon=False, loc="lower left")
+    return figure
+
+
+def curves(lines: dict[str, list[float]]) -> Figure:
+    figure, axes = _figure("Checkpoint", "")
+    for name, values in lines.items():
+        axes.plot(np.arange(1, len(values) + 1), values, ".-", label=name)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(frameon=False, fontsize=8)
+    return figure
+
+
+def real_rows(sample: Sample, most: int = 512) -> tuple[np.ndarray, np.ndarray]:
+    """Some encoded rows of P and of U."""
+    random = np.random.default_rng(0)
+    p, u = (
+        sample.raw(random.permutation(side)[:most]) for side in (sample.positive, sample.population)
+    )
+    return sample.encoder(p), sample.encoder(u)
+
+
+def samples(generated: np.ndarray, real: tuple[np.ndarray, np.ndarray] | None = None) -> Figure:
+    """A grid of images, or a scatter plot of vectors (on two principal axes if they have more)."""
+    if generated.ndim == 4:
+        images = _visible(np.clip(generated[:96] * 255, 0, 255).astype(np.uint8))
+        grid = np.vstack([np.hstack(list(row)) for row in images.reshape(8, 12, *images.shape[1:])])
+        figure = Figure((5, 3.4), layout="constrained")
+        axes = figure.subplots()
+        axes.imshow(grid.squeeze(), cmap="gray", vmin=0, vmax=255)
+        axes.set_axis_off()
+        return figure
+    clouds = {"Generated": (generated, GENERATED)}
+    if real is not None:
+        clouds = {
+            "Unlabeled": (real[1], UNLABELED),
+            "Labeled positives": (real[0], POSITIVE),
+            **clouds,
+        }
+    width = math.prod(generated.shape[1:])
+    first = next(iter(clouds.values()))[0].reshape(-1, width)
+    onto = np.eye(width, 2)
+    if width > 2:
+        onto = np.linalg.svd(first - first.mean(0), full_matrices=False)[2][:2].T
+    figure, axes = _figure(*(f"{'Principal axis' if width > 2 else 'Feature'} {i}" for i in (1, 2)))
+    for name, (rows, colour) in clouds.items():
+        axes.scatter(*(rows.reshape(-1, width) @ onto).T, s=6, alpha=0.5, color=colour, label=name)
+    axes.legend(frameon=False, markerscale=2)
+    return figure
+
+
+def histograms(by_epoch: dict[int, np.ndarray]) -> Figure:
+    figure, axes = _figure("D(x) on unlabeled rows", "Epoch")
+    extent = (0, 1, min(by_epoch) - 0.5, max(by_epoch) + 0.5)
+    shares = np.sqrt(list(by_epoch.values()))
+    axes.imshow(shares, aspect="auto", origin="lower", extent=extent, cmap="magma")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def _visible(pixels: np.ndarray) -> np.ndarray:
+    return pixels[..., : 3 if pixels.shape[-1] >= 3 else 1]
+
+
+def _figure(x: str, y: str) -> tuple[Figure, Any]:
+    figure = Figure((5, 3.2), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x, ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes

@@ -1,0 +1,121 @@
+"""A scikit-learn estimator around `train`, and scorers that need no negatives."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import make_scorer
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pu_keras import progress, readers
+from pu_keras.data.pudata import PUData
+from pu_keras.data.sample import SCENARIOS, SINGLE_SAMPLE
+from pu_keras.errors import PUError, check_choice, check_share
+from pu_keras.estimation.quality import rates
+from pu_keras.estimation.scores import HeldOut
+from pu_keras.training.one_call import train
+
+__all__ = ["PUClassifier", "pu_scorer"]
+
+
+class PUClassifier(ClassifierMixin, BaseEstimator):
+    """`pu_keras.train` as an estimator. `y` is 1 for labeled positives, and 0 or -1 for the rest.
+
+    The parameters are those of `train`, with `random_state` for `seed`. `X` is an array or a frame.
+
+    Attributes:
+        classifier_: The trained `Classifier`, to save or export.
+        prior_: The share of positives, as given or estimated.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        prior: float | None = None,
+        scenario: str = SINGLE_SAMPLE,
+        time_budget: float | None = None,
+        max_size: float | None = None,
+        backbone: str | None = None,
+        network: Any = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        options: dict[str, Any] | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ):
+        self.method = method
+        self.prior = prior
+        self.scenario = scenario
+        self.time_budget = time_budget
+        self.max_size = max_size
+        self.backbone = backbone
+        self.network = network
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.options = options
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "PUClassifier":
+        """Trains. Rows with the same value in `groups` stay together in held-out folds."""
+        arguments = self.get_params(deep=False)
+        scenario, seed = arguments.pop("scenario"), arguments.pop("random_state")
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        with progress.verbosity(self.verbose):
+            data = PUData.from_labels(X, y, scenario=scenario, groups=groups)
+        validate_data(self, X, skip_check_array=True)
+        self.classifier_ = train(data, seed=seed, **arguments)
+        self.prior_ = self.classifier_.prior
+        labels, labeled = np.ravel(y), readers.parse_labels(y)
+        self.classes_ = labels[[labeled.argmin(), labeled.argmax()]]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probabilities of being negative and of being positive."""
+        check_is_fitted(self)
+        with progress.verbosity(self.verbose):
+            positive = self.classifier_.predict_proba(X).astype(np.float64)
+        return np.stack([1 - positive, positive], axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        positive = self.predict_proba(X)[:, 1] >= self.classifier_.threshold
+        return self.classes_[positive.astype(int)]
+
+    def score(self, X: Any, y: Any) -> float:
+        """The AUC of P against U. Plain accuracy would count each hidden positive found as an error."""
+        return _score(y, self.predict_proba(X)[:, 1], "auc", None, self.scenario)
+
+
+def pu_scorer(
+    metric: str = "auc", *, prior: float | None = None, scenario: str = SINGLE_SAMPLE
+) -> Callable[..., float]:
+    """A `scoring=` for any scikit-learn classifier on PU labels.
+
+    `"auc"` is the AUC of P against U, and takes no prior. `"accuracy"`, `"precision"` and `"f1"` need
+    one `prior` for all candidates, since each under its own estimate would favour a useless one.
+    """
+    check_choice("metric", metric, ("auc", "accuracy", "precision", "recall", "f1"))
+    check_choice("scenario", scenario, SCENARIOS)
+    if (prior is None) != (metric in ("auc", "recall")):
+        rule = "needs a `prior`; see `estimate_prior`" if prior is None else "takes no `prior`"
+        raise PUError(f"The metric {metric!r} {rule}.")
+    prior = None if prior is None else check_share("prior", prior)
+    response = ("predict_proba", "decision_function") if metric == "auc" else "predict"
+    return make_scorer(
+        _score, response_method=response, metric=metric, prior=prior, scenario=scenario
+    )
+
+
+def _score(y: Any, output: np.ndarray, metric: str, prior: float | None, scenario: str) -> float:
+    labeled = readers.parse_labels(y, name="y")
+    output = output if metric == "auc" else readers.parse_labels(output, name="predictions")
+    held = HeldOut(output[labeled], output[~labeled], scenario == SINGLE_SAMPLE)
+    if metric == "auc":
+        return held.auc
+    return float(rates(*held.shares_above(0.5), prior or 0.5)[metric])

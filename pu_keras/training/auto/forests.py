@@ -1,0 +1,142 @@
+"""Boosted and bagged trees on labeled against unlabeled rows."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from threadpoolctl import threadpool_limits
+
+from pu_keras.estimation.blend import blend
+from pu_keras.networks.trees import Tree
+from pu_keras.training.auto.members import NODE_BYTES, Member, Problem, pack
+
+T = TypeVar("T")
+BINS = 255
+
+
+@dataclass(frozen=True)
+class Boosted:
+    """Gradient boosting, cut off at the round with the best held-out loss.
+
+    With `emphasis`, P weighs that many times as much as the unlabeled rows together. A labeled
+    row is certain and an unlabeled one is not, which pays where classes hardly overlap.
+    """
+
+    leaves: int
+    rounds: int
+    emphasis: float | None = None
+
+    def __call__(self, problem: Problem, size: float, deadline: float) -> Member:
+        labeled, folds = problem.labeled, problem.folds
+        x, edges = _binned(problem.x)
+        rounds = int(np.clip(size / (2 * self.leaves * NODE_BYTES), 1, self.rounds))
+        weights = np.where(
+            labeled, (self.emphasis or 0) * (~labeled).sum() / labeled.sum() or 1, 1.0
+        )
+
+        def fit(k: int) -> HistGradientBoostingClassifier:
+            model = HistGradientBoostingClassifier(
+                max_leaf_nodes=self.leaves,
+                max_depth=14,
+                min_samples_leaf=int(np.clip(len(x) // 50, 2, 10 if self.emphasis else 20)),
+                l2_regularization=1.0 if self.emphasis else 3.0,
+                max_features=0.7 if x.shape[1] <= 100 else 0.3,
+                early_stopping=False,
+                random_state=problem.seed,
+            )
+            weight = weights[folds != k] if self.emphasis else None
+            return model.set_params(max_iter=rounds).fit(x[folds != k], labeled[folds != k], weight)
+
+        models = _each_fold(fit, problem.count, deadline)
+        stops = np.unique(np.geomspace(min(5, rounds), rounds, 12).round().astype(int))
+        staged = np.zeros((len(stops), len(x)))
+        with threadpool_limits(1, "openmp"):
+            for k, model in enumerate(models):
+                for done, scores in enumerate(model.staged_decision_function(x[folds == k]), 1):
+                    staged[np.ix_(stops == done, folds == k)] = (
+                        scores.ravel() - model._baseline_prediction.item()
+                    )
+        curve = [blend(scores, labeled).loss for scores in staged]
+        best = int(np.argmin(curve))
+        forests = [
+            [_boosted_tree(p[0].nodes, edges) for p in m._predictors[: stops[best]]] for m in models
+        ]
+        return Member("trees", staged[best], [pack(forest) for forest in forests], curve)
+
+
+@dataclass(frozen=True)
+class Bagged:
+    """A random forest, with both sides weighted alike."""
+
+    trees: int
+    leaves: int
+
+    def __call__(self, problem: Problem, size: float, deadline: float) -> Member:
+        x, labeled, folds = problem.x, problem.labeled, problem.folds
+        leaves = int(np.clip(size / (2 * self.trees * NODE_BYTES), 2, self.leaves))
+
+        def fit(k: int) -> RandomForestClassifier:
+            return RandomForestClassifier(
+                self.trees,
+                criterion="entropy",
+                max_depth=20,
+                min_samples_leaf=3,
+                max_features=min(0.8, 2 / np.sqrt(x.shape[1])),
+                max_leaf_nodes=leaves,
+                max_samples=min(len(x) // 2 + 1, 12_000, int((folds != k).sum())),
+                class_weight="balanced",
+                random_state=problem.seed,
+            ).fit(x[folds != k], labeled[folds != k])
+
+        models = _each_fold(fit, problem.count, deadline)
+        scores = np.zeros(len(x))
+        for k, model in enumerate(models):
+            scores[folds == k] = model.predict_proba(x[folds == k])[:, 1]
+        forests = [[_bagged_tree(tree.tree_, self.trees) for tree in m.estimators_] for m in models]
+        return Member("trees", scores, [pack(forest) for forest in forests], [])
+
+
+def _each_fold(fit: Callable[[int], T], count: int, deadline: float) -> list[T]:
+    """A thread for each fold. OpenMP inside one fit crawls as soon as another program needs a core."""
+
+    def alone(k: int) -> T:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        with threadpool_limits(1, "openmp"):
+            return fit(k)
+
+    with ThreadPoolExecutor(min(count, os.cpu_count() or 1)) as pool:
+        return list(pool.map(alone, range(count)))
+
+
+def _binned(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's bin, and each column's edges. scikit-learn's own binning is slow with weights."""
+    codes, edges = np.empty(x.shape), np.full((x.shape[1], BINS), np.finfo(np.float32).max, float)
+    for i, column in enumerate(x.T):
+        values, counts = np.unique(column.astype(float), return_counts=True)
+        below = np.arange(len(values) - 1)
+        if len(values) > BINS:  # a value that fills a bin alone needs no more than one
+            filled = np.cumsum(np.minimum(counts, len(column) / BINS))
+            below = np.flatnonzero(np.diff(np.floor(filled / filled[-1] * (BINS - 1))))
+        edges[i, : len(below)] = (values[below] + values[below + 1]) / 2
+        codes[:, i] = np.searchsorted(edges[i], column)
+    return codes, edges
+
+
+def _boosted_tree(nodes: np.ndarray, edges: np.ndarray) -> Tree:
+    left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(int))
+    feature, right = nodes["feature_idx"], nodes["right"].astype(int)
+    threshold = edges[feature, np.clip(nodes["num_threshold"], 0, BINS - 1).astype(int)]
+    return Tree(feature, threshold, left, right, nodes["value"], int(nodes["depth"].max()))
+
+
+def _bagged_tree(tree: Any, count: int) -> Tree:
+    value = tree.value[:, 0, 1] / count
+    return Tree(
+        tree.feature, tree.threshold, tree.children_left, tree.children_right, value, tree.max_depth
+    )

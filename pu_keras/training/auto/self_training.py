@@ -1,0 +1,258 @@
+"""Trains a network for each fold in rounds, each on the labels that the round before believed.
+
+The first round sets P against U. After each round, the out-of-fold scores give the prior π. Each
+network then takes the bottom 1 − π of its own unlabeled rows as negatives, as (TED)ⁿ does, and adds
+the surest of the others to P. No network sees another's labels, so the folds stay honest.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy.special import expit
+
+from pu_keras import archive, progress
+from pu_keras.classifier.parts import chain
+from pu_keras.data.encoding import Encoder
+from pu_keras.estimation.blend import blend
+from pu_keras.estimation.prior import point_prior
+from pu_keras.estimation.scores import HeldOut
+from pu_keras.networks.copying import float32_copy
+from pu_keras.networks.jitter import Jitter
+from pu_keras.training.auto.job import Job
+from pu_keras.training.outcome import CrossFit
+
+HALF_BATCH = 48
+RATE = 4e-3
+ROUND_STEPS = 200
+POOL, WATCHED = 8000, 2500
+"""How many unlabeled rows a round ranks and draws from, and how many held-out ones it scores."""
+SURE = 0.85
+"""The share of the hidden positives that join P."""
+
+
+def cross_fit(
+    job: Job,
+    folds: np.ndarray,
+    encoder: Encoder,
+    build: Callable[[], keras.Model],
+    steps: int,
+    budget: float,
+) -> CrossFit:
+    keras.utils.set_random_seed(job.seed)
+    run = _Run(job, folds, encoder, build, max(steps, 30))
+    state = run.resume() or run.begin()
+    deadline, longest = job.start + 0.75 * job.budget(budget), 0.0
+    with progress.bar("Training", run.rounds * run.count, "round") as bar:
+        bar.update(len(state.losses) * run.count)
+        while len(state.losses) < run.rounds:
+            began = time.monotonic()
+            if state.losses and began + longest > deadline:
+                progress.say(
+                    f"The time budget ran out after {len(state.losses)} of {run.rounds} rounds."
+                )
+                break
+            run.round(state, bar)
+            longest = time.monotonic() - began
+            run.save(state)
+
+    scores, networks = np.empty(len(folds)), []
+    for k in range(run.count):
+        run.load(state.best[k])
+        scores[folds == k] = run.score(np.flatnonzero(folds == k))
+        networks.append(float32_copy(run.network, encoder.shape))
+        networks[-1].name = f"fold_{k}"
+    features = keras.Input(encoder.shape)
+    mean = keras.layers.Average(dtype="float32")([network(features) for network in networks])
+    scorer = chain(encoder.spec, encoder.layer, keras.Model(features, mean, name="folds"))
+    choices = {
+        "network": f"{run.count} convnets of {run.network.count_params():,} weights, from scratch",
+        "augmentation": run.augmentation(),
+        "round_kept": f"{state.kept} of {len(state.losses)}, of {run.length} steps each",
+    }
+    return CrossFit(scorer, scores, choices, {"Held-out loss": {"self-training": state.losses}})
+
+
+@dataclass
+class _State:
+    """Each fold's current and best variables, and what the rounds so far have found."""
+
+    current: list[list[np.ndarray]]
+    best: list[list[np.ndarray]]
+    losses: list[float]
+    hidden_share: float = 0.0
+    kept: int = 0
+
+
+class _Run:
+    """One compiled network, into which each fold's variables are loaded in turn."""
+
+    def __init__(
+        self,
+        job: Job,
+        folds: np.ndarray,
+        encoder: Encoder,
+        build: Callable[[], keras.Model],
+        steps: int,
+    ):
+        self.job, self.sample, self.folds, self.build = job, job.sample, folds, build
+        self.count = int(folds.max()) + 1
+        self.rounds = max(2 if job.quick else 4, round(steps / ROUND_STEPS))
+        self.length = steps // self.rounds
+        self.network = network = build()
+        self.jitter = next(layer for layer in network.layers if isinstance(layer, Jitter))
+        self.adam = optimizer = keras.optimizers.AdamW(RATE, weight_decay=0.05, beta_2=0.99)
+        if keras.config.dtype_policy().compute_dtype == "float16":
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=2.0**10)
+        optimizer.build(network.trainable_variables)
+        self.variables = [*network.variables, *optimizer.variables]
+        targets = np.repeat([[0.98], [0.02]], HALF_BATCH, axis=0).astype(np.float32)
+
+        def step(raw: tf.Tensor) -> None:
+            with tf.GradientTape() as tape:
+                logits = network(encoder.layer(raw), training=True)
+                loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(targets, logits))
+                loss = optimizer.scale_loss(loss)
+            optimizer.apply(tape.gradient(loss, network.trainable_variables))
+
+        self.step = tf.function(step, jit_compile=True, autograph=False)
+        self.infer = tf.function(
+            lambda raw: network(encoder.layer(raw)), jit_compile=True, autograph=False
+        )
+        random = np.random.default_rng(job.seed)
+        self.watched = [
+            np.concatenate(
+                [
+                    random.permutation(np.flatnonzero((folds == k) & side))[:WATCHED]
+                    for side in self.sides
+                ]
+            )
+            for k in range(self.count)
+        ]
+
+    @property
+    def sides(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.sample.labeled, ~self.sample.labeled
+
+    def load(self, values: list[np.ndarray]) -> None:
+        for variable, value in zip(self.variables, values, strict=True):
+            variable.assign(value)
+
+    def dump(self) -> list[np.ndarray]:
+        return [variable.numpy() for variable in self.variables]
+
+    def score(self, positions: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        scores = [np.empty(0)]
+        for start in range(0, len(positions), 128):
+            raw = self.sample.raw(np.resize(positions[start : start + 128], 128))
+            scores.append(self.infer(raw[:, :, ::-1] if mirrored else raw).numpy().ravel())
+        return np.concatenate(scores)[: len(positions)]
+
+    def begin(self) -> _State:
+        """New weights for each fold, and the augmentation that a short trial on one fold supports."""
+        blank, states = self.dump(), []
+        strength, mirror = (1.0, 0.0) if self.job.quick else self._try_augmentation(blank)
+        for _ in range(self.count):
+            self.load(blank)
+            self.network.set_weights(self.build().get_weights())
+            self.jitter.set_weights([np.float32(strength), np.float32(mirror)])
+            states.append(self.dump())
+        return _State(states, list(states), [])
+
+    def _try_augmentation(self, blank: list[np.ndarray]) -> tuple[float, float]:
+        """Jitter slows early learning and pays later, so it goes only if it loses most of the signal."""
+        labeled = self.sample.labeled[self.watched[0]]
+        if labeled.all() or labeled.sum() < 5:
+            return 1.0, 0.0
+        nothing = blend(np.zeros(len(labeled)), labeled).loss
+        gains = []
+        for strength in (0.0, 1.0):
+            self.load(blank)
+            self.jitter.strength.assign(strength)
+            self._train(
+                0,
+                0.0,
+                np.full(min(80, 2 * self.length), RATE),
+                np.random.default_rng(self.job.seed),
+            )
+            gains.append(nothing - blend(self.score(self.watched[0]), labeled).loss)
+        mirrored = nothing - blend(self.score(self.watched[0], mirrored=True), labeled).loss
+        return float(gains[1] > 0.6 * gains[0]), float(mirrored > 0.95 * gains[1] > 0)
+
+    def augmentation(self) -> str:
+        names = zip(("shifts and stretches", "mirroring"), self.jitter.get_weights(), strict=True)
+        return ", ".join(name for name, used in names if used) or "none"
+
+    def round(self, state: _State, bar: progress.tqdm) -> None:
+        done, scores = len(state.losses), []
+        passed = (done * self.length + np.arange(self.length) + 1) / (self.rounds * self.length)
+        rates = RATE * np.minimum(passed / 0.03, np.minimum(1, 1.6 * (1 - passed) + 0.01))
+        for k in range(self.count):
+            self.load(state.current[k])
+            self._train(
+                k, state.hidden_share, rates, np.random.default_rng([self.job.seed, done, k])
+            )
+            state.current[k] = self.dump()
+            scores.append(self.score(self.watched[k]))
+            bar.update()
+        found, labeled = np.concatenate(scores), self.sample.labeled[np.concatenate(self.watched)]
+        state.hidden_share = min(point_prior(HeldOut(found[labeled], found[~labeled])), 0.95)
+        state.losses.append(blend(found, labeled).loss)
+        # Later rounds win ties: this likelihood sees little of the few rows that they put right.
+        if state.losses[-1] < min(state.losses) + 0.01 + 5 / len(found):
+            state.best, state.kept = list(state.current), done + 1
+
+    def _train(
+        self, k: int, hidden_share: float, rates: np.ndarray, random: np.random.Generator
+    ) -> None:
+        labeled, unlabeled = (np.flatnonzero((self.folds != k) & side) for side in self.sides)
+        shape = (len(rates), HALF_BATCH)
+        positives, negatives = random.choice(labeled, shape), random.choice(unlabeled, shape)
+        if hidden_share:
+            pool = random.permutation(unlabeled)[:POOL]
+            scores = self.score(pool)
+            pool, scores = pool[np.argsort(-scores)], -np.sort(-scores)
+            sure, hidden = (
+                min(round(s * hidden_share * len(pool)), len(pool) - 1) for s in (SURE, 1)
+            )
+            negatives = random.choice(pool[hidden:], shape, p=_attention(scores[hidden:]))
+            if sure:
+                found = random.choice(pool[:sure], shape, p=_attention(-scores[:sure]))
+                share = min(
+                    0.6,
+                    hidden_share * len(unlabeled) / (hidden_share * len(unlabeled) + len(labeled)),
+                )
+                positives = np.where(random.random(shape) < share, found, positives)
+        for rate, rows in zip(rates, np.hstack([positives, negatives]), strict=True):
+            self.adam.learning_rate = rate
+            self.step(self.sample.raw(rows))
+
+    def save(self, state: _State) -> None:
+        if path := self.job.path("rounds"):
+            facts: dict[str, Any] = {
+                "losses": state.losses,
+                "hidden_share": state.hidden_share,
+                "kept": state.kept,
+            }
+            archive.write(
+                path, [value for fold in state.current + state.best for value in fold], state=facts
+            )
+
+    def resume(self) -> _State | None:
+        path = self.job.path("rounds")
+        if path is None or not path.exists():
+            return None
+        arrays, facts = archive.read(path)
+        each = len(self.variables)
+        folds = [arrays[i : i + each] for i in range(0, len(arrays), each)]
+        return _State(folds[: self.count], folds[self.count :], **facts["state"])
+
+
+def _attention(wrongness: np.ndarray) -> np.ndarray:
+    """The chance to draw each row: half evenly, and half by how near it is to being misjudged."""
+    error = np.minimum(expit(wrongness), 0.3) ** 2 + 1e-9
+    return 0.5 / len(error) + 0.5 * error / error.sum()

@@ -1,0 +1,71 @@
+"""The folder in which an unfinished run keeps its checkpoints."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pu_keras import archive, progress
+from pu_keras.classifier.folder import check_target
+from pu_keras.data.sample import Sample
+from pu_keras.errors import PUError
+from pu_keras.files import PathLike
+
+RUN = "run.npz"
+
+
+@contextmanager
+def workspace(
+    out: PathLike | None, overwrite: bool, sample: Sample, settings: dict[str, Any]
+) -> Iterator[Path | None]:
+    """Yields `OUT.partial`, and removes it when the block succeeds. Without `out`, yields None.
+
+    A folder left by a run with the same data and settings is kept, so the run goes on from it.
+    """
+    if out is None:
+        yield None
+        return
+    check_target(out, overwrite)
+    folder = Path(out).absolute()
+    folder = folder.with_name(folder.name + ".partial")
+    run = json.loads(json.dumps({"data": _digest(sample), **settings}, default=str))
+    if (folder / RUN).exists():
+        _resume_or_clear(folder, run, overwrite)
+    elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise PUError(f"{folder} is needed for checkpoints, but holds something else. Move it.")
+    archive.write(folder / RUN, [], run=run)
+    try:
+        yield folder
+    except PUError:
+        if [path.name for path in folder.iterdir()] == [RUN]:  # nothing to resume from
+            shutil.rmtree(folder)
+        raise
+    shutil.rmtree(folder)
+
+
+def _resume_or_clear(folder: Path, run: dict[str, Any], overwrite: bool) -> None:
+    earlier: dict[str, Any] = {}
+    with suppress(PUError if overwrite else ()):  # type: ignore[arg-type]
+        earlier = archive.read(folder / RUN)[1]["run"]
+    changed = [name for name in run if run[name] != earlier.get(name)]
+    if not changed:
+        progress.say(f"Going on with the unfinished run in {folder}.")
+    elif overwrite:
+        shutil.rmtree(folder)
+    else:
+        raise PUError(
+            f"{folder} holds an unfinished run with another {' and '.join(changed)}. Repeat that "
+            "run to finish it, or discard it with --overwrite (overwrite=True in Python)."
+        )
+
+
+def _digest(sample: Sample) -> str:
+    digest = hashlib.sha256(sample.scenario.encode())
+    for values in (sample.contents, sample.labeled, sample.groups, sample.times):
+        digest.update(b"" if values is None else np.ascontiguousarray(values).data)
+    return digest.hexdigest()

@@ -1,0 +1,124 @@
+"""`tune`: a whole search in one call."""
+
+import contextlib
+import io
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras_tuner as kt
+import numpy as np
+
+from pu_keras import progress
+from pu_keras.classifier import Classifier
+from pu_keras.data.pudata import PUData
+from pu_keras.errors import PUError, check_choice, check_count, check_seed
+from pu_keras.files import PathLike
+from pu_keras.methods.registry import METHODS
+from pu_keras.training import auto, fitting, named
+from pu_keras.training.one_call import checked
+from pu_keras.training.outcome import Outcome, announce, finish
+from pu_keras.training.workspace import workspace
+from pu_keras.tuning.hypermodel import OBJECTIVE, Network, PUHyperModel, method_names
+
+TUNERS = {"random": kt.RandomSearch, "hyperband": kt.Hyperband, "bayesian": kt.BayesianOptimization}
+
+
+def tune(
+    data: PUData,
+    *,
+    method: str | Sequence[str] = "vpu",
+    tuner: str = "random",
+    trials: int = 20,
+    epochs: int = 20,
+    network: Network | None = None,
+    prior: float | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    private: bool = False,
+    verbose: bool = True,
+) -> Classifier:
+    """Searches `PUHyperModel`'s space, and returns the best trial as `train` would.
+
+    Trials are compared on one held-out part. The winner is calibrated and judged on another.
+
+    Args:
+        method: A method's name, or several to choose from.
+        tuner: `"random"`, `"hyperband"` or `"bayesian"`.
+        trials: The most trials to run. `epochs` is the most that each may take.
+        out: A folder to save the classifier to. With it, an interrupted search goes on when repeated.
+    """
+    sample, methods = checked(data, prior, out, overwrite, private), method_names(method)
+    check_choice("tuner", tuner, TUNERS)
+    settings = {
+        "method": methods,
+        "tuner": tuner,
+        "trials": check_count("trials", trials),
+        "epochs": check_count("epochs", epochs),
+        "network": getattr(network, "__name__", None),
+        "prior": prior,
+        "seed": check_seed(seed),
+    }
+    with (
+        progress.verbosity(verbose),
+        fitting.training_policy(None),
+        workspace(out, overwrite, sample, settings) as folder,
+        tempfile.TemporaryDirectory(prefix="pu-keras-") as scratch,
+    ):
+        announce(sample)
+        rest, final = named.held_out_split(sample, seed)
+        train, valid = named.held_out_split(rest, seed)
+        scores = auto.survey(sample, seed, folder)
+        needed = prior is None and any(METHODS[name].needs_prior for name in methods)
+        used = named.working_prior(sample, scores) if needed else prior
+        space = PUHyperModel(
+            PUData(train), PUData(valid), methods, network=network, prior=used, seed=seed
+        )
+        space._given = prior
+        search = _search(space, tuner, trials, epochs, seed, folder or Path(scratch))
+
+        parts = space.best_classifier(search, PUData(final))._parts
+        found = [t.score for t in search.oracle.trials.values() if t.status == "COMPLETED"]
+        best = search.get_best_hyperparameters(1)[0].values
+        choices = {"tuner": tuner, "trials": len(found), "seed": seed}
+        choices |= {name: value for name, value in best.items() if not name.startswith("tuner/")}
+        lines = {
+            "held-out AUC of P against U": found,
+            "best": np.maximum.accumulate(found).tolist(),
+        }
+        progress.say("Best: " + ", ".join(f"{name}={value}" for name, value in choices.items()))
+        classifier = finish(Outcome(parts, scores, choices, {"Trials": lines}), sample)
+        if out is not None:
+            classifier.save(out, overwrite=overwrite, private=private)
+    return classifier
+
+
+def _search(
+    space: PUHyperModel, name: str, trials: int, epochs: int, seed: int, folder: Path
+) -> kt.Tuner:
+    class Telling(TUNERS[name]):  # type: ignore[valid-type,misc]
+        def on_trial_end(self, trial: Any) -> None:
+            super().on_trial_end(trial)
+            failure = (trial.message or "").strip().rpartition("\n")[2]
+            result = (
+                f"failed: {failure}"
+                if failure
+                else f"held-out AUC of P against U {trial.score:.4f}"
+            )
+            progress.say(f"Trial {len(self.oracle.end_order)} of at most {trials}: {result}")
+
+    size = {"max_epochs": epochs} if name == "hyperband" else {"max_trials": trials}
+    # KerasTuner prints to standard output, and takes a seed of 0 for none.
+    with contextlib.redirect_stdout(io.StringIO()):
+        search = Telling(
+            space, OBJECTIVE, **size, seed=seed + 1, directory=folder, project_name="trials"
+        )
+        search.oracle.max_trials = trials
+        try:
+            search.search(epochs=epochs, verbose=0)
+        except RuntimeError as error:
+            reason = str(error).strip().rpartition("\n")[2]
+            raise PUError(f"Three trials in a row failed. The last: {reason}") from error
+    return search
