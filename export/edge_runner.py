@@ -151,7 +151,7 @@ class Table:
 
     def __init__(self, path: Path, columns: list[Json], header: bool):
         self.path, self.columns = path, columns
-        self.header_line = 0
+        self.separator, self.header_line = ",", 0
         self.names, self.positions = self._by_name() if header else self._by_position()
 
     def records(self, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
@@ -171,11 +171,13 @@ class Table:
 
     def _by_name(self) -> tuple[list[str], list[int]]:
         wanted = absent = [column["name"] for column in self.columns]
-        for self.separator in ",;\t|":
-            for self.header_line, cells in islice(self.records(strict=False), 50):
+        for separator in ",;\t|":
+            self.separator = separator
+            for line, cells in islice(self.records(strict=False), 50):
                 names = [c.strip(BLANKS) or f"column_{i}" for i, c in enumerate(cells, 1)]
                 lacking = [name for name in wanted if not find(names, name)]
                 if not lacking and any(find(cells, name) for name in wanted):
+                    self.header_line = line
                     return names, [self.position(names, name) for name in wanted]
                 absent = min(absent, lacking or absent, key=len)
         raise Refusal(
@@ -186,7 +188,8 @@ class Table:
     def _by_position(self) -> tuple[list[str], list[int]]:
         hints = self.columns[0]["hints"]
         full, label = int(hints.get("width", 0)), int(hints.get("label_position", 0))
-        for self.separator in "\t;|,":
+        for separator in "\t;|,":
+            self.separator = separator
             width = len(next(self.records(strict=False), (0, []))[1])
             if width and width in (full, full - bool(label)):
                 trained = [int(column["hints"]["position"]) for column in self.columns]
@@ -214,7 +217,8 @@ class Table:
         numbers = [
             i for i, c in zip(self.positions, self.columns, strict=True) if c["kind"] == "number"
         ]
-        marks, words, fresh, place = set(), set(), set(), ""
+        words: set[str] = set()
+        marks, fresh, place = set(), set(), ""
         for count, (place, cells) in enumerate(self.body()):
             texts = [cell.strip(BLANKS).lower() for cell in cells]
             if not count and len(texts) > 1 and set(texts) <= {"-", ""}:

@@ -134,6 +134,7 @@ def _export_tflite(
             return attempt(exact, "float32")
         if quantize == "float16":
             return attempt(small, "float16")
+        progress.say(f"Calibrating int8 on {len(rows)} rows.")
         try:
             with _quiet():
                 whole = with_small_weights(with_int8_layers(exact, rows), "int8")

@@ -13,6 +13,8 @@ from ai_edge_litert.tools import flatbuffer_utils
 
 _OPS, _TYPES = schema.BuiltinOperator, schema.TensorType
 _CHANNEL_AXES = {_OPS.FULLY_CONNECTED: 0, _OPS.CONV_2D: 0, _OPS.DEPTHWISE_CONV_2D: 3}
+_SPARED = {"float16": 0.0, "int8": 0.01}
+"""The share of the weights that may stay float32."""
 
 
 class Unquantizable(Exception):
@@ -26,28 +28,23 @@ class Unquantizable(Exception):
 def with_small_weights(content: bytes, precision: str) -> bytes:
     """Stores float32 kernels as float16 or int8. Returns `content` itself if there are none."""
     model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
-    opcode = len(model.operatorCodes)
-    for graph in model.subgraphs:
-        expansions: dict[int, Any] = {}
-        for operator in graph.operators:
-            if _has_kernel(model, graph, operator) and operator.inputs[1] not in expansions:
-                kernel, axis = operator.inputs[1], _CHANNEL_AXES[_code(model, operator)]
-                small = _shrunk(model, graph.tensors[kernel], axis, precision)
-                expansion = expansions[kernel] = schema.OperatorT()
-                expansion.opcodeIndex = opcode
-                expansion.inputs, expansion.outputs = [len(graph.tensors)], [kernel]
-                graph.tensors.append(small)
-        for kernel in expansions:
-            graph.tensors[kernel].buffer = 0
-        graph.operators = [*expansions.values(), *graph.operators]
-    if not any(op.opcodeIndex == opcode for graph in model.subgraphs for op in graph.operators):
+    graph = model.subgraphs[0]
+    kernels = _kernels_to_shrink(model, graph, _SPARED[precision])
+    if not kernels:
         return content
+    for kernel, axis in kernels.items():
+        expansion = schema.OperatorT()
+        expansion.opcodeIndex = len(model.operatorCodes)
+        expansion.inputs, expansion.outputs = [len(graph.tensors)], [kernel]
+        graph.operators.insert(0, expansion)
+        graph.tensors.append(_shrunk(model, graph.tensors[kernel], axis, precision))
+        graph.tensors[kernel].buffer = 0
 
     dequantize = schema.OperatorCodeT()
     dequantize.builtinCode = dequantize.deprecatedBuiltinCode = _OPS.DEQUANTIZE
     dequantize.version = 3 if precision == "float16" else 5
     model.operatorCodes.append(dequantize)
-    used = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
+    used = {tensor.buffer for part in model.subgraphs for tensor in part.tensors}
     used |= {entry.buffer for entry in model.metadata or []}
     model.buffers = [b if i in used else schema.BufferT() for i, b in enumerate(model.buffers)]
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
@@ -85,6 +82,23 @@ def with_int8_layers(content: bytes, rows: np.ndarray) -> bytes:
         raise Unquantizable(str(error).strip().partition("\n")[0][:200]) from error
 
 
+def _kernels_to_shrink(model: Any, graph: Any, spared: float) -> dict[int, int]:
+    """Float32 kernels and the axes of their output channels, without the smallest ones.
+
+    Those save next to nothing, and as first and last layers they cause much of the error.
+    """
+    layers = [operator for operator in graph.operators if _has_kernel(model, graph, operator)]
+    axes = {layer.inputs[1]: _CHANNEL_AXES[_code(model, layer)] for layer in layers}
+    sizes = {kernel: int(np.prod(graph.tensors[kernel].shape)) for kernel in axes}
+    rising = sorted(sizes, key=sizes.__getitem__)
+    totals = np.cumsum([sizes[kernel] for kernel in rising])
+    return {
+        kernel: axes[kernel]
+        for kernel, total in zip(rising, totals, strict=True)
+        if total > spared * totals[-1] and graph.tensors[kernel].type == _TYPES.FLOAT32
+    }
+
+
 def _ranges(content: bytes, rows: np.ndarray, tensors: list[int]) -> np.ndarray:
     """The lowest and the highest value that each of `tensors` takes on `rows`."""
     interpreter = Interpreter(
@@ -107,12 +121,14 @@ def _hidden_operators(model: Any, graph: Any) -> set[int]:
     """The operators from the first kernels up to the last ones, without those."""
     operators = list(enumerate(graph.operators))
     kernels = {i for i, operator in operators if _has_kernel(model, graph, operator)}
-    after, made = set(), set()
+    after: set[int] = set()
+    made: set[int] = set()
     for i, operator in operators:
         if i in kernels or made.intersection(operator.inputs):
             after.add(i)
             made.update(operator.outputs)
-    before, needed = set(), set()
+    before: set[int] = set()
+    needed: set[int] = set()
     for i, operator in reversed(operators):
         if needed.intersection(operator.outputs):
             before.add(i)
@@ -127,11 +143,10 @@ def _code(model: Any, operator: Any) -> int:
 
 
 def _has_kernel(model: Any, graph: Any, operator: Any) -> bool:
-    """Whether it is a dense or convolutional layer with constant float32 weights."""
+    """Whether it is a dense or convolutional layer with constant weights."""
     if _code(model, operator) not in _CHANNEL_AXES:
         return False
-    kernel = graph.tensors[operator.inputs[1]]
-    return kernel.type == _TYPES.FLOAT32 and model.buffers[kernel.buffer].data is not None
+    return model.buffers[graph.tensors[operator.inputs[1]].buffer].data is not None
 
 
 def _is_activation(model: Any, tensor: Any) -> bool:

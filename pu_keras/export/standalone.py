@@ -72,7 +72,7 @@ def _answer(path: Path, feeds: dict[str, Arrays]) -> Arrays:
         run(signature, row)
         times.append(time.perf_counter())
     answer = {name: np.concatenate([part[name] for part in found]) for name in OUTPUTS}
-    return answer | {"latency": np.median(np.diff(times))}
+    return answer | {"latency": np.array(np.median(np.diff(times)))}
 
 
 def main(path: Path, answer: Path) -> None:

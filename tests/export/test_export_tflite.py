@@ -78,11 +78,8 @@ def test_tables_keep_their_encodings_and_trees_exact(
     result = table_classifier.export(tmp_path / "m.tflite", quantize=quantize)
     printed = capfd.readouterr()
     assert printed.out == ""
-    assert [line.split()[0] for line in printed.err.splitlines()] == [
-        "Converting",
-        "Wrote",
-        "Checked",
-    ]
+    first_words = {line.split()[0] for line in printed.err.splitlines()}
+    assert first_words - {"Calibrating"} == {"Converting", "Wrote", "Checked"}
     assert result.precision == (quantize or "float32")
     _, rows = table_rows
     np.testing.assert_allclose(run(result.path, rows)["probability"], expected, atol=limit)
