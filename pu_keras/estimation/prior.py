@@ -1,29 +1,54 @@
-"""The share of positives, by best-bin estimation (Garg et al. 2021) with exact binomial bounds.
+"""The share of positives, by best-bin estimation (Garg et al. 2021) with a steadier choice of bin.
 
 Above a threshold, let q_P and q_U be the shares of P and U. Then q_U / q_P is at least the prior,
 and equals it where only positives score that high.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.stats import beta
 
+from pu_keras.estimation.blend import blend
 from pu_keras.estimation.scores import HeldOut
 
 CONFIDENCE = 0.99
 HIGHEST = 0.999
-SMALLEST_SHARE = 0.1
-"""Among many thresholds that few positives pass, one always looks good by chance."""
 
 
+@lru_cache(maxsize=2)
 def best_threshold(held: HeldOut) -> float:
-    """The threshold whose q_U / q_P has the lowest upper confidence bound."""
-    levels = np.linspace(0, 1 - SMALLEST_SHARE, 200)
-    thresholds = np.unique(np.quantile(held.positive, levels, method="lower"))
+    """The threshold at which q_U / q_P should be nearest to the prior.
+
+    Taking the lowest of many noisy ratios would understate the prior, so a smooth fit of the
+    posterior chooses. It is overruled where exact binomial bounds show a lower ratio elsewhere.
+    """
     n_p, n_u = len(held.positive), len(held.population)
+    levels = np.linspace(0, 1 - np.clip(15 / n_p, 0.1, 0.6), 200)
+    thresholds = np.unique(np.quantile(held.positive, levels, method="lower"))
     share_p, share_u = held.shares_above(thresholds)
     above_p, above_u = np.round(share_p * n_p), np.round(share_u * n_u)
     bound = (1 - _lower_bound(n_u - above_u, n_u)) / _lower_bound(above_p, n_p)
-    return float(thresholds[np.argmin(bound)])
+    smooth = np.argmin(_expected_error(held, above_p.astype(int)))
+    overruled = bound.min() < share_u[smooth] / share_p[smooth]
+    return float(thresholds[np.argmin(bound) if overruled else smooth])
+
+
+def _expected_error(held: HeldOut, counts: np.ndarray) -> np.ndarray:
+    """The squared relative error of q_U / q_P, above each count of the top labeled rows."""
+    n_p, n_u = len(held.positive), len(held.population)
+    scores = np.concatenate([held.positive, held.unlabeled])
+    fit = blend(scores, np.arange(len(scores)) < n_p, ridge=0.02)
+    c = fit.ceiling
+    odds_against = np.exp(np.minimum(-held.positive * fit.weights[0] - fit.offset, 30))
+    if held.single_sample:
+        variance = (1 - c) / counts
+    else:
+        odds_against /= 1 - c
+        above_u = counts * (1 - c) / c
+        variance = 1 / counts - 1 / n_p + np.maximum(1 / above_u - 1 / n_u, 0)
+    negatives_per_positive = np.cumsum(odds_against[::-1])[counts - 1] / counts
+    return negatives_per_positive**2 + variance
 
 
 def point_prior(held: HeldOut) -> float:

@@ -8,13 +8,13 @@ import tensorflow as tf
 
 @keras.saving.register_keras_serializable("pu_keras")
 class Jitter(keras.layers.Layer):
-    """Shifts, stretches and mirrors each image at random while training.
+    """Shifts, stretches, shears, turns and mirrors each image at random while training.
 
-    `strength` and `mirror` are weights, so they can change without compiling again. The
-    resampling is two small matrix products, which is far quicker than a general warp.
+    `strength` and `mirror` are weights, so they can change without compiling again. Unlike Keras's
+    own augmentation layers, it compiles under XLA and resamples only once.
     """
 
-    SHIFT, STRETCH = 0.08, 0.12
+    SHIFT, STRETCH, TURN, SHEAR = 0.07, 0.12, 0.15, 0.1
 
     def __init__(self, **kwargs: Any):
         super().__init__(**{**kwargs, "dtype": "float32"})
@@ -27,19 +27,27 @@ class Jitter(keras.layers.Layer):
         if not training:
             return images
         _, height, width, channels = images.shape
-        draw = keras.random.uniform((5, tf.shape(images)[0], 1, 1), -1, 1, "float32", self.seeds)
-        sign = tf.where(draw[4] * self.mirror > 0, -1.0, 1.0)
-        rows = self._resampler(height, draw[0], draw[1], 1.0)
-        columns = self._resampler(width, draw[2], draw[3], sign)
-        images = rows @ tf.reshape(images, (-1, height, width * channels))
-        return tf.einsum(
-            "bvw,bhwc->bhvc", columns, tf.reshape(images, (-1, height, width, channels))
+        draw = keras.random.uniform((7, tf.shape(images)[0], 1, 1), -1, 1, "float32", self.seeds)
+        down, right, tall, wide, turn, shear = tf.unstack(draw[:6] * self.strength)
+        y = tf.range(height, dtype="float32")[:, None] - (height - 1) / 2
+        x = tf.range(width, dtype="float32") - (width - 1) / 2
+        x *= tf.where(draw[6] * self.mirror > 0, -1.0, 1.0)
+        rows = (1 + self.STRETCH * tall) * y + self.TURN * turn * x + self.SHIFT * height * down
+        columns = (1 + self.STRETCH * wide) * x + (self.SHEAR * shear - self.TURN * turn) * y
+        columns += self.SHIFT * width * right
+
+        pixels = tf.reshape(images, (-1, channels))
+        first = tf.range(tf.shape(images)[0])[:, None, None] * (height * width)
+        return sum(
+            tf.gather(pixels, first + row * width + column) * (share * part)[..., None]
+            for row, share in _neighbours(rows, height)
+            for column, part in _neighbours(columns, width)
         )
 
-    def _resampler(self, length: int, shift: tf.Tensor, stretch: tf.Tensor, sign: Any) -> tf.Tensor:
-        """Linear interpolation weights, from each new pixel to each old one."""
-        edge = (length - 1) / 2
-        pixels = tf.range(length, dtype="float32") - edge
-        source = pixels[:, None] * sign * (1 + self.STRETCH * self.strength * stretch)
-        source = tf.clip_by_value(source + self.SHIFT * length * self.strength * shift, -edge, edge)
-        return tf.nn.relu(1 - tf.abs(source - pixels))
+
+def _neighbours(place: tf.Tensor, length: int) -> list[tuple[tf.Tensor, tf.Tensor]]:
+    """The two pixels around each place, which is counted from the centre, and their weights."""
+    place = tf.clip_by_value(place + (length - 1) / 2, 0, length - 1)
+    before = tf.cast(place, "int32")
+    beyond = place - tf.floor(place)
+    return [(before, 1 - beyond), (tf.minimum(before + 1, length - 1), beyond)]

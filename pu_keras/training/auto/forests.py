@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 from pu_keras.estimation.blend import blend
+from pu_keras.estimation.calibration import given_unlabeled
 from pu_keras.networks.trees import Tree
 from pu_keras.training.auto.members import NODE_BYTES, Member, Problem, pack
 
@@ -23,34 +25,47 @@ BINS = 255
 class Boosted:
     """Gradient boosting, cut off at the round with the best held-out loss.
 
-    With `emphasis`, P weighs that many times as much as the unlabeled rows together. A labeled
-    row is certain and an unlabeled one is not, which pays where classes hardly overlap.
+    With `two_steps`, inner folds first tell how likely each unlabeled row is positive, and such rows
+    then weigh little, while labeled rows weigh much. That pays where the classes hardly overlap.
     """
 
     leaves: int
     rounds: int
-    emphasis: float | None = None
+    two_steps: bool = False
 
     def __call__(self, problem: Problem, size: float, deadline: float) -> Member:
         labeled, folds = problem.labeled, problem.folds
         x, edges = _binned(problem.x)
         rounds = int(np.clip(size / (2 * self.leaves * NODE_BYTES), 1, self.rounds))
-        weights = np.where(
-            labeled, (self.emphasis or 0) * (~labeled).sum() / labeled.sum() or 1, 1.0
-        )
+        weights = np.where(labeled, 2 * (~labeled).sum() / labeled.sum(), 1.0)
 
-        def fit(k: int) -> HistGradientBoostingClassifier:
-            model = HistGradientBoostingClassifier(
+        def boost(
+            rows: np.ndarray, rounds: int, weights: np.ndarray
+        ) -> HistGradientBoostingClassifier:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            return HistGradientBoostingClassifier(
+                max_iter=rounds,
                 max_leaf_nodes=self.leaves,
                 max_depth=14,
-                min_samples_leaf=int(np.clip(len(x) // 50, 2, 10 if self.emphasis else 20)),
-                l2_regularization=1.0 if self.emphasis else 3.0,
+                min_samples_leaf=int(np.clip(len(x) // 50, 2, 10 if self.two_steps else 20)),
+                l2_regularization=1.0 if self.two_steps else 3.0,
                 max_features=0.7 if x.shape[1] <= 100 else 0.3,
                 early_stopping=False,
                 random_state=problem.seed,
-            )
-            weight = weights[folds != k] if self.emphasis else None
-            return model.set_params(max_iter=rounds).fit(x[folds != k], labeled[folds != k], weight)
+            ).fit(x[rows], labeled[rows], weights[rows] if self.two_steps else None)
+
+        def fit(k: int) -> HistGradientBoostingClassifier:
+            rows, half = folds != k, (folds - k) % problem.count % 2 == 0
+            inner = [rows & half, rows & ~half]
+            if not self.two_steps or any(len(np.unique(labeled[part])) < 2 for part in inner):
+                return boost(rows, rounds, weights)
+            scores = np.zeros(len(x))
+            for seen, unseen in (inner, inner[::-1]):
+                scores[unseen] = boost(seen, 50, weights).decision_function(x[unseen])
+            first = blend(scores[rows], labeled[rows])
+            hidden = given_unlabeled(expit(scores * first.weights[0] + first.offset), first.ceiling)
+            return boost(rows, rounds, np.where(labeled, weights, (1 - hidden) ** 2 + 1e-3))
 
         models = _each_fold(fit, problem.count, deadline)
         stops = np.unique(np.geomspace(min(5, rounds), rounds, 12).round().astype(int))

@@ -1,0 +1,176 @@
+"""What every registered method must do."""
+
+from functools import cache
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+import toys
+from ai_edge_litert.interpreter import Interpreter
+
+import pu_keras as pu
+from pu_keras.methods.base import arguments_of
+from pu_keras.methods.registry import METHODS
+from pu_keras.training.fitting import training_policy
+
+TRAIN, VALID = toys.case_control().split(0.25)
+X, Y = toys.gaussians(500, seed=1)
+NEGATIVES = toys.gaussians(300, prior=0.0, seed=2)[0]
+EPOCHS = 4
+
+every_method = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in METHODS]
+)
+
+
+class Stop(keras.callbacks.Callback):
+    def on_epoch_begin(self, epoch, logs=None):
+        if epoch == 3:
+            raise KeyboardInterrupt
+
+
+def small(*more):
+    return keras.Sequential(
+        [keras.Input((2,)), keras.layers.Dense(16, "relu"), *more, keras.layers.Dense(1)]
+    )
+
+
+def first_model(name, xla):
+    """A method with dropout, or a GAN with dropout and spectral normalization too."""
+    entry = METHODS[name]
+    keras.utils.set_random_seed(0)
+    arguments = {**entry.fixed, **({"prior": 0.4} if entry.needs_prior else {})}
+    arguments |= {
+        key: 2 for key in ("warmup_epochs", "fold_epochs") if key in arguments_of(entry.cls)
+    }
+    if not entry.two_stage:
+        model = entry.cls(small(keras.layers.Dropout(0.1)), **arguments)
+        model.compile(keras.optimizers.Adam(0.01), jit_compile=xla)
+        return model
+    generator = keras.Sequential(
+        [keras.Input((4,)), keras.layers.Dense(16, "relu"), keras.layers.Dense(2)]
+    )
+    spectral = keras.layers.SpectralNormalization(keras.layers.Dense(16, "relu"))
+    model = entry.cls(generator, small(spectral, keras.layers.Dropout(0.1)), **arguments)
+    model.compile(
+        keras.optimizers.Adam(0.01, 0.5), keras.optimizers.Adam(0.005, 0.5), jit_compile=xla
+    )
+    return model
+
+
+def fit(name, model, epochs=EPOCHS, steps=40, **options):
+    negative = NEGATIVES if METHODS[name].supervised else None
+    return model.fit(
+        TRAIN.batches(64, steps=steps, negative=negative), epochs=epochs, verbose=0, **options
+    )
+
+
+def second_stage(gan, xla):
+    model = gan.second_stage(small(), warmup_epochs=1)
+    model.compile(keras.optimizers.Adam(0.01), jit_compile=xla)
+    return model
+
+
+@cache
+def trained(name):
+    """The first model, and the one that classifies."""
+    first = last = first_model(name, xla=True)
+    fit(name, first)
+    if METHODS[name].two_stage:
+        last = second_stage(first, xla=False)
+        fit(name, last, epochs=2)
+    return first, last
+
+
+def state(model):
+    optimizers = [v for optimizer, _ in model._optimized() for v in optimizer.variables]
+    return [variable.numpy() for variable in (*model.weights, *optimizers)]
+
+
+def assert_same(first, second):
+    for a, b in zip(state(first), state(second), strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
+@every_method
+def test_learns_and_scores_each_row_alone_within_0_and_1(name):
+    first, last = trained(name)
+    classifier = last.to_classifier(VALID)
+    if not METHODS[name].unstable:
+        assert np.mean(classifier.predict(X) == Y) > 0.93
+    rows = np.concatenate([X, 1e4 * X[:20]])
+    for predict in (classifier.predict_proba, first, last):
+        together = np.ravel(predict(rows))
+        assert ((together >= 0) & (together <= 1)).all()
+        np.testing.assert_allclose(np.ravel(predict(rows[3:4])), together[3], atol=1e-5)
+
+
+@every_method
+def test_keras_file_round_trips_with_its_optimizers(name, tmp_path):
+    for model in dict.fromkeys(trained(name)):
+        model.save(tmp_path / "model.keras")
+        loaded = keras.saving.load_model(tmp_path / "model.keras")
+        assert type(loaded) is type(model)
+        assert_same(loaded, model)
+        np.testing.assert_array_equal(loaded(X), model(X))
+
+
+@every_method
+def test_the_same_seed_gives_the_same_model_even_across_a_resume(name, tmp_path):
+    checkpoint = pu.callbacks.Checkpoint(tmp_path / "state.npz")
+    with pytest.raises(KeyboardInterrupt):
+        fit(name, first_model(name, xla=True), callbacks=[checkpoint, Stop()])
+    resumed = first_model(name, xla=True)
+    history = fit(name, resumed, callbacks=[checkpoint])
+    assert_same(resumed, trained(name)[0])
+    assert len(history.history["loss"]) == EPOCHS
+
+
+@every_method
+def test_mixed_precision_trains_and_keeps_float32_weights(name):
+    policy = ("mixed_float16", "mixed_bfloat16")[list(METHODS).index(name) % 2]
+    policies = [policy] if name not in ("dgan", "vpu") else ["mixed_float16", "mixed_bfloat16"]
+    for policy in policies:
+        with training_policy(policy):
+            model = first_model(name, xla=False)
+            before = [variable.numpy() for variable in model.trainable_weights]
+            fit(name, model, epochs=3, steps=3)
+        for optimizer, _ in model._optimized():
+            assert isinstance(optimizer, keras.optimizers.LossScaleOptimizer) == (
+                policy == "mixed_float16"
+            )
+        half = tf.as_dtype(policy.removeprefix("mixed_"))
+        for variable, start in zip(model.trainable_weights, before, strict=True):
+            if variable.name == "kernel":
+                value = variable.numpy()
+                assert value.dtype == np.float32
+                assert (value != start).any()
+                assert np.mean(value == tf.cast(tf.cast(value, half), "float32")) < 0.2
+
+
+@every_method
+def test_exports_agree(name, tmp_path, monkeypatch):
+    """The check in a new process has its own tests, and would take most of the time here."""
+    classifier = trained(name)[1].to_classifier(VALID)
+    expected = classifier.predict_proba(X)
+    lite = Interpreter(
+        str(classifier.export(tmp_path / "model.tflite").path)
+    ).get_signature_runner()
+    (key,) = lite.get_input_details()
+    np.testing.assert_allclose(lite(**{key: X})["probability"], expected, atol=1e-4)
+
+
+def test_a_second_stage_resumes_into_its_refinement(tmp_path):
+    def stage():
+        keras.utils.set_random_seed(1)
+        return second_stage(trained("dgan")[0], xla=False)
+
+    unbroken, resumed = stage(), stage()
+    fit("dgan", unbroken, steps=5)
+    checkpoint = pu.callbacks.Checkpoint(tmp_path / "state.npz")
+    with pytest.raises(KeyboardInterrupt):
+        fit("dgan", stage(), steps=5, callbacks=[checkpoint, Stop()])
+    fit("dgan", resumed, steps=5, callbacks=[checkpoint])
+    assert resumed.discarded.numpy() > 0
+    assert_same(resumed, unbroken)

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from scipy.stats import norm
+
+import pu_keras as pu
+from pu_keras.estimation.blend import blend
+from pu_keras.estimation.calibration import Calibration, calibrate, given_unlabeled
+from pu_keras.estimation.quality import estimate_quality, rates
+from pu_keras.estimation.scores import HeldOut
+
+
+def scores(prior, gap, n_positive, n_unlabeled, seed=0, single_sample=False):
+    """Negatives score N(0, 1) and positives N(gap, 1)."""
+    random = np.random.default_rng(seed)
+    y = random.random(n_unlabeled) < prior
+    population = random.normal(gap * y)
+    if single_sample:
+        labeled = np.flatnonzero(y)[:n_positive]
+        return HeldOut(population[labeled], np.delete(population, labeled), True)
+    return HeldOut(random.normal(gap, size=n_positive), population)
+
+
+def test_rates_by_hand():
+    expected = {"accuracy": 0.9, "precision": 6 / 7, "recall": 0.9, "f1": 0.72 / 0.82}
+    assert rates(0.9, 0.42, 0.4) == pytest.approx(expected)
+    assert rates(0.9, 0.42, 0.4, target=0.1)["precision"] == pytest.approx(0.5)
+    assert given_unlabeled(0.5, 0.5) == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(("prior", "gap"), [(0.005, 2.9), (0.05, 2.9), (0.4, 2.9)])
+def test_the_prior_is_found_even_when_rare(prior, gap):
+    draws = (scores(prior, gap, 300, 50_000, seed) for seed in range(11))
+    found = [pu.estimate_prior(held.positive, held.unlabeled).estimate for held in draws]
+    assert np.median(found) == pytest.approx(prior, rel=0.15)
+
+
+@pytest.mark.parametrize("single_sample", [False, True])
+def test_calibration_recovers_a_known_posterior_from_a_warped_score(single_sample):
+    held = scores(0.3, 2, 4000, 30_000, single_sample=single_sample)
+    warped = HeldOut(np.sinh(held.positive / 2), np.sinh(held.unlabeled / 2), single_sample)
+    at = np.linspace(-1, 3, 9)
+    found = calibrate(warped, 0.3).probability(np.sinh(at / 2))
+    np.testing.assert_allclose(found, expit(2 * at - 2 + logit(0.3)), atol=0.05)
+
+
+def test_a_new_prior_scales_the_odds():
+    shifted = Calibration((0, 1), (0, 1)).shifted(0.5, 0.2)
+    assert shifted.probability(np.log(2)) == pytest.approx(1 / 3)
+    assert shifted.score_at(0.5) == pytest.approx(np.log(4))
+
+
+finite = st.lists(st.floats(-50, 50, width=32), min_size=1, max_size=60)
+
+
+@given(finite, finite, st.booleans())
+def test_any_scores_give_ordered_intervals_and_a_rising_calibration(
+    positive, unlabeled, single_sample
+):
+    held = HeldOut(positive, unlabeled, single_sample)
+    found = estimate_quality(held, 0.0)
+    for estimate, low, high in found.values():
+        assert -1e-9 <= low <= estimate <= high <= 1 + 1e-9
+    assert (calibrate(held, found["prior"].estimate).slopes > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("prior", "gap", "single_sample"), [(0.3, 2, False), (0.3, 2, True), (0.05, 3, False)]
+)
+def test_intervals_cover_the_truth(prior, gap, single_sample):
+    recall, alarms = norm.cdf(gap / 2), norm.sf(gap / 2)
+    truth = {
+        "prior": prior,
+        "recall": recall,
+        "accuracy": 1 - alarms,
+        "precision": prior * recall / (prior * recall + (1 - prior) * alarms),
+        "auc": norm.cdf(gap / 2**0.5),
+    }
+    runs = [
+        estimate_quality(scores(prior, gap, 400, 4000, s, single_sample), gap / 2)
+        for s in range(40)
+    ]
+    for name, value in truth.items():
+        assert np.mean([run[name].low <= value <= run[name].high for run in runs]) >= 0.875, name
+
+
+@pytest.mark.parametrize(
+    "useless", [scores(0.4, 0, 500, 5000), HeldOut(np.ones(500), np.ones(5000))]
+)
+def test_a_useless_scorer_is_not_praised_and_loses(useless):
+    assert estimate_quality(useless, -9.0)["accuracy"] == (0.5, 0, 1)
+    labeled = np.arange(5500) < 500
+    good = scores(0.4, 1, 500, 5000)
+    losses = [
+        blend(np.concatenate([h.positive, h.unlabeled]), labeled).loss for h in (good, useless)
+    ]
+    assert losses[0] < losses[1]
+    assert good.auc > useless.auc + 0.1
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        (pu.metrics.EstimatedRecall(), 0.9),
+        (pu.metrics.EstimatedRecall(threshold=0.9), 0),
+        (pu.metrics.EstimatedAccuracy(0.4), 0.9),
+        (pu.metrics.EstimatedPrecision(0.4), 6 / 7),
+        (pu.metrics.EstimatedF1(0.4), 0.72 / 0.82),
+        (pu.metrics.PUAUC(), 0.74),
+        (pu.metrics.EstimatedAUC(0.4), 0.9),
+    ],
+)
+def test_keras_metrics_by_hand(metric, expected):
+    metric = type(metric).from_config(metric.get_config())
+    metric.update_state(np.ones(10), np.where(np.arange(10) < 9, 0.8, 0.2))
+    metric.update_state(np.zeros(100), np.where(np.arange(100) < 42, 0.8, 0.2))
+    assert float(metric.result()) == pytest.approx(expected, abs=1e-6)
+
+
+def test_calling_everything_positive_scores_the_prior():
+    assert float(pu.metrics.EstimatedAccuracy(0.4)([1, 0, 0], [0.9] * 3)) == pytest.approx(0.4)
