@@ -15,3 +15,20 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["PU_KERAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def short_training(monkeypatch):
+    """The automatic method with one short learner of each kind."""
+    from dataclasses import replace
+
+    from pu_keras.training.auto import columns, pixels
+
+    for name, (style, learner) in list(columns.LEARNERS.items()):
+        if name in ("linear", "sparse network"):
+            monkeypatch.delitem(columns.LEARNERS, name)
+        else:
+            short = {"steps": 200, "rounds": 20, "trees": 10}
+            short = {key: value for key, value in short.items() if hasattr(learner, key)}
+            monkeypatch.setitem(columns.LEARNERS, name, (style, replace(learner, **short)))
+    monkeypatch.setattr(pixels, "STEPS", 60)

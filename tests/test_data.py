@@ -119,25 +119,34 @@ def test_labeled_rows_that_also_stand_in_u_are_counted_once():
     assert len(sample_of(pu.PUData.from_arrays(P, U)).merged[0]) == 50
 
 
-def test_tensorflow_datasets(tmp_path):
+def test_tensorflow_datasets(tmp_path, monkeypatch):
     tfds = pytest.importorskip("tensorflow_datasets")
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)  # stay offline
     images, upright = toys.bars(80)
     features = {
         "image": tfds.features.Image(shape=(12, 12, 1)),
         "label": tfds.features.ClassLabel(names=["lying", "upright"]),
     }
-    tfds.dataset_builders.store_as_tfds_dataset(
-        "bars",
-        "1.0.0",
-        tfds.features.FeaturesDict(features),
-        {
-            "train": [
-                (i, {"image": x, "label": int(y)})
-                for i, (x, y) in enumerate(zip(images, upright, strict=True))
-            ]
-        },
-        data_dir=tmp_path,
-        supervised_keys=("image", "label"),
+
+    class Bars(tfds.core.GeneratorBasedBuilder):
+        VERSION = "1.0.0"
+
+        def _info(self):
+            described = tfds.features.FeaturesDict(features)
+            return tfds.core.DatasetInfo(
+                builder=self, features=described, supervised_keys=tuple(features)
+            )
+
+        def _split_generators(self, manager):
+            return {"train": self._generate_examples()}
+
+        def _generate_examples(self):
+            return enumerate(
+                {"image": x, "label": int(y)} for x, y in zip(images, upright, strict=True)
+            )
+
+    Bars(data_dir=tmp_path).download_and_prepare(
+        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
     )
     data = pu.PUData.from_tfds("bars", ["upright"], data_dir=tmp_path, n_labeled=10)
     assert (data.n_positive, data.n_unlabeled, data.input_shape) == (10, 80, (12, 12, 1))

@@ -17,6 +17,7 @@ from pu_keras.errors import PUError
 from pu_keras.estimation.calibration import Calibration
 from pu_keras.estimation.scores import HeldOut
 from pu_keras.files import PathLike, atomic, check_free
+from pu_keras.networks.copying import dtype_policy
 from pu_keras.networks.pretrained import import_keras_hub
 
 FORMAT_VERSION = 1
@@ -136,11 +137,10 @@ def _manifest(path: Path) -> dict[str, Any]:
     return content
 
 
+@dtype_policy("float32")
 def _load_scorer(path: Path, custom_objects: dict[str, Any] | None) -> keras.Model:
     if '"keras_hub' in _architecture(path):
         import_keras_hub()
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32")
     try:
         return keras.saving.load_model(path, custom_objects, compile=False, safe_mode=True)
     except (TypeError, ValueError) as error:
@@ -149,8 +149,6 @@ def _load_scorer(path: Path, custom_objects: dict[str, Any] | None) -> keras.Mod
             f"The network in {path} can't be rebuilt: {reason[:300]}. If it has layers of your "
             "own, load it in Python and pass them as `custom_objects`."
         ) from error
-    finally:
-        keras.config.set_dtype_policy(policy)
 
 
 def _architecture(path: Path) -> str:

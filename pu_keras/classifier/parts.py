@@ -16,6 +16,7 @@ from pu_keras.errors import PUError
 from pu_keras.estimation.calibration import Calibration, calibrate, ramp_limits
 from pu_keras.estimation.prior import point_prior
 from pu_keras.estimation.scores import HeldOut
+from pu_keras.networks.copying import dtype_policy
 
 SAMPLE_ROWS = 256
 SAMPLE_BYTES = 16 * 2**20
@@ -70,10 +71,11 @@ class Parts:
             return self.calibration
         return self.calibration.shifted(self.prior, self.target_prior)
 
+    @dtype_policy("float32")
     def model(self) -> keras.Model:
         raw = keras.Input(self.spec.shape, dtype=self.spec.dtype, name="input")
         final = self.final_calibration
-        decision = Decision(list(final.knots), list(final.values), self.threshold, dtype="float32")
+        decision = Decision(list(final.knots), list(final.values), self.threshold)
         return keras.Model(raw, decision(self.scorer(raw)), name="classifier")
 
 
@@ -107,14 +109,13 @@ class Decision(keras.layers.Layer):
         }
 
 
+@dtype_policy("float32")
 def chain(spec: InputSpec, *layers: keras.layers.Layer) -> keras.Model:
     """A scorer that passes raw rows through `layers`."""
     raw = x = keras.Input(spec.shape, dtype=spec.dtype, name="raw")
     for layer in layers:
         x = layer(x)
-    return keras.Model(
-        raw, keras.layers.Reshape((1,), dtype="float32", name="score")(x), name="scorer"
-    )
+    return keras.Model(raw, keras.layers.Reshape((1,), name="score")(x), name="scorer")
 
 
 def runner(model: keras.Model) -> Callable[[np.ndarray], Any]:

@@ -32,7 +32,7 @@ class Encoder:
         return tuple(self.layer.compute_output_shape((None, *self.spec.shape))[1:])
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
-        return np.asarray(self.layer(raw))
+        return np.array(self.layer(raw))
 
 
 def with_vocabularies(spec: InputSpec, levels: dict[str, list[str]], rows: np.ndarray) -> InputSpec:
@@ -85,7 +85,8 @@ def _fit_columns(spec: InputSpec, raw: np.ndarray, style: Style) -> "ColumnEncod
     raw = np.asarray(_with_calendar(tf.constant(raw), dates))
     sizes = {i: len(c.vocabulary) for i, c in enumerate(spec.columns) if c.kind == "category"}
     bins = min(32, MAX_BIN_FEATURES // (2 * max(1, raw.shape[1] - len(sizes))), len(raw) // 50)
-    fills, ramps, matches, gaps = [], [], [], []
+    fills, ramps, gaps = [], [], []
+    matches: list[list[float]] = []
     for i, column in enumerate(raw.T):
         known = column[~np.isnan(column)].astype(np.float64)
         if len(known) < len(column):

@@ -159,6 +159,7 @@ class Method(Configured):
             )
         prior = self.prior if prior is None else check_share("prior", prior)
         layers = [sample.encoder.layer, float32_copy(self.network, self._row_shape)]
+        layers[1].name = "network"
         layers += [keras.layers.Rescaling(-1.0, dtype="float32")] if self._sign < 0 else []
         scorer = chain(sample.spec, *layers)
         held = HeldOut.of(score(scorer, sample.chunks()), sample)

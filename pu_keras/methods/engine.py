@@ -23,6 +23,10 @@ class Engine(keras.Model):
     and `step`. So any checkpoint of weights resumes exactly.
     """
 
+    train_function: Any
+    test_function: Any
+    jit_compile: bool
+
     streams: tuple[tuple[str, ...], ...] = (("positive", "unlabeled"),)
     """The sets of keys that a batch may have, besides the optional "labeled"."""
 
@@ -189,7 +193,7 @@ class Engine(keras.Model):
             )
         self._build_optimizers()
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         self._row_shape = tuple(input_shape[1:])
         self._build_networks(self._row_shape)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.base import Configured, arguments_of
+from pu_keras.methods.base import arguments_of
 from pu_keras.methods.dgan import DGAN, PGAN, PNGAN
 from pu_keras.methods.discriminator import PUDiscriminator
 from pu_keras.methods.dist_pu import DistPU
@@ -30,7 +30,7 @@ class Entry:
         unstable: Its authors find that it often fails to learn.
     """
 
-    cls: type[Configured]
+    cls: Any
     fixed: dict[str, Any] = field(default_factory=dict)
     space: dict[str, Range] = field(default_factory=dict)
     unstable: bool = False

@@ -19,7 +19,7 @@ def mlp(
     batch_norm: bool = False,
 ) -> keras.Model:
     """A ReLU network with a hidden layer for each entry of `units`."""
-    return _model("mlp", input_shape, _dense_layers(units, dropout, batch_norm))
+    return _model(input_shape, _dense_layers(units, dropout, batch_norm))
 
 
 def convnet(
@@ -39,7 +39,7 @@ def convnet(
             side //= 2
         hidden += _pooled(64, 3)
         head = _dense_layers([128], 0.25 if dropout is None else dropout)
-    return _model("convnet", input_shape, hidden + head)
+    return _model(input_shape, hidden + head)
 
 
 def nnpu_mlp(input_shape: Shape, *, convolutional: bool = False) -> keras.Model:
@@ -49,19 +49,19 @@ def nnpu_mlp(input_shape: Shape, *, convolutional: bool = False) -> keras.Model:
         check_image(input_shape)
         hidden = [layers.Conv2D(64, 4, 2, "same"), _batch_norm(), layers.ReLU()]
     hidden += _dense_layers([300] * (3 if convolutional else 4), batch_norm=True)
-    return _model("nnpu_mlp", input_shape, hidden)
+    return _model(input_shape, hidden)
 
 
 def vpu_mlp(input_shape: Shape) -> keras.Model:
     """VPU's seven-layer network for tables: six hidden layers of 300."""
-    return _model("vpu_mlp", input_shape, _dense_layers([300] * 6))
+    return _model(input_shape, _dense_layers([300] * 6))
 
 
 def lenet(input_shape: Shape) -> keras.Model:
     """LeNet, as VPU uses it for Fashion-MNIST."""
     check_image(input_shape, smallest=12)
     hidden = [*_pooled(6, 5), *_pooled(16, 5, "valid"), *_dense_layers([120])]
-    return _model("lenet", input_shape, hidden + _dense_layers([84], batch_norm=True))
+    return _model(input_shape, hidden + _dense_layers([84], batch_norm=True))
 
 
 def vpu_convnet(input_shape: Shape) -> keras.Model:
@@ -73,7 +73,7 @@ def vpu_convnet(input_shape: Shape) -> keras.Model:
     else:
         hidden = [*_pooled(6, 3, "valid"), layers.Conv2D(6, 3, activation="relu")]
         hidden += [*_pooled(16, 5, "valid"), *_pooled(32, 5, "valid"), *_dense_layers([120, 84])]
-    return _model("vpu_convnet", input_shape, hidden)
+    return _model(input_shape, hidden)
 
 
 def check_image(shape: Shape, smallest: int = 1) -> int:
@@ -88,7 +88,7 @@ def check_image(shape: Shape, smallest: int = 1) -> int:
 
 def _pooled(filters: int, kernel: int, padding: str = "same") -> list[layers.Layer]:
     convolution = layers.Conv2D(filters, kernel, padding=padding)
-    return [convolution, layers.MaxPooling2D(padding="same"), layers.ReLU()]
+    return [convolution, layers.MaxPooling2D(padding=padding), layers.ReLU()]
 
 
 def _batch_norm() -> layers.Layer:
@@ -106,6 +106,6 @@ def _dense_layers(
     return result
 
 
-def _model(name: str, input_shape: Shape, hidden: list[layers.Layer]) -> keras.Model:
+def _model(input_shape: Shape, hidden: list[layers.Layer]) -> keras.Model:
     logit = layers.Dense(1, dtype="float32")
-    return keras.Sequential([keras.Input(tuple(input_shape)), *hidden, logit], name=name)
+    return keras.Sequential([keras.Input(tuple(input_shape)), *hidden, logit])

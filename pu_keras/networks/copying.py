@@ -1,10 +1,23 @@
-"""Copies of a user's network."""
+"""Copies of a user's network, and the precision that layers are made with."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
 
 from pu_keras.errors import PUError
+
+
+@contextmanager
+def dtype_policy(name: str) -> Iterator[None]:
+    """Sets Keras's global dtype policy inside the block."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def sublayers(network: keras.layers.Layer) -> list[keras.layers.Layer]:
@@ -19,13 +32,9 @@ def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
 
 def float32_copy(network: keras.layers.Layer, input_shape: tuple[int, ...]) -> keras.layers.Layer:
     """A copy with the same weights that computes in float32, whatever the network trained in."""
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("float32")
-    try:
+    with dtype_policy("float32"):
         copy = _rebuild(network, _in_float32(keras.saving.serialize_keras_object(network)))
         copy(keras.ops.zeros((1, *input_shape)))
-    finally:
-        keras.config.set_dtype_policy(policy)
     copy.set_weights(network.get_weights())
     return copy
 

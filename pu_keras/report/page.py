@@ -47,8 +47,8 @@ def render(
     """The page for `parts`, which has its report and ranking. `top` are the ranking's positions."""
     assert parts.report is not None and isinstance(parts.hidden, pl.DataFrame)
     held, report = parts.held, parts.report
-    probabilities = (parts.calibration.probability(s) for s in (held.positive, held.unlabeled))
-    figures = {"Held-out scores": plots.distributions(*probabilities, parts.threshold)}
+    on_p, on_u = (parts.calibration.probability(s) for s in (held.positive, held.unlabeled))
+    figures = {"Held-out scores": plots.distributions(on_p, on_u, parts.threshold)}
     if held.informative:
         _, precision, recall = quality.precision_recall(held, parts.prior)
         steady = recall * len(held.positive) >= min(5, len(held.positive))

@@ -15,6 +15,7 @@ from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
 from pu_keras.estimation.blend import blend
 from pu_keras.methods.engine import Engine
+from pu_keras.networks.copying import dtype_policy
 
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 
@@ -25,12 +26,8 @@ def training_policy(precision: str | None) -> Iterator[str]:
     if precision is None:
         precision = "mixed_float16" if tf.config.list_physical_devices("GPU") else "float32"
     check_choice("precision", precision, PRECISIONS)
-    before = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(precision)
-    try:
+    with dtype_policy(precision):
         yield precision
-    finally:
-        keras.config.set_dtype_policy(before)
 
 
 def cosine(rate: float, steps: int) -> keras.optimizers.schedules.LearningRateSchedule:

@@ -61,7 +61,11 @@ def run(sample: Sample, plan: Plan, prior: float | None, folder: Path | None) ->
 
     keras.utils.set_random_seed(plan.seed)
     batches, held = plan.batches(train), plan.batches(valid, held_out=True)
-    choices = {"seed": plan.seed, "batch_size": plan.batch_size, "steps_per_epoch": len(batches)}
+    choices: dict[str, object] = {
+        "seed": plan.seed,
+        "batch_size": plan.batch_size,
+        "steps_per_epoch": len(batches),
+    }
     curves, gan, generated = {}, None, None
     if plan.entry.two_stage:
         gan = plan.first_stage(shape, used)

@@ -59,7 +59,7 @@ class PUHyperModel(kt.HyperModel):
         method = self._methods[0]
         if len(self._methods) > 1:
             method = hp.Choice("method", self._methods)
-        options = {}
+        options: dict[str, Any] = {}
         for name in self._methods:
             space = dict(METHODS[name].space)
             if METHODS[name].two_stage:
@@ -130,7 +130,7 @@ class PUHyperModel(kt.HyperModel):
 
 def method_names(method: str | Sequence[str]) -> list[str]:
     names = list(dict.fromkeys([method] if isinstance(method, str) else method))
-    for name in names or [None]:
+    for name in names or [""]:
         check_choice("method", name, pu_methods())
     return names
 

@@ -8,9 +8,9 @@ import numpy as np
 from pu_keras import archive, progress
 from pu_keras.data.sample import Sample
 from pu_keras.errors import PUError
+from pu_keras.networks.copying import dtype_policy
 from pu_keras.training.auto import columns, photos, pixels
 from pu_keras.training.auto.job import Job, Limits
-from pu_keras.training.fitting import training_policy
 from pu_keras.training.outcome import CrossFit
 
 __all__ = ["Limits", "cross_fit", "survey"]
@@ -27,7 +27,7 @@ def cross_fit(
     if len(sample.spec.shape) == 3:
         result = (None if quick else photos.cross_fit(job)) or pixels.cross_fit(job)
     else:
-        with training_policy("float32"):  # these models are too small to gain from 16 bits
+        with dtype_policy("float32"):  # these models are too small to gain from 16 bits
             result = columns.cross_fit(job)
     return replace(result, scores=result.scores[position])
 

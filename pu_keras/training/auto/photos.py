@@ -11,11 +11,12 @@ from pu_keras.data.sample import Sample
 from pu_keras.data.spec import Inputs, InputSpec
 from pu_keras.errors import PUError
 from pu_keras.networks import pretrained
+from pu_keras.networks.copying import dtype_policy
 from pu_keras.training.auto import columns
 from pu_keras.training.auto.job import Job
 from pu_keras.training.auto.neural import Neural
+from pu_keras.training.auto.relabeled import Relabeled
 from pu_keras.training.embeddings import embed
-from pu_keras.training.fitting import training_policy
 from pu_keras.training.outcome import CrossFit
 
 BUDGET = 2700
@@ -24,15 +25,15 @@ GIGAFLOPS = 90
 SMALLEST_SIDE = 96
 
 HEADS: columns.Learners = {
-    "linear": ("standard", Neural((), 1500, 2e-3, decay=1.0)),
-    "network": ("standard", Neural((64,), 1500, 1e-3, decay=1.0, dropout=0.3)),
+    "relabeling linear": ("standard", Relabeled()),
+    "network": ("standard", Neural((64,), 600, 1e-3, decay=1.0, dropout=0.7)),
 }
 
 
 def cross_fit(job: Job) -> CrossFit | None:
     """None if a network should be trained from scratch."""
     sample = job.sample
-    with training_policy("float32"):
+    with dtype_policy("float32"):
         found = _backbone(job)
         if found is None:
             return None

@@ -11,7 +11,7 @@ from pu_keras.training.auto.job import Job
 from pu_keras.training.outcome import CrossFit
 
 BUDGET = 600
-STEPS = 1500
+STEPS = 2000
 
 
 def cross_fit(job: Job) -> CrossFit:

@@ -21,7 +21,7 @@ from pu_keras.data.encoding import Encoder
 from pu_keras.estimation.blend import blend
 from pu_keras.estimation.prior import point_prior
 from pu_keras.estimation.scores import HeldOut
-from pu_keras.networks.copying import float32_copy
+from pu_keras.networks.copying import dtype_policy, float32_copy
 from pu_keras.networks.jitter import Jitter
 from pu_keras.training.auto.job import Job
 from pu_keras.training.outcome import CrossFit
@@ -31,8 +31,8 @@ RATE = 4e-3
 ROUND_STEPS = 200
 POOL, WATCHED = 8000, 2500
 """How many unlabeled rows a round ranks and draws from, and how many held-out ones it scores."""
-SURE = 0.85
-"""The share of the hidden positives that join P."""
+SURE = (0.8, 0.97)
+"""The share of the hidden positives that join P, in the first such round and in the last."""
 
 
 def cross_fit(
@@ -66,9 +66,10 @@ def cross_fit(
         scores[folds == k] = run.score(np.flatnonzero(folds == k))
         networks.append(float32_copy(run.network, encoder.shape))
         networks[-1].name = f"fold_{k}"
-    features = keras.Input(encoder.shape)
-    mean = keras.layers.Average(dtype="float32")([network(features) for network in networks])
-    scorer = chain(encoder.spec, encoder.layer, keras.Model(features, mean, name="folds"))
+    with dtype_policy("float32"):
+        features = keras.Input(encoder.shape)
+        mean = keras.layers.Average()([network(features) for network in networks])
+        scorer = chain(encoder.spec, encoder.layer, keras.Model(features, mean, name="folds"))
     choices = {
         "network": f"{run.count} convnets of {run.network.count_params():,} weights, from scratch",
         "augmentation": run.augmentation(),
@@ -173,18 +174,16 @@ class _Run:
         for strength in (0.0, 1.0):
             self.load(blank)
             self.jitter.strength.assign(strength)
-            self._train(
-                0,
-                0.0,
-                np.full(min(80, 2 * self.length), RATE),
-                np.random.default_rng(self.job.seed),
-            )
+            rates = RATE / 2 * np.hanning(min(120, 2 * self.length))
+            self._train(0, rates, np.random.default_rng(self.job.seed))
             gains.append(nothing - blend(self.score(self.watched[0]), labeled).loss)
         mirrored = nothing - blend(self.score(self.watched[0], mirrored=True), labeled).loss
-        return float(gains[1] > 0.6 * gains[0]), float(mirrored > 0.95 * gains[1] > 0)
+        return float(gains[1] > 0.3 * gains[0]), float(mirrored > 0.95 * gains[1] > 0)
 
     def augmentation(self) -> str:
-        names = zip(("shifts and stretches", "mirroring"), self.jitter.get_weights(), strict=True)
+        names = zip(
+            ("shifts, stretches and turns", "mirroring"), self.jitter.get_weights(), strict=True
+        )
         return ", ".join(name for name, used in names if used) or "none"
 
     def round(self, state: _State, bar: progress.tqdm) -> None:
@@ -193,9 +192,9 @@ class _Run:
         rates = RATE * np.minimum(passed / 0.03, np.minimum(1, 1.6 * (1 - passed) + 0.01))
         for k in range(self.count):
             self.load(state.current[k])
-            self._train(
-                k, state.hidden_share, rates, np.random.default_rng([self.job.seed, done, k])
-            )
+            random = np.random.default_rng([self.job.seed, done, k])
+            sure_share = float(np.interp(done, (1, self.rounds - 1), SURE))
+            self._train(k, rates, random, state.hidden_share, sure_share)
             state.current[k] = self.dump()
             scores.append(self.score(self.watched[k]))
             bar.update()
@@ -207,7 +206,12 @@ class _Run:
             state.best, state.kept = list(state.current), done + 1
 
     def _train(
-        self, k: int, hidden_share: float, rates: np.ndarray, random: np.random.Generator
+        self,
+        k: int,
+        rates: np.ndarray,
+        random: np.random.Generator,
+        hidden_share: float = 0.0,
+        sure_share: float = 0.0,
     ) -> None:
         labeled, unlabeled = (np.flatnonzero((self.folds != k) & side) for side in self.sides)
         shape = (len(rates), HALF_BATCH)
@@ -217,7 +221,7 @@ class _Run:
             scores = self.score(pool)
             pool, scores = pool[np.argsort(-scores)], -np.sort(-scores)
             sure, hidden = (
-                min(round(s * hidden_share * len(pool)), len(pool) - 1) for s in (SURE, 1)
+                min(round(s * hidden_share * len(pool)), len(pool) - 1) for s in (sure_share, 1)
             )
             negatives = random.choice(pool[hidden:], shape, p=_attention(scores[hidden:]))
             if sure:

@@ -1,0 +1,55 @@
+"""A linear model that relabels its own unlabeled rows, for embeddings."""
+
+import time
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from pu_keras.estimation.blend import blend
+from pu_keras.estimation.prior import point_prior
+from pu_keras.estimation.scores import HeldOut
+from pu_keras.training.auto.members import Member, Problem
+
+
+@dataclass(frozen=True)
+class Relabeled:
+    """Logistic regression on P against U, and then on the labels that it gave U in the round before.
+
+    Pretrained embeddings fall into clusters, so the many unlabeled rows place the border better
+    than the few labeled ones alone. Each fold's model relabels only its own training rows.
+    """
+
+    rounds: int = 6
+
+    def __call__(self, problem: Problem, size: float, deadline: float) -> Member:
+        x, labeled, folds = problem.x, problem.labeled, problem.folds
+        models = [
+            LogisticRegression(class_weight="balanced", max_iter=25, warm_start=True)
+            for _ in range(problem.count)
+        ]
+        scores, curve, share = np.zeros(len(x)), [], 0.0
+        for done in range(self.rounds):
+            for k, model in enumerate(models):
+                rows, positive = folds != k, labeled
+                if done:
+                    own = model.decision_function(x)
+                    sure, doubtful = np.quantile(
+                        own[rows & ~labeled], [1 - 0.95 * share, 1 - share]
+                    )
+                    positive = labeled | (own > sure)
+                    rows = rows & (positive | (own <= doubtful))
+                model.set_params(C=(3 if done else 0.1) / x.shape[1])
+                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                    model.fit(
+                        x[rows], positive[rows], np.where(labeled[rows], 5.0 if done else 1.0, 1.0)
+                    )
+                scores[folds == k] = model.decision_function(x[folds == k])
+            curve.append(blend(scores, labeled).loss)
+            share = min(point_prior(HeldOut(scores[labeled], scores[~labeled])), 0.95)
+            if time.monotonic() > deadline:
+                break
+        weights = [[m.coef_.T.astype(np.float32), m.intercept_.astype(np.float32)] for m in models]
+        return Member("dense", scores, weights, curve)

@@ -1,0 +1,50 @@
+"""Sets up .venv if it needs it, and runs the demo or the tests. It needs Python 3.11 and nothing else.
+
+python3 run.py demo [--out DIR]
+python3 run.py test [PYTEST ARGUMENTS]
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def install(extras: str) -> None:
+    """Installs the checkout with the pinned versions, unless that has been done."""
+    pins = ROOT / "constraints.txt"
+    wanted = hashlib.sha256(pins.read_bytes() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamp = VENV / f"installed{extras}"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print("Installing into .venv. TensorFlow is large, so this takes a few minutes.", flush=True)
+    if not (VENV / "pyvenv.cfg").exists() or not any(PYTHON.parent.glob("pip*")):
+        venv.create(VENV, with_pip=True)
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
+    if subprocess.call([*pip, "-c", pins.name, "-e", f".{extras}"], cwd=ROOT):
+        sys.exit("The installation failed. pip's messages are above.")
+    stamp.write_text(wanted)
+
+
+def main() -> int:
+    command, *arguments = sys.argv[1:] or [""]
+    if sys.version_info < (3, 11) or command not in ("demo", "test"):
+        sys.exit(__doc__)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every start compiles TensorFlow again
+    if command == "demo":
+        install("")
+        return subprocess.call([PYTHON, "-m", "pu_keras", "demo", *arguments])
+    install("[dev]")
+    workers = str(min(os.cpu_count() or 1, 8))
+    pytest = [PYTHON, "-m", "pytest", "-q", "-n", workers, "--dist", "loadgroup"]
+    return subprocess.call([*pytest, *arguments], cwd=ROOT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

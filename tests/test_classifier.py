@@ -1,0 +1,215 @@
+"""The classifier's decisions, its folder, and the promises about names and formats."""
+
+import inspect
+import json
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+import toys
+from PIL import Image
+
+import pu_keras as pu
+from pu_keras import archive
+from pu_keras.classifier import folder
+from pu_keras.files import atomic
+
+FIXTURES = Path(__file__).parent / "fixtures"
+X, Y = toys.gaussians(20_000, gap=2, seed=1)
+
+
+def classifier_of(network, data):
+    model = pu.UPU(network, 0.4)
+    model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
+    model.fit(data.batches(steps=1), verbose=0)
+    return model.to_classifier(data)
+
+
+@cache
+def ideal():
+    """Its score is the first feature, which is all that the posterior depends on."""
+    return classifier_of(toys.linear(), toys.case_control(5000, 20_000, gap=2))
+
+
+@pytest.mark.parametrize("prior", [None, 0.05])
+def test_probabilities_are_the_posterior_under_any_prior(prior):
+    found = ideal().adjusted(prior=prior).predict_proba(X)
+    assert np.abs(found - toys.posterior(X, prior or 0.4, gap=2)).mean() < 0.025
+
+
+def test_thresholds_reach_the_wanted_precision_and_recall():
+    called = ideal().adjusted(threshold=ideal().threshold_for(precision=0.9)).predict(X) == 1
+    assert Y[called].mean() == pytest.approx(0.9, abs=0.04)
+    eager = ideal().adjusted(threshold=ideal().threshold_for(recall=0.95))
+    assert eager.predict(X)[Y].mean() == pytest.approx(0.95, abs=0.01)
+    assert eager.evaluate()["recall"].estimate >= 0.95
+    assert ideal().threshold == 0.5
+
+
+def test_every_form_of_an_array_gives_the_same_scores(tmp_path):
+    np.save(tmp_path / "x.npy", X[:300].astype(float))
+    for source in (
+        tmp_path / "x.npy",
+        tf.data.Dataset.from_tensor_slices(X[:300]),
+        X[:300].tolist(),
+    ):
+        np.testing.assert_allclose(
+            ideal().predict_proba(source), ideal().predict_proba(X[:300]), atol=1e-6
+        )
+    for bad, message in ((X[:, :1], r"shape \(2,\)"), (X * np.nan, "NaN"), (X[:0], "empty")):
+        with pytest.raises(pu.PUError, match=message):
+            ideal().write_scores(bad, tmp_path / "scores.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["x.npy"]
+
+
+def test_image_scores_name_each_file_and_the_unreadable_one(tmp_path):
+    images, y = toys.bars(60)
+    classifier = classifier_of(
+        pu.networks.mlp((12, 12, 1), ()), pu.PUData.simulate(images, y, n_labeled=9)
+    )
+    Image.fromarray(images[0, ..., 0]).save(tmp_path / "a.PNG")
+    (tmp_path / "b.jpg").write_bytes(b"not an image")
+    classifier.write_scores(tmp_path, tmp_path / "scores.csv")
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert scores["file"].tolist() == ["a.PNG", "b.jpg"]
+    assert scores["probability"][0] == pytest.approx(classifier.predict_proba(images[:1])[0])
+    assert scores[["probability", "prediction"]].iloc[1].isna().all()
+    with pytest.raises(pu.PUError, match=r"b\.jpg"):
+        classifier.predict(tmp_path)
+    with pytest.raises(pu.PUError, match="uint8 images"):
+        classifier.predict(images / 255)
+
+
+def test_saving_keeps_adjustments_and_replaces_nothing_unasked(tmp_path):
+    adjusted = ideal().adjusted(prior=0.1, threshold=0.3)
+    adjusted.save(tmp_path / "model")
+    loaded = pu.Classifier.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_proba(X), adjusted.predict_proba(X))
+    assert (loaded.prior, loaded.threshold, loaded.evaluate()) == (0.1, 0.3, adjusted.evaluate())
+    with pytest.raises(pu.PUError, match="already exists"):
+        ideal().save(tmp_path / "model")
+    ideal().save(tmp_path / "model", overwrite=True)
+    (tmp_path / "model" / "notes.txt").write_text("mine")
+    with pytest.raises(pu.PUError, match=r"notes\.txt"):
+        ideal().save(tmp_path / "model", overwrite=True)
+
+
+def test_a_failed_write_leaves_what_was_there(tmp_path):
+    (tmp_path / "old").write_text("old")
+    for path in (tmp_path / "old", tmp_path / "new" / "file"):
+        with pytest.raises(KeyboardInterrupt), atomic(path, overwrite=True) as draft:
+            draft.write_text("half")
+            raise KeyboardInterrupt
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_own_layers_load_with_custom_objects_and_lambdas_are_refused(tmp_path):
+    class Double(keras.layers.Layer):
+        def call(self, x):
+            return 2 * x
+
+    def with_layer(layer):
+        return classifier_of(
+            keras.Sequential([keras.Input((2,)), layer, toys.linear()]), toys.case_control()
+        )
+
+    with_layer(Double()).save(tmp_path / "model")
+    with pytest.raises(pu.PUError, match="custom_objects"):
+        pu.Classifier.load(tmp_path / "model")
+    assert pu.Classifier.load(tmp_path / "model", custom_objects={"Double": Double}).prior == 0.4
+    with pytest.raises(pu.PUError, match="lambda"):
+        with_layer(keras.layers.Lambda(lambda x: 2 * x)).save(tmp_path / "other")
+
+
+def rewrite(**changes):
+    return lambda path: path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("classifier.json", Path.unlink, "not a model folder"),
+        ("classifier.json", lambda path: path.write_text("{"), "damaged"),
+        ("classifier.json", rewrite(prior=7), "damaged"),
+        ("classifier.json", rewrite(format_version=99), "version 99, from a newer pu-keras"),
+        (
+            "scorer.keras",
+            lambda path: path.write_bytes(path.read_bytes()[:-9]),
+            "damaged: scorer.keras",
+        ),
+        ("held_out.npz", Path.unlink, "damaged: held_out.npz"),
+    ],
+)
+def test_a_damaged_or_newer_folder_is_named(name, damage, message, tmp_path):
+    shutil.copytree(FIXTURES / "format-1" / "table", tmp_path / "model")
+    damage(tmp_path / "model" / name)
+    with pytest.raises(pu.PUError, match=message):
+        pu.Classifier.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("version", range(1, folder.FORMAT_VERSION + 1))
+@pytest.mark.parametrize(("name", "source"), [("table", "table.csv"), ("images", "images.npy")])
+def test_every_released_model_format_loads(version, name, source):
+    stored = FIXTURES / f"format-{version}"
+    classifier = pu.Classifier.load(stored / name)
+    expected = pd.read_csv(stored / f"{name}-scores.csv")
+    np.testing.assert_allclose(
+        classifier.predict_proba(stored / source), expected["probability"], atol=1e-5
+    )
+    assert classifier.report["format_version"] and len(classifier.hidden_positives)
+
+
+@pytest.mark.parametrize("version", range(1, archive.FORMAT_VERSION + 1))
+def test_every_released_checkpoint_format_resumes(version, tmp_path):
+    shutil.copy(FIXTURES / f"format-{version}" / "checkpoint.npz", tmp_path)
+    model = pu.VPU(toys.linear())
+    model.compile(jit_compile=False)
+    callback = pu.callbacks.Checkpoint(tmp_path / "checkpoint.npz")
+    model.fit(toys.case_control().batches(steps=2), epochs=3, callbacks=[callback], verbose=0)
+    assert int(model.step.numpy()) == 2 * 5 + 2  # two stored epochs of five steps, and one more
+
+
+def describe(name, value):
+    """One line for each public callable and attribute."""
+    if inspect.ismodule(value):
+        return [
+            line for key in value.__all__ for line in describe(f"{name}.{key}", getattr(value, key))
+        ]
+    if not callable(value) or value is pu.PUError:
+        return [name]
+    parameters = [
+        p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()
+    ]
+    made_by_us = value in (pu.PUData, pu.Classifier)  # their constructors are private
+    lines = [name + ("" if made_by_us else str(inspect.Signature(parameters)))]
+    for owner in getattr(value, "__mro__", ()):
+        if owner.__module__.startswith("pu_keras"):
+            for key, member in vars(owner).items():
+                if (not key.startswith("_") and not hasattr(keras.Model, key)) or key == "compile":
+                    lines += (
+                        [f"{name}.{key}"]
+                        if isinstance(member, property)
+                        else describe(f"{name}.{key}", getattr(value, key))
+                    )
+    return lines
+
+
+def test_public_names_and_signatures_are_pinned():
+    """Released lines may never go or change. After adding a name, run with PU_KERAS_PIN=1."""
+    from typer.main import get_command
+
+    from pu_keras.cli.commands import app
+
+    lines = describe("pu", pu)
+    for name, command in get_command(app).commands.items():
+        lines += [f"pu-keras {name} {flag}" for option in command.params for flag in option.opts]
+    pinned = FIXTURES / "public-api.txt"
+    if os.environ.get("PU_KERAS_PIN"):
+        pinned.write_text("\n".join(sorted(set(lines))) + "\n")
+    assert sorted(set(lines)) == pinned.read_text().splitlines()

@@ -1,0 +1,98 @@
+"""KerasTuner and scikit-learn."""
+
+import keras_tuner as kt
+import numpy as np
+import pytest
+import toys
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import pu_keras as pu
+from pu_keras.training.plan import pu_methods
+
+pytestmark = pytest.mark.usefixtures("short_training")
+DATA = toys.case_control()
+X, Y = toys.gaussians(1000, seed=1)
+LABELS = np.where(Y & (np.arange(1000) % 2 == 0), 1, -1)
+
+
+def own_network(hp, shape):
+    return pu.networks.mlp(shape, [hp.Choice("width", [8, 16])])
+
+
+def test_every_method_has_a_space_that_builds():
+    space = pu.tuning.PUHyperModel(*DATA.split(0.3), pu_methods(), network=own_network, prior=0.4)
+    for name in pu_methods():
+        hp = kt.HyperParameters()
+        hp.values["method"] = name
+        assert space.build(hp).compiled
+        assert space._plan(hp).method == name
+
+
+@pytest.mark.parametrize(
+    ("tuner", "size", "method"),
+    [
+        (kt.BayesianOptimization, {"max_trials": 2, "num_initial_points": 1}, "nnpu"),
+        (kt.Hyperband, {"max_epochs": 2, "factor": 2}, "rank-pruning"),
+        (kt.RandomSearch, {"max_trials": 1}, "pgan"),
+    ],
+)
+def test_stock_tuners(tuner, size, method, tmp_path):
+    space = pu.tuning.PUHyperModel(*DATA.split(0.3), method, network=own_network, prior=0.4)
+    fixed = kt.HyperParameters()
+    fixed.Fixed("learning_rate", 0.02)
+    search = tuner(
+        space, pu.tuning.OBJECTIVE, **size, hyperparameters=fixed, seed=1, directory=tmp_path
+    )
+    if tuner is kt.Hyperband:
+        search.oracle.max_trials = 3  # its first bracket, in which one trial goes on from another
+    search.search(epochs=2, verbose=0)
+    assert {trial.status for trial in search.oracle.trials.values()} == {"COMPLETED"}
+    assert "width" in search.get_best_hyperparameters()[0]
+    assert np.mean(space.best_classifier(search).predict(X) == Y) > 0.8
+
+
+def test_tune_resumes_and_ends_with_a_classifier(tmp_path, monkeypatch):
+    fit, trials = pu.tuning.PUHyperModel.fit, []
+
+    def interrupting(self, hp, *args, **kwargs):
+        trials.append(hp.values)
+        if len(trials) == 2:
+            raise KeyboardInterrupt
+        return fit(self, hp, *args, **kwargs)
+
+    monkeypatch.setattr(pu.tuning.PUHyperModel, "fit", interrupting)
+    options = {"method": ["vpu", "nnpu"], "trials": 2, "epochs": 3, "out": tmp_path / "model"}
+    with pytest.raises(KeyboardInterrupt):
+        pu.tune(DATA, **options)
+    pu.tune(DATA, **options)
+    assert len(trials) == 3 and trials[2] == trials[1]
+    classifier = pu.Classifier.load(tmp_path / "model")
+    assert classifier.report["training"]["trials"] == 2
+    assert np.mean(classifier.predict(X) == Y) > 0.9
+
+
+def test_the_estimator_in_a_pipeline_and_a_grid_search():
+    estimator = pu.sklearn.PUClassifier(time_budget=0.001)
+    assert clone(estimator).get_params() == estimator.get_params()
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), estimator),
+        {"puclassifier__prior": [0.21, None]},
+        scoring=pu.sklearn.pu_scorer("accuracy", prior=0.4),
+        cv=ShuffleSplit(1, test_size=0.4, random_state=0),
+        error_score="raise",
+    ).fit(X, LABELS)
+    assert np.mean(search.predict(X) == np.where(Y, 1, -1)) > 0.9
+    np.testing.assert_allclose(search.predict_proba(X).sum(axis=1), 1)
+    assert search.best_estimator_.score(X, LABELS) == pytest.approx(1 - 0.4 / 2, abs=0.04)
+
+
+def test_scorers_punish_calling_everything_positive():
+    eager = DummyClassifier(strategy="constant", constant=1).fit(X, LABELS)
+    assert pu.sklearn.pu_scorer()(eager, X, LABELS) == 0.5
+    assert pu.sklearn.pu_scorer("accuracy", prior=0.4)(eager, X, LABELS) == pytest.approx(0.4)
+    with pytest.raises(pu.PUError, match="needs a `prior`"):
+        pu.sklearn.pu_scorer("f1")
