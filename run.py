@@ -1,4 +1,4 @@
-"""Sets up .venv if it needs it, and runs the demo or the tests. It needs Python 3.11 and nothing else.
+"""Sets up .venv if need be, and runs the demo or the tests. It needs only Python 3.11 or newer.
 
 python3 run.py demo [--out DIR]
 python3 run.py test [PYTEST ARGUMENTS]

@@ -2,9 +2,9 @@
 
     python benchmarks/intervals.py [RUNS]
 
-The classes are Gaussians in five dimensions. Each run draws new data and trains the automatic method's
-first learner, a network in five folds. The last setting labels easy positives more often than hard
-ones, which breaks the assumption behind every estimate.
+The classes are Gaussians in five dimensions. Each run draws new data and trains the automatic
+method's first learner, a network in five folds. The last setting labels easy positives more often
+than hard ones, which breaks the assumption behind every estimate.
 """
 
 import sys
@@ -63,7 +63,8 @@ def main(runs):
         for name, (true, estimate, low, high) in zip(NAMES, found.transpose(1, 2, 0), strict=True):
             print(
                 f"  {name:10} true {true.mean():.3f}  estimated {estimate.mean():.3f}  "
-                f"width {(high - low).mean():.3f}  covered {np.mean((low <= true) & (true <= high)):.0%}",
+                f"width {(high - low).mean():.3f}  "
+                f"covered {np.mean((low <= true) & (true <= high)):.0%}",
                 flush=True,
             )
 

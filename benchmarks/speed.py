@@ -116,7 +116,10 @@ def through_fit(model, batch_size, shape, steps):
         return 1000 * (marks[1] - marks[0]) / steps
 
     def bare():
-        step, batch = tf.function(model.train_step, jit_compile=True), next(iter(batches))
+        step, batch = (
+            tf.function(model.train_step, jit_compile=True, autograph=False),
+            next(iter(batches)),
+        )
         return repeated(lambda: step(batch), steps)
 
     turn()

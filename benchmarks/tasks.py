@@ -119,7 +119,7 @@ def _wide(seed: int) -> Split:
 
 
 def _labeled(split: Split, seed: int, count: int | float) -> Task:
-    """`count` labeled positives beside all rows, or that share of the positives labeled in place."""
+    """`count` labeled positives beside all rows, or that share of them labeled in place."""
     x, y, x_test, y_test = split
     positives = np.random.default_rng([seed, 2]).permutation(np.flatnonzero(y))
     in_place = isinstance(count, float)

@@ -45,7 +45,7 @@ _MODULES = ("callbacks", "metrics", "networks", "sklearn", "tuning")
 
 if TYPE_CHECKING:
     from pu_keras import callbacks, metrics, networks, sklearn, tuning
-    from pu_keras._api import *  # noqa: F403
+    from pu_keras._api import *
 
 
 def __getattr__(name: str) -> Any:

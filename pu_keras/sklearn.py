@@ -88,7 +88,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[positive.astype(int)]
 
     def score(self, X: Any, y: Any) -> float:
-        """The AUC of P against U. Plain accuracy would count each hidden positive found as an error."""
+        """The AUC of P against U. Accuracy would count each hidden positive found as an error."""
         return _score(y, self.predict_proba(X)[:, 1], "auc", None, self.scenario)
 
 
@@ -97,8 +97,9 @@ def pu_scorer(
 ) -> Callable[..., float]:
     """A `scoring=` for any scikit-learn classifier on PU labels.
 
-    `"auc"` is the AUC of P against U, and takes no prior. `"accuracy"`, `"precision"` and `"f1"` need
-    one `prior` for all candidates, since each under its own estimate would favour a useless one.
+    `"auc"` is the AUC of P against U, and takes no prior. `"accuracy"`, `"precision"` and `"f1"`
+    need one `prior` for all candidates, since each under its own estimate would favour a useless
+    one.
     """
     check_choice("metric", metric, ("auc", "accuracy", "precision", "recall", "f1"))
     check_choice("scenario", scenario, SCENARIOS)

@@ -53,8 +53,8 @@ def test_share_of_generated_positives(method, arguments, prior, low, high):
     keras.utils.set_random_seed(0)
     discriminator = pu.networks.discriminator((2,), "paper", normalization=None, dropout=0)
     gan = method(pu.networks.generator((2,), "paper", latent_dim=8), discriminator, **arguments)
-    gan.compile(adam(2e-3, 1500, beta_1=0.5), adam(5e-4, 1500, beta_1=0.5))
-    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=1500), verbose=0)
+    gan.compile(adam(2e-3, 2500, beta_1=0.5), adam(5e-4, 2500, beta_1=0.5))
+    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=2500), verbose=0)
     samples = gan.generate(4000)
     assert low <= np.mean(samples[:, 0] > 0) <= high
     negatives = samples[samples[:, 0] < 0]

@@ -109,7 +109,8 @@ def test_the_page_in_chromium(tmp_path):
     lines = [
         line for line in page.read_text().splitlines() if "Content-Security-Policy" not in line
     ]
-    probe = "<script>onload=()=>document.body.id='shown'+[...document.images].filter(i=>i.naturalWidth).length</script>"
+    count = "[...document.images].filter(i => i.naturalWidth).length"
+    probe = f"<script>onload = () => document.body.id = 'shown' + {count}</script>"
     page.write_text("\n".join(lines) + probe)
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     flags += " --disable-component-update --disable-sync --dump-dom"

@@ -13,7 +13,7 @@ from pu_keras.methods.base import arguments_of
 
 
 class Checkpoint(keras.callbacks.Callback):
-    """Saves the training state to the file `path` after each epoch, and resumes from it if it exists.
+    """Saves the training state to `path` after each epoch, and resumes from it if it exists.
 
     The state is every weight, every optimizer, the step, the epoch and the history. Batches from
     `PUData.batches` and all random streams follow from the step, so a resumed run ends exactly

@@ -55,7 +55,7 @@ class Classifier:
 
     @property
     def hidden_positives(self) -> pl.DataFrame | None:
-        """The unlabeled training rows, likeliest positive first, if it came from `train` or `tune`."""
+        """The unlabeled training rows, likeliest positive first, from `train` or `tune`."""
         return folder.hidden_positives(self._parts)
 
     @cached_property
@@ -118,7 +118,7 @@ class Classifier:
             raise PUError(f"{x if isinstance(x, str | Path) else '`x`'} must not be empty.")
 
     def evaluate(self, data: PUData | None = None) -> dict[str, Estimate]:
-        """The estimated `prior`, `accuracy`, `precision`, `recall`, `f1` and `auc`, with 95% intervals.
+        """Estimates `prior`, `accuracy`, `precision`, `recall`, `f1` and `auc`, with intervals.
 
         By default they come from the held-out scores kept since training. New PU `data`, which
         the classifier hasn't trained on, gives them for that data's population.
@@ -134,7 +134,7 @@ class Classifier:
     def threshold_for(
         self, *, precision: float | None = None, recall: float | None = None
     ) -> float:
-        """The lowest threshold with that estimated `precision`, or the highest with that `recall`."""
+        """The lowest threshold with that estimated precision, or the highest with that recall."""
         parts = self._parts
         scores, precisions, recalls = precision_recall(parts.held, parts.prior, parts.target_prior)
         if recall is not None and precision is None:
@@ -168,7 +168,7 @@ class Classifier:
         return Classifier(parts)
 
     def save(self, path: PathLike, *, overwrite: bool = False, private: bool = False) -> None:
-        """Writes a model folder. With `private`, it leaves out every file that holds training rows."""
+        """Writes a model folder. `private` leaves out every file that holds training rows."""
         folder.save(self._parts, path, overwrite=overwrite, private=private)
 
     @classmethod

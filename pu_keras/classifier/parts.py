@@ -55,7 +55,7 @@ class Parts:
     def calibrated(
         cls, scorer: keras.Model, sample: Sample, held: HeldOut, method: str, prior: float | None
     ) -> "Parts":
-        """Estimates the prior unless it is given, and calibrates on the `held` scores of `sample`."""
+        """Estimates the prior unless it is given, and calibrates on the `held` scores."""
         used = point_prior(held) if prior is None else prior
         count = int(np.clip(SAMPLE_BYTES // sample.raw(np.arange(1)).nbytes, 32, SAMPLE_ROWS))
         random = np.random.default_rng(0)

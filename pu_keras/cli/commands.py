@@ -19,7 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-METHOD_HELP = "auto, dgan, pgan, genpu, rank-pruning, upu, nnpu, vpu, dist-pu, tedn, or another in docs/methods.md."
+METHOD_HELP = "auto, dgan, pgan, genpu, nnpu, vpu, dist-pu, tedn, or another in docs/methods.md."
 
 
 def _auto(text: str, **more: Any) -> Any:
@@ -107,10 +107,11 @@ def train(
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
 ) -> None:
-    """Train a classifier, and write it with its report. An interrupted command goes on when repeated."""
+    """Train a classifier and write it with its report. Repeat an interrupted command to resume."""
     given = dict(locals())
     options = {name: o.literal(value) for name, value in o.pairs("--set", settings).items()}
-    passed = "method prior seed precision time_budget max_size backbone network epochs batch_size learning_rate"
+    passed = "method prior seed precision time_budget max_size backbone"
+    passed += " network epochs batch_size learning_rate"
     with _training(given) as common:
         o.library().train(
             **common, **{name: given[name] for name in passed.split()}, options=options

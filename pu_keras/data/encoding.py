@@ -1,4 +1,4 @@
-"""From raw rows to the float features that a network reads. All of it is learned from training rows."""
+"""From raw rows to the float features that a network reads, as learned from training rows."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal

@@ -34,7 +34,7 @@ class PUData:
     def from_arrays(
         cls, positive: Any, unlabeled: Any, *, scenario: str = CASE_CONTROL
     ) -> "PUData":
-        """From two arrays, or two `.npy` files. uint8 rows of shape (h, w, c) or (h, w) are images."""
+        """From two arrays or `.npy` files. uint8 rows of shape (h, w, c) or (h, w) are images."""
         if readers.is_table(positive):
             return cls.from_table(positive, unlabeled, scenario=scenario)
         first = arrays.as_rows("positive", positive)
@@ -139,7 +139,7 @@ class PUData:
         scenario: str | None = None,
         seed: int = 0,
     ) -> "PUData":
-        """Hides the labels of fully labeled data, for experiments. The result keeps no trace of `y`.
+        """Hides the labels of fully labeled data, for experiments. The result doesn't keep `y`.
 
         Give one of:
 
@@ -172,7 +172,7 @@ class PUData:
         time: str | None = None,
         **options: Any,
     ) -> "PUData":
-        """From a table with a `label` column, or from a table of positives and one of `unlabeled` rows.
+        """From a table with a `label` column, or from a table of positives and an `unlabeled` one.
 
         A table is a CSV, TSV, Parquet or xlsx file, or a pandas or polars frame. The scenario is
         by default single-sample for one table and case-control for two.
@@ -252,7 +252,7 @@ class PUData:
         mixed: bool = False,
         negative: Any = None,
     ) -> tf.data.Dataset:
-        """One epoch of batches for `fit`: `{"positive": ..., "unlabeled": ...}`, `batch_size` rows each.
+        """An epoch for `fit`: dicts of "positive" and "unlabeled", with `batch_size` rows each.
 
         Images are scaled to [0, 1], tables are encoded, and arrays stay as they are. In
         single-sample data, "unlabeled" draws from all rows, and "labeled" marks the labeled ones.

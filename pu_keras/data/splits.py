@@ -21,7 +21,7 @@ def fingerprints(rows: Rows) -> np.ndarray:
 
 
 def match(wanted: np.ndarray, among: np.ndarray) -> np.ndarray | None:
-    """For each of `wanted`, a place of its own in `among` with the same value; None if one has none."""
+    """A place of its own in `among` for each value in `wanted`, or None if one has none."""
     by_value, order = np.argsort(wanted, kind="stable"), np.argsort(among, kind="stable")
     values = wanted[by_value]
     place = (

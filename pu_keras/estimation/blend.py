@@ -1,8 +1,8 @@
 """Judges and combines out-of-fold scores by how well they predict which rows are labeled.
 
-In both scenarios Pr(labeled | x) = c·sigmoid(z), where z is the posterior's log-odds plus a constant,
-and c is a ceiling that positives share. This likelihood needs no prior. Unlike the AUC, it ignores
-the order among rows that are all surely positive, which is noise.
+In both scenarios Pr(labeled | x) = c·sigmoid(z), where z is the posterior's log-odds plus a
+constant, and c is a ceiling that positives share. This likelihood needs no prior. Unlike the AUC,
+it ignores the order among rows that are all surely positive, which is noise.
 """
 
 from typing import NamedTuple

@@ -16,7 +16,7 @@ would magnify rounding errors in exported files."""
 
 @dataclass(frozen=True)
 class Calibration:
-    """The log-odds `values` at the rising scores `knots`, joined and continued by straight lines."""
+    """The log-odds `values` at the rising scores `knots`, joined and continued by lines."""
 
     knots: tuple[float, ...]
     values: tuple[float, ...]
@@ -106,6 +106,6 @@ def _extended(at: np.ndarray, x: tuple[float, ...], y: tuple[float, ...]) -> np.
 
 
 def given_unlabeled(probability: np.ndarray, labeled_share: float) -> np.ndarray:
-    """The chance of being positive for a row of single-sample data that is known to be unlabeled."""
+    """The chance of being positive for a row of single-sample data that is not labeled."""
     share = min(labeled_share, 0.999)
     return (1 - share) * probability / (1 - share * probability)

@@ -44,7 +44,7 @@ class Configured(Engine):
 
 
 class Method(Configured):
-    """The base class of methods. A subclass gives `objective`, or `batch_loss` if it needs the rows.
+    """The base class of methods. A subclass gives `objective`, or `batch_loss` if it needs rows.
 
     Calling the model on encoded rows returns its own, uncalibrated posterior, of shape (rows, 1).
 
@@ -155,7 +155,8 @@ class Method(Configured):
             raise PUError("The model must be trained before `to_classifier`. Call `fit` first.")
         if sample.encoder.shape != self._row_shape:
             raise PUError(
-                f"`valid` must have rows of shape {self._row_shape}. Received: {sample.encoder.shape}"
+                f"`valid` must have rows of shape {self._row_shape}. "
+                f"Received: {sample.encoder.shape}"
             )
         prior = self.prior if prior is None else check_share("prior", prior)
         layers = [sample.encoder.layer, float32_copy(self.network, self._row_shape)]

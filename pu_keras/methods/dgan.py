@@ -35,7 +35,8 @@ class DGAN(Adversarial):
         self.positive_weight = check_positive("positive_weight", positive_weight)
         if isinstance(discriminator, keras.layers.Layer) and has_batch_norm(discriminator):
             warnings.warn(
-                "Batch normalization in the discriminator defeats D-GAN: it tells the positives in P "
+                "Batch normalization in the discriminator defeats D-GAN: it tells the "
+                "positives in P "
                 "from those in U by their batch. Use spectral or layer normalization.",
                 stacklevel=2,
             )

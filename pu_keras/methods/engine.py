@@ -295,7 +295,7 @@ class _Keeper(keras.callbacks.Callback):
 def _check_finite(loss: float, model: Engine) -> None:
     if not abs(loss) < float("inf"):
         raise PUError(
-            f"Training stopped, since the loss had become {loss} by step {int(model.step.numpy())}. "
+            f"Training stopped: the loss had become {loss} by step {int(model.step.numpy())}. "
             "Lower the learning rate, or check the scale of the inputs."
         )
 

@@ -16,10 +16,10 @@ from pu_keras.networks.copying import fresh_copy
 
 @keras.saving.register_keras_serializable("pu_keras")
 class GenPU(Adversarial):
-    """Two generators and three discriminators, copied from the pair given, which become G_n and D_u.
+    """Two generators and three discriminators. The pair given is G_n and D_u; the rest are copies.
 
-    D_p tells P from G_p's samples, D_n tells P from G_n's, and D_u tells U from both, weighted π and
-    1 − π. G_p fools D_p and D_u. G_n fools D_u and helps D_n, which pushes it away from P.
+    D_p tells P from G_p's samples, D_n tells P from G_n's, and D_u tells U from both, weighted π
+    and 1 − π. G_p fools D_p and D_u. G_n fools D_u and helps D_n, which pushes it away from P.
 
     Args:
         lambda_p, lambda_n, lambda_u: The weights of the games with D_p, D_n and D_u.

@@ -81,7 +81,7 @@ class RankPruning(Method):
     ) -> Classifier:
         if self.epoch.numpy() <= self.fold_epochs:
             raise PUError(
-                f"Rank Pruning trains its network only after `fold_epochs`={self.fold_epochs}, so it "
+                f"Rank Pruning trains its network after `fold_epochs`={self.fold_epochs}, so it "
                 f"needs more epochs than that. Received: {self.epoch.numpy()}"
             )
         return super().to_classifier(valid, prior=prior, calibrate=calibrate)

@@ -49,7 +49,7 @@ def discriminator(
     normalization: str | None = "spectral",
     dropout: float = 0.5,
 ) -> keras.Model:
-    """A network from a row to one logit, with `"spectral"`, `"layer"`, `"batch"` or no normalization."""
+    """From a row to one logit. `normalization` is "spectral", "layer", "batch" or None."""
     check_choice("normalization", normalization, NORMALIZATIONS)
     filters, width = _plan(input_shape, size)
 

@@ -43,7 +43,7 @@ def convnet(
 
 
 def nnpu_mlp(input_shape: Shape, *, convolutional: bool = False) -> keras.Model:
-    """nnPU's four layers of 300 with batch norm. The D-GAN paper's Fig. 11 makes the first `convolutional`."""
+    """nnPU's four layers of 300 with batch norm. D-GAN's Fig. 11 has a `convolutional` first."""
     hidden = []
     if convolutional:
         check_image(input_shape)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 
 class Tree(NamedTuple):
-    """One entry for each node. Rows with `x[feature] > threshold` go right; a leaf has `left` < 0."""
+    """One entry per node. Rows with `x[feature] > threshold` go right; leaves have left < 0."""
 
     feature: np.ndarray
     threshold: np.ndarray

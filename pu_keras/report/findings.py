@@ -56,13 +56,14 @@ def _verdict(estimates: dict[str, Estimate], held: HeldOut, called: float) -> st
             "rows, so neither the share of positives nor its quality is known."
         )
     if called > 0.97 or called == 0:
-        return f"Don't rely on its decisions: it calls {'nearly every' if called else 'no'} row positive."
+        return f"Don't rely on it: it calls {'nearly every' if called else 'no'} row positive."
     prior, recall, precision, auc = (estimates[k] for k in ("prior", "recall", "precision", "auc"))
     quality = "well" if auc.low >= 0.85 else "moderately" if auc.estimate >= 0.75 else "poorly"
     if auc.estimate >= 0.9 > auc.low + 0.05:
         quality = "probably well, though the data leaves much doubt"
     return (
-        f"About {percent(prior.estimate)} of the population is positive. The classifier finds about "
+        f"About {percent(prior.estimate)} of the population is positive. "
+        "The classifier finds about "
         f"{recall.estimate:.0%} of the positives, and about {precision.estimate:.0%} of the rows "
         f"that it calls positive are. It separates the two classes {quality}."
     )
@@ -120,7 +121,7 @@ def _telltale_columns(sample: Sample, prior: float) -> list[str]:
 
 
 def _passing_shares(p: np.ndarray, u: np.ndarray, ordered: bool) -> list[float]:
-    """The share of U that passes each rule that 99% of P passes: a few values, a bound, or presence."""
+    """The share of U that passes each rule that 99% of P passes: a few values, or a bound."""
     p, u = (np.nan_to_num(values, nan=np.inf) for values in (p, u))
     values, counts = np.unique(p, return_counts=True)
     common = np.argsort(-counts)[: max(1, min(10, len(p) // 10))]

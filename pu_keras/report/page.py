@@ -24,7 +24,7 @@ TOP_ROWS, TOP_COLUMNS = 20, 8
 def rank_hidden(
     sample: Sample, scores: np.ndarray, prior: float | None
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    """The unlabeled rows by their chance of being positive, and their positions, from out-of-fold scores."""
+    """Ranks the unlabeled rows by out-of-fold `scores`. Returns the table, and their positions."""
     held = HeldOut.of(scores, sample)
     prior = point_prior(held) if prior is None else prior
     positions = np.flatnonzero(~sample.labeled)

@@ -1,6 +1,5 @@
 """Trains one named method."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,7 +45,9 @@ def calibrated(model: Method, valid: Sample, method: str, prior: float | None) -
 
 
 def run(sample: Sample, plan: Plan, prior: float | None, folder: Path | None) -> Outcome:
-    path: Callable[[str], Path | None] = lambda name: folder and folder / f"{name}.npz"  # noqa: E731
+    def path(name: str) -> Path | None:
+        return folder and folder / f"{name}.npz"
+
     train, valid = held_out_split(sample, plan.seed)
     train = plan.prepare(train)
     valid, shape = valid.encoded_by(train.encoder), train.encoder.shape

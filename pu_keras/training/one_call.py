@@ -51,7 +51,8 @@ def train(
         time_budget: For `auto`, the seconds that training may take.
         max_size: For `auto`, the megabytes that the model's float32 weights may take.
         backbone: For `auto` on images, a keras-hub preset or its folder, or `"none"`.
-        network: For a named method, the name of a network or a function from the input shape to one.
+        network: For a named method, the name of a network or a function from the input shape to
+            one.
         epochs, batch_size, learning_rate: For a named method (the last stage of a two-stage one).
         options: For a named method, its own arguments, such as `{"weight": 0.3}`.
         precision: `"float32"`, `"mixed_float16"` (the default with a GPU) or `"mixed_bfloat16"`.
@@ -110,9 +111,9 @@ def estimate_prior(
 ) -> Estimate:
     """The share of positives in the population, with a 95% interval.
 
-    `estimate_prior(data)` trains the automatic method on a `PUData` and uses its out-of-fold scores.
-    `estimate_prior(positive_scores, unlabeled_scores)` uses your own model's scores, of rows that it
-    didn't train on, in the given `scenario` (by default case-control).
+    `estimate_prior(data)` trains the automatic method on a `PUData` and uses its out-of-fold
+    scores. `estimate_prior(positive_scores, unlabeled_scores)` uses your own model's scores, of
+    rows that it didn't train on, in the given `scenario` (by default case-control).
 
     It assumes that labeled positives are a random sample of all positives, and that some scores
     are reached by positives alone. If none are, the estimate is an upper bound.
@@ -141,7 +142,7 @@ def checked(
         check_share("prior", prior)
         if sample.single_sample and prior < sample.labeled.mean():
             progress.say(
-                f"The prior is below the share of rows that are labeled, {sample.labeled.mean():.3g}."
+                f"The prior is below the share of labeled rows, {sample.labeled.mean():.3g}."
             )
     return sample
 

@@ -39,7 +39,7 @@ def pu_methods() -> list[str]:
 
 @dataclass(frozen=True)
 class Plan:
-    """`options` holds the method's own arguments, `augment`, and for a GAN those of its two stages."""
+    """`options` holds the method's own arguments, `augment`, and those of a GAN's two stages."""
 
     method: str
     network: str | Callable[[Shape], keras.Model] = "compact"
@@ -79,7 +79,7 @@ class Plan:
         return self.options.get("gan_epochs", 10 if self.method.startswith("pgan") else 40)
 
     def batches(self, sample: Sample, held_out: bool = False) -> Batches:
-        """Epochs of 30 to 100 steps, so that small data trains enough and large data saves often."""
+        """Epochs of bounded length, so that small data trains enough and large data saves often."""
         if held_out:
             return Batches(sample, 256, self.seed, min(40, len(Batches(sample, 256))))
         steps = math.ceil(len(sample.population) / self.batch_size)

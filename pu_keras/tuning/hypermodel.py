@@ -84,7 +84,7 @@ class PUHyperModel(kt.HyperModel):
         )
 
     def build(self, hp: kt.HyperParameters) -> Method:
-        """The built and compiled model. For a GAN it is the second stage, which holds the generator."""
+        """The compiled model. For a GAN it is the second stage, which holds the generator."""
         plan, shape = self._plan(hp), self._train.encoder.shape
         keras.utils.set_random_seed(self._seed)
         prior = self._prior if plan.entry.needs_prior else self._given
@@ -97,7 +97,7 @@ class PUHyperModel(kt.HyperModel):
         return model
 
     def fit(self, hp: kt.HyperParameters, model: Method, *args: Any, **kwargs: Any) -> Any:
-        """Runs what precedes the network's own training, and then the tuner's `epochs` (20 by default)."""
+        """Runs what precedes the network's own training, and then the tuner's `epochs` (20)."""
         if args or {"x", "validation_data"} & set(kwargs):
             raise kt.errors.FatalValueError("PUHyperModel has its data. Call `search` without any.")
         plan = self._plan(hp)

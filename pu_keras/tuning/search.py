@@ -48,7 +48,8 @@ def tune(
         method: A method's name, or several to choose from.
         tuner: `"random"`, `"hyperband"` or `"bayesian"`.
         trials: The most trials to run. `epochs` is the most that each may take.
-        out: A folder to save the classifier to. With it, an interrupted search goes on when repeated.
+        out: A folder to save the classifier to. With it, an interrupted search goes on when
+            repeated.
     """
     sample, methods = checked(data, prior, out, overwrite, private), method_names(method)
     check_choice("tuner", tuner, TUNERS)

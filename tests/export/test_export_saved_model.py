@@ -206,7 +206,8 @@ import tensorflow as tf
 request = json.load(open(sys.argv[2], encoding="utf-8"))
 model, rows = tf.saved_model.load(sys.argv[1]), request["instances"]
 inputs = {name: tf.constant([row[name] for row in rows]) for name in rows[0]}
-print(json.dumps(model.signatures[request["signature_name"]](**inputs)["probability"].numpy().tolist()))
+outputs = model.signatures[request["signature_name"]](**inputs)
+print(json.dumps(outputs["probability"].numpy().tolist()))
 """
     command = [sys.executable, "-c", script, table_export[0], example]
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

@@ -33,7 +33,7 @@ def cross_fit(
 
 
 def survey(sample: Sample, seed: int, folder: Path | None) -> np.ndarray:
-    """Out-of-fold scores from a short run. They give named methods a prior and the hidden positives."""
+    """Out-of-fold scores from a short run, for a named method's prior and hidden positives."""
     if folder is not None and (folder / "survey.npz").exists():
         return archive.read(folder / "survey.npz")[0][0]
     progress.say("Ranking all rows with quick out-of-fold models.")

@@ -25,8 +25,9 @@ BINS = 255
 class Boosted:
     """Gradient boosting, cut off at the round with the best held-out loss.
 
-    With `two_steps`, inner folds first tell how likely each unlabeled row is positive, and such rows
-    then weigh little, while labeled rows weigh much. That pays where the classes hardly overlap.
+    With `two_steps`, inner folds first tell how likely each unlabeled row is positive, and such
+    rows then weigh little, while labeled rows weigh much. That pays where the classes hardly
+    overlap.
     """
 
     leaves: int
@@ -117,7 +118,7 @@ class Bagged:
 
 
 def _each_fold(fit: Callable[[int], T], count: int, deadline: float) -> list[T]:
-    """A thread for each fold. OpenMP inside one fit crawls as soon as another program needs a core."""
+    """A thread for each fold. OpenMP inside one fit crawls when another program needs a core."""
 
     def alone(k: int) -> T:
         if time.monotonic() > deadline:
@@ -130,7 +131,7 @@ def _each_fold(fit: Callable[[int], T], count: int, deadline: float) -> list[T]:
 
 
 def _binned(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's bin, and each column's edges. scikit-learn's own binning is slow with weights."""
+    """Each value's bin, and each column's edges. scikit-learn's binning is slow with weights."""
     codes, edges = np.empty(x.shape), np.full((x.shape[1], BINS), np.finfo(np.float32).max, float)
     for i, column in enumerate(x.T):
         values, counts = np.unique(column.astype(float), return_counts=True)

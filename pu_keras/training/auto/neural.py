@@ -35,7 +35,7 @@ class Neural:
 
 
 def _train(problem: Problem, recipe: Neural, deadline: float) -> Member:
-    """Descends the likelihood of `blend`, and keeps the averaged weights with the best held-out loss."""
+    """Descends `blend`'s loss, and keeps the averaged weights that do best out of fold."""
     x, labeled, folds, count = problem.x, problem.labeled, problem.folds, problem.count
     random = np.random.default_rng(problem.seed)
     stack = _Stack([x.shape[1], *recipe.units, 1], count, recipe, random)

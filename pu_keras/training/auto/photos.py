@@ -71,7 +71,7 @@ def _backbone(job: Job) -> tuple[str, int, keras.Model] | None:
         embedder = pretrained.embedder(asked, sample.spec.shape, side)
         if 4 * embedder.count_params() >= job.limits.bytes:
             raise PUError(
-                f"The `backbone` takes {4e-6 * embedder.count_params():.0f} MB, more than `max_size`."
+                f"The `backbone` takes {4e-6 * embedder.count_params():.0f} MB, above `max_size`."
             )
         return asked, side, embedder
 

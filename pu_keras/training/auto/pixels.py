@@ -25,7 +25,8 @@ def cross_fit(job: Job) -> CrossFit:
         width //= 2
     # The work is set by the data and not by the clock, so that a seed gives one model.
     cost = min(shape[0], 48) * min(shape[1], 48) / 28**2
-    steps = min(STEPS / max(cost, 1) * job.budget(BUDGET) / BUDGET, 200 + len(job.sample) / 4)
+    most = STEPS * (0.7 if len(job.sample) > 20_000 else 1)  # scoring many rows takes time too
+    steps = min(most / max(cost, 1) * job.budget(BUDGET) / BUDGET, 200 + len(job.sample) / 4)
     steps = min(steps, 240) if job.quick else steps
     encoder = job.sample.fit_encoder("standard")
     return self_training.cross_fit(

@@ -16,7 +16,7 @@ from pu_keras.training.auto.members import Member, Problem
 
 @dataclass(frozen=True)
 class Relabeled:
-    """Logistic regression on P against U, and then on the labels that it gave U in the round before.
+    """Logistic regression on P against U, and then on the labels that it last gave U.
 
     Pretrained embeddings fall into clusters, so the many unlabeled rows place the border better
     than the few labeled ones alone. Each fold's model relabels only its own training rows.

@@ -154,7 +154,7 @@ class _Run:
         return np.concatenate(scores)[: len(positions)]
 
     def begin(self) -> _State:
-        """New weights for each fold, and the augmentation that a short trial on one fold supports."""
+        """New weights for each fold, and the augmentation that a trial on one fold supports."""
         blank, states = self.dump(), []
         strength, mirror = (1.0, 0.0) if self.job.quick else self._try_augmentation(blank)
         for _ in range(self.count):
@@ -165,7 +165,7 @@ class _Run:
         return _State(states, list(states), [])
 
     def _try_augmentation(self, blank: list[np.ndarray]) -> tuple[float, float]:
-        """Jitter slows early learning and pays later, so it goes only if it loses most of the signal."""
+        """Jitter slows early learning and pays later, so it goes only if it costs most signal."""
         labeled = self.sample.labeled[self.watched[0]]
         if labeled.all() or labeled.sum() < 5:
             return 1.0, 0.0
