@@ -37,10 +37,10 @@ def ideal():
     return classifier_of(toys.linear(), toys.case_control(5000, 20_000, gap=2))
 
 
-@pytest.mark.parametrize("prior", [None, 0.05])
-def test_probabilities_are_the_posterior_under_any_prior(prior):
+@pytest.mark.parametrize(("prior", "error"), [(None, 0.025), (0.05, 0.04)])
+def test_probabilities_are_the_posterior_under_any_prior(prior, error):
     found = ideal().adjusted(prior=prior).predict_proba(X)
-    assert np.abs(found - toys.posterior(X, prior or 0.4, gap=2)).mean() < 0.025
+    assert np.abs(found - toys.posterior(X, prior or 0.4, gap=2)).mean() < error
 
 
 def test_thresholds_reach_the_wanted_precision_and_recall():

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from pu_keras.estimation.scores import HeldOut
 
-SMOOTHNESS = 2.0
+SMOOTHNESS = 5.0
 SLOPES = (0.02, 30.0)
 """The range of slopes, per deviation of the scores. Flat would lose the ranking, and steeper
 would magnify rounding errors in exported files."""
