@@ -7,7 +7,7 @@ and equals it where only positives score that high.
 from functools import lru_cache
 
 import numpy as np
-from scipy.stats import beta
+from scipy.stats import beta, fisher_exact
 
 from pu_keras.estimation.blend import blend
 from pu_keras.estimation.scores import HeldOut
@@ -21,7 +21,8 @@ def best_threshold(held: HeldOut) -> float:
     """The threshold at which q_U / q_P should be nearest to the prior.
 
     Taking the lowest of many noisy ratios would understate the prior, so a smooth fit of the
-    posterior chooses. It is overruled where exact binomial bounds show a lower ratio elsewhere.
+    posterior chooses. The threshold with the lowest exact upper bound overrules it if the rows
+    between the two are clearly labeled less often than those above.
     """
     n_p, n_u = len(held.positive), len(held.population)
     levels = np.linspace(0, 1 - np.clip(15 / n_p, 0.1, 0.6), 200)
@@ -29,9 +30,12 @@ def best_threshold(held: HeldOut) -> float:
     share_p, share_u = held.shares_above(thresholds)
     above_p, above_u = np.round(share_p * n_p), np.round(share_u * n_u)
     bound = (1 - _lower_bound(n_u - above_u, n_u)) / _lower_bound(above_p, n_p)
-    smooth = np.argmin(_expected_error(held, above_p.astype(int)))
-    overruled = bound.min() < share_u[smooth] / share_p[smooth]
-    return float(thresholds[np.argmin(bound) if overruled else smooth])
+    smooth, bounded = np.argmin(_expected_error(held, above_p.astype(int))), np.argmin(bound)
+    others = above_u - above_p if held.single_sample else above_u
+    top = np.array([above_p[bounded], others[bounded]])
+    between = np.array([above_p[smooth], others[smooth]]) - top
+    overruled = bounded > smooth and fisher_exact([top, between], "greater").pvalue < 0.003
+    return float(thresholds[bounded if overruled else smooth])
 
 
 def _expected_error(held: HeldOut, counts: np.ndarray) -> np.ndarray:

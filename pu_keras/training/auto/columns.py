@@ -29,7 +29,7 @@ LEARNERS: Learners = {  # in the order in which a short budget is spent
     "network": ("standard", Neural((64, 64), 3000, 5e-3, decay=0.1, sparsity=1e-3)),
     "boosted trees": ("raw", Boosted(8, 300)),
     "linear": ("standard", Neural((), 1000, 1e-2, sparsity=1e-3)),
-    "two-step trees": ("raw", Boosted(63, 150, two_steps=True)),
+    "two-step trees": ("raw", Boosted(63, 120, two_steps=True)),
     "random forest": ("raw", Bagged(40, 600)),
     "sparse network": ("standard", Neural((64, 64), 3000, 5e-3, decay=0.3, sparsity=4e-3)),
     "network on bins": ("bins", Neural((64, 64), 1500, 3e-3, decay=0.1, sparsity=3e-4)),

@@ -48,10 +48,10 @@ class Boosted:
             return HistGradientBoostingClassifier(
                 max_iter=rounds,
                 max_leaf_nodes=self.leaves,
-                max_depth=14,
-                min_samples_leaf=int(np.clip(len(x) // 50, 2, 10 if self.two_steps else 20)),
-                l2_regularization=1.0 if self.two_steps else 3.0,
-                max_features=0.7 if x.shape[1] <= 100 else 0.3,
+                max_depth=24,
+                min_samples_leaf=int(np.clip(len(x) // 50, 2, 20)),
+                l2_regularization=0.1 if self.two_steps else 3.0,
+                max_features=float(np.clip(20 / x.shape[1], 0.3, 1)),
                 early_stopping=False,
                 random_state=problem.seed,
             ).fit(x[rows], labeled[rows], weights[rows] if self.two_steps else None)
