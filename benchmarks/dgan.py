@@ -19,10 +19,25 @@ from tasks import TASKS, idx
 
 import pu_keras as pu
 from pu_keras.data.pudata import sample_of
+from pu_keras.methods.base import entropy, mean
+from pu_keras.methods.engine import logits
+from pu_keras.methods.second_stage import SecondStage
 from pu_keras.report import plots
 from pu_keras.training.fitting import cosine
 from pu_keras.training.named import held_out_split
 from pu_keras.training.plan import Plan
+
+
+class WithoutGenerator(SecondStage):
+    """The same refinement, with U in place of the generated negatives."""
+
+    def batch_loss(self, batch, training):
+        ranked = logits(self.network, batch["unlabeled"], training=False)[0]
+        p, u = logits(self.network, batch["positive"], batch["unlabeled"], training=training)
+        if not self._traced_phase:
+            return self.objective(p, u), p, u
+        real = mean(entropy(u, 0), ranked <= self.negative_below)
+        return self._refined_loss(p, u, ranked, real), p, u
 
 
 def judge(folder: Path) -> keras.Model:
@@ -55,6 +70,7 @@ def main(root: Path, out: Path, seed: int) -> None:
     report("D-GAN", classifier)
 
     gan = spy.call_args.args[0]
+    gan.save(out / "gan.keras")
     samples = gan.generate(5000)
     (out / "samples.png").write_bytes(plots.png(plots.samples(samples)))
     digits = judge(root / "mnist").predict(samples, 500, verbose=0).argmax(1)
@@ -67,7 +83,11 @@ def main(root: Path, out: Path, seed: int) -> None:
     keras.utils.set_random_seed(seed)
     for name, model, epochs in (
         ("Plain second stage", gan.second_stage(plan.classifier_network(shape), plain=True), 5),
-        ("Refinement without the generator", pu.TEDn(plan.classifier_network(shape)), plan.epochs),
+        (
+            "Refinement without the generator",
+            WithoutGenerator(plan.classifier_network(shape), []),
+            plan.epochs,
+        ),
     ):
         batches, held = plan.batches(train).dataset(), plan.batches(valid, held_out=True).dataset()
         model.compile(keras.optimizers.Adam(cosine(plan.learning_rate, epochs * len(batches))))

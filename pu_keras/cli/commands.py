@@ -93,7 +93,7 @@ def train(
     ] = None,
     epochs: Annotated[int | None, _named("Epochs of the last stage (20).")] = None,
     batch_size: Annotated[int | None, _named("Rows of P, and of U, in a batch (64).")] = None,
-    learning_rate: Annotated[float | None, _named("The last stage's highest rate (0.001).")] = None,
+    learning_rate: Annotated[float | None, _named("The last stage's highest rate (0.002).")] = None,
     settings: Annotated[
         list[str] | None,
         _named("One of the method's own arguments.", "--set", metavar="NAME=VALUE"),

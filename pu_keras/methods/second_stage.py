@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from pu_keras.classifier import Classifier
@@ -16,10 +17,11 @@ from pu_keras.methods.tedn import TEDn
 
 @keras.saving.register_keras_serializable("pu_keras")
 class SecondStage(TEDn):
-    """P against a frozen generator's samples, then refined as in (TED)ⁿ. See `DGAN.second_stage`.
+    """P against a frozen generator's samples, and then against real rows. See `DGAN.second_stage`.
 
     A network that has only seen generated negatives ranks well, but calls many real ones positive.
-    So after the warm-up, half of the negative loss comes from U without its top π share.
+    So after the warm-up, U without its top π share makes up three quarters of the negatives, and
+    the surest of that share join P. π is estimated as in (TED)ⁿ.
     """
 
     streams = (("positive", "unlabeled"), ("positive", "unlabeled", "negative"))
@@ -37,30 +39,42 @@ class SecondStage(TEDn):
         if plain and self.warmup_epochs != 2:
             raise PUError("`warmup_epochs` has no effect on a `plain` second stage.")
         self.generators, self.plain = list(generators), plain
+        self.negative_below = self._state("negative_below", 0.0)
+        self.positive_above = self._state("positive_above", 0.0)
 
     def _phase(self) -> int:
         return int(not self.plain and self.epoch.numpy() >= self.warmup_epochs)
 
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         positive, unlabeled = batch["positive"], batch["unlabeled"]
+        count = (rows_in(unlabeled) + 2) // 3 if self._traced_phase else rows_in(unlabeled)
         negative, *generated = (
-            tf.stop_gradient(sample(generator, rows_in(unlabeled), self._seed(8 + i), False))
+            tf.stop_gradient(sample(generator, count, self._seed(8 + i), False))
             for i, generator in enumerate(self.generators)
         )
         if generated and training:  # GenPU generates positives too
             positive = generated[0] if self.plain else tf.concat([positive, generated[0]], 0)
-        if self._traced_phase:
-            p, n, u = logits(self.network, positive, negative, unlabeled, training=training)
-            negative_loss = (mean(entropy(n, 0)) + self._negative_loss(u)) / 2
-        else:
+        ranked = tf.stop_gradient(logits(self.network, unlabeled, training=False)[0])
+        if not self._traced_phase:
             p, n = logits(self.network, positive, negative, training=training)
-            u = logits(self.network, unlabeled, training=False)[0]  # for metrics alone
-            negative_loss = mean(entropy(n, 0))
-        return (mean(entropy(p, 1)) + negative_loss) / 2, p, u
+            return (mean(entropy(p, 1)) + mean(entropy(n, 0))) / 2, p, ranked
+        p, n, u = logits(self.network, positive, negative, unlabeled, training=training)
+        return self._refined_loss(p, u, ranked, mean(entropy(n, 0))), p, ranked
+
+    def _refined_loss(
+        self, p: tf.Tensor, u: tf.Tensor, ranked: tf.Tensor, generated: Any
+    ) -> tf.Tensor:
+        """`ranked` are U's logits without dropout or augmentation, which choose its rows."""
+        joined = tf.concat([tf.ones_like(p, "bool"), ranked > self.positive_above], 0)
+        negative = 0.75 * mean(entropy(u, 0), ranked <= self.negative_below) + 0.25 * generated
+        return (mean(entropy(tf.concat([p, u], 0), 1), joined) + negative) / 2
 
     def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
-        if not self.plain:
-            super()._end_epoch(training, validation)
+        if self._phase():
+            held = self._logits_of(training if validation is None else validation)
+            self.discarded.assign(share := self._hidden_share(held))
+            self.negative_below.assign(np.quantile(held.unlabeled, 1 - share))
+            self.positive_above.assign(np.quantile(held.unlabeled, 1 - 0.9 * share))
 
     def to_classifier(
         self, valid: PUData, *, prior: float | None = None, calibrate: bool | None = None

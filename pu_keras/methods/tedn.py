@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from pu_keras.errors import check_count, check_share
 from pu_keras.estimation.prior import point_prior
+from pu_keras.estimation.scores import HeldOut
 from pu_keras.methods.base import Method, entropy, mean
 
 MOST_DISCARDED = 0.95
@@ -36,17 +37,16 @@ class TEDn(Method):
         self.discarded = self._state("discarded", 0.0)
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        return (mean(entropy(positive, 1)) + self._negative_loss(unlabeled)) / 2
-
-    def _negative_loss(self, unlabeled: tf.Tensor) -> tf.Tensor:
-        return mean(entropy(unlabeled, 0), rank(unlabeled) < 1 - self.discarded)
+        kept = rank(unlabeled) < 1 - self.discarded
+        return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0), kept)) / 2
 
     def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
         if self.epoch.numpy() >= self.warmup_epochs:
-            held = training if validation is None else validation
-            self.discarded.assign(
-                self.prior or min(point_prior(self._logits_of(held)), MOST_DISCARDED)
-            )
+            held = self._logits_of(training if validation is None else validation)
+            self.discarded.assign(self._hidden_share(held))
+
+    def _hidden_share(self, held: HeldOut) -> float:
+        return self.prior or min(point_prior(held), MOST_DISCARDED)
 
 
 def rank(logit: tf.Tensor) -> tf.Tensor:

@@ -32,13 +32,13 @@ def convnet(
         hidden = [*_pooled(32, 5), *_pooled(64, 5)]
         head = _dense_layers([1024], 0.5 if dropout is None else dropout)
     else:
-        hidden = [layers.Conv2D(32, 5, 2 if side > 16 else 1, "same", activation="relu")]
+        hidden = normalized_convolution(32, 5, 2 if side > 16 else 1)
         side = side // 2 if side > 16 else side
         while side > 7:
-            hidden.append(layers.Conv2D(64, 3, 2, "same", activation="relu"))
+            hidden += normalized_convolution(48, 3, 2)
             side //= 2
-        hidden += _pooled(64, 3)
-        head = _dense_layers([128], 0.25 if dropout is None else dropout)
+        hidden += [*normalized_convolution(48, 3, 1), layers.MaxPooling2D(padding="same")]
+        head = _dense_layers([128], dropout or 0.0)
     return _model(input_shape, hidden + head)
 
 
@@ -84,6 +84,14 @@ def check_image(shape: Shape, smallest: int = 1) -> int:
             f"least {smallest}. Received: {tuple(shape)}"
         )
     return min(shape[:2])
+
+
+def normalized_convolution(filters: int, kernel: int, stride: int) -> list[layers.Layer]:
+    return [
+        layers.Conv2D(filters, kernel, stride, "same", use_bias=False),
+        _batch_norm(),
+        layers.ReLU(),
+    ]
 
 
 def _pooled(filters: int, kernel: int, padding: str = "same") -> list[layers.Layer]:

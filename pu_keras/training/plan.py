@@ -45,7 +45,7 @@ class Plan:
     network: str | Callable[[Shape], keras.Model] = "compact"
     epochs: int = 20
     batch_size: int = 64
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
 
@@ -76,7 +76,7 @@ class Plan:
     @property
     def gan_epochs(self) -> int:
         """PGAN's generator learns the positives too, so it stops earlier."""
-        return self.options.get("gan_epochs", 10 if self.method.startswith("pgan") else 40)
+        return self.options.get("gan_epochs", 10 if self.method.startswith("pgan") else 30)
 
     def batches(self, sample: Sample, held_out: bool = False) -> Batches:
         """Epochs of bounded length, so that small data trains enough and large data saves often."""

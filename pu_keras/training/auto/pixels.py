@@ -5,6 +5,7 @@ import numpy as np
 from keras import layers
 
 from pu_keras.errors import PUError
+from pu_keras.networks.classifiers import normalized_convolution as block
 from pu_keras.networks.jitter import Jitter
 from pu_keras.training.auto import self_training
 from pu_keras.training.auto.job import Job
@@ -35,10 +36,6 @@ def cross_fit(job: Job) -> CrossFit:
 
 
 def _convnet(shape: tuple[int, ...], width: int) -> keras.Model:
-    def block(filters: int, kernel: int, stride: int) -> list[layers.Layer]:
-        convolution = layers.Conv2D(filters, kernel, stride, "same", use_bias=False)
-        return [convolution, layers.BatchNormalization(momentum=0.9), layers.ReLU()]
-
     stack = [keras.Input(shape), Jitter()]
     if max(shape[:2]) > 48:
         stack.append(layers.AveragePooling2D([int(np.ceil(side / 48)) for side in shape[:2]]))
