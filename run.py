@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 
 
 def install(extras: str) -> None:
@@ -24,7 +24,7 @@ def install(extras: str) -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing into .venv. TensorFlow is large, so this takes a few minutes.", flush=True)
-    if not (VENV / "pyvenv.cfg").exists() or not any(PYTHON.parent.glob("pip*")):
+    if not (VENV / "pyvenv.cfg").exists() or not any(Path(PYTHON).parent.glob("pip*")):
         venv.create(VENV, with_pip=True)
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
     if subprocess.call([*pip, "-c", pins.name, "-e", f".{extras}"], cwd=ROOT):

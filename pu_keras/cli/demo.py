@@ -20,14 +20,16 @@ def run(out: Path | None, overwrite: bool) -> None:
         names = (Path("pu-keras-demo" + (f"-{i}" if i > 1 else "")) for i in count(1))
         out = next(name for name in names if overwrite or not name.exists())
     check_free(out, overwrite, folder=True)
+    for name in ("model.tflite", "model.tflite.json") if overwrite else ():
+        (out / name).unlink(missing_ok=True)  # an earlier demo's
     digits = load_digits()
     images, even = (digits.images * 255 / 16).astype(np.uint8)[..., None], digits.target % 2 == 0
     test = np.random.default_rng(0).random(len(even)) < 0.25
 
     progress.say(f"Learning to find even digits from {LABELED} of them, and no odd one.")
     data = PUData.simulate(images[~test], even[~test], n_labeled=LABELED, scenario="single-sample")
-    classifier = train(data, out=out / "model", overwrite=overwrite)
-    classifier.export(out / "model.tflite", overwrite=overwrite)
+    classifier = train(data, out=out, overwrite=overwrite)
+    classifier.export(out / "model.tflite")
 
     runner = Interpreter(str(out / "model.tflite")).get_signature_runner()
     (name,) = runner.get_input_details()
@@ -38,4 +40,4 @@ def run(out: Path | None, overwrite: bool) -> None:
     accuracy = np.mean(classifier.predict(images[test]) == even[test])
     print(f"  accuracy            {accuracy:.1%} (estimated {estimates['accuracy'].estimate:.1%})")
     print(f"  TFLite accuracy     {np.mean(on_device == even[test]):.1%}")
-    print(f"Open {out / 'model' / 'report.html'} for the report.")
+    print(f"Open {out / 'report.html'} for the report.")

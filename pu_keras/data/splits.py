@@ -14,7 +14,8 @@ def fingerprints(rows: Rows) -> np.ndarray:
     digests = bytearray()
     for chunk in in_chunks(rows):
         if chunk.dtype.kind == "f":
-            chunk = np.where(np.isnan(chunk), np.nan, chunk + 0.0)  # one NaN, and no -0.0
+            with np.errstate(over="ignore"):  # as a network sees it, with one NaN and no -0.0
+                chunk = np.where(np.isnan(chunk), np.nan, chunk.astype(np.float32) + 0.0)
         for row in chunk:
             digests += hashlib.sha256(row.tobytes()).digest()[:8]
     return np.frombuffer(digests, np.int64)

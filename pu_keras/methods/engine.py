@@ -145,7 +145,8 @@ class Engine(keras.Model):
             validation = validation.take(kwargs.get("validation_steps") or -1)
         keeper = _Keeper(lambda: self._end_epoch(training, validation))
         kwargs["callbacks"] = [keeper, *keras.tree.flatten(kwargs.get("callbacks") or [])]
-        kwargs["shuffle"] = False
+        kwargs["shuffle"] = False  # the batches shuffle themselves
+        self._initial_epoch = None  # an interrupted `fit` may have left a checkpoint's
         history = super().fit(x, **kwargs)
         self._end_fit(training)
         return history

@@ -65,7 +65,7 @@ def _verdict(estimates: dict[str, Estimate], held: HeldOut, called: float) -> st
         f"About {percent(prior.estimate)} of the population is positive. "
         "The classifier finds about "
         f"{recall.estimate:.0%} of the positives, and about {precision.estimate:.0%} of the rows "
-        f"that it calls positive are. It separates the two classes {quality}."
+        f"that it flags are positive. It separates the two classes {quality}."
     )
 
 

@@ -39,7 +39,7 @@ def distributions(positive: np.ndarray, unlabeled: np.ndarray, threshold: float)
         weights = np.full(len(values), 1 / len(values))
         axes.hist(values, 25, (0, 1), weights=weights, label=name, color=colour, alpha=0.6)
     axes.axvline(threshold, color="0.3", linestyle=":", label="Threshold")
-    axes.legend(frameon=False)
+    _legend(figure)
     return figure
 
 
@@ -50,7 +50,7 @@ def precision_recall(
     axes.plot(recall, precision, color=UNLABELED)
     axes.plot(*chosen, "o", color=POSITIVE, label="At the threshold")
     axes.set(xlim=(0, 1.02), ylim=(0, 1.03))
-    axes.legend(frameon=False, loc="lower left")
+    _legend(figure)
     return figure
 
 
@@ -59,7 +59,7 @@ def curves(lines: dict[str, list[float]]) -> Figure:
     for name, values in lines.items():
         axes.plot(np.arange(1, len(values) + 1), values, ".-", label=name)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(frameon=False, fontsize=8)
+    _legend(figure)
     return figure
 
 
@@ -97,7 +97,7 @@ def samples(generated: np.ndarray, real: tuple[np.ndarray, np.ndarray] | None = 
     figure, axes = _figure(*(f"{'Principal axis' if width > 2 else 'Feature'} {i}" for i in (1, 2)))
     for name, (rows, colour) in clouds.items():
         axes.scatter(*(rows.reshape(-1, width) @ onto).T, s=6, alpha=0.5, color=colour, label=name)
-    axes.legend(frameon=False, markerscale=2)
+    _legend(figure)
     return figure
 
 
@@ -108,6 +108,10 @@ def histograms(by_epoch: dict[int, np.ndarray]) -> Figure:
     axes.imshow(shares, aspect="auto", origin="lower", extent=extent, cmap="magma")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
+
+
+def _legend(figure: Figure) -> None:
+    figure.legend(frameon=False, fontsize=9, loc="outside upper center", ncols=3)
 
 
 def _visible(pixels: np.ndarray) -> np.ndarray:

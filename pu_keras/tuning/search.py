@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -113,9 +114,14 @@ def _search(
     size = {"max_epochs": epochs} if name == "hyperband" else {"max_trials": trials}
     # KerasTuner prints to standard output, and takes a seed of 0 for none.
     with contextlib.redirect_stdout(io.StringIO()):
-        search = Telling(
-            space, OBJECTIVE, **size, seed=seed + 1, directory=folder, project_name="trials"
-        )
+        try:
+            search = Telling(
+                space, OBJECTIVE, **size, seed=seed + 1, directory=folder, project_name="trials"
+            )
+        except json.JSONDecodeError as error:  # KerasTuner doesn't write its state atomically
+            raise PUError(
+                f"The search in {folder} is damaged. Delete it to start afresh."
+            ) from error
         search.oracle.max_trials = trials
         try:
             search.search(epochs=epochs, verbose=0)
