@@ -271,7 +271,7 @@ def test_embeddings_are_cached_by_weights_and_pixels(monkeypatch):
         ({"method": "vpu", "options": {"beta": 1}}, "`options` must be one of.*'beta'"),
         ({"method": "vpu", "options": {"weight": -1}}, "`weight`"),
         ({"method": "vpu", "network": "lenet"}, "height, width, channels"),
-        ({"method": "rank-pruning", "epochs": 5}, "must exceed `fold_epochs`"),
+        ({"method": "rank-pruning", "epochs": 1}, "must exceed `fold_epochs`"),
         ({"backbone": "none"}, "`backbone` is for images"),
         ({"time_budget": -1}, "`time_budget`"),
         ({"precision": "half"}, "`precision`"),

@@ -48,11 +48,15 @@ class Checkpoint(keras.callbacks.Callback):
             raise PUError(
                 f"{self.path} is another model's checkpoint: {reason}. Choose another path."
             )
+        rate = float(self.model.optimizer.learning_rate.numpy())
         for variable, array in zip(variables, arrays, strict=True):
             variable.assign(array)
         self._logs = facts["logs"]
         self.model._initial_epoch = facts["epoch"]
         progress.say(f"Resuming after epoch {facts['epoch']}, from {self.path}.")
+        stored = self.model.optimizer.get_config().get("learning_rate")
+        if isinstance(stored, float) and not np.isclose(stored, rate):
+            progress.say(f"The checkpoint's learning rate, {stored:.3g}, replaces {rate:.3g}.")
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._logs.append({name: float(np.mean(value)) for name, value in logs.items()})

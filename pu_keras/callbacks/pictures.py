@@ -72,13 +72,14 @@ class GeneratedSamples(_Picture):
     ):
         super().__init__(folder, overwrite)
         self.every = check_count("every", every)
-        self._real = None if data is None else plots.real_rows(sample_of(data))
+        self._sample = None if data is None else sample_of(data)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         done = int(self.model.epoch.numpy())
         if done % self.every == 0:
+            real = self._sample and plots.real_rows(self._sample.encoded_by(self.model._encoder))
             self._show(
-                plots.samples(self.model.generate(512), self._real), f"samples-{done:04}", done
+                plots.samples(self.model.generate(512), real or None), f"samples-{done:04}", done
             )
 
 
@@ -97,12 +98,13 @@ class DiscriminatorHistogram(_Picture):
 
     def __init__(self, folder: PathLike, data: PUData, *, overwrite: bool = False):
         super().__init__(folder, overwrite)
-        self._unlabeled = plots.real_rows(sample_of(data), 2000)[1]
+        self._sample = sample_of(data)
         self._histograms: dict[int, np.ndarray] = {}
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         done = int(self.model.epoch.numpy())
-        output = self.model.predict(self._unlabeled, batch_size=250, verbose=0).ravel()
+        unlabeled = plots.real_rows(self._sample.encoded_by(self.model._encoder), 2000)[1]
+        output = self.model.predict(unlabeled, batch_size=250, verbose=0).ravel()
         output = 1 - output if isinstance(self.model, PUDiscriminator) else output
         self._histograms[done] = np.histogram(output, 50, (0, 1))[0] / len(output)
         self._show(plots.histograms(self._histograms), "discriminator", done)

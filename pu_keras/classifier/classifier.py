@@ -216,5 +216,8 @@ class Classifier:
             raise PUError("`data` must hold at least one readable row.")
         return rows
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_parts": self._parts}  # traced functions can't be copied
+
     def __repr__(self) -> str:
         return f"Classifier({self.method}, prior={self.prior:.3g}, threshold={self.threshold:.3g})"

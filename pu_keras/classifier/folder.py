@@ -26,12 +26,12 @@ SAMPLE, REPORT, PAGE, HIDDEN = "sample.npy", "report.json", "report.html", "hidd
 FILES = (MANIFEST, SCORER, HELD_OUT, SAMPLE, REPORT, PAGE, HIDDEN)
 
 
-def check_target(path: PathLike, overwrite: bool) -> None:
+def check_target(path: PathLike, overwrite: bool, also: tuple[str, ...] = ()) -> None:
     """Refuses a place that is taken. `overwrite` replaces a model folder, never other files."""
     path = check_free(path, overwrite, folder=True)
     if path.resolve() == Path.cwd().resolve():
         raise PUError(f"The model folder must not be the current folder. Received: {path}")
-    others = sorted(p.name for p in path.glob("[!.]*") if p.name not in FILES)
+    others = sorted(p.name for p in path.glob("*") if p.name not in (*FILES, ".DS_Store", *also))
     if others:
         raise PUError(
             f"{path} holds {', '.join(others[:3])}, which replacing the folder would lose. "

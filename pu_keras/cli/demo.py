@@ -8,8 +8,8 @@ from ai_edge_litert.interpreter import Interpreter
 from sklearn.datasets import load_digits
 
 from pu_keras import progress
+from pu_keras.classifier.folder import check_target
 from pu_keras.data.pudata import PUData
-from pu_keras.files import check_free
 from pu_keras.training.one_call import train
 
 LABELED = 100
@@ -19,8 +19,9 @@ def run(out: Path | None, overwrite: bool) -> None:
     if out is None:
         names = (Path("pu-keras-demo" + (f"-{i}" if i > 1 else "")) for i in count(1))
         out = next(name for name in names if overwrite or not name.exists())
-    check_free(out, overwrite, folder=True)
-    for name in ("model.tflite", "model.tflite.json") if overwrite else ():
+    exports = ("model.tflite", "model.tflite.json")
+    check_target(out, overwrite, also=exports)
+    for name in exports:
         (out / name).unlink(missing_ok=True)  # an earlier demo's
     digits = load_digits()
     images, even = (digits.images * 255 / 16).astype(np.uint8)[..., None], digits.target % 2 == 0

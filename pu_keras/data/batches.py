@@ -39,7 +39,9 @@ class Batches:
 
     def first_epoch(self) -> tf.data.Dataset:
         """One epoch, in the same order each time that it is read."""
-        return self._load(self._epoch(tf.constant(0, "int64")))
+        dataset = self._load(self._epoch(tf.constant(0, "int64")))
+        dataset._pu_rows = (len(self.sample.positive), len(self.sample.population))
+        return dataset
 
     def stream(self, first: Callable[[], tf.Tensor]) -> tf.data.Dataset:
         """Batches without end, from the one numbered `first()` when reading starts."""
@@ -96,6 +98,11 @@ class Batches:
 def batches_of(dataset: object) -> Batches | None:
     """The recipe behind `dataset`, if it came straight from `PUData.batches`."""
     return getattr(dataset, "_pu_batches", None)
+
+
+def distinct_rows(dataset: object) -> tuple[int | None, int | None]:
+    """After how many rows P and U repeat in a `first_epoch`. For other data sets it is unknown."""
+    return getattr(dataset, "_pu_rows", (None, None))
 
 
 def _fetcher(sample: Sample, size: int) -> Callable[[tf.Tensor], tf.Tensor]:

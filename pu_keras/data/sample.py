@@ -139,6 +139,19 @@ class Sample:
         once = replace(self.take(self.population), labeled=labeled, scenario=SINGLE_SAMPLE)
         return once, position
 
+    def untied(self) -> "Sample":
+        """The sample with its repeated rows free to be split up, if they must repeat by chance.
+
+        Where the columns allow only few different rows, a repeat says nothing about being the same
+        customer, and holding all repeats out would hide whole kinds of rows from the model.
+        """
+        if len(self.spec.shape) != 1 or len(np.unique(self.contents)) > len(self) / 4:
+            return self
+        rows = np.nan_to_num(self.raw(self.spread(20_000)), nan=np.inf)
+        levels = np.array([len(np.unique(column)) for column in rows.T])
+        by_chance = levels.max() <= 50 and np.log(levels).sum() <= np.log(len(self))
+        return replace(self, contents=np.arange(len(self))) if by_chance else self
+
     def places(self, seed: int) -> np.ndarray:
         """See `splits.places`."""
         unit = splits.units(self.contents, self.groups)
@@ -146,7 +159,10 @@ class Sample:
 
     def split(self, fraction: float, seed: int) -> tuple["Sample", "Sample"]:
         """The training part and the held-out part, which takes the training part's encoder."""
-        held = self.places(seed) > 1 - fraction
+        places = self.places(seed)
+        # Coarse times or large groups may need more than `fraction` to hold out both kinds of rows.
+        last = min(places[self.labeled].max(), places[~self.labeled].max())
+        held = (places > 1 - fraction) | (places >= last)
         train, valid = self.take(~held), self.take(held)
         for name, part in (("training", train), ("held-out", valid)):
             if part.labeled.all() or not part.labeled.any():

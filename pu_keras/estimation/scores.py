@@ -36,7 +36,12 @@ class HeldOut:
 
     def __post_init__(self) -> None:
         for name in ("positive", "unlabeled"):
-            scores = np.sort(np.asarray(getattr(self, name), np.float64).ravel())
+            scores = np.asarray(getattr(self, name), np.float64)
+            if scores.shape[1:] not in ((), (1,)):
+                raise PUError(
+                    f"The {name} scores must be one number a row. Received shape: {scores.shape}"
+                )
+            scores = np.sort(scores.ravel())
             if not len(scores) or not np.isfinite(scores).all():
                 raise PUError(f"The {name} scores must be finite and not empty. Received: {scores}")
             object.__setattr__(self, name, scores)
@@ -76,9 +81,8 @@ class HeldOut:
     def informative(self) -> bool:
         """Whether P scores above U by clearly more than chance."""
         sides = (_ranks(self.positive, self.unlabeled), _ranks(self.unlabeled, self.positive))
-        error = np.sqrt(
-            sum(max(side.var(), 0.02) / len(side) for side in sides) / self.independence
-        )
+        independence = max(self.independence, 0.1)  # a few large groups aren't a few rows
+        error = np.sqrt(sum(max(side.var(), 0.02) / len(side) for side in sides) / independence)
         return bool(sides[0].mean() - 0.5 > 3 * error)
 
 

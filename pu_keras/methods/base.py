@@ -1,7 +1,9 @@
 """`Method`: an objective for one network, which ends in a `Classifier`."""
 
 import inspect
+import json
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
@@ -11,8 +13,10 @@ from scipy.special import logit
 
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.parts import Parts, chain, score
-from pu_keras.data.batches import Batch
+from pu_keras.data.batches import Batch, distinct_rows
+from pu_keras.data.encoding import Encoder
 from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.data.spec import InputSpec
 from pu_keras.errors import PUError, check_share
 from pu_keras.estimation.calibration import Calibration
 from pu_keras.estimation.scores import HeldOut
@@ -36,11 +40,23 @@ class Configured(Engine):
 
     def get_config(self) -> dict[str, Any]:
         config = {name: getattr(self, name) for name in arguments_of(type(self))}
+        if self._encoder is not None:
+            config["encoder"] = {
+                "spec": json.dumps(self._encoder.spec.to_json()),
+                "layer": self._encoder.layer,
+            }
         return {"name": self.name, **keras.saving.serialize_keras_object(config)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Configured":
-        return cls(**keras.saving.deserialize_keras_object(config))
+        arguments = keras.saving.deserialize_keras_object(config)
+        encoder = arguments.pop("encoder", None)
+        model = cls(**arguments)
+        if encoder is not None:
+            model._encoder = Encoder(
+                InputSpec.from_json(json.loads(encoder["spec"])), encoder["layer"]
+            )
+        return model
 
 
 class Method(Configured):
@@ -124,9 +140,8 @@ class Method(Configured):
     def _logits_of(self, dataset: tf.data.Dataset, most: int = 20_000) -> HeldOut:
         """The logits of one pass over `dataset`, or of its first `most` rows of U."""
         if not hasattr(self, "_infer"):
-            self._infer = tf.function(
-                lambda *x: logits(self.network, *x, training=False), reduce_retracing=True
-            )
+            run = partial(logits, self.network, training=False)
+            self._infer = tf.function(run, reduce_retracing=True, autograph=False)
         found, count = [], 0
         for batch in dataset:
             found.append(self._infer(batch["positive"], batch["unlabeled"]))
@@ -134,9 +149,9 @@ class Method(Configured):
             if count >= most:
                 break
         positive, unlabeled = (np.concatenate(side) for side in zip(*found, strict=True))
-        # Batches repeat a small P. Counting its rows again would overstate what is known.
-        distinct = np.unique(positive.astype(np.float32))
-        return HeldOut(distinct if len(distinct) >= 10 else positive, unlabeled)
+        # Batches repeat a small set. Counting its rows again would overstate what is known.
+        n_p, n_u = distinct_rows(dataset)
+        return HeldOut(positive[:n_p], unlabeled[:n_u])
 
     def to_classifier(
         self, valid: PUData, *, prior: float | None = None, calibrate: bool = True

@@ -142,7 +142,8 @@ class Engine(keras.Model):
         if validation is not None:
             validation = kwargs["validation_data"] = self._like_training(validation)
             self._check_batches("validation_data", validation)
-            validation = validation.take(kwargs.get("validation_steps") or -1)
+            if kwargs.get("validation_steps"):
+                validation = validation.take(kwargs["validation_steps"])
         keeper = _Keeper(lambda: self._end_epoch(training, validation))
         kwargs["callbacks"] = [keeper, *keras.tree.flatten(kwargs.get("callbacks") or [])]
         kwargs["shuffle"] = False  # the batches shuffle themselves

@@ -69,7 +69,7 @@ class RankPruning(Method):
     def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
         if self.epoch.numpy() != self.fold_epochs:
             return
-        run = tf.function(self._out_of_fold, reduce_retracing=True)
+        run = tf.function(self._out_of_fold, reduce_retracing=True, autograph=False)
         found = [(run(b["positive"]), run(b["unlabeled"]), _unknown(b)) for b in training]
         p, u, unknown = (np.concatenate(side) for side in zip(*found, strict=True))
         hidden = hidden_share(*(np.asarray(tf.sigmoid(g)) for g in (p, u[unknown])))

@@ -74,7 +74,10 @@ METHODS = {
     "vpu-r2": Entry(VPUR2),
     "vpu-r3": Entry(VPUR3),
     "vpu-dual": Entry(VPUDual, space={"penalty": (0.1, 30.0)}, unstable=True),
-    "dist-pu": Entry(DistPU, space={"mixup_weight": (0.1, 10.0), "entropy_weight": (1e-4, 0.1)}),
+    "dist-pu": Entry(
+        DistPU,
+        space={"mixup_weight": (0.1, 10.0), "entropy_weight": (1e-4, 0.1), "warmup_epochs": [2, 5]},
+    ),
     "tedn": Entry(TEDn, space={"warmup_epochs": [2, 1, 4]}),
     "pn": Entry(PN),
     "pngan": Entry(PNGAN),

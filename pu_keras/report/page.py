@@ -37,8 +37,11 @@ def rank_hidden(
         "row": (index if inputs.numbers is None else inputs.numbers[index]).astype(np.int64),
         "probability": probability.astype(np.float32),
     }
+    once, place = sample.merged
+    if once is not sample:
+        own["also_labeled"] = once.labeled[place[positions]].astype(np.int8)
     kept = {f"{n}_input" if n in own else n: v[index].tolist() for n, v in inputs.kept.items()}
-    return pl.DataFrame({"row": own["row"], **kept, "probability": own["probability"]}), positions
+    return pl.DataFrame({"row": own.pop("row"), **kept, **own}), positions
 
 
 def render(
@@ -59,8 +62,10 @@ def render(
     figures |= {title: plots.curves(lines) for title, lines in curves.items() if lines}
     figures |= {} if generated is None else {"Generated samples": generated}
 
-    rows = parts.hidden.head(TOP_ROWS).to_dicts()
-    stored = sample.inputs.rows[sample.index[top[:TOP_ROWS]]]
+    once, place = sample.merged
+    shown = np.flatnonzero(~once.labeled[place[top]])[:TOP_ROWS]
+    rows = parts.hidden[shown].drop("also_labeled", strict=False).to_dicts()
+    stored = sample.inputs.rows[sample.index[top[shown]]]
     images = []
     if sample.spec.kind == "image":
         images = [_data_url(plots.thumbnail(x.reshape(sample.spec.shape))) for x in stored]

@@ -45,7 +45,9 @@ def _embed(
         identity.update(weight.tobytes())
     # XLA speeds transformers up on a CPU, and slows deep convnets down.
     transformer = isinstance(embedder.layers[-1], keras.layers.Concatenate)
-    run = tf.function(lambda x: embedder(tf.cast(x, "float32") / 255), jit_compile=transformer)
+    run = tf.function(
+        lambda x: embedder(tf.cast(x, "float32") / 255), jit_compile=transformer, autograph=False
+    )
 
     for chunk in chunks:
         keys = [hashlib.sha256(identity.digest() + image.tobytes()).digest() for image in chunk]

@@ -23,8 +23,10 @@ from pu_keras.training.plan import Plan
 
 def held_out_split(sample: Sample, seed: int) -> tuple[Sample, Sample]:
     """Holds out about 400 labeled rows, within a tenth and a quarter of the data."""
-    return sample.encoded_by(None).split(
-        float(np.clip(400 / len(sample.positive), 0.1, 0.25)), seed
+    return (
+        sample.encoded_by(None)
+        .untied()
+        .split(float(np.clip(400 / len(sample.positive), 0.1, 0.25)), seed)
     )
 
 
@@ -104,6 +106,10 @@ def _check(plan: Plan, shape: tuple[int, ...]) -> None:
     if plan.epochs <= getattr(model, "fold_epochs", 0):
         raise PUError(
             f"`epochs` must exceed `fold_epochs`={model.fold_epochs}. Received: {plan.epochs}"
+        )
+    if plan.epochs <= plan.options.get("warmup_epochs", 0):
+        raise PUError(
+            f"`epochs` must exceed `warmup_epochs`={model.warmup_epochs}. Received: {plan.epochs}"
         )
 
 

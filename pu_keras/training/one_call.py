@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import keras
+import numpy as np
 
 from pu_keras import progress
 from pu_keras.classifier import Classifier
@@ -57,7 +58,7 @@ def train(
         options: For a named method, its own arguments, such as `{"weight": 0.3}`.
         precision: `"float32"`, `"mixed_float16"` (the default with a GPU) or `"mixed_bfloat16"`.
     """
-    sample = checked(data, prior, out, overwrite, private)
+    sample, prior = checked(data, prior, out, overwrite, private)
     check_choice("method", method, ["auto", *pu_methods()])
     for_auto = _given(time_budget=time_budget, max_size=max_size, backbone=backbone)
     for_named = _given(
@@ -70,6 +71,10 @@ def train(
     for name in for_named if method == "auto" else for_auto:
         raise PUError(
             f"`{name}` has no effect with method={method!r}. Leave it out, or change the method."
+        )
+    if method == "auto" and len(sample.spec.shape) != 3 and precision in fitting.PRECISIONS[1:]:
+        raise PUError(
+            f"The automatic method trains on tables in float32. Received `precision`: {precision!r}"
         )
     seed = check_seed(seed)
     plan = auto.Limits(**for_auto) if method == "auto" else Plan(method, seed=seed, **for_named)
@@ -94,7 +99,7 @@ def train(
                 )
                 outcome = Outcome(parts, fit.scores, {**fit.choices, "seed": seed}, fit.curves)
             classifier = finish(
-                replace(outcome, choices={**outcome.choices, "precision": precision}), sample
+                replace(outcome, choices={"precision": precision, **outcome.choices}), sample
             )
             if out is not None:
                 classifier.save(out, overwrite=overwrite, private=private)
@@ -133,19 +138,24 @@ def estimate_prior(
 
 def checked(
     data: PUData, prior: float | None, out: PathLike | None, overwrite: bool, private: bool
-) -> Sample:
-    """The sample to train on, after the checks that `train` and `tune` share."""
+) -> tuple[Sample, float | None]:
+    """The sample and the prior, after the checks that `train` and `tune` share."""
     sample = sample_of(data).encoded_by(None)
     if out is None and (overwrite or private):
         raise PUError("`overwrite` and `private` have no effect without `out`.")
     if prior is not None:
-        check_share("prior", prior)
+        prior = check_share("prior", prior)
         if sample.single_sample and prior < sample.labeled.mean():
             progress.say(
                 f"The prior is below the share of labeled rows, {sample.labeled.mean():.3g}."
             )
-    return sample
+    return sample, prior
 
 
 def _given(**arguments: Any) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if value is not None}
+    """The arguments that aren't None, with NumPy's numbers as Python's, which JSON can hold."""
+    return {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in arguments.items()
+        if value is not None
+    }

@@ -93,7 +93,9 @@ class Plan:
 
     def _arguments(self, prior: float | None) -> dict[str, Any]:
         own = arguments_of(self.entry.cls)
-        arguments = {**self.entry.fixed, **{k: v for k, v in self.options.items() if k in own}}
+        phases = [name for name in ("warmup_epochs", "fold_epochs") if name in own]
+        arguments = {name: min(own[name], max(1, self.epochs // 2)) for name in phases}
+        arguments |= {**self.entry.fixed, **{k: v for k, v in self.options.items() if k in own}}
         if prior is not None and self.entry.takes_prior:
             arguments["prior"] = prior
         return {**arguments, "seed": self.seed}
@@ -123,6 +125,8 @@ class Plan:
         network = self.classifier_network(shape)
         if gan is not None:
             options = {k: v for k, v in self.options.items() if k in ("plain", "warmup_epochs")}
+            if self.epochs == 2 and not options.get("plain"):
+                options.setdefault("warmup_epochs", 1)
             return gan._next_stage(network, prior, **options)
         model = self.entry.cls(network, **self._arguments(prior))
         assert isinstance(model, Method)

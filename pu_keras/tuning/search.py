@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import math
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,16 +53,18 @@ def tune(
         out: A folder to save the classifier to. With it, an interrupted search goes on when
             repeated.
     """
-    sample, methods = checked(data, prior, out, overwrite, private), method_names(method)
+    sample, prior = checked(data, prior, out, overwrite, private)
+    methods, seed = method_names(method), check_seed(seed)
+    trials, epochs = check_count("trials", trials), check_count("epochs", epochs)
     check_choice("tuner", tuner, TUNERS)
     settings = {
         "method": methods,
         "tuner": tuner,
-        "trials": check_count("trials", trials),
-        "epochs": check_count("epochs", epochs),
+        "trials": trials,
+        "epochs": epochs,
         "network": getattr(network, "__name__", None),
         "prior": prior,
-        "seed": check_seed(seed),
+        "seed": seed,
     }
     with (
         progress.verbosity(verbose),
@@ -111,7 +114,9 @@ def _search(
             )
             progress.say(f"Trial {len(self.oracle.end_order)} of at most {trials}: {result}")
 
-    size = {"max_epochs": epochs} if name == "hyperband" else {"max_trials": trials}
+    size = {"max_trials": trials}
+    if name == "hyperband":
+        size = {"max_epochs": epochs, "factor": _hyperband_factor(trials, epochs)}
     # KerasTuner prints to standard output, and takes a seed of 0 for none.
     with contextlib.redirect_stdout(io.StringIO()):
         try:
@@ -129,3 +134,13 @@ def _search(
             reason = str(error).strip().rpartition("\n")[2]
             raise PUError(f"Three trials in a row failed. The last: {reason}") from error
     return search
+
+
+def _hyperband_factor(trials: int, epochs: int) -> int:
+    """The gentlest halving whose first bracket, and so a fully trained model, fits in `trials`."""
+    for factor in range(3, epochs + 1):
+        rounds = int(math.log(epochs, factor) + 1e-9) + 1
+        last = math.ceil(1 + math.log(epochs, factor)) / rounds
+        if sum(math.ceil(last * factor**i) for i in range(rounds)) <= trials:
+            return factor
+    return epochs + 2  # a single round

@@ -78,6 +78,7 @@ def cross_fit(job: Job, learners: Learners = LEARNERS, budget: float = BUDGET) -
         "tried": ", ".join(members),
         "folds": count,
         "rows_used": len(used),
+        "precision": "float32",
     }
     progress.say(f"Chosen on held-out scores: {choices['blend']}.")
     curves = {name: member.curve for name, member in members.items() if member.curve}
@@ -116,11 +117,10 @@ def _train(
                     if path is not None:
                         members[name].save(path)
             except TimeoutError:
-                progress.say(
-                    f"The time budget ran out after {len(members)} of {len(learners)} models."
-                )
                 break
             bar.update()
+    if time.monotonic() > deadline:
+        progress.say(f"The time budget ran out after {len(members)} of {len(learners)} models.")
     return members
 
 

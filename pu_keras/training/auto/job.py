@@ -1,7 +1,7 @@
 """One run of the automatic method: its data, limits, clock and folds."""
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -60,25 +60,12 @@ class Job:
                 f"Training needs at least {FEWEST_ROWS} labeled and {FEWEST_ROWS} unlabeled rows. "
                 f"Received: {sizes[0]} and {sizes[1]}"
             )
-        if _repeats_by_chance(sample):
-            sample = replace(sample, contents=np.arange(len(sample)))
-        folds = np.unique((sample.places(self.seed) * count).astype(int), return_inverse=True)[1]
+        folds = np.unique(
+            (sample.untied().places(self.seed) * count).astype(int), return_inverse=True
+        )[1]
         if any(len(np.unique(folds[side])) < 2 for side in (sample.labeled, ~sample.labeled)):
             raise PUError(
                 "The labeled rows, or the unlabeled ones, can't be split into folds: they are all "
                 "identical, of one group, or from one stretch of time."
             )
         return folds
-
-
-def _repeats_by_chance(sample: Sample) -> bool:
-    """Whether the columns allow so few different rows that most must repeat.
-
-    A repeat then says nothing about being the same customer, and keeping repeats together would
-    hide whole kinds of rows from each fold's model.
-    """
-    if len(sample.spec.shape) != 1 or len(np.unique(sample.contents)) > len(sample) / 4:
-        return False
-    rows = np.nan_to_num(sample.raw(sample.spread(20_000)), nan=np.inf)
-    levels = np.array([len(np.unique(column)) for column in rows.T])
-    return bool(levels.max() <= 50 and np.log(levels).sum() <= np.log(len(sample)))
