@@ -10,6 +10,7 @@ import argparse
 import json
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,15 +21,25 @@ from tasks import TASKS, Task
 from threadpoolctl import threadpool_limits
 
 import pu_keras as pu
+from pu_keras.training.embeddings import embed
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.jsonl"
+
+
+def predict(classifier: pu.Classifier, x: Any) -> np.ndarray:
+    """`predict_proba`, but with a backbone's embeddings of the test set cached across seeds."""
+    if "backbone" not in classifier.report["training"]:
+        return classifier.predict_proba(x)
+    scorer, calibration = classifier._parts.scorer, classifier._parts.calibration
+    vectors = embed(scorer.get_layer("embedder"), [x], len(x))[np.arange(len(x))]
+    return calibration.probability(np.ravel(scorer.get_layer("heads")(vectors)))
 
 
 def ours(task: Task, seed: int, method: str) -> dict[str, float]:
     start = time.monotonic()
     classifier = pu.train(task.data, method=method, seed=seed)
     seconds = time.monotonic() - start
-    probability, y = classifier.predict_proba(task.x_test), task.y_test
+    probability, y = predict(classifier, task.x_test), task.y_test
     called = probability >= classifier.threshold
     # Estimates are for the training population, so the truth is weighted to its prior.
     hits, wrong = task.prior * called[y].mean(), (1 - task.prior) * called[~y].mean()

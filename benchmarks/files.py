@@ -54,7 +54,7 @@ def adult(root, scratch):
 
 
 def cifar(root, scratch):
-    """1,000 training vehicles as P, and the whole training folder as U."""
+    """1,000 training vehicles as P, and the whole training folder as U. Every tenth test image."""
     if not (scratch / "cifar10").exists():
         with tarfile.open(root / "cifar10-jpeg.tar.xz") as archive:
             archive.extractall(scratch, filter="data")
@@ -72,7 +72,10 @@ def cifar(root, scratch):
         "--out",
         scratch / "cifar",
     )
-    found = scores(scratch / "cifar", scratch / "cifar10" / "test", scratch)
+    for path in sorted((scratch / "cifar10" / "test").rglob("*.jpg"))[::10]:
+        (scratch / "tenth" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        (scratch / "tenth" / path.parent.name / path.name).write_bytes(path.read_bytes())
+    found = scores(scratch / "cifar", scratch / "tenth", scratch)
     truth = [name.startswith(VEHICLES) for name in found["file"]]
     print(f"CIFAR-10: AUC {roc_auc_score(truth, found['probability']):.4f}")
 

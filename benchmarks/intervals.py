@@ -72,4 +72,4 @@ def main(runs):
 if __name__ == "__main__":
     first = {"network": ("standard", neural.Neural((64, 64), 600, 5e-3, decay=0.1, sparsity=1e-3))}
     with mock.patch.dict(columns.LEARNERS, first, clear=True):
-        main(int(sys.argv[1]) if sys.argv[1:] else 24)
+        main(int(sys.argv[1]) if sys.argv[1:] else 20)

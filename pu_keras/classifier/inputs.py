@@ -58,7 +58,7 @@ def _conform(rows: np.ndarray, spec: InputSpec, name: str) -> np.ndarray:
     found = arrays.spec_of(rows)
     if spec.kind == "image" and rows.ndim == 3 and rows.shape[2] <= 4 and found.shape != spec.shape:
         raise PUError(
-            f"{name} must be a batch of images; for one image use x[None]. Received shape: {rows.shape}"
+            f"{name} must be a batch of images; use x[None] for one. Received: {rows.shape}"
         )
     if found.kind != spec.kind:
         wanted = "uint8 images (0 to 255)" if spec.kind == "image" else "numbers, not uint8 images"
