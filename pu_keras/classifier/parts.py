@@ -53,7 +53,13 @@ class Parts:
 
     @classmethod
     def calibrated(
-        cls, scorer: keras.Model, sample: Sample, held: HeldOut, method: str, prior: float | None
+        cls,
+        scorer: keras.Model,
+        sample: Sample,
+        held: HeldOut,
+        method: str,
+        prior: float | None,
+        balanced: bool = False,
     ) -> "Parts":
         """Estimates the prior unless it is given, and calibrates on the `held` scores."""
         used = point_prior(held) if prior is None else prior
@@ -62,7 +68,7 @@ class Parts:
         picks = [random.permutation(sample.positive)[: count // 4]]
         picks.append(random.permutation(sample.population)[: count - len(picks[0])])
         rows = sample.raw(random.permutation(np.concatenate(picks)))
-        calibration = calibrate(held, used)
+        calibration = calibrate(held, used, balanced)
         return cls(scorer, sample.spec, method, calibration, used, prior is not None, held, rows)
 
     @property

@@ -9,6 +9,8 @@ from scipy.special import expit, logit
 from pu_keras.estimation.scores import HeldOut
 
 SMOOTHNESS = 5.0
+DOUBT = 0.5
+"""How far off a balanced network's border is expected to be, in log-odds."""
 SLOPES = (0.02, 30.0)
 """The range of slopes, per deviation of the scores. Flat would lose the ranking, and steeper
 would magnify rounding errors in exported files."""
@@ -41,11 +43,14 @@ class Calibration:
         return Calibration(self.knots, tuple(value + shift for value in self.values))
 
 
-def calibrate(held: HeldOut, prior: float) -> Calibration:
+def calibrate(held: HeldOut, prior: float, balanced: bool = False) -> Calibration:
     """Fits the posterior p(score) by the likelihood of which held-out rows are labeled.
 
     A row is labeled with odds k·p in case-control data, and with probability k·p in single-sample
     data, where k = |P| / (prior·|U|). A penalty on bends leaves Platt scaling when P is small.
+
+    The score of a network that was trained on `balanced` classes is already about their log density
+    ratio. The fit then starts from that belief, since few held-out rows lie near a sharp border.
     """
     scores = np.concatenate([held.positive, held.unlabeled])
     n_p = len(held.positive)
@@ -60,6 +65,7 @@ def calibrate(held: HeldOut, prior: float) -> Calibration:
     basis = ramps(scores, knots) / scale
     centre = basis[:n_p].mean(0) / 2 + basis[n_p:].mean(0) / 2
     basis -= centre
+    border = ramps(np.zeros(1), knots)[0] / scale - centre
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         log_slopes = parameters[1:]
@@ -79,7 +85,9 @@ def calibrate(held: HeldOut, prior: float) -> Calibration:
         value += SMOOTHNESS * bends @ bends + 0.5 * steepness**2
         by_slope = np.exp(log_slopes) * (by_z @ basis) + steepness / len(log_slopes)
         by_slope -= 2 * SMOOTHNESS * np.diff(bends, prepend=0, append=0)
-        return value, np.concatenate([[by_z.sum()], by_slope])
+        miss = balanced * (parameters[0] + border @ np.exp(log_slopes) - logit(prior)) / DOUBT
+        by_slope += miss / DOUBT * border * np.exp(log_slopes)
+        return value + miss**2 / 2, np.concatenate([[by_z.sum() + miss / DOUBT], by_slope])
 
     bounds = [(-30, 30)] + [tuple(np.log(SLOPES))] * (len(knots) - 1)
     fit = minimize(loss, np.zeros(len(knots)), jac=True, bounds=bounds, method="L-BFGS-B").x

@@ -179,10 +179,14 @@ class Method(Configured):
         layers += [keras.layers.Rescaling(-1.0, dtype="float32")] if self._sign < 0 else []
         scorer = chain(sample.spec, *layers)
         held = HeldOut.of(score(scorer, sample.chunks()), sample)
-        parts = Parts.calibrated(scorer, sample, held, type(self).__name__, prior)
+        parts = Parts.calibrated(scorer, sample, held, type(self).__name__, prior, self._balanced())
         return Classifier(
             parts if calibrate else replace(parts, calibration=self._own_calibration())
         )
+
+    def _balanced(self) -> bool:
+        """Whether the network last trained on real positives and negatives with equal weight."""
+        return False
 
     def _own_calibration(self) -> Calibration:
         knots = np.linspace(-12, 12, 193, dtype=np.float32)

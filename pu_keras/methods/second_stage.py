@@ -45,6 +45,9 @@ class SecondStage(TEDn):
     def _phase(self) -> int:
         return int(not self.plain and self.epoch.numpy() >= self.warmup_epochs)
 
+    def _balanced(self) -> bool:
+        return bool(self._traced_phase)
+
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         positive, unlabeled = batch["positive"], batch["unlabeled"]
         count = (rows_in(unlabeled) + 2) // 3 if self._traced_phase else rows_in(unlabeled)
