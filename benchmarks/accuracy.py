@@ -39,6 +39,7 @@ def ours(task: Task, seed: int, method: str) -> dict[str, float]:
     start = time.monotonic()
     classifier = pu.train(task.data, method=method, seed=seed)
     seconds = time.monotonic() - start
+    print(classifier.report["training"], flush=True)
     probability, y = predict(classifier, task.x_test), task.y_test
     called = probability >= classifier.threshold
     # Estimates are for the training population, so the truth is weighted to its prior.

@@ -3,6 +3,10 @@
 The first round sets P against U. After each round, the out-of-fold scores give the prior π. Each
 network then takes the bottom 1 − π of its own unlabeled rows as negatives, as (TED)ⁿ does, and adds
 the surest of the others to P. No network sees another's labels, so the folds stay honest.
+
+Training starts gently. As the held-out error falls, its *ease* rises from 0 to 1, and with it the
+augmentation, the share of U that joins P and the attention to hard rows. Where classes overlap, all
+three would mostly amplify wrong labels.
 """
 
 import time
@@ -20,6 +24,7 @@ from pu_keras.classifier.parts import chain
 from pu_keras.data.encoding import Encoder
 from pu_keras.estimation.blend import blend
 from pu_keras.estimation.prior import point_prior
+from pu_keras.estimation.quality import rates as rates_of
 from pu_keras.estimation.scores import HeldOut
 from pu_keras.networks.copying import dtype_policy, float32_copy
 from pu_keras.networks.jitter import Jitter
@@ -31,8 +36,9 @@ RATE = 4e-3
 ROUND_STEPS = 200
 POOL, WATCHED = 8000, 2500
 """How many unlabeled rows a round ranks and draws from, and how many held-out ones it scores."""
-SURE = (0.8, 0.97)
-"""The share of the hidden positives that join P, in the first such round and in the last."""
+SURE, STRENGTH, ERROR = (0.7, 0.97), (0.3, 1.0), (0.065, 0.035)
+"""At an ease of 0 and of 1: the share of the hidden positives that join P, the augmentation, and the
+held-out balanced error."""
 
 
 def cross_fit(
@@ -73,6 +79,7 @@ def cross_fit(
     choices = {
         "network": f"{run.count} convnets of {run.network.count_params():,} weights, from scratch",
         "augmentation": run.augmentation(),
+        "ease": round(state.ease, 2),
         "round_kept": f"{state.kept} of {len(state.losses)}, of {run.length} steps each",
     }
     return CrossFit(scorer, scores, choices, {"Held-out loss": {"self-training": state.losses}})
@@ -86,6 +93,7 @@ class _State:
     best: list[list[np.ndarray]]
     losses: list[float]
     hidden_share: float = 0.0
+    ease: float = 0.0
     kept: int = 0
 
 
@@ -193,13 +201,20 @@ class _Run:
         for k in range(self.count):
             self.load(state.current[k])
             random = np.random.default_rng([self.job.seed, done, k])
-            sure_share = float(np.interp(done, (1, self.rounds - 1), SURE))
-            self._train(k, rates, random, state.hidden_share, sure_share)
+            if self.jitter.strength.numpy():
+                self.jitter.strength.assign(np.interp(state.ease, (0, 1), STRENGTH))
+            self._train(k, rates, random, state.hidden_share, state.ease)
             state.current[k] = self.dump()
             scores.append(self.score(self.watched[k]))
             bar.update()
         found, labeled = np.concatenate(scores), self.sample.labeled[np.concatenate(self.watched)]
-        state.hidden_share = min(point_prior(HeldOut(found[labeled], found[~labeled])), 0.95)
+        held = HeldOut(found[labeled], found[~labeled])
+        state.hidden_share = min(point_prior(held), 0.95)
+        error = (
+            1
+            - rates_of(*held.shares_above(held.positive), state.hidden_share, 0.5)["accuracy"].max()
+        )
+        state.ease += 0.6 * (float(np.interp(error, ERROR[::-1], (1, 0))) - state.ease)
         state.losses.append(blend(found, labeled).loss)
         # Later rounds win ties: this likelihood sees little of the few rows that they put right.
         if state.losses[-1] < min(state.losses) + 0.01 + 5 / len(found):
@@ -211,7 +226,7 @@ class _Run:
         rates: np.ndarray,
         random: np.random.Generator,
         hidden_share: float = 0.0,
-        sure_share: float = 0.0,
+        ease: float = 0.0,
     ) -> None:
         labeled, unlabeled = (np.flatnonzero((self.folds != k) & side) for side in self.sides)
         shape = (len(rates), HALF_BATCH)
@@ -221,11 +236,12 @@ class _Run:
             scores = self.score(pool)
             pool, scores = pool[np.argsort(-scores)], -np.sort(-scores)
             sure, hidden = (
-                min(round(s * hidden_share * len(pool)), len(pool) - 1) for s in (sure_share, 1)
+                min(round(s * hidden_share * len(pool)), len(pool) - 1)
+                for s in (np.interp(ease, (0, 1), SURE), 1)
             )
-            negatives = random.choice(pool[hidden:], shape, p=_attention(scores[hidden:]))
+            negatives = random.choice(pool[hidden:], shape, p=_attention(scores[hidden:], ease))
             if sure:
-                found = random.choice(pool[:sure], shape, p=_attention(-scores[:sure]))
+                found = random.choice(pool[:sure], shape, p=_attention(-scores[:sure], ease))
                 share = min(
                     0.6,
                     hidden_share * len(unlabeled) / (hidden_share * len(unlabeled) + len(labeled)),
@@ -240,6 +256,7 @@ class _Run:
             facts: dict[str, Any] = {
                 "losses": state.losses,
                 "hidden_share": state.hidden_share,
+                "ease": state.ease,
                 "kept": state.kept,
             }
             archive.write(
@@ -256,7 +273,7 @@ class _Run:
         return _State(folds[: self.count], folds[self.count :], **facts["state"])
 
 
-def _attention(wrongness: np.ndarray) -> np.ndarray:
-    """The chance to draw each row: half evenly, and half by how near it is to being misjudged."""
+def _attention(wrongness: np.ndarray, ease: float) -> np.ndarray:
+    """The chance to draw each row: up to half of it by how near the row is to being misjudged."""
     error = np.minimum(expit(wrongness), 0.3) ** 2 + 1e-9
-    return 0.5 / len(error) + 0.5 * error / error.sum()
+    return (1 - ease / 2) / len(error) + ease / 2 * error / error.sum()
