@@ -84,6 +84,8 @@ def test_image_scores_name_each_file_and_the_unreadable_one(tmp_path):
         classifier.predict(tmp_path)
     with pytest.raises(pu.PUError, match="uint8 images"):
         classifier.predict(images / 255)
+    with pytest.raises(pu.PUError, match="batch of images"):
+        classifier.predict(images[0])
 
 
 def test_saving_keeps_adjustments_and_replaces_nothing_unasked(tmp_path):
@@ -95,8 +97,8 @@ def test_saving_keeps_adjustments_and_replaces_nothing_unasked(tmp_path):
     with pytest.raises(pu.PUError, match="already exists"):
         ideal().save(tmp_path / "model")
     ideal().save(tmp_path / "model", overwrite=True)
-    (tmp_path / "model" / "notes.txt").write_text("mine")
-    with pytest.raises(pu.PUError, match=r"notes\.txt"):
+    (tmp_path / "model" / ".notes").write_text("mine")
+    with pytest.raises(pu.PUError, match=r"\.notes"):
         ideal().save(tmp_path / "model", overwrite=True)
 
 

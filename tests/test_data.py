@@ -186,3 +186,17 @@ def test_tensorflow_datasets(tmp_path, monkeypatch):
 def test_bad_data_is_refused(call, message):
     with pytest.raises(pu.PUError, match=message):
         call()
+
+
+def test_coarse_times_still_hold_something_out():
+    year = np.arange(400) // 100
+    data = pu.PUData.from_labels(np.arange(400)[:, None], np.arange(400) % 3 == 0, times=year)
+    assert contents(data.split(0.1)[1]).ravel().tolist() == list(range(300, 400))
+
+
+def test_only_rows_that_must_repeat_are_untied():
+    random = np.random.default_rng(0)
+    few, many = random.integers(0, 3, (900, 2)), random.normal(size=(100, 2)).repeat(9, axis=0)
+    for x, units in ((few, 900), (many, 100)):
+        sample = sample_of(pu.PUData.from_labels(x, random.random(900) < 0.3))
+        assert len(set(sample.untied().contents)) == units

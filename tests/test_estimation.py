@@ -121,3 +121,17 @@ def test_keras_metrics_by_hand(metric, expected):
 
 def test_calling_everything_positive_scores_the_prior():
     assert float(pu.metrics.EstimatedAccuracy(0.4)([1, 0, 0], [0.9] * 3)) == pytest.approx(0.4)
+
+
+def test_a_balanced_networks_border_counts_only_where_rows_are_few():
+    few, many = HeldOut([9, 10, 11], [-3, -2, -1, 10, 11]), scores(0.5, 2, 20_000, 20_000)
+    assert (
+        abs(calibrate(few, 0.5, balanced=True).score_at(0.5))
+        < calibrate(few, 0.5).score_at(0.5) / 2
+    )
+    assert calibrate(many, 0.5, balanced=True).score_at(0.5) == pytest.approx(1, abs=0.1)
+
+
+def test_scores_must_be_one_number_a_row():
+    with pytest.raises(pu.PUError, match=r"shape: \(9, 2\)"):
+        pu.estimate_prior(np.ones((9, 2)), np.ones((9, 2)))

@@ -267,3 +267,15 @@ def sigmoid_network():
 def test_mistakes_are_named(call, message):
     with pytest.raises(pu.PUError, match=message):
         call()
+
+
+def test_a_reloaded_model_keeps_its_tables_encoding(tmp_path):
+    first, second = (pu.PUData.from_table(toys.customers(300, s)[0], label="fraud") for s in (0, 1))
+    model = compiled(pu.VPU(pu.networks.mlp(first.input_shape, (4,))))
+    model.fit(first.batches(steps=2), verbose=0)
+    model.save(tmp_path / "model.keras")
+    rows = toys.customers(20, seed=2)[0]
+    found = keras.saving.load_model(tmp_path / "model.keras").to_classifier(second)
+    np.testing.assert_array_equal(
+        found.predict_proba(rows), model.to_classifier(second).predict_proba(rows)
+    )

@@ -1,5 +1,7 @@
 """KerasTuner and scikit-learn."""
 
+import copy
+
 import keras_tuner as kt
 import numpy as np
 import pytest
@@ -87,6 +89,9 @@ def test_the_estimator_in_a_pipeline_and_a_grid_search():
     ).fit(X, LABELS)
     assert np.mean(search.predict(X) == np.where(Y, 1, -1)) > 0.9
     np.testing.assert_allclose(search.predict_proba(X).sum(axis=1), 1)
+    np.testing.assert_array_equal(
+        copy.deepcopy(search.best_estimator_).predict(X), search.predict(X)
+    )
     assert search.best_estimator_.score(X, LABELS) == pytest.approx(1 - 0.4 / 2, abs=0.04)
 
 

@@ -137,12 +137,14 @@ def test_noise_is_not_praised_even_when_rows_repeat():
 def test_warnings_for_few_positives_a_telltale_column_and_a_wrong_prior():
     table, y = toys.customers(600)
     table = table.assign(refund=np.where(y, "paid", "none"), fraud=y & (np.cumsum(y) <= 40))
-    classifier = pu.train(pu.PUData.from_table(table, label="fraud"), prior=0.8, time_budget=0.001)
+    classifier = pu.train(
+        pu.PUData.from_table(table, label="fraud"), prior=np.float32(0.8), time_budget=0.001
+    )
     warnings = " ".join(classifier.report["warnings"])
     assert "too few positives" in warnings
     assert "'refund' alone gives the label away" in warnings and "'amount'" not in warnings
     assert "80.0%, contradicts the data" in warnings
-    assert classifier.prior == 0.8
+    assert json.loads(json.dumps(classifier.report))["prior"]["estimate"] == pytest.approx(0.8)
     assert classifier.report["training"]["tried"] == "network"  # all that the budget allowed
 
 
@@ -274,6 +276,7 @@ def test_embeddings_are_cached_by_weights_and_pixels(monkeypatch):
         ({"method": "rank-pruning", "epochs": 1}, "must exceed `fold_epochs`"),
         ({"backbone": "none"}, "`backbone` is for images"),
         ({"time_budget": -1}, "`time_budget`"),
+        ({"precision": "mixed_float16"}, "tables in float32"),
         ({"precision": "half"}, "`precision`"),
     ],
 )

@@ -25,7 +25,7 @@ def best_threshold(held: HeldOut) -> float:
     between the two are clearly labeled less often than those above.
     """
     n_p, n_u = len(held.positive), len(held.population)
-    levels = np.linspace(0, 1 - np.clip(15 / n_p, 0.1, 0.6), 200)
+    levels = np.linspace(0, 1 - np.clip(8 / n_p, 0.1, 0.6), 200)
     thresholds = np.unique(np.quantile(held.positive, levels, method="lower"))
     share_p, share_u = held.shares_above(thresholds)
     above_p, above_u = np.round(share_p * n_p), np.round(share_u * n_u)
