@@ -8,6 +8,8 @@ from pu_keras.estimation.prior import HIGHEST, best_threshold, point_prior, pure
 from pu_keras.estimation.scores import Estimate, HeldOut
 
 DRAWS = 1000
+TAILS = (0.01, 0.99)
+"""Wider than 95%, since the bootstrap sees neither the choice of model nor the folds' averaging."""
 
 
 def rates(recall: Any, called: Any, prior: Any, target: Any = None) -> dict[str, Any]:
@@ -59,7 +61,7 @@ def estimate_quality(
     for drawn in priors if prior is None else [np.full(DRAWS, prior)]:
         draws = rates(above_p[:, decision], above_u[:, decision], drawn, target)
         for name, values in {"prior": drawn, **draws, "auc": true_auc(pu_auc, drawn)}.items():
-            ends[name] += np.quantile(values, [0.025, 0.975]).tolist()
+            ends[name] += np.quantile(values, TAILS).tolist()
     result = {name: Estimate(value[0], min(value), max(value)) for name, value in ends.items()}
 
     if prior is None and not held.informative:

@@ -53,13 +53,13 @@ def cross_fit(
     run = _Run(job, folds, encoder, build, max(steps, 30))
     state = run.resume() or run.begin()
     deadline, longest = job.start + 0.75 * job.budget(budget), 0.0
-    with progress.bar("Training", run.rounds * run.count, "round") as bar:
+    with progress.bar("Training", state.rounds * run.count, "round") as bar:
         bar.update(len(state.losses) * run.count)
-        while len(state.losses) < run.rounds:
+        while len(state.losses) < state.rounds:
             began = time.monotonic()
             if state.losses and began + longest > deadline:
                 progress.say(
-                    f"The time budget ran out after {len(state.losses)} of {run.rounds} rounds."
+                    f"The time budget ran out after {len(state.losses)} of {state.rounds} rounds."
                 )
                 break
             run.round(state, bar)
@@ -92,6 +92,7 @@ class _State:
     current: list[list[np.ndarray]]
     best: list[list[np.ndarray]]
     losses: list[float]
+    rounds: int
     hidden_share: float = 0.0
     ease: float = 0.0
     kept: int = 0
@@ -170,7 +171,7 @@ class _Run:
             self.network.set_weights(self.build().get_weights())
             self.jitter.set_weights([np.float32(strength), np.float32(mirror)])
             states.append(self.dump())
-        return _State(states, list(states), [])
+        return _State(states, list(states), [], self.rounds)
 
     def _try_augmentation(self, blank: list[np.ndarray]) -> tuple[float, float]:
         """Jitter slows early learning and pays later, so it goes only if it costs most signal."""
@@ -196,13 +197,14 @@ class _Run:
 
     def round(self, state: _State, bar: progress.tqdm) -> None:
         done, scores = len(state.losses), []
-        passed = (done * self.length + np.arange(self.length) + 1) / (self.rounds * self.length)
+        passed = (done * self.length + np.arange(self.length) + 1) / (state.rounds * self.length)
         rates = RATE * np.minimum(passed / 0.03, np.minimum(1, 1.6 * (1 - passed) + 0.01))
         for k in range(self.count):
             self.load(state.current[k])
             random = np.random.default_rng([self.job.seed, done, k])
             if self.jitter.strength.numpy():
-                self.jitter.strength.assign(np.interp(state.ease, (0, 1), STRENGTH))
+                boldness = max(state.ease, 0.35 * (state.rounds > self.rounds))
+                self.jitter.strength.assign(np.interp(boldness, (0, 1), STRENGTH))
             self._train(k, rates, random, state.hidden_share, state.ease)
             state.current[k] = self.dump()
             scores.append(self.score(self.watched[k]))
@@ -210,11 +212,12 @@ class _Run:
         found, labeled = np.concatenate(scores), self.sample.labeled[np.concatenate(self.watched)]
         held = HeldOut(found[labeled], found[~labeled])
         state.hidden_share = min(point_prior(held), 0.95)
-        error = (
-            1
-            - rates_of(*held.shares_above(held.positive), state.hidden_share, 0.5)["accuracy"].max()
-        )
+        balanced = rates_of(*held.shares_above(held.positive), state.hidden_share, target=0.5)
+        error = 1 - balanced["accuracy"].max()
         state.ease += 0.6 * (float(np.interp(error, ERROR[::-1], (1, 0))) - state.ease)
+        if done == 3 and self.rounds >= 7 and state.ease < 0.1:  # a hard task gets longer
+            state.rounds = max(self.rounds, min(round(1.8 * self.rounds), 14))
+            bar.total = state.rounds * self.count
         state.losses.append(blend(found, labeled).loss)
         # Later rounds win ties: this likelihood sees little of the few rows that they put right.
         if state.losses[-1] < min(state.losses) + 0.01 + 5 / len(found):
@@ -256,6 +259,7 @@ class _Run:
             facts: dict[str, Any] = {
                 "losses": state.losses,
                 "hidden_share": state.hidden_share,
+                "rounds": state.rounds,
                 "ease": state.ease,
                 "kept": state.kept,
             }
