@@ -26,8 +26,16 @@ def install(extras: str) -> None:
     print("Installing into .venv. TensorFlow is large, so this takes a few minutes.", flush=True)
     if not (VENV / "pyvenv.cfg").exists() or not any(Path(PYTHON).parent.glob("pip*")):
         venv.create(VENV, with_pip=True)
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile"]
-    if subprocess.call([*pip, "-c", pins.name, "-e", f".{extras}"], cwd=ROOT):
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "-c", pins.name]
+    uv = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--native-tls", "-c", pins.name]
+    project = ["-e", f".{extras}"]
+
+    def works(command: list[str]) -> bool:
+        return subprocess.call(command, cwd=ROOT) == 0
+
+    # uv is minutes faster, but only pip knows of an index that was configured for pip.
+    quick = works([*pip, "uv"]) and works([*uv, "--python", PYTHON, *project])
+    if not quick and not works([*pip, *project]):
         sys.exit("The installation failed. pip's messages are above.")
     stamp.write_text(wanted)
 
