@@ -284,3 +284,12 @@ def test_bad_arguments_are_refused_before_training(options, message, tmp_path):
     with pytest.raises(pu.PUError, match=message):
         pu.train(toys.case_control(), out=tmp_path / "model", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_wide_data_gets_a_network_on_its_few_telling_columns():
+    x = np.hstack([np.random.default_rng(0).normal(size=(1000, 150)), X])
+    classifier = pu.train(pu.PUData.simulate(x, Y, labeled_share=0.5), time_budget=0.001)
+    assert classifier.report["training"]["tried"] == "screened network"
+    kernel = next(w for w in classifier.model.get_weights() if w.shape == (152, 64))
+    assert kernel.any(axis=1).sum() == 40
+    assert np.abs(kernel).sum(axis=1).argmax() == 150

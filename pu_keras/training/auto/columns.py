@@ -34,6 +34,12 @@ LEARNERS: Learners = {  # in the order in which a short budget is spent
     "sparse network": ("standard", Neural((64, 64), 3000, 5e-3, decay=0.3, sparsity=4e-3)),
     "network on bins": ("bins", Neural((64, 64), 1500, 3e-3, decay=0.1, sparsity=3e-4)),
 }
+FOR_WIDE_DATA: Learners = {
+    "screened network": (
+        "standard",
+        Neural((64, 64), 3000, 5e-3, decay=0.1, sparsity=1e-3, features=40),
+    ),
+}
 QUICK = ("network", "boosted trees")
 
 
@@ -44,6 +50,8 @@ def cross_fit(job: Job, learners: Learners = LEARNERS, budget: float = BUDGET) -
     used = _training_rows(sample, job.seed)
     raw = sample.raw(used).reshape(-1, *spec.shape)
     learners = {name: learners[name] for name in QUICK} if job.quick else learners
+    if learners is LEARNERS and spec.shape[0] > 100:
+        learners = FOR_WIDE_DATA | learners
     styles = dict.fromkeys(style for style, _ in learners.values())
     encoders = {style: fit_encoder(spec, raw, style) for style in styles}
     problem = Problem(raw, sample.labeled[used], folds[used], job.seed)

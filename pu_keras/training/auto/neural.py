@@ -16,7 +16,11 @@ CHUNK = 25
 
 @dataclass(frozen=True)
 class Neural:
-    """A ReLU network and how to train it. `sparsity` is an L1 penalty on the first layer."""
+    """A ReLU network and how to train it. `sparsity` is an L1 penalty on the first layer.
+
+    With `features`, each fold's network reads only that many: those in which its own training rows'
+    P and U differ most.
+    """
 
     units: tuple[int, ...]
     steps: int
@@ -24,6 +28,7 @@ class Neural:
     decay: float = 0.0
     sparsity: float = 0.0
     dropout: float = 0.0
+    features: int | None = None
 
     def __call__(self, problem: Problem, size: float, deadline: float) -> Member:
         recipe, width = self, problem.x.shape[1]
@@ -38,11 +43,12 @@ def _train(problem: Problem, recipe: Neural, deadline: float) -> Member:
     """Descends `blend`'s loss, and keeps the averaged weights that do best out of fold."""
     x, labeled, folds, count = problem.x, problem.labeled, problem.folds, problem.count
     random = np.random.default_rng(problem.seed)
-    stack = _Stack([x.shape[1], *recipe.units, 1], count, recipe, random)
+    chosen = [_telling(x[folds != k], labeled[folds != k], recipe.features) for k in range(count)]
+    stack = _Stack([len(chosen[0]), *recipe.units, 1], chosen, recipe, random)
     pools = [
         [np.flatnonzero((folds != k) & side) for side in (labeled, ~labeled)] for k in range(count)
     ]
-    rows, held = tf.constant(x), [x[folds == k] for k in range(count)]
+    rows, held = tf.constant(x), [x[folds == k][:, chosen[k]] for k in range(count)]
     chunks = max(1, recipe.steps // CHUNK)
     stops = set(np.geomspace(1, chunks, 16).round().astype(int))
     curve: list[float] = []
@@ -60,14 +66,35 @@ def _train(problem: Problem, recipe: Neural, deadline: float) -> Member:
                 best, best_scores = weights, scores
             if late or (len(curve) - np.argmin(curve) > 4 and chunk >= 12):
                 break
-    return Member("dense", best_scores, [[w[k] for w in best] for k in range(count)], curve)
+    models = [
+        [np.zeros((x.shape[1], best[0].shape[2]), np.float32), *(w[k] for w in best[1:])]
+        for k in range(count)
+    ]
+    for k, model in enumerate(models):
+        model[0][chosen[k]] = best[0][k]
+    return Member("dense", best_scores, models, curve)
+
+
+def _telling(x: np.ndarray, labeled: np.ndarray, count: int | None) -> np.ndarray:
+    """The `count` standardized features whose mean or spread differs most between the two sides."""
+    if count is None:
+        return np.arange(x.shape[1])
+    gaps = [(v[labeled].mean(0) - v[~labeled].mean(0)) / (v.std(0) + 1e-9) for v in (x, np.abs(x))]
+    return np.argsort(-np.hypot(*gaps), kind="stable")[:count]
 
 
 class _Stack:
     """Kernels and biases with the fold as their first axis, and Adam."""
 
-    def __init__(self, sizes: list[int], count: int, recipe: Neural, random: np.random.Generator):
+    def __init__(
+        self,
+        sizes: list[int],
+        chosen: list[np.ndarray],
+        recipe: Neural,
+        random: np.random.Generator,
+    ):
         self.recipe, self.seed = recipe, int(random.integers(2**31))
+        self.chosen, count = np.array(chosen), len(chosen)
         start = []
         for inputs, outputs in pairwise(sizes):
             scale = np.sqrt(1 / inputs) * (0.1 if outputs == 1 else 1.0)
@@ -92,6 +119,8 @@ class _Stack:
 
     def _update(self, x: tf.Tensor) -> None:
         recipe, step = self.recipe, self.step.assign_add(1.0)
+        if recipe.features:
+            x = tf.gather(x, self.chosen, axis=2, batch_dims=1)
         if recipe.dropout:
             seed = tf.stack([self.seed, tf.cast(step, "int32")])
             kept = tf.random.stateless_uniform(x.shape[1:], seed) >= recipe.dropout
