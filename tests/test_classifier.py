@@ -18,7 +18,10 @@ from PIL import Image
 import pu_keras as pu
 from pu_keras import archive
 from pu_keras.classifier import folder
+from pu_keras.export import ExportResult
 from pu_keras.files import atomic
+from pu_keras.methods.base import arguments_of
+from pu_keras.methods.engine import Engine
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = toys.gaussians(20_000, gap=2, seed=1)
@@ -190,15 +193,13 @@ def describe(name, value):
     ]
     made_by_us = value in (pu.PUData, pu.Classifier)  # their constructors are private
     lines = [name + ("" if made_by_us else str(inspect.Signature(parameters)))]
-    for owner in getattr(value, "__mro__", ()):
-        if owner.__module__.startswith("pu_keras"):
-            for key, member in vars(owner).items():
-                if (not key.startswith("_") and not hasattr(keras.Model, key)) or key == "compile":
-                    lines += (
-                        [f"{name}.{key}"]
-                        if isinstance(member, property)
-                        else describe(f"{name}.{key}", getattr(value, key))
-                    )
+    ours = [c for c in getattr(value, "__mro__", ()) if c.__module__.startswith("pu_keras")]
+    inherited = {key for c in getattr(value, "__mro__", ()) if c not in ours for key in vars(c)}
+    for key in {key for c in ours for key in vars(c) if not key.startswith(("_", "set_"))}:
+        if key not in inherited or key == "compile":
+            lines += describe(f"{name}.{key}", getattr(value, key))
+    if Engine in ours:  # what `**kwargs` stands for
+        lines += [f"{name}({key}=)" for key in arguments_of(value)]
     return lines
 
 
@@ -208,7 +209,7 @@ def test_public_names_and_signatures_are_pinned():
 
     from pu_keras.cli.commands import app
 
-    lines = describe("pu", pu)
+    lines = describe("pu", pu) + describe("ExportResult", ExportResult)
     for name, command in get_command(app).commands.items():
         lines += [f"pu-keras {name} {flag}" for option in command.params for flag in option.opts]
     pinned = FIXTURES / "public-api.txt"

@@ -10,6 +10,7 @@ import toys
 from ai_edge_litert.interpreter import Interpreter
 
 import pu_keras as pu
+from pu_keras.export import Product, saved_model
 from pu_keras.methods.base import arguments_of
 from pu_keras.methods.registry import METHODS
 from pu_keras.training.fitting import training_policy
@@ -150,8 +151,7 @@ def test_mixed_precision_trains_and_keeps_float32_weights(name):
 
 
 @every_method
-def test_exports_agree(name, tmp_path, monkeypatch):
-    """The check in a new process has its own tests, and would take most of the time here."""
+def test_exports_agree(name, tmp_path):
     classifier = trained(name)[1].to_classifier(VALID)
     expected = classifier.predict_proba(X)
     lite = Interpreter(
@@ -159,6 +159,12 @@ def test_exports_agree(name, tmp_path, monkeypatch):
     ).get_signature_runner()
     (key,) = lite.get_input_details()
     np.testing.assert_allclose(lite(**{key: X})["probability"], expected, atol=1e-4)
+    # Written directly, since importing TensorFlow in a new process would take most of the time.
+    parts = classifier._parts
+    saved_model.write(Product(classifier.model, parts.spec, parts.prior, 0.5, X), tmp_path / "1")
+    served = tf.saved_model.load(tmp_path / "1")
+    found = served.signatures["serving_default"](input=X)["probability"]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_a_second_stage_resumes_into_its_refinement(tmp_path):

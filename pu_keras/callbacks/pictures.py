@@ -19,25 +19,25 @@ from pu_keras.report import plots
 class _Picture(keras.callbacks.Callback):
     """Writes into `folder`, which TensorBoard can read as a log directory."""
 
-    models: tuple[type, ...]
-    prefix: str
+    _models: tuple[type, ...]
+    _prefix: str
 
     def __init__(self, folder: PathLike, overwrite: bool):
         super().__init__()
         self.folder, self.overwrite = Path(folder), overwrite
 
     def on_train_begin(self, logs: Any = None) -> None:
-        if not isinstance(self.model, self.models):
+        if not isinstance(self.model, self._models):
             raise PUError(f"{type(self).__name__} can't draw a {type(self.model).__name__} model.")
         self._writer: Any = None
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self._writer is None:
             if not self.model.epoch.numpy():  # a run that goes on may replace its own pictures
-                for path in self.folder.glob(f"{self.prefix}*.png"):
+                for path in self.folder.glob(f"{self._prefix}*.png"):
                     check_free(path, self.overwrite)
             self._writer = tf.summary.create_file_writer(
-                str(self.folder), filename_suffix=self.prefix
+                str(self.folder), filename_suffix=self._prefix
             )
 
     def on_train_end(self, logs: Any = None) -> None:
@@ -49,7 +49,7 @@ class _Picture(keras.callbacks.Callback):
         with atomic(self.folder / f"{name}.png", overwrite=True) as draft:
             draft.write_bytes(png)
         with self._writer.as_default():
-            tf.summary.image(self.prefix, tf.io.decode_png(png)[None], step=epoch)
+            tf.summary.image(self._prefix, tf.io.decode_png(png)[None], step=epoch)
 
 
 class GeneratedSamples(_Picture):
@@ -60,7 +60,7 @@ class GeneratedSamples(_Picture):
         data: PU data to draw behind a scatter plot.
     """
 
-    models, prefix = (Adversarial,), "samples"
+    _models, _prefix = (Adversarial,), "samples"
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class DiscriminatorHistogram(_Picture):
         data: The PU data whose unlabeled rows are shown.
     """
 
-    models, prefix = (Adversarial, PUDiscriminator), "discriminator"
+    _models, _prefix = (Adversarial, PUDiscriminator), "discriminator"
 
     def __init__(self, folder: PathLike, data: PUData, *, overwrite: bool = False):
         super().__init__(folder, overwrite)

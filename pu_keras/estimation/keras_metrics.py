@@ -80,12 +80,12 @@ class EstimatedRecall(_Metric):
 
 
 class _DecisionMetric(EstimatedRecall):
-    label: str
+    _label: str
 
     def __init__(
         self, prior: float, threshold: float = 0.5, name: str | None = None, **kwargs: Any
     ):
-        super().__init__(threshold, name or self.label, **kwargs)
+        super().__init__(threshold, name or self._label, **kwargs)
         self.prior = check_share("prior", prior)
 
     def _hits_and_called(self) -> tuple[tf.Tensor, tf.Tensor]:
@@ -102,7 +102,7 @@ class _DecisionMetric(EstimatedRecall):
 class EstimatedAccuracy(_DecisionMetric):
     """2π·R + (1 − Q) − π, where R of P and Q of U are called positive."""
 
-    label = "estimated_accuracy"
+    _label = "estimated_accuracy"
 
     def result(self) -> tf.Tensor:
         hits, called = self._hits_and_called()
@@ -113,7 +113,7 @@ class EstimatedAccuracy(_DecisionMetric):
 class EstimatedPrecision(_DecisionMetric):
     """π·R / Q, where R of P and Q of U are called positive."""
 
-    label = "estimated_precision"
+    _label = "estimated_precision"
 
     def result(self) -> tf.Tensor:
         return tf.math.divide_no_nan(*self._hits_and_called())
@@ -123,7 +123,7 @@ class EstimatedPrecision(_DecisionMetric):
 class EstimatedF1(_DecisionMetric):
     """2π·R / (Q + π), where R of P and Q of U are called positive."""
 
-    label = "estimated_f1"
+    _label = "estimated_f1"
 
     def result(self) -> tf.Tensor:
         hits, called = self._hits_and_called()

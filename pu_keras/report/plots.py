@@ -37,7 +37,7 @@ def distributions(positive: np.ndarray, unlabeled: np.ndarray, threshold: float)
         (positive, "Labeled positives", POSITIVE),
     ):
         weights = np.full(len(values), 1 / len(values))
-        axes.hist(values, 25, (0, 1), weights=weights, label=name, color=colour, alpha=0.6)
+        axes.hist(values, 25, range=(0, 1), weights=weights, label=name, color=colour, alpha=0.6)
     axes.axvline(threshold, color="0.3", linestyle=":", label="Threshold")
     _legend(figure)
     return figure
