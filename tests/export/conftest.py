@@ -22,8 +22,11 @@ from pu_keras.networks.trees import Tree, Trees
 def _assemble(spec, scorer, rows):
     """A classifier whose probabilities spread over (0, 1) on `rows`, so that errors show."""
     scores = np.asarray(scorer(rows), np.float64).ravel()
-    middle, deviation = float(scores.mean()), float(scores.std())
-    calibration = Calibration((middle - deviation, middle, middle + deviation), (-1.5, 0.1, 2.0))
+    # Like a trained classifier's, the border lies where scores are sparse.
+    central = np.sort(scores)[len(scores) // 5 : -(len(scores) // 5) or None]
+    widest = np.diff(central).argmax()
+    middle, deviation = float(central[widest : widest + 2].mean()), float(scores.std())
+    calibration = Calibration((middle - deviation, middle, middle + deviation), (-1.5, 0.0, 2.0))
     held = HeldOut(scores[::2], scores[1::2])
     return pu.Classifier(Parts(scorer, spec, "test", calibration, 0.4, True, held, rows))
 
