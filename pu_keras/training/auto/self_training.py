@@ -37,8 +37,8 @@ ROUND_STEPS = 200
 POOL, WATCHED = 8000, 2500
 """How many unlabeled rows a round ranks and draws from, and how many held-out ones it scores."""
 SURE, STRENGTH, ERROR = (0.7, 0.97), (0.3, 1.0), (0.065, 0.035)
-"""At an ease of 0 and of 1: the share of the hidden positives that join P, the augmentation, and the
-held-out balanced error."""
+"""At an ease of 0 and of 1: the share of the hidden positives that join P, the augmentation, and
+the held-out balanced error."""
 
 
 def cross_fit(
