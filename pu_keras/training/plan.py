@@ -93,7 +93,7 @@ class Plan:
 
     def _arguments(self, prior: float | None) -> dict[str, Any]:
         own = arguments_of(self.entry.cls)
-        phases = [name for name in ("warmup_epochs", "fold_epochs") if name in own]
+        phases: list[str] = [name for name in ("warmup_epochs", "fold_epochs") if name in own]
         arguments = {name: min(own[name], max(1, self.epochs // 2)) for name in phases}
         arguments |= {**self.entry.fixed, **{k: v for k, v in self.options.items() if k in own}}
         if prior is not None and self.entry.takes_prior:
