@@ -53,7 +53,7 @@ def demo(
     ] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Find the even digits from 100 examples, export the model and run the TFLite file."""
+    """Find the even digits from 200 examples, export the model and run the TFLite file."""
     o.library()
     from pu_keras.cli.demo import run
 

@@ -12,7 +12,7 @@ from pu_keras.classifier.folder import check_target
 from pu_keras.data.pudata import PUData
 from pu_keras.training.one_call import train
 
-LABELED = 100
+LABELED = 200
 
 
 def run(out: Path | None, overwrite: bool) -> None:

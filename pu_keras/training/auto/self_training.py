@@ -34,6 +34,8 @@ from pu_keras.training.outcome import CrossFit
 HALF_BATCH = 48
 RATE = 4e-3
 ROUND_STEPS = 200
+SCARCE = 800
+"""With fewer labeled rows, a full round would show each of them too often."""
 POOL, WATCHED = 8000, 2500
 """How many unlabeled rows a round ranks and draws from, and how many held-out ones it scores."""
 SURE, STRENGTH, ERROR = (0.7, 0.97), (0.3, 1.0), (0.065, 0.035)
@@ -113,6 +115,13 @@ class _Run:
         self.count = int(folds.max()) + 1
         self.rounds = max(2 if job.quick else 4, round(steps / ROUND_STEPS))
         self.length = steps // self.rounds
+        # A network soon knows a few positives by heart, and then ranks no others. So it gets short
+        # rounds, which bring in positives from U before that, and full augmentation.
+        labeled = len(job.sample.positive)
+        self.scarce = labeled < SCARCE
+        if self.scarce:
+            self.length = min(self.length, max(15, labeled // 4))
+            self.rounds = max(self.rounds, min(steps // self.length, 16))
         self.network = network = build()
         self.jitter = next(layer for layer in network.layers if isinstance(layer, Jitter))
         self.adam = optimizer = keras.optimizers.AdamW(RATE, weight_decay=0.05, beta_2=0.99)
@@ -203,7 +212,7 @@ class _Run:
             self.load(state.current[k])
             random = np.random.default_rng([self.job.seed, done, k])
             if self.jitter.strength.numpy():
-                boldness = max(state.ease, 0.35 * (state.rounds > self.rounds))
+                boldness = max(state.ease, 0.35 * (state.rounds > self.rounds), self.scarce)
                 self.jitter.strength.assign(np.interp(boldness, (0, 1), STRENGTH))
             self._train(k, rates, random, state.hidden_share, state.ease)
             state.current[k] = self.dump()
@@ -215,7 +224,7 @@ class _Run:
         balanced = rates_of(*held.shares_above(held.positive), state.hidden_share, target=0.5)
         error = 1 - balanced["accuracy"].max()
         state.ease += 0.6 * (float(np.interp(error, ERROR[::-1], (1, 0))) - state.ease)
-        if done == 3 and self.rounds >= 7 and state.ease < 0.1:  # a hard task gets longer
+        if done == 3 and self.rounds >= 7 and state.ease < 0.1 and not self.scarce:  # a hard task
             state.rounds = max(self.rounds, min(round(1.8 * self.rounds), 14))
             bar.total = state.rounds * self.count
         state.losses.append(blend(found, labeled).loss)
@@ -246,7 +255,7 @@ class _Run:
             if sure:
                 found = random.choice(pool[:sure], shape, p=_attention(-scores[:sure], ease))
                 share = min(
-                    0.6,
+                    0.85 if self.scarce else 0.6,
                     hidden_share * len(unlabeled) / (hidden_share * len(unlabeled) + len(labeled)),
                 )
                 positives = np.where(random.random(shape) < share, found, positives)
