@@ -1,6 +1,6 @@
 """From users' files to scores through the command line: test AUC, time and peak memory.
 
-python benchmarks/files.py DATA SCRATCH [adult cifar scaling]
+python benchmarks/files.py DATA SCRATCH [adult cifar]
 """
 
 import gzip
@@ -25,9 +25,10 @@ def command(*arguments):
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(1)
+        raise RuntimeError(f"`pu-keras {arguments[0]}` failed.")
     seconds, megabytes = time.monotonic() - start, usage.ru_maxrss / 1024
     print(f"{arguments[0]}: {seconds:.0f} s, {megabytes:.0f} MB", flush=True)
+    return seconds, megabytes
 
 
 def scores(model, source, scratch):
@@ -80,22 +81,7 @@ def cifar(root, scratch):
     print(f"CIFAR-10: AUC {roc_auc_score(truth, found['probability']):.4f}")
 
 
-def scaling(root, scratch):
-    for count in (100_000, 1_000_000):
-        print(f"{count:,} rows of 20 numbers", flush=True)
-        path, random = scratch / "rows.csv", np.random.default_rng(0)
-        with path.open("wb") as file:
-            for start in range(0, count, 50_000):
-                x = random.normal(size=(50_000, 20)).round(4)
-                label = (x[:, 0] + x[:, 1] > 1) & (random.random(len(x)) < 0.3)
-                pl.DataFrame(x).with_columns(label=label).write_csv(file, include_header=not start)
-        command("train", path, "--label", "label", "--out", scratch / "rows")
-        command("predict", scratch / "rows", path, "--out", scratch / "scores.csv")
-
-
 if __name__ == "__main__":
     Path(sys.argv[2]).mkdir(exist_ok=True)
-    for name in sys.argv[3:] or ("adult", "cifar", "scaling"):
-        {"adult": adult, "cifar": cifar, "scaling": scaling}[name](
-            Path(sys.argv[1]), Path(sys.argv[2])
-        )
+    for name in sys.argv[3:] or ("adult", "cifar"):
+        {"adult": adult, "cifar": cifar}[name](Path(sys.argv[1]), Path(sys.argv[2]))

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from pu_keras import kernels
 from pu_keras.data.batches import Batch, batches_of
 from pu_keras.data.encoding import Encoder
 from pu_keras.errors import PUError, check_seed
@@ -218,10 +219,8 @@ class Engine(keras.Model):
 
     def _stepper(self, step: Callable[[Batch], Logs], watch: bool) -> Callable[[Iterator], Logs]:
         """Runs `step` under XLA, or without it from the moment that it fails to compile."""
-        traced = {
-            xla: step if self.run_eagerly else tf.function(step, jit_compile=xla, autograph=False)
-            for xla in (True, False)
-        }
+        plain = step if self.run_eagerly else tf.function(step, autograph=False)
+        traced = {True: kernels.compiled(step, sublayers(self)), False: plain}
         calls = 0
 
         def run(batch: Batch) -> Logs:
