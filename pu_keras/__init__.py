@@ -40,11 +40,12 @@ __all__ = [
     "train",
     "tune",
     "tuning",
+    "zoo",
 ]
-_MODULES = ("callbacks", "metrics", "networks", "sklearn", "tuning")
+_MODULES = ("callbacks", "metrics", "networks", "sklearn", "tuning", "zoo")
 
 if TYPE_CHECKING:
-    from pu_keras import callbacks, metrics, networks, sklearn, tuning
+    from pu_keras import callbacks, metrics, networks, sklearn, tuning, zoo
     from pu_keras._api import *
 
 

@@ -9,6 +9,10 @@ class PUError(ValueError):
     """Input that pu-keras refuses. The message names the input, the rule and the value."""
 
 
+class Diverged(PUError):
+    """Training ended in NaN or infinity."""
+
+
 def check_share(name: str, value: float, *, allow_one: bool = False) -> float:
     """Returns `value` as a float if it lies strictly between 0 and 1."""
     if _is_number(value) and (0 < value < 1 or (allow_one and value == 1)):

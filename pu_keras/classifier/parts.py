@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from pu_keras.data.sample import Sample
 from pu_keras.data.spec import InputSpec
-from pu_keras.errors import PUError
+from pu_keras.errors import Diverged
 from pu_keras.estimation.calibration import Calibration, calibrate, ramp_limits
 from pu_keras.estimation.prior import point_prior
 from pu_keras.estimation.scores import HeldOut
@@ -146,5 +146,5 @@ def score(scorer: keras.Model, chunks: Iterable[np.ndarray]) -> np.ndarray:
     run = runner(scorer)
     scores = np.concatenate([run(chunk) for chunk in chunks]).ravel()
     if not np.isfinite(scores).all():
-        raise PUError("The network returns NaN or infinity. Train it with a lower learning rate.")
+        raise Diverged("The network returns NaN or infinity. Train it with a lower learning rate.")
     return scores

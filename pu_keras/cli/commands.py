@@ -9,6 +9,7 @@ import typer
 
 from pu_keras import __version__, progress
 from pu_keras.cli import options as o
+from pu_keras.cli import zoo
 from pu_keras.errors import PUError, check_share
 from pu_keras.files import check_free
 
@@ -18,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+app.add_typer(zoo.app, name="zoo")
 
 METHOD_HELP = "auto, dgan, pgan, genpu, nnpu, vpu, dist-pu, tedn, or another in docs/methods.md."
 

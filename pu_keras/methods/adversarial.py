@@ -9,6 +9,7 @@ import tensorflow as tf
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.methods.base import Configured, entropy, mean
+from pu_keras.methods.discriminator import verdict
 from pu_keras.methods.engine import Logs, logits, rows_in
 from pu_keras.methods.second_stage import SecondStage, sample
 from pu_keras.networks.copying import float32_copy
@@ -58,8 +59,8 @@ class Adversarial(Configured):
     ) -> tf.Tensor:
         raise NotImplementedError
 
-    def _generator_loss(self, fakes: list[tf.Tensor]) -> tf.Tensor:
-        return self._error(logits(self.discriminator, fakes[0], training=False)[0], 1)
+    def _generator_loss(self, fakes: list[tf.Tensor], training: bool = False) -> tf.Tensor:
+        return self._error(verdict(self.discriminator, fakes[0], training=training)[0], 1)
 
     def _error(self, logit: tf.Tensor, target: float) -> tf.Tensor:
         return mean(tf.square(logit - target) if self.least_squares else entropy(logit, target))
@@ -126,7 +127,7 @@ class Adversarial(Configured):
 
         with generator_tape:  # D runs without dropout here
             fakes = self._fakes(batch, 2, training=True) if self.fresh_noise else fakes
-            g_loss = self._generator_loss(fakes)
+            g_loss = self._generator_loss(fakes, training=True)
         self._descend(self.generator_optimizer, generator_tape, g_loss, self._generators())
         self.step.assign_add(1)
         return self._log(d_loss, g_loss)

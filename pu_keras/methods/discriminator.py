@@ -34,6 +34,20 @@ def has_batch_norm(network: keras.layers.Layer) -> bool:
     return any(isinstance(layer, keras.layers.BatchNormalization) for layer in sublayers(network))
 
 
+def verdict(network: keras.layers.Layer, *fakes: tf.Tensor, training: bool) -> list[tf.Tensor]:
+    """A discriminator's logits for the generator's step: as in its own, but without dropout."""
+    if not training or not has_batch_norm(network):
+        return logits(network, *fakes, training=False)
+    rates = {d: d.rate for d in sublayers(network) if isinstance(d, keras.layers.Dropout)}
+    try:
+        for layer in rates:
+            layer.rate = 0.0
+        return judge(network, *fakes, training=True)
+    finally:
+        for layer, rate in rates.items():
+            layer.rate = rate
+
+
 def judge(network: keras.layers.Layer, *batches: tf.Tensor, training: bool) -> list[tf.Tensor]:
     """A discriminator's logits. Batch norm sees each minibatch alone, as in the paper.
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from pu_keras import kernels
 from pu_keras.data.batches import Batch, batches_of
 from pu_keras.data.encoding import Encoder
-from pu_keras.errors import PUError, check_seed
+from pu_keras.errors import Diverged, PUError, check_seed
 from pu_keras.networks.copying import sublayers
 
 Logs = dict[str, tf.Tensor]
@@ -295,7 +295,7 @@ class _Keeper(keras.callbacks.Callback):
 
 def _check_finite(loss: float, model: Engine) -> None:
     if not abs(loss) < float("inf"):
-        raise PUError(
+        raise Diverged(
             f"Training stopped: the loss had become {loss} by step {int(model.step.numpy())}. "
             "Lower the learning rate, or check the scale of the inputs."
         )

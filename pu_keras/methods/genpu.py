@@ -9,8 +9,7 @@ import tensorflow as tf
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_positive, check_share
 from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.discriminator import judge
-from pu_keras.methods.engine import logits
+from pu_keras.methods.discriminator import judge, verdict
 from pu_keras.networks.copying import fresh_copy
 
 
@@ -64,12 +63,12 @@ class GenPU(Adversarial):
             loss += weight * (self._error(real, 1) + self._error(fake, 0))
         return loss
 
-    def _generator_loss(self, fakes: list[tf.Tensor]) -> tf.Tensor:
+    def _generator_loss(self, fakes: list[tf.Tensor], training: bool = False) -> tf.Tensor:
         d_u, d_p, d_n = self._discriminators()
-        helping = self._error(logits(d_n, fakes[0], training=False)[0], 0)
-        fooling = self._error(logits(d_p, fakes[1], training=False)[0], 1)
+        helping = self._error(verdict(d_n, fakes[0], training=training)[0], 0)
+        fooling = self._error(verdict(d_p, fakes[1], training=training)[0], 1)
         return (
-            self.lambda_u * self._mixture(logits(d_u, *fakes, training=False), 1)
+            self.lambda_u * self._mixture(verdict(d_u, *fakes, training=training), 1)
             + (1 - self.prior) * self.lambda_n * helping
             + self.prior * self.lambda_p * fooling
         )

@@ -29,12 +29,17 @@ NETWORKS: dict[str, Callable[[Shape], keras.Model]] = {
     "vpu-convnet": networks.vpu_convnet,
 }
 _GAN_OPTIONS = ("gan_epochs", "normalization", "dropout", "plain", "warmup_epochs")
-_NOT_OPTIONS = ("network", "generator", "discriminator", "prior", "seed")
+NOT_OPTIONS = ("network", "generator", "discriminator", "prior", "seed")
 
 
 def pu_methods() -> list[str]:
     """The names of all methods but the supervised references."""
     return [name for name, entry in METHODS.items() if not entry.supervised]
+
+
+def held_out_batches(sample: Sample, seed: int) -> Batches:
+    """At most 10,240 rows of each kind."""
+    return Batches(sample, 256, seed, min(40, len(Batches(sample, 256))))
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Plan:
         check_positive("learning_rate", self.learning_rate)
         check_count("gan_epochs", self.gan_epochs)
         own = [
-            n for n in arguments_of(self.entry.cls) if n not in (*_NOT_OPTIONS, *self.entry.fixed)
+            n for n in arguments_of(self.entry.cls) if n not in (*NOT_OPTIONS, *self.entry.fixed)
         ]
         for name in self.options:
             check_choice(
@@ -81,7 +86,7 @@ class Plan:
     def batches(self, sample: Sample, held_out: bool = False) -> Batches:
         """Epochs of bounded length, so that small data trains enough and large data saves often."""
         if held_out:
-            return Batches(sample, 256, self.seed, min(40, len(Batches(sample, 256))))
+            return held_out_batches(sample, self.seed)
         steps = math.ceil(len(sample.population) / self.batch_size)
         most = 100 if len(sample.spec.shape) > 1 else 300
         return Batches(sample, self.batch_size, self.seed, min(max(steps, 30), most))

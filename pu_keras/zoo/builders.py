@@ -1,0 +1,146 @@
+"""From a run's settings to its models and optimizers, and the check that each setting has effect."""
+
+import hashlib
+import runpy
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from pu_keras import networks
+from pu_keras.errors import PUError, check_choice
+from pu_keras.methods.adversarial import Adversarial
+from pu_keras.methods.base import Method, arguments_of
+from pu_keras.methods.discriminator import PUDiscriminator
+from pu_keras.methods.registry import METHODS, Entry
+from pu_keras.networks.copying import sublayers
+from pu_keras.networks.jitter import Jitter
+from pu_keras.training.fitting import cosine
+from pu_keras.training.plan import NETWORKS, NOT_OPTIONS, Shape
+from pu_keras.zoo.settings import Schedule, Settings, Tuning
+
+AUTO = "auto"
+Entries = dict[str, Entry]
+
+
+def methods_in(path: Path) -> tuple[Entries, str]:
+    """Runs a user's Python file. Returns the methods that it defines, and its checksum."""
+    if not path.is_file():
+        raise PUError(f"A method to add must be a Python file. Received: {path}")
+    try:
+        names = runpy.run_path(str(path), run_name="added_method")
+    except (SyntaxError, ValueError) as error:
+        raise PUError(f"{path} can't be run as Python: {error}") from error
+    found = {
+        name: Entry(value)
+        for name, value in names.items()
+        if isinstance(value, type) and issubclass(value, Method | Adversarial)
+        if value.__module__ == "added_method" and not name.startswith("_")
+    }
+    if not found:
+        raise PUError(f"{path} must define a subclass of pu.Method, and has none.")
+    return found, hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def entry_of(settings: Settings, added: Entries) -> Entry:
+    known = added if settings.method.source else METHODS
+    check_choice("method.name", settings.method.name, known)
+    return known[settings.method.name]
+
+
+def check(settings: Settings, added: Entries) -> None:
+    """Refuses settings that can't work, or that would be ignored, before anything trains."""
+    stated, schedule = settings.stated(), settings.schedule
+    if settings.method.name == AUTO:
+        unused = {"gan", "network", "schedule", "tuning"} & set(stated)
+        for name in sorted(unused | set(stated["method"]) - {"name"}):
+            raise PUError(f"`{name}` has no effect on the automatic method.")
+        return
+    entry = entry_of(settings, added)
+    own = [name for name in arguments_of(entry.cls) if name not in (*NOT_OPTIONS, *entry.fixed)]
+    for name in settings.method.options:
+        check_choice("method.options", name, own)
+    check_choice("network.name", settings.network.name, [*NETWORKS, "nnpu-convnet"])
+    for path, (low, high) in settings.tuning.space.items():
+        check(settings.changed({path: low}).model_copy(update={"tuning": Tuning()}), added)
+        if low >= high:
+            raise PUError(f"`tuning.space` must have rising ranges. Received: {[low, high]}")
+    held = settings.method.calibrate or schedule.keep == "best" or settings.tuning.trials > 1
+    judged = entry.two_stage or entry.cls is PUDiscriminator
+    style = {"normalization", "dropout"} & set(stated.get("network", ()))
+    for broken, rule in (
+        (settings.network.units and settings.network.name != "mlp", "`network.units` needs `mlp`"),
+        (style and not judged, f"`network.{min(style, default='')}` needs a discriminator"),
+        (not schedule.epochs and not entry.two_stage, "`schedule.epochs` = 0 needs a GAN"),
+        (settings.tuning.trials > 1 and not settings.tuning.space, "tuning needs a `space`"),
+        (held and not settings.split.held_out, "calibrating, tuning and `best` need `held_out`"),
+        (schedule.mixed and ("rows", "labeled") not in entry.cls.streams, "`mixed` is for uPU"),
+        (
+            "fold_epochs" in own
+            and schedule.epochs <= _arguments(settings, entry, 0.5).get("fold_epochs", 5),
+            "`schedule.epochs` must exceed `fold_epochs`",
+        ),
+    ):
+        if broken:
+            raise PUError(f"In the settings for {settings.method.name!r}, {rule}.")
+
+
+def _arguments(settings: Settings, entry: Entry, prior: float) -> dict[str, Any]:
+    arguments = {**entry.fixed, **settings.method.options, "seed": settings.seed}
+    if settings.limit:
+        arguments |= {
+            n: 1 for n in ("warmup_epochs", "fold_epochs") if n in arguments_of(entry.cls)
+        }
+    return arguments | ({"prior": prior} if entry.needs_prior else {})
+
+
+def first_stage(settings: Settings, entry: Entry, shape: Shape, prior: float) -> Adversarial:
+    pair = networks.generator(shape, settings.gan.size), _discriminator(settings, shape)
+    gan: Adversarial = entry.cls(*pair, **_arguments(settings, entry, prior))
+    return gan
+
+
+def last_stage(
+    settings: Settings, entry: Entry, shape: Shape, prior: float, gan: Adversarial | None
+) -> Method:
+    alone = entry.cls is PUDiscriminator
+    network = _discriminator(settings, shape) if alone else _classifier(settings, shape)
+    if gan is not None:
+        short = {"warmup_epochs": 1} if settings.limit and not settings.gan.plain else {}
+        return gan.second_stage(network, plain=settings.gan.plain, **short)
+    model: Method = entry.cls(network, **_arguments(settings, entry, prior))
+    return model
+
+
+def _discriminator(settings: Settings, shape: Shape) -> keras.Model:
+    network = settings.network
+    normalization = None if network.normalization == "none" else network.normalization
+    return networks.discriminator(
+        shape, settings.gan.size, normalization=normalization, dropout=network.dropout
+    )
+
+
+def _classifier(settings: Settings, shape: Shape) -> keras.Model:
+    chosen = settings.network
+    if chosen.units:
+        network = networks.mlp(shape, chosen.units)
+    elif chosen.name == "nnpu-convnet":
+        network = networks.nnpu_mlp(shape, convolutional=True)
+    else:
+        network = NETWORKS[chosen.name](shape)
+    for layer in sublayers(network) if settings.schedule.l2 else ():
+        if hasattr(layer, "kernel"):
+            layer.kernel.regularizer = keras.regularizers.L2(settings.schedule.l2 / 2)
+    if chosen.augment and len(shape) != 3:
+        raise PUError(f"`network.augment` is for images. Received rows of shape {shape}")
+    return keras.Sequential([keras.Input(shape), Jitter(), network]) if chosen.augment else network
+
+
+def optimizer(schedule: Schedule, steps: int) -> keras.Optimizer:
+    """Adam, for epochs of `steps` steps."""
+    rate: Any = schedule.learning_rate
+    if schedule.decay == "cosine":
+        rate = cosine(rate, schedule.epochs * steps)
+    elif schedule.decay != "none":
+        rate = keras.optimizers.schedules.ExponentialDecay(rate, schedule.decay * steps, 0.5, True)
+    return keras.optimizers.Adam(rate, *schedule.betas)

@@ -1,0 +1,166 @@
+"""Fully labeled data sets, from a local folder, from TensorFlow Datasets, or drawn at random."""
+
+import gzip
+import io
+import tarfile
+import zlib
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from PIL import Image
+
+from pu_keras import readers
+from pu_keras.errors import PUError
+
+UNKNOWN = -1
+"""The class of rows that their data set leaves unlabeled."""
+CIFAR = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+TABLES = {
+    "avila": (("avila-tr.txt", "avila-ts.txt"), 10),
+    "grid": (("stable_.csv",), 12),  # the sign of column 13 gives the class away
+    "page-blocks": (("pageblocks.txt",), 10),
+}
+"""Each table's files under `uci/`, and how many columns are features. The last is the class."""
+DEBIAN = Path("/usr/share/datasets")
+
+
+class Labeled(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+    source: str
+
+
+@lru_cache(maxsize=3)
+def load(name: str, root: Path | None) -> Labeled:
+    """The data set from `root` if it is there, and otherwise from TensorFlow Datasets."""
+    if name in POINTS:
+        random = np.random.default_rng(0)
+        return Labeled(*POINTS[name](random, 10_000), *POINTS[name](random, 2000), "drawn")
+    folder = name.replace("_", "-")
+    try:
+        if name in TABLES:
+            return _table(name, root)
+        for place in (root and root / folder, root and root / name, DEBIAN / folder):
+            if place and (place / "train-images-idx3-ubyte.gz").exists():
+                return Labeled(*_idx(place, "train"), *_idx(place, "t10k"), "IDX files")
+        if root and name == "cifar10" and (root / "cifar10-jpeg.tar.xz").exists():
+            return _cifar(root / "cifar10-jpeg.tar.xz")
+    except PUError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error, tarfile.TarError) as error:
+        raise PUError(f"The files of {name!r} in {root} can't be read: {error}") from error
+    return _from_tfds(name)
+
+
+def _idx(folder: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
+    images = gzip.decompress((folder / f"{split}-images-idx3-ubyte.gz").read_bytes())
+    classes = gzip.decompress((folder / f"{split}-labels-idx1-ubyte.gz").read_bytes())
+    _, height, width = np.frombuffer(images, ">u4", 3, offset=4)
+    y = np.frombuffer(classes, np.uint8, offset=8).astype(int)
+    return np.frombuffer(images, np.uint8, offset=16).reshape(len(y), height, width, 1), y
+
+
+def _cifar(path: Path) -> Labeled:
+    found = {}
+    with tarfile.open(path) as archive:
+        for member in archive:
+            if member.name.endswith(".jpg") and (file := archive.extractfile(member)):
+                found[member.name] = np.array(Image.open(io.BytesIO(file.read())).convert("RGB"))
+
+    def part(split: str) -> tuple[np.ndarray, np.ndarray]:
+        names = sorted(name for name in found if f"/{split}/" in name)
+        classes = [CIFAR.index(name.split("/")[-2]) for name in names]
+        return np.stack([found[name] for name in names]), np.array(classes)
+
+    return Labeled(*part("train"), *part("test"), "a JPEG re-encoding")
+
+
+def _table(name: str, root: Path | None) -> Labeled:
+    """A table without a test file gives the same 40% of its rows for the test in every run."""
+    files, width = TABLES[name]
+    parts = []
+    for file in files:
+        if root is None or not (root / "uci" / file).is_file():
+            raise PUError(f"{name!r} needs uci/{file} in the folder --data. Received: {root}")
+        try:
+            table = pl.read_csv(root / "uci" / file, has_header=False, infer_schema=False)
+            table = table.select(pl.all().str.strip_chars()).filter(pl.nth(0) != "")
+            x = table[:, :width].cast(pl.Float32).to_numpy()
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"{file}: {str(error).splitlines()[0]}") from error
+        if table.width <= width or table.null_count().sum_horizontal().item():
+            raise ValueError(f"each row of {file} must hold {width} numbers and a class")
+        parts.append((x, table.to_series(-1).to_numpy().astype(str)))
+    if len(parts) == 1:
+        (x, y), test = parts[0], np.random.default_rng(0).permutation(len(x)) < 0.4 * len(x)
+        parts = [(x[~test], y[~test]), (x[test], y[test])]
+    return Labeled(*parts[0], *parts[1], "UCI files")
+
+
+def _from_tfds(name: str) -> Labeled:
+    try:
+        import tensorflow_datasets as tfds
+    except ImportError as error:
+        raise PUError(
+            f"{name!r} is not in the folder --data, so it needs the `tfds` extra of pu-keras."
+        ) from error
+    try:
+        splits, info = tfds.load(name, with_info=True)
+    except Exception as error:  # TFDS passes on whatever its downloads and builders raise
+        raise PUError(
+            f"{name!r} is not in the folder --data, and TensorFlow Datasets can't load it: "
+            f"{str(error).strip().partition(chr(10))[0][:300]}"
+        ) from error
+    if not {"train", "test"} <= set(splits) or not (info.supervised_keys or name == "celeb_a"):
+        raise PUError(f"{name!r} must have classes, a train split and a test split.")
+
+    def row(example: dict[str, Any]) -> tuple[np.ndarray, int]:
+        if name == "celeb_a":  # the central square at 64×64, and class 1 for the attribute Male
+            face = readers.fit_image(example["image"][20:-20], (64, 64, 3))
+            return face, int(example["attributes"]["Male"])
+        return example[info.supervised_keys[0]], int(example[info.supervised_keys[1]])
+
+    def part(*names: str) -> tuple[np.ndarray, np.ndarray]:
+        rows = [row(e) for n in names if n in splits for e in splits[n].as_numpy_iterator()]
+        if len({np.shape(x) for x, _ in rows}) != 1:
+            raise PUError(f"The rows of {name!r} must all have one shape.")
+        return np.stack([x for x, _ in rows]), np.array([y for _, y in rows])
+
+    source = f"TensorFlow Datasets, {info.full_name}"
+    return Labeled(*part("train", "unlabelled"), *part("test"), source)
+
+
+Points = tuple[np.ndarray, np.ndarray]
+
+
+def _gaussians(random: np.random.Generator, count: int) -> Points:
+    y = np.arange(count) % 2
+    return random.normal(0, 0.3, (count, 2)) + np.where(y, 0.7, -0.7)[:, None], y
+
+
+def _rings(random: np.random.Generator, count: int) -> Points:
+    y, angle = np.arange(count) % 2, random.uniform(0, 2 * np.pi, count)
+    return _polar(np.where(y, 0.5, 1.0) + random.normal(0, 0.05, count), angle), y
+
+
+def _half_circle(random: np.random.Generator, count: int) -> Points:
+    """Uniform points in a square. Those on half a ring are class 1."""
+    x = random.uniform(-1, 1, (2 * count, 2))
+    return x, ((abs(np.hypot(*x.T) - 0.6) < 0.15) & (x[:, 1] > 0)).astype(int)
+
+
+def _polar(radius: np.ndarray, angle: np.ndarray) -> np.ndarray:
+    return radius[:, None] * np.stack([np.cos(angle), np.sin(angle)], 1)
+
+
+POINTS: dict[str, Callable[[np.random.Generator, int], Points]] = {
+    "gaussians": _gaussians,
+    "rings": _rings,
+    "half-circle": _half_circle,
+}

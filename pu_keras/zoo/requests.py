@@ -1,0 +1,64 @@
+"""What `run` and `estimate` are asked for: the recipe, added methods, and which of its runs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pu_keras.errors import PUError, check_choice, check_count
+from pu_keras.files import PathLike, check_free
+from pu_keras.zoo import builders, datasets, recipes, records
+from pu_keras.zoo.recipes import Recipe, Run
+from pu_keras.zoo.sweep import Sweep
+
+
+def prepare(
+    name: PathLike,
+    out: PathLike,
+    data: PathLike | None,
+    add: Sequence[PathLike],
+    only: Mapping[str, str] | None,
+    shard: tuple[int, int],
+    steps: int | None,
+) -> tuple[Recipe, Sweep, list[list[Run]]]:
+    """The recipe to store with the results, its sweep, and the groups of runs that are asked for."""
+    path = recipes.locate(name)
+    recipe = recipes.load(path)
+    folder = Path(out) / (path.stem + ("" if steps is None else f"-{steps}-steps"))
+    check_free(folder, True, folder=True)
+    if data is not None and not Path(data).is_dir():
+        raise PUError(f"`data` must be a folder. Received: {data}")
+    if not check_count("shard", shard[0]) <= check_count("shard", shard[1]):
+        raise PUError(f"`shard` must be a part and the number of parts. Received: {shard}")
+    if steps is not None:
+        recipe = recipe.changed(settings=recipe.settings | {"limit": check_count("steps", steps)})
+
+    added: builders.Entries = {}
+    methods = dict(recipe.axes["method"])
+    for file in [add] if isinstance(add, str | Path) else add:
+        entries, checksum = builders.methods_in(Path(file))
+        for label in entries.keys() & methods.keys():
+            raise PUError(f"{file} must not define {label!r}, which the recipe already has.")
+        added |= entries
+        methods |= {label: {"method": {"name": label, "source": checksum}} for label in entries}
+    asked = recipe.changed(grid=recipe.grid | {"method": methods})
+    for labels, settings in asked.runs:
+        try:
+            builders.check(settings, added)
+        except PUError as error:
+            raise PUError(f"{path}, run {', '.join(labels.values())}: {error}") from None
+
+    for axis, label in (only or {}).items():
+        check_choice("only", axis, asked.axes)
+        check_choice(axis, label, asked.axes[axis])
+    wanted = {r.settings.id for r in asked.runs if r.labels.items() >= dict(only or {}).items()}
+    sweep = Sweep(asked.runs, folder, None if data is None else Path(data), added)
+    groups = [[run for run in group if run.settings.id in wanted] for group in sweep.groups()]
+    groups = [group for group in groups if group][shard[0] - 1 :: shard[1]]
+    datasets.load.cache_clear()
+
+    if (folder / records.RECIPE).exists():  # methods that were added before stay in the table
+        for label, changes in records.read_recipe(folder).axes["method"].items():
+            if changes.get("method", {}).get("source"):
+                methods.setdefault(label, changes)
+    elif folder.exists() and any(folder.glob("[!.]*")):
+        raise PUError(f"{folder} is needed for results, but holds something else. Move it.")
+    return recipe.changed(grid=recipe.grid | {"method": methods}), sweep, groups

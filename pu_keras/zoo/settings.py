@@ -1,0 +1,144 @@
+"""The settings of one run. docs/zoo.md describes each.
+
+A run's id is a hash of the settings that differ from the defaults here. So a default must never
+change, and a new setting's default must mean what runs did before it.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from pu_keras.errors import PUError
+
+Count = Annotated[int, Field(ge=1)]
+Natural = Annotated[int, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+Classes = Annotated[list[int | str], Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Data(Section):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]*$")]
+    positive: Classes
+    negative: Classes | None = None
+
+
+class Split(Section):
+    n_labeled: Count | None = None
+    labeled_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    rho: Share | None = None
+    prior: Share | None = None
+    held_out: Rate = 0.1
+
+    @model_validator(mode="after")
+    def _one_protocol(self) -> Self:
+        given = list(self.model_dump(exclude={"held_out"}, exclude_none=True))
+        if given not in (["n_labeled"], ["labeled_share"], ["rho", "prior"]):
+            raise ValueError("give `n_labeled`, `labeled_share`, or `rho` with `prior`")
+        return self
+
+
+class Method(Section):
+    name: str
+    options: dict[str, bool | int | float | str] = {}
+    calibrate: bool = False
+    source: str | None = None
+    """For a method from a user's file, the file's checksum."""
+
+
+class Gan(Section):
+    size: Literal["compact", "paper"] = "compact"
+    epochs: Count = 30
+    plain: bool = False
+
+
+class Network(Section):
+    name: str = "compact"
+    units: list[Count] | None = None
+    augment: bool = False
+    normalization: Literal["spectral", "layer", "batch", "none"] = "spectral"
+    dropout: Rate = 0.5
+
+
+class Schedule(Section):
+    epochs: Natural = 20
+    steps: Count | None = None
+    batch_size: Count = 64
+    mixed: bool = False
+    learning_rate: Positive = 1e-3
+    decay: Literal["none", "cosine"] | Count = "none"
+    betas: Annotated[list[Rate], Field(min_length=2, max_length=2)] = [0.9, 0.999]
+    l2: Annotated[float, Field(ge=0)] = 0.0
+    keep: Literal["last", "best"] = "last"
+
+
+class Tuning(Section):
+    trials: Count = 1
+    space: dict[str, Annotated[list[Positive], Field(min_length=2, max_length=2)]] = {}
+
+
+class Settings(Section):
+    data: Data
+    split: Split
+    method: Method
+    gan: Gan = Gan()
+    network: Network = Network()
+    schedule: Schedule = Schedule()
+    tuning: Tuning = Tuning()
+    seed: Seed = 0
+    limit: Count | None = None
+    """For a quick try: each stage ends after two epochs of this many steps."""
+
+    def stated(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+    def changed(self, values: Mapping[str, Any]) -> "Settings":
+        """A copy with other values at dotted paths, such as `"schedule.epochs"`."""
+        result = self.stated()
+        for path, value in values.items():
+            result = merged(result, nested(path, value))
+        return validated(Settings, result, "The settings")
+
+    @property
+    def id(self) -> str:
+        return digest(self.stated())
+
+
+S = TypeVar("S", bound=Section)
+
+
+def validated(kind: type[S], values: Any, where: str) -> S:
+    """`values` as a `kind`, or an error that names the first setting at fault."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        path = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
+        rule = {"extra_forbidden": "is not a setting", "missing": "is missing"}.get(fault["type"])
+        message = fault["msg"].removeprefix("Value error, ")
+        rule = rule or f"is wrong: {message}. Received: {str(fault['input'])[:200]}"
+        raise PUError(f"{where}: `{path}` {rule}") from None
+
+
+def nested(path: str, value: Any) -> dict[str, Any]:
+    first, _, rest = path.partition(".")
+    return {first: nested(rest, value) if rest else value}
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with `changes`, table by table."""
+    both = [k for k in changes if isinstance(base.get(k), dict) and isinstance(changes[k], dict)]
+    return base | changes | {key: merged(base[key], changes[key]) for key in both}
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,231 @@
+"""Runs a recipe: what is still to do, in what order, and how long it will take."""
+
+import contextlib
+import datetime
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from PIL import Image
+from scipy.stats import loguniform
+from sklearn.model_selection import ParameterSampler
+
+from pu_keras import archive, progress
+from pu_keras.errors import Diverged, PUError
+from pu_keras.files import atomic
+from pu_keras.zoo import builders, measures, problems, records
+from pu_keras.zoo.experiment import Experiment, batches_for, generator_key
+from pu_keras.zoo.recipes import Run
+from pu_keras.zoo.records import Record
+from pu_keras.zoo.settings import Settings, digest
+
+PROBE_STEPS = 8
+
+
+@dataclass
+class Sweep:
+    """The runs of a recipe, whose results go to `folder`. Its parent holds other recipes'."""
+
+    runs: list[Run]
+    folder: Path
+    data: Path | None
+    added: builders.Entries = field(default_factory=dict)
+    keep: bool = False
+
+    def groups(self) -> list[list[Run]]:
+        """The distinct runs. Those that share a generator or a tuning stay together."""
+        groups: dict[str, dict[str, Run]] = defaultdict(dict)
+        for run in self.runs:
+            settings = run.settings
+            key = generator_key(settings) if self._two_stage(settings) else settings.id
+            key = settings.changed({"seed": 0}).id if settings.tuning.trials > 1 else key
+            groups[key].setdefault(settings.id, run)
+        return [sorted(g.values(), key=lambda r: r.settings.gan.epochs) for g in groups.values()]
+
+    def _two_stage(self, settings: Settings) -> bool:
+        named = settings.method.name != builders.AUTO
+        return named and builders.entry_of(settings, self.added).two_stage
+
+    def known(self) -> dict[str, Record]:
+        """The records of this recipe, and of others beside it, which may have the same runs."""
+        others = [path.parent for path in self.folder.parent.glob(f"*/{records.RECIPE}")]
+        own = records.read([self.folder])
+        for other in others:
+            with contextlib.suppress(PUError):  # another recipe's damage is no reason to stop
+                own = records.read([other]) | own
+        return own
+
+    def check_data(self, groups: list[list[Run]]) -> None:
+        """Loads the first missing run's data, so that a wrong folder is refused at once."""
+        known = self.known()
+        for run in [run for group in groups for run in group if run.settings.id not in known][:1]:
+            problems.pose(run.settings, self.data)
+
+    def run(self, groups: list[list[Run]]) -> None:
+        own, known, writer = records.read([self.folder]), self.known(), records.Writer(self.folder)
+        left = sum(run.settings.id not in known for group in groups for run in group)
+        progress.say(f"{left} of {sum(map(len, groups))} runs are still to do.")
+        start, done = time.monotonic(), 0
+        for group in groups:
+            tuned = next((known[s.id].tuned for _, s in group if s.id in known), None)
+            for labels, settings in group:
+                record = known.get(settings.id)
+                if record is None or (settings.id not in own and self._has_picture(record)):
+                    tuned = self._tune(settings) if tuned is None else tuned
+                    record = self._measure(settings, tuned)
+                    done += 1
+                    rest = (time.monotonic() - start) / done * max(0, left - done)
+                    progress.say(f"{_summary(labels, record)}. About {duration(rest)} to go.")
+                if settings.id not in own:
+                    writer.add(record)
+            for _, settings in () if self.keep else group:
+                for path in self._generators.glob(f"{generator_key(settings)}-*.npz"):
+                    path.unlink()
+        with contextlib.suppress(OSError):
+            self._generators.rmdir()
+
+    @staticmethod
+    def _has_picture(record: Record) -> bool:
+        return "generated_positive" in record.metrics and not record.points
+
+    @property
+    def _generators(self) -> Path:
+        return self.folder.parent / ".generators"
+
+    def _experiment(self, settings: Settings, generators: Path | None = None) -> Experiment:
+        keras.utils.clear_session()
+        problem = problems.pose(settings, self.data)
+        return Experiment(settings, problem, self.added, generators or self._generators)
+
+    def _tune(self, settings: Settings) -> dict[str, float]:
+        """Random search, from the recipe's own values, by the estimated held-out accuracy.
+
+        All seeds share the result, which is found with seed 0's labels.
+        """
+        tuning = settings.tuning
+        if tuning.trials == 1:
+            return {}
+        space = {path: loguniform(*limits) for path, limits in tuning.space.items()}
+        drawn = ParameterSampler(space, 1 if settings.limit else tuning.trials - 1, random_state=0)
+        trials = [{}, *({k: float(f"{v:.3g}") for k, v in values.items()} for values in drawn)]
+        path = self.folder / f".tuning-{settings.changed({'seed': 0}).id}.npz"
+        scores = archive.read(path)[1]["scores"] if path.exists() else []
+        for values in trials[len(scores) :]:
+            scores.append(self._trial(settings.changed({**values, "seed": 0})))
+            archive.write(path, [], scores=scores)
+        path.unlink()
+        return trials[int(np.argmax(scores))]
+
+    def _trial(self, settings: Settings) -> float:
+        experiment = self._experiment(settings)
+        valid, prior = experiment.problem.valid, experiment.problem.prior
+        try:
+            classifier = experiment.train().classifier
+        except Diverged:
+            return -1.0
+        assert classifier is not None and valid is not None
+        called = classifier.predict(valid.raw(np.arange(len(valid))))
+        recall, share = called[valid.positive].mean(), called[valid.population].mean()
+        return float(2 * prior * recall + 1 - share - prior)
+
+    def _measure(self, settings: Settings, tuned: dict[str, float]) -> Record:
+        start, experiment = time.monotonic(), self._experiment(settings.changed(tuned))
+        try:
+            found = self._findings(experiment.train(), settings.id)
+        except Diverged as error:
+            found = {"error": str(error)}
+        return Record(
+            id=settings.id,
+            settings=settings.stated(),
+            seed=settings.seed,
+            tuned=tuned,
+            seconds=round(time.monotonic() - start, 1),
+            reused_epochs=experiment.reused_epochs,
+            data_source=experiment.problem.source,
+            **found,
+            **records.environment(),
+        )
+
+    def _findings(self, experiment: Experiment, name: str) -> dict[str, Any]:
+        problem, gan, found = experiment.problem, experiment.gan, {}
+        if experiment.classifier is not None:
+            metrics = measures.of_classifier(experiment.classifier, problem.x_test, problem.y_test)
+        else:
+            assert gan is not None
+            metrics = measures.of_generator(gan, problem, experiment.settings.limit)
+            if problem.train.spec.kind == "image":
+                with atomic(self.folder / f"{name}.png", overwrite=True) as draft:
+                    Image.fromarray(measures.picture(gan).squeeze()).save(draft, optimize=True)
+            else:
+                found["points"] = measures.points(gan, problem)
+        if self.keep:
+            self._keep(experiment, self.folder / "models" / name)
+        if experiment.watch is not None:
+            metrics |= experiment.watch.metrics
+            return {"metrics": _rounded(metrics), "histograms": experiment.watch.counts}
+        return {"metrics": _rounded(metrics), **found}
+
+    @staticmethod
+    def _keep(experiment: Experiment, folder: Path) -> None:
+        if experiment.classifier is not None:
+            experiment.classifier.save(folder / "classifier", overwrite=True, private=True)
+        if experiment.gan is not None:
+            generator = experiment.gan.generator
+            with atomic(folder / "generator.keras", overwrite=True) as draft:
+                generator.save(draft)
+
+    def estimate(self, groups: list[list[Run]]) -> float:
+        """The seconds that the missing runs will take, from a few steps of each kind of run."""
+        known, total = self.known(), 0.0
+        probes: dict[str, tuple[float, dict[str, float]]] = {}
+        for group in groups:
+            todo = [settings for _, settings in group if settings.id not in known]
+            reached: dict[str, int] = defaultdict(int)
+            for i, settings in enumerate(todo):
+                if settings.method.name == builders.AUTO:
+                    raise PUError("The automatic method sets its own work, which has no estimate.")
+                kind = settings.model_dump(exclude={"seed", "split", "data", "tuning"})
+                kind["gan"].pop("epochs")
+                key = digest([settings.data.name, kind])
+                if key not in probes:
+                    probes[key] = self._probe(settings)
+                overhead, step = probes[key]
+                steps = len(batches_for(settings, problems.pose(settings, self.data)))
+                first, last = (1, 2) if settings.limit else _epochs(settings)
+                before, reached[generator_key(settings)] = reached[generator_key(settings)], first
+                seconds = steps * ((first - before) * step["gan"] + last * step["classifier"])
+                tunes = i == 0 and len(todo) == len(group) and settings.tuning.trials > 1
+                total += (overhead + seconds) * (1 + tunes * settings.tuning.trials)
+        return total
+
+    def _probe(self, settings: Settings) -> tuple[float, dict[str, float]]:
+        """The seconds of a run of next to no steps, and those of a step in each stage."""
+        with tempfile.TemporaryDirectory() as scratch, progress.verbosity(False):
+            experiment = self._experiment(settings.changed({"limit": PROBE_STEPS}), Path(scratch))
+            start = time.monotonic()
+            with contextlib.suppress(Diverged):
+                experiment.train()
+        return time.monotonic() - start, defaultdict(float, experiment.step_seconds)
+
+
+def _epochs(settings: Settings) -> tuple[int, int]:
+    return settings.gan.epochs, settings.schedule.epochs
+
+
+def _rounded(metrics: dict[str, float]) -> dict[str, float]:
+    return {name: round(float(value), 5) for name, value in metrics.items()}
+
+
+def _summary(labels: dict[str, str], record: Record) -> str:
+    shown = ", ".join(f"{name} {value:.3f}" for name, value in list(record.metrics.items())[:3])
+    where = ", ".join(f"{axis}={label}" for axis, label in labels.items())
+    return f"{where}, seed {record.seed}: {shown or 'diverged'}, in {record.seconds:.0f} s"
+
+
+def duration(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(seconds)))

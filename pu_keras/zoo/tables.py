@@ -1,0 +1,138 @@
+"""Tables of results, made from records alone."""
+
+import itertools
+import math
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pu_keras.errors import PUError
+from pu_keras.files import PathLike
+from pu_keras.zoo import content, recipes, records
+from pu_keras.zoo.records import Record
+
+Row = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Results:
+    """A recipe's cells. Each has a record for each of its runs, or None where it wasn't run."""
+
+    recipe: recipes.Recipe
+    cells: dict[tuple[Row, str], list[Record | None]]
+    folders: list[Path]
+
+    @classmethod
+    def read(cls, sources: Sequence[PathLike]) -> "Results":
+        if not sources:
+            raise PUError("Give a folder of results, or the name of a recipe.")
+        folders = [_folder(source) for source in sources]
+        named = str(sources[0]) in recipes.names() and not folders[0].exists()
+        recipe = recipes.load(recipes.locate(sources[0])) if named else _joined(folders)
+        found, layout = records.read(folders), recipe.table
+        cells = defaultdict(list)
+        for labels, settings in recipe.runs:
+            row = tuple(labels[axis] for axis in layout.rows)
+            cells[row, labels.get(layout.columns or "", "")].append(found.get(settings.id))
+        return cls(recipe, dict(cells), folders)
+
+    @property
+    def rows(self) -> list[Row]:
+        return list(itertools.product(*(self.recipe.axes[axis] for axis in self.recipe.table.rows)))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.recipe.axes.get(self.recipe.table.columns or "", [""]))
+
+    def summary(self, row: Row, column: str, metric: str) -> tuple[float, float, int]:
+        """The mean, its standard error, and the number of values. Either figure may be NaN."""
+        values = [r.metrics[metric] for r in self.cells[row, column] if r and metric in r.metrics]
+        mean = statistics.fmean(values) if values else math.nan
+        error = statistics.stdev(values) / math.sqrt(len(values)) if values[1:] else math.nan
+        return mean, error, len(values)
+
+    def published(self, row: Row, column: str, metric: str) -> float | None:
+        known = {str(name): values for name, values in self.recipe.published.items()}
+        return known.get(metric, {}).get(" / ".join(row), {}).get(column)
+
+
+def _folder(source: PathLike) -> Path:
+    if (Path(source) / records.RECIPE).is_file():
+        return Path(source)
+    if str(source) in recipes.names():
+        return content.RESULTS / source
+    raise PUError(
+        f"Results must be a folder with a {records.RECIPE}, as `pu-keras zoo run` writes, or a name "
+        f"from `pu-keras zoo list`. Received: {str(source)!r}"
+    )
+
+
+def _joined(folders: list[Path]) -> recipes.Recipe:
+    """The folders' one recipe, with the methods that any of them added."""
+    first, *others = (records.read_recipe(folder) for folder in folders)
+    methods = dict(first.axes["method"])
+    for other, folder in zip(others, folders[1:], strict=True):
+        if other.changed(grid=other.grid | {"method": first.grid["method"]}) != first.changed():
+            raise PUError(f"{folder} and {folders[0]} must hold results of the same recipe.")
+        methods |= {k: v for k, v in other.axes["method"].items() if k not in methods}
+    return first.changed(grid=first.grid | {"method": methods})
+
+
+def markdown(results: Results) -> str:
+    recipe, layout = results.recipe, results.recipe.table
+    lines = [f"### {_text(recipe.title)}", ""]
+    for metrics in [[name] for name in layout.metrics] if layout.columns else [layout.metrics]:
+        lines += [f"`{metrics[0]}`:", ""] if layout.columns else []
+        shown = [(column, metric) for metric in metrics for column in results.columns]
+        header = [*map(axis_name, layout.rows), *(_text(c) or f"`{m}`" for c, m in shown)]
+        body = [[*map(_text, r), *(_cell(results, r, *s) for s in shown)] for r in results.rows]
+        lines += [f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *body)]
+        lines.append("")
+    return "\n".join([*lines, *(f"- {line}" for line in _facts(results))]) + "\n"
+
+
+def _cell(results: Results, row: Row, column: str, metric: str) -> str:
+    mean, error, count = results.summary(row, column, metric)
+    runs = results.cells[row, column]
+    diverged = sum(bool(record and record.error) for record in runs)
+    parts = [f"{mean:.3f}" if count else "no figure" if any(runs) else "not run"]
+    parts += [f"± {error:.3f}"] if count > 1 else []
+    parts += [f"[{count} of {len(runs)}]"] if 0 < count < len(runs) else []
+    parts += [f"[{diverged} diverged]"] if diverged else []
+    published = results.published(row, column, metric)
+    return " ".join(parts + ([] if published is None else [f"*({published:.3f})*"]))
+
+
+def _facts(results: Results) -> list[str]:
+    recipe = results.recipe
+    done = list({r.id: r for cell in results.cells.values() for r in cell if r}.values())
+    shown = {*recipe.table.rows, recipe.table.columns}
+    over = [axis_name(a) for a, labels in recipe.axes.items() if a not in shown and len(labels) > 1]
+    seeds = ", ".join(map(str, recipe.seeds))
+    facts = [f"Seeds: {seeds}." + "".join(f" Cells are means over `{axis}`." for axis in over)]
+    if recipe.published:
+        facts[0] += " Published figures are in *(italics)*."
+    if done:
+        minutes = sum(record.seconds for record in done) / 60
+        where, sources = (
+            "; ".join(sorted({_text(getattr(record, name)) for record in done}))
+            for name in ("hardware", "data_source")
+        )
+        facts.append(f"{len(done)} runs, {minutes:.0f} minutes on {where}. Data: {sources}.")
+    if recipe.settings.get("limit"):
+        facts.append(
+            f"A quick try: each stage was cut to epochs of {recipe.settings['limit']} steps."
+        )
+    return facts + [_text(note) for note in recipe.notes]
+
+
+def axis_name(axis: str) -> str:
+    return _text(axis.removeprefix("data.").removeprefix("split.").removeprefix("schedule."))
+
+
+def _text(text: str) -> str:
+    """A user's text, which must stay text in Markdown."""
+    return re.sub(r"[\\|<\[*]", r"\\\g<0>", " ".join(text.split()))
