@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from pu_keras import archive, progress
+from pu_keras import archive, progress, replicas
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 from pu_keras.methods.base import arguments_of
@@ -17,7 +17,8 @@ class Checkpoint(keras.callbacks.Callback):
 
     The state is every weight, every optimizer, the step, the epoch and the history. Batches from
     `PUData.batches` and all random streams follow from the step, so a resumed run ends exactly
-    where an unbroken one does. Give each stage of a two-stage method its own file.
+    where an unbroken one does. Give each stage of a two-stage method its own file. Of several
+    workers, only the chief reads and writes it.
     """
 
     def __init__(self, path: PathLike):
@@ -36,9 +37,10 @@ class Checkpoint(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._logs = []
-        if not self.path.exists():
+        stored = replicas.read_on_chief(self.model._strategy, self.path)
+        if stored is None:
             return
-        arrays, facts = archive.read(self.path)
+        arrays, facts = stored
         variables, now, then = self._variables(), self._describe(), facts.get("model", {})
         changes = [
             f"{k} was {v!r} and is {now.get(k)!r}" for k, v in then.items() if now.get(k) != v
@@ -60,6 +62,8 @@ class Checkpoint(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._logs.append({name: float(np.mean(value)) for name, value in logs.items()})
+        if not replicas.is_chief(self.model._strategy):
+            return
         arrays = [variable.numpy() for variable in self._variables()]
         archive.write(self.path, arrays, model=self._describe(), epoch=epoch + 1, logs=self._logs)
 

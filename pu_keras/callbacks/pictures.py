@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 from matplotlib.figure import Figure
 
+from pu_keras import replicas
 from pu_keras.data.pudata import PUData, sample_of
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike, atomic, check_free
@@ -30,9 +31,10 @@ class _Picture(keras.callbacks.Callback):
         if not isinstance(self.model, self._models):
             raise PUError(f"{type(self).__name__} can't draw a {type(self.model).__name__} model.")
         self._writer: Any = None
+        self._writes = replicas.is_chief(self.model._strategy)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        if self._writer is None:
+        if self._writes and self._writer is None:
             if not self.model.epoch.numpy():  # a run that goes on may replace its own pictures
                 for path in self.folder.glob(f"{self._prefix}*.png"):
                     check_free(path, self.overwrite)
@@ -76,7 +78,7 @@ class GeneratedSamples(_Picture):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         done = int(self.model.epoch.numpy())
-        if done % self.every == 0:
+        if self._writes and done % self.every == 0:
             real = self._sample and plots.real_rows(self._sample.encoded_by(self.model._encoder))
             self._show(
                 plots.samples(self.model.generate(512), real or None), f"samples-{done:04}", done
@@ -102,9 +104,13 @@ class DiscriminatorHistogram(_Picture):
         self._histograms: dict[int, np.ndarray] = {}
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if not self._writes:
+            return
         done = int(self.model.epoch.numpy())
         unlabeled = plots.real_rows(self._sample.encoded_by(self.model._encoder), 2000)[1]
-        output = self.model.predict(unlabeled, batch_size=250, verbose=0).ravel()
+        output = np.concatenate(
+            [np.ravel(self.model(unlabeled[i : i + 250])) for i in range(0, len(unlabeled), 250)]
+        )
         output = 1 - output if isinstance(self.model, PUDiscriminator) else output
         self._histograms[done] = np.histogram(output, 50, (0, 1))[0] / len(output)
         self._show(plots.histograms(self._histograms), "discriminator", done)

@@ -1,7 +1,7 @@
 """The commands: a thin layer over the public functions."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -237,6 +237,12 @@ def _training(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
     except KeyboardInterrupt:
         progress.say("Interrupted. Repeat the command to go on from the last checkpoint.")
         raise
+    from pu_keras import replicas
+
+    with replicas.cluster() if replicas.tasks() > 1 else nullcontext() as strategy:
+        if not replicas.is_chief(strategy):
+            progress.say("Done. The chief writes the model folder.")
+            return
     progress.say(
         f"Wrote {out}. Read {out / ('report.json' if given['private'] else 'report.html')} first."
     )

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from pu_keras.data.rows import MEMORY_LIMIT
 from pu_keras.data.sample import Sample
+from pu_keras.replicas import Cut
 
 Batch = dict[str, tf.Tensor]
 
@@ -37,13 +38,15 @@ class Batches:
         dataset._pu_batches = self
         return dataset
 
-    def first_epoch(self) -> tf.data.Dataset:
+    def first_epoch(self, cut: Cut | None = None) -> tf.data.Dataset:
         """One epoch, in the same order each time that it is read."""
-        dataset = self._load(self._epoch(tf.constant(0, "int64")))
+        dataset = self._load(self._epoch(tf.constant(0, "int64")), cut)
+        if cut is None:
+            dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
         dataset._pu_rows = (len(self.sample.positive), len(self.sample.population))
         return dataset
 
-    def stream(self, first: Callable[[], tf.Tensor]) -> tf.data.Dataset:
+    def stream(self, first: Callable[[], tf.Tensor], cut: Cut | None = None) -> tf.data.Dataset:
         """Batches without end, from the one numbered `first()` when reading starts."""
 
         def from_first(_: tf.Tensor) -> tf.data.Dataset:
@@ -51,7 +54,7 @@ class Batches:
             epochs = tf.data.Dataset.range(start // len(self), 2**40)
             return epochs.flat_map(self._epoch).skip(start % len(self))
 
-        return self._load(tf.data.Dataset.range(1).flat_map(from_first))
+        return self._load(tf.data.Dataset.range(1).flat_map(from_first), cut)
 
     def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
         """Each batch's draws from each pool. A small pool is shuffled and used again."""
@@ -69,9 +72,11 @@ class Batches:
             draws.append(tf.reshape(order, (len(self), self.size)))
         return tf.data.Dataset.from_tensor_slices(tuple(draws))
 
-    def _load(self, draws: tf.data.Dataset) -> tf.data.Dataset:
+    def _load(self, draws: tf.data.Dataset, cut: Cut | None = None) -> tf.data.Dataset:
+        """A worker's `cut` comes first, so that it reads only its own rows."""
+        draws = draws if cut is None else cut(draws)
         sample, encode = self.sample, self.sample.encoder.layer
-        fetch = _fetcher(sample, self.size)
+        fetch = _fetcher(sample)
         positive, population = tf.constant(sample.positive), tf.constant(sample.population)
         labeled = tf.constant(sample.labeled)
         negative = None if self.negative is None else tf.constant(self.negative)
@@ -92,7 +97,10 @@ class Batches:
                 batch["negative"] = encode(tf.gather(negative, draw[2]))
             return batch
 
-        return draws.map(mixed if self.mixed else separate).prefetch(2)
+        # Nothing here needs tuning, and closing an iterator would wait out the tuner's long sleep.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        return draws.map(mixed if self.mixed else separate).prefetch(2).with_options(options)
 
 
 def batches_of(dataset: object) -> Batches | None:
@@ -105,12 +113,13 @@ def distinct_rows(dataset: object) -> tuple[int | None, int | None]:
     return getattr(dataset, "_pu_rows", (None, None))
 
 
-def _fetcher(sample: Sample, size: int) -> Callable[[tf.Tensor], tf.Tensor]:
+def _fetcher(sample: Sample) -> Callable[[tf.Tensor], tf.Tensor]:
     """Looks rows up in a tensor if they are few, and reads them batch by batch if not."""
     spec = sample.spec
     if len(sample) * math.prod(spec.shape) * np.dtype(spec.dtype).itemsize <= MEMORY_LIMIT:
         rows = tf.constant(sample.raw(np.arange(len(sample))))
         return lambda positions: tf.gather(rows, positions)
     return lambda positions: tf.ensure_shape(
-        tf.numpy_function(sample.raw, [positions], spec.dtype, stateful=False), (size, *spec.shape)
+        tf.numpy_function(sample.raw, [positions], spec.dtype, stateful=False),
+        (*positions.shape, *spec.shape),
     )

@@ -167,8 +167,9 @@ class Adversarial(Configured):
     def _next_stage(
         self, network: keras.layers.Layer, prior: float | None, **options: Any
     ) -> SecondStage:
-        frozen = [float32_copy(g, g.inputs[0].shape[1:]) for g in self._generators()]
         prior = getattr(self, "prior", None) if prior is None else prior
-        stage = SecondStage(network, frozen, prior=prior, seed=self.seed, **options)
+        with self._scope():
+            frozen = [float32_copy(g, g.inputs[0].shape[1:]) for g in self._generators()]
+            stage = SecondStage(network, frozen, prior=prior, seed=self.seed, **options)
         stage._encoder = self._encoder
         return stage

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import logit
 
+from pu_keras import replicas
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.parts import Parts, chain, score
 from pu_keras.data.batches import Batch, distinct_rows
@@ -78,13 +79,17 @@ class Method(Configured):
         self.network = network
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        """The loss, from the logits of a batch of P and a batch of U."""
+        """The loss, from the logits of a batch of P and a batch of U, over all replicas."""
         raise NotImplementedError
+
+    def _pooled(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        """`objective` on the global batch: a sign test or a log of a mean is no sum over rows."""
+        return self.objective(replicas.gathered(positive), replicas.gathered(unlabeled))
 
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The loss, and the logits of P and of U, which metrics read."""
         p, u = logits(self.network, batch["positive"], batch["unlabeled"], training=training)
-        return self.objective(p, u), p, u
+        return self._pooled(p, u), p, u
 
     def posterior(self, logit: tf.Tensor) -> tf.Tensor:
         """The method's own probability of being positive."""
@@ -199,7 +204,8 @@ def mean(values: tf.Tensor, weights: tf.Tensor | None = None) -> tf.Tensor:
     """The mean, or the mean over the rows that `weights` marks; 0 if it marks none."""
     if weights is None:
         return tf.reduce_mean(values)
-    weights = tf.cast(weights, values.dtype)
+    # Replicas mark different numbers of rows, so the mean of their means would be off.
+    values, weights = map(replicas.gathered, (values, tf.cast(weights, values.dtype)))
     return tf.math.divide_no_nan(tf.reduce_sum(values * weights), tf.reduce_sum(weights))
 
 

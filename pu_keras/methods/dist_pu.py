@@ -62,4 +62,4 @@ class DistPU(Method):
         )
         scores = tf.concat([tf.ones_like(p), tf.stop_gradient(tf.sigmoid(u))], 0)
         mixup = mean(entropy(mixed, blend(share, scores, tf.gather(scores, partner))))
-        return self.objective(p, u) + self.mixup_weight * mixup, p, u
+        return self._pooled(p, u) + self.mixup_weight * mixup, p, u

@@ -1,14 +1,16 @@
-"""The plumbing that all methods share: building, XLA, loss scaling, random streams and saving."""
+"""The plumbing that all methods share: building, XLA, loss scaling, replicas and random streams."""
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from pu_keras import kernels
+from pu_keras import kernels, replicas
 from pu_keras.data.batches import Batch, batches_of
 from pu_keras.data.encoding import Encoder
 from pu_keras.errors import Diverged, PUError, check_seed
@@ -38,6 +40,19 @@ class Engine(keras.Model):
         self.epoch = self._state("epoch", 0, "int64")
         self._encoder: Encoder | None = None
         self._traced_phase = 0
+
+    @property
+    def _strategy(self) -> tf.distribute.Strategy | None:
+        """The strategy in whose scope the model was made."""
+        return self._distribute_strategy
+
+    def _scope(self) -> AbstractContextManager[Any]:
+        if self._strategy is None and tf.distribute.has_strategy():
+            raise PUError("Make the model and its networks inside the strategy's scope.")
+        return nullcontext() if self._strategy is None else self._strategy.scope()
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """`_check_batches` has built everything."""
 
     def _state(self, name: str, value: float, dtype: str = "float32") -> keras.Variable:
         start = keras.initializers.Constant(value)
@@ -86,32 +101,42 @@ class Engine(keras.Model):
     def _compile(
         self, optimizer: Any, metrics: Any, jit_compile: bool, run_eagerly: bool, steps: int
     ) -> None:
-        if self.distribute_strategy.num_replicas_in_sync > 1:
-            raise PUError("pu-keras trains on one device. Leave the distribution strategy's scope.")
-        keras.Model.compile(
-            self,
-            optimizer=self._scaled(optimizer),
-            metrics=metrics,
-            jit_compile=bool(jit_compile) and not run_eagerly,
-            run_eagerly=run_eagerly,
-            steps_per_execution=steps,
-        )
+        with self._scope():
+            keras.Model.compile(
+                self,
+                optimizer=self._scaled(optimizer),
+                metrics=metrics,
+                jit_compile=bool(jit_compile) and not run_eagerly and self._strategy is None,
+                run_eagerly=run_eagerly,
+                steps_per_execution=steps,
+            )
         self._compile_arguments = keras.saving.serialize_keras_object(
             {"metrics": metrics, "jit_compile": jit_compile, "run_eagerly": run_eagerly}
         ) | {"steps_per_execution": steps}
 
     def _scaled(self, optimizer: Any) -> keras.Optimizer:
-        optimizer = keras.optimizers.get(optimizer)
         half = any(layer.compute_dtype == "float16" for layer in sublayers(self))
-        if half and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-            return keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=2.0**10)
+        with self._scope():
+            optimizer = keras.optimizers.get(optimizer)
+            if half and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+                return keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=2.0**10)
         return optimizer
 
     def _build_optimizers(self) -> None:
         if self.built and self.compiled:
             for optimizer, variables in self._optimized():
+                self._check_scope([*variables, optimizer.iterations])
                 if not optimizer.built:
-                    optimizer.build(variables)
+                    with self._scope():
+                        optimizer.build(variables)
+
+    def _check_scope(self, variables: list[keras.Variable]) -> None:
+        for variable in variables if self._strategy else ():
+            if not self.distribute_strategy.extended.variable_created_in_scope(variable.value):
+                raise PUError(
+                    "Make the networks and the optimizers inside the strategy's scope. "
+                    f"Received: {variable.path}, from outside"
+                )
 
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:
@@ -139,10 +164,15 @@ class Engine(keras.Model):
             self._encoder = source.sample.encoder
             kwargs["steps_per_epoch"] = steps or len(source)
             training = source.first_epoch()
-            x = source.stream(lambda: tf.convert_to_tensor(self.step))
+            step = self.distribute_strategy.experimental_local_results(self.step.value)[0]
+            x, _ = self._spread(partial(source.stream, step.read_value), kwargs["steps_per_epoch"])
+        else:
+            x, kwargs["steps_per_epoch"] = self._spread(partial(_cut, x), steps)
         if validation is not None:
-            validation = kwargs["validation_data"] = self._like_training(validation)
-            self._check_batches("validation_data", validation)
+            load = self._held_out(validation)
+            self._check_batches("validation_data", validation := load(None))
+            spread = self._spread(load, kwargs.get("validation_steps"))
+            kwargs["validation_data"], kwargs["validation_steps"] = spread
             if kwargs.get("validation_steps"):
                 validation = validation.take(kwargs["validation_steps"])
         keeper = _Keeper(lambda: self._end_epoch(training, validation))
@@ -151,26 +181,35 @@ class Engine(keras.Model):
         self._initial_epoch = None  # an interrupted `fit` may have left a checkpoint's
         history = super().fit(x, **kwargs)
         self._end_fit(training)
+        self._agree()
         return history
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         """Keras's `evaluate`, on batches like those for `fit`."""
         if not kwargs.get("_use_cached_eval_dataset"):
-            x = self._like_training(x)
-            self._check_batches("x", x)
+            load = self._held_out(x)
+            self._check_batches("x", load(None))
+            x, steps = self._spread(load, kwargs.get("steps"))
+            kwargs |= {} if steps is None else {"steps": steps}
             self._follow_phase()
         return super().evaluate(x, *args, **kwargs)
 
-    def _like_training(self, dataset: Any) -> Any:
+    def _held_out(self, dataset: Any) -> replicas.Loader:
         """Held-out batches under the training data's encoder, and the same in every epoch."""
         source = batches_of(dataset)
         if source is None:
-            return dataset
+            return partial(_cut, dataset)
         sample = source.sample.encoded_by(self._encoder or source.sample.encoder)
-        return replace(source, sample=sample).first_epoch()
+        return replace(source, sample=sample).first_epoch
+
+    def _spread(self, load: replicas.Loader, steps: int | None) -> tuple[Any, int | None]:
+        """The batches and the number of steps to hand to Keras."""
+        if self._strategy is None:
+            return load(None), steps
+        return replicas.sharded(self._strategy, load, steps)
 
     def _check_batches(self, name: str, dataset: Any) -> None:
-        element = getattr(dataset, "element_spec", None)
+        element = dataset.element_spec if isinstance(dataset, tf.data.Dataset) else None
         keys = set(element) - {"labeled"} if isinstance(element, dict) else None
         allowed = [set(stream) - {"labeled"} for stream in self.streams]
         if name == "validation_data":
@@ -189,7 +228,8 @@ class Engine(keras.Model):
                 f"`{name}` must hold float32 rows of one fixed shape. Received: {element}"
             )
         if not self.built:
-            self.build((None, *shapes.pop()))
+            with self._scope():
+                self.build((None, *shapes.pop()))
         elif shapes != {self._row_shape}:
             raise PUError(
                 f"`{name}` must have rows of shape {self._row_shape}. Received: {shapes.pop()}"
@@ -219,8 +259,13 @@ class Engine(keras.Model):
 
     def _stepper(self, step: Callable[[Batch], Logs], watch: bool) -> Callable[[Iterator], Logs]:
         """Runs `step` under XLA, or without it from the moment that it fails to compile."""
-        plain = step if self.run_eagerly else tf.function(step, autograph=False)
-        traced = {True: kernels.compiled(step, sublayers(self)), False: plain}
+        traced = {True: kernels.compiled(step, sublayers(self))}
+        if self._strategy is not None:
+            optimizers = [optimizer for optimizer, _ in self._optimized()]
+            step = replicas.stepper(
+                self._strategy, step, optimizers, sublayers(self) if watch else []
+            )
+        traced[False] = step if self.run_eagerly else tf.function(step, autograph=False)
         calls = 0
 
         def run(batch: Batch) -> Logs:
@@ -251,13 +296,13 @@ class Engine(keras.Model):
 
     def _seed(self, stream: int) -> tf.Tensor:
         """A stateless seed for this step. Each use in a step takes its own `stream`, below 16."""
-        return tf.stack([tf.constant(self.seed * 16 + stream, "int64"), self.step.value])
+        return tf.stack([self.seed * 16 + stream + 2**40 * replicas.number(), self.step.value])
 
     def _reseed_layers(self) -> None:
         """Ties dropout and augmentation to the step, since Keras doesn't save their state."""
         states = [v for v in self.variables if v.name == "seed_generator_state"]
         for i, state in enumerate(states):
-            seed = tf.constant((self.seed * 1009 + i + 1) % (2**31 - 1), "int64")
+            seed = (self.seed * 1009 + i + 1 + 1_000_003 * replicas.number()) % (2**31 - 1)
             state.assign(tf.cast(tf.stack([seed, self.step.value * 64]), state.dtype))
 
     def _descend(
@@ -274,7 +319,15 @@ class Engine(keras.Model):
             loss = optimizer.scale_loss(loss)
         variables = [v for network in networks for v in network.trainable_variables]
         gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
-        optimizer.apply(gradients, variables)
+        optimizer.apply(replicas.averaged(gradients), variables)
+
+    def _agree(self) -> None:
+        """Workers whose own pipelines shuffle differently have estimated slightly different state."""
+        own = [v for v in self._non_trainable_variables if v.dtype == "float32"]
+        if own and self._strategy is not None:
+            stored = replicas.from_chief(self._strategy, lambda: ([v.numpy() for v in own], {}))
+            for variable, value in zip(own, stored[0] if stored else (), strict=True):
+                variable.assign(value)
 
 
 class _Keeper(keras.callbacks.Callback):
@@ -291,6 +344,11 @@ class _Keeper(keras.callbacks.Callback):
         _check_finite(logs.get("loss", 0.0), self.model)
         self.model.epoch.assign_add(1)
         self._end_epoch()
+        self.model._agree()
+
+
+def _cut(dataset: Any, cut: replicas.Cut | None) -> Any:
+    return dataset if cut is None else cut(dataset)
 
 
 def _check_finite(loss: float, model: Engine) -> None:

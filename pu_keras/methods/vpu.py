@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from pu_keras import replicas
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_positive, check_share
 from pu_keras.methods.base import Method, mean
@@ -66,18 +67,18 @@ class VPU(Method):
         rows = [batch["positive"], batch["unlabeled"]]
         if self.regularizer == "prior":
             p, u = logits(self.network, *rows, training=True)
-            return self.objective(p, u) + self.weight * self._prior_term(u), p, u
+            return self._pooled(p, u) + self.weight * self._prior_term(u), p, u
         share = beta_weights(self.alpha, rows_in(rows[1]), self._seed(0))
         p, u, mixed = logits(self.network, *rows, blend(share, *rows), training=True)
         target = tf.math.log(share + (1 - share) * tf.sigmoid(u) + 1e-12)
         penalty = mean(tf.square(target - tf.math.log_sigmoid(mixed)))
         if self.regularizer == "mixed":
             penalty += self.prior_weight * self._prior_term(u)
-        return self.objective(p, u) + self.weight * penalty, p, u
+        return self._pooled(p, u) + self.weight * penalty, p, u
 
     def _prior_term(self, unlabeled: tf.Tensor) -> tf.Tensor:
         assert self.prior is not None
-        return tf.square(_log_mean(unlabeled) - math.log(self.prior))
+        return tf.square(_log_mean(replicas.gathered(unlabeled)) - math.log(self.prior))
 
     def posterior(self, logit: tf.Tensor) -> tf.Tensor:
         return tf.exp(tf.minimum(tf.math.log_sigmoid(logit) - self.log_supremum, 0.0))

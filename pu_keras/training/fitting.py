@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import archive, progress
+from pu_keras import archive, progress, replicas
 from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
@@ -86,9 +86,6 @@ class KeepBest(keras.callbacks.Callback):
         self._validation, self._path = validation, path
         self._weights: list[np.ndarray] = []
         self._best: dict[str, Any] = {"phase": None}
-        if path is not None and path.exists():
-            self._weights, facts = archive.read(path)
-            self._best = facts["best"]
 
     def _loss(self) -> float:
         held = self.model._logits_of(self._held)
@@ -97,13 +94,15 @@ class KeepBest(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._held = self._validation.first_epoch()
+        if stored := self._path and replicas.read_on_chief(self.model._strategy, self._path):
+            self._weights, self._best = stored[0], stored[1]["best"]
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         loss, phase = self._loss(), self.model._traced_phase
         if phase != self._best["phase"] or loss < self._best["loss"]:
             self._weights = self.model.get_weights()
             self._best = {"phase": phase, "loss": loss, "epoch": epoch + 1}
-            if self._path is not None:
+            if self._path is not None and replicas.is_chief(self.model._strategy):
                 archive.write(self._path, self._weights, best=self._best)
 
     def on_train_end(self, logs: Any = None) -> None:

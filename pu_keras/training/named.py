@@ -1,12 +1,14 @@
 """Trains one named method."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import keras
 import numpy as np
+import tensorflow as tf
 
-from pu_keras import progress
+from pu_keras import progress, replicas
 from pu_keras.classifier.parts import Parts
 from pu_keras.data.pudata import PUData
 from pu_keras.data.sample import Sample
@@ -46,7 +48,15 @@ def calibrated(model: Method, valid: Sample, method: str, prior: float | None) -
         model.prior = trained_with
 
 
-def run(sample: Sample, plan: Plan, prior: float | None, folder: Path | None) -> Outcome:
+def run(
+    sample: Sample,
+    plan: Plan,
+    prior: float | None,
+    folder: Path | None,
+    strategy: tf.distribute.Strategy | None,
+) -> Outcome:
+    scope = nullcontext if strategy is None else strategy.scope
+
     def path(name: str) -> Path | None:
         return folder and folder / f"{name}.npz"
 
@@ -55,7 +65,9 @@ def run(sample: Sample, plan: Plan, prior: float | None, folder: Path | None) ->
     valid, shape = valid.encoded_by(train.encoder), train.encoder.shape
     _check(plan, shape)
 
-    scores = auto.survey(sample, plan.seed, folder)
+    found = replicas.from_chief(strategy, lambda: ([auto.survey(sample, plan.seed, folder)], {}))
+    assert found is not None
+    scores = found[0][0]
     used = prior
     if prior is None and (
         plan.entry.needs_prior or "positive_weight" in arguments_of(plan.entry.cls)
@@ -69,9 +81,11 @@ def run(sample: Sample, plan: Plan, prior: float | None, folder: Path | None) ->
         "batch_size": plan.batch_size,
         "steps_per_epoch": len(batches),
     }
+    choices |= {} if strategy is None else {"replicas": strategy.num_replicas_in_sync}
     curves, gan, generated = {}, None, None
     if plan.entry.two_stage:
-        gan = plan.first_stage(shape, used)
+        with scope():
+            gan = plan.first_stage(shape, used)
         if getattr(gan, "positive_weight", 1) != 1 and "positive_weight" not in plan.options:
             progress.say(
                 f"The prior is above 50%, so D-GAN's positive_weight is {gan.positive_weight}."
@@ -84,10 +98,10 @@ def run(sample: Sample, plan: Plan, prior: float | None, folder: Path | None) ->
         choices |= {"gan_epochs": plan.gan_epochs, **_settings(gan)}
 
     keras.utils.set_random_seed(plan.seed)
-    model = plan.last_stage(shape, used if plan.entry.needs_prior else prior, gan)
-    model.compile(
-        keras.optimizers.Adam(fitting.cosine(plan.learning_rate, plan.epochs * len(batches)))
-    )
+    with scope():
+        model = plan.last_stage(shape, used if plan.entry.needs_prior else prior, gan)
+        rate = fitting.cosine(plan.learning_rate, plan.epochs * len(batches))
+        model.compile(keras.optimizers.Adam(rate))
     best = () if plan.options.get("plain") else (fitting.KeepBest(held, path("best")),)
     curves["Training"] = fitting.fit(
         model, batches, plan.epochs, "Training", path("model"), held, best

@@ -1,13 +1,15 @@
 """`train` and `estimate_prior`."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
-from pu_keras import progress
+from pu_keras import progress, replicas
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.parts import Parts
 from pu_keras.data.pudata import PUData, sample_of
@@ -44,6 +46,8 @@ def train(
 ) -> Classifier:
     """Trains a calibrated classifier, with its report and a ranking of the hidden positives.
 
+    A named method follows `TF_CONFIG`: every worker makes the same call, and the chief writes.
+
     Args:
         method: `"auto"`, or a name from docs/methods.md.
         prior: The share of positives in the population. It is estimated if not given.
@@ -79,7 +83,13 @@ def train(
     seed = check_seed(seed)
     plan = auto.Limits(**for_auto) if method == "auto" else Plan(method, seed=seed, **for_named)
 
-    with progress.verbosity(verbose), fitting.training_policy(precision) as precision:
+    if method == "auto":
+        check_one_process("The automatic method")
+    with (
+        nullcontext() if method == "auto" else replicas.cluster() as strategy,
+        progress.verbosity(verbose),
+        fitting.training_policy(precision) as precision,
+    ):
         announce(sample)
         settings = {
             **asdict(plan),
@@ -89,9 +99,9 @@ def train(
             "precision": precision,
         }
         settings["network"] = getattr(network, "__name__", network)
-        with workspace(out, overwrite, sample, settings) as folder:
+        with workspace(out, overwrite, sample, settings, strategy) as folder:
             if isinstance(plan, Plan):
-                outcome = named.run(sample, plan, prior, folder)
+                outcome = named.run(sample, plan, prior, folder, strategy)
             else:
                 fit = auto.cross_fit(sample, plan, seed, folder)
                 parts = Parts.calibrated(
@@ -101,7 +111,7 @@ def train(
             classifier = finish(
                 replace(outcome, choices={"precision": precision, **outcome.choices}), sample
             )
-            if out is not None:
+            if out is not None and replicas.is_chief(strategy):
                 classifier.save(out, overwrite=overwrite, private=private)
     return classifier
 
@@ -140,6 +150,8 @@ def checked(
     data: PUData, prior: float | None, out: PathLike | None, overwrite: bool, private: bool
 ) -> tuple[Sample, float | None]:
     """The sample and the prior, after the checks that `train` and `tune` share."""
+    if tf.distribute.has_strategy():
+        raise PUError("Call this outside a strategy's scope. `train` follows TF_CONFIG by itself.")
     sample = sample_of(data).encoded_by(None)
     if out is None and (overwrite or private):
         raise PUError("`overwrite` and `private` have no effect without `out`.")
@@ -150,6 +162,14 @@ def checked(
                 f"The prior is below the share of labeled rows, {sample.labeled.mean():.3g}."
             )
     return sample, prior
+
+
+def check_one_process(what: str) -> None:
+    if replicas.tasks() > 1:
+        raise PUError(
+            f"{what} runs in one process, but TF_CONFIG describes {replicas.tasks()}. "
+            "Unset it, or use `train` with a named method."
+        )
 
 
 def _given(**arguments: Any) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from pu_keras import archive, progress
+from pu_keras import archive, progress, replicas
 from pu_keras.classifier.folder import check_target
 from pu_keras.data.sample import Sample
 from pu_keras.errors import PUError
@@ -21,24 +22,32 @@ RUN = "run.npz"
 
 @contextmanager
 def workspace(
-    out: PathLike | None, overwrite: bool, sample: Sample, settings: dict[str, Any]
+    out: PathLike | None,
+    overwrite: bool,
+    sample: Sample,
+    settings: dict[str, Any],
+    strategy: tf.distribute.Strategy | None = None,
 ) -> Iterator[Path | None]:
     """Yields `OUT.partial`, and removes it when the block succeeds. Without `out`, yields None.
 
-    A folder left by a run with the same data and settings is kept, so the run goes on from it.
+    A folder left by a run with the same data and settings is kept, so the run goes on from it. Of
+    several workers, which must agree on the run, only the chief touches the folder.
     """
-    if out is None:
-        yield None
-        return
-    check_target(out, overwrite)
-    folder = Path(out).absolute()
-    folder = folder.with_name(folder.name + ".partial")
     run = json.loads(json.dumps({"data": _digest(sample), **settings}, default=str))
-    if (folder / RUN).exists():
-        _resume_or_clear(folder, run, overwrite)
-    elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
-        raise PUError(f"{folder} is needed for checkpoints, but holds something else. Move it.")
-    archive.write(folder / RUN, [], run=run)
+    folder = None if out is None else Path(f"{Path(out).absolute()}.partial")
+
+    def begin() -> replicas.Stored:
+        if out is not None and folder is not None:
+            check_target(out, overwrite)
+            _open(folder, run, overwrite)
+        return [], run | {"out": out is None}
+
+    chief = (replicas.from_chief(strategy, begin) or ([], {}))[1]
+    for name in (k for k, v in (run | {"out": out is None}).items() if chief.get(k) != v):
+        raise PUError(f"Every worker must train with the chief's {name}, but this one's differs.")
+    if folder is None or not replicas.is_chief(strategy):
+        yield folder
+        return
     try:
         yield folder
     except PUError:
@@ -46,6 +55,14 @@ def workspace(
             shutil.rmtree(folder)
         raise
     shutil.rmtree(folder)
+
+
+def _open(folder: Path, run: dict[str, Any], overwrite: bool) -> None:
+    if (folder / RUN).exists():
+        _resume_or_clear(folder, run, overwrite)
+    elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise PUError(f"{folder} is needed for checkpoints, but holds something else. Move it.")
+    archive.write(folder / RUN, [], run=run)
 
 
 def _resume_or_clear(folder: Path, run: dict[str, Any], overwrite: bool) -> None:

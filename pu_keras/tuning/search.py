@@ -19,7 +19,7 @@ from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.files import PathLike
 from pu_keras.methods.registry import METHODS
 from pu_keras.training import auto, fitting, named
-from pu_keras.training.one_call import checked
+from pu_keras.training.one_call import check_one_process, checked
 from pu_keras.training.outcome import Outcome, announce, finish
 from pu_keras.training.workspace import workspace
 from pu_keras.tuning.hypermodel import OBJECTIVE, Network, PUHyperModel, method_names
@@ -54,6 +54,7 @@ def tune(
             repeated.
     """
     sample, prior = checked(data, prior, out, overwrite, private)
+    check_one_process("Tuning")
     methods, seed = method_names(method), check_seed(seed)
     trials, epochs = check_count("trials", trials), check_count("epochs", epochs)
     check_choice("tuner", tuner, TUNERS)

@@ -98,7 +98,11 @@ class Experiment:
 
     def _fit_classifier(self, model: Method, batches: Batches) -> None:
         settings, valid = self.settings, self.problem.valid
-        model.compile(builders.optimizer(settings.schedule, len(batches)))
+        # A short run on vectors would spend more time compiling than XLA saves.
+        short = (
+            settings.schedule.epochs * len(batches) < 1500 and len(batches.sample.spec.shape) == 1
+        )
+        model.compile(builders.optimizer(settings.schedule, len(batches)), jit_compile=not short)
         callbacks: list[keras.callbacks.Callback] = []
         epochs = 2 if settings.limit else settings.schedule.epochs
         if settings.schedule.keep == "best":

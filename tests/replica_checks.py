@@ -1,0 +1,182 @@
+"""Checks that need several devices or workers, so `test_replicas.py` runs them as processes."""
+
+import os
+import signal
+import sys
+
+import keras
+import numpy as np
+import tensorflow as tf
+import toys
+
+import pu_keras as pu
+from pu_keras import replicas
+from pu_keras.methods.base import arguments_of
+from pu_keras.methods.registry import METHODS
+from pu_keras.training.fitting import training_policy
+
+TRAIN, VALID = toys.case_control().split(0.25)
+NEGATIVES = toys.gaussians(300, prior=0.0, seed=2)[0]
+
+
+def small(*more):
+    layers = keras.Input((2,)), keras.layers.Dense(8, "tanh"), *more, keras.layers.Dense(1)
+    return keras.Sequential(layers)
+
+
+def make(name, *more, optimizer=lambda: keras.optimizers.SGD(0.5), **options):
+    """Without `more` layers, a step has no randomness: the generator ignores its noise."""
+    entry = METHODS[name]
+    keras.utils.set_random_seed(0)
+    options = {**entry.fixed, **({"prior": 0.4} if entry.needs_prior else {}), **options}
+    options |= {k: 1 for k in ("warmup_epochs", "fold_epochs") if k in arguments_of(entry.cls)}
+    if not entry.two_stage:
+        model = entry.cls(small(*more), **options)
+        model.compile(optimizer(), metrics=[pu.metrics.PUAUC()], jit_compile=False)
+        return model
+    noise = [keras.Input((3,)), keras.layers.Rescaling(float(bool(more)), 1.0)]
+    model = entry.cls(keras.Sequential([*noise, keras.layers.Dense(2)]), small(*more), **options)
+    model.compile(optimizer(), optimizer(), jit_compile=False)
+    return model
+
+
+def batches(name, **options):
+    return TRAIN.batches(
+        16, steps=2, negative=NEGATIVES if METHODS[name].supervised else None, **options
+    )
+
+
+def assert_mirrored(strategy, model):
+    for variable in model.weights:
+        first, second = strategy.experimental_local_results(variable.value)
+        np.testing.assert_array_equal(first, second, variable.path)
+
+
+def same_update(strategy, build, data, epochs=2):
+    one = build()
+    start = one.get_weights()
+    with strategy.scope():
+        two = build()
+    two.set_weights(start)
+    logs = [m.fit(data, epochs=epochs, verbose=0).history for m in (one, two)]
+    assert (
+        max(abs(a - b).max() for a, b in zip(start[2:], one.get_weights()[2:], strict=True)) > 1e-3
+    )
+    for a, b in zip(one.get_weights(), two.get_weights(), strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-5)
+    for key in logs[0]:
+        np.testing.assert_allclose(logs[0][key], logs[1][key], atol=2e-5)
+    assert_mirrored(strategy, two)
+
+
+class Spread(pu.Method):
+    """A user's objective that is no sum over rows."""
+
+    def objective(self, positive, unlabeled):
+        return tf.math.reduce_std(unlabeled) - tf.reduce_min(positive)
+
+
+def compiled(model):
+    model.compile(keras.optimizers.SGD(0.5), jit_compile=False)
+    return model
+
+
+def updates(strategy):
+    """Two replicas make one replica's updates."""
+    for name in ("nnpu", "vpu-prior", "dgan", "tedn", "rank-pruning"):
+        same_update(strategy, lambda name=name: make(name), batches(name))
+    same_update(strategy, lambda: make("nnpu"), batches("nnpu", mixed=True))
+    same_update(strategy, lambda: compiled(Spread(make("upu").network)), batches("upu"))
+    clipped = {"optimizer": lambda: keras.optimizers.SGD(0.5, global_clipnorm=0.05)}
+    same_update(strategy, lambda: make("vpu", regularizer=None, **clipped), batches("vpu"))
+
+    # A user's own pipeline, on which nnPU's sign test fails for the first half alone.
+    rows = {"positive": [[3.0, 0], [3, 1], [-2, 0], [-2, 1]], "unlabeled": [[-3.0, 0], [2, 1]]}
+    data = tf.data.Dataset.from_tensors({key: np.float32(x) for key, x in rows.items()})
+    same_update(strategy, lambda: compiled(pu.NNPU(toys.linear(), 0.4)), data, epochs=1)
+
+
+def methods(strategy):
+    """Every method trains, with dropout and batch norm, and its replicas stay equal."""
+    for name, entry in METHODS.items():
+        if name.endswith("-ls") or name == "vpu-prior":
+            continue
+        with strategy.scope(), training_policy("mixed_float16" if name == "nnpu" else "float32"):
+            norm = keras.layers.BatchNormalization()
+            if name == "dgan":
+                norm = keras.layers.SpectralNormalization(keras.layers.Dense(4))
+            model = make(name, norm, keras.layers.Dropout(0.2), optimizer=keras.optimizers.Adam)
+        held = VALID.batches(32, steps=2) if name in ("vpu", "tedn") else None
+        model.fit(batches(name), validation_data=held, epochs=2, verbose=0)
+        assert_mirrored(strategy, model)
+        if name in ("dgan", "genpu"):
+            with strategy.scope():
+                model = model.second_stage(small(), warmup_epochs=1)
+            model.compile()
+            model.fit(batches(name), epochs=2, verbose=0)
+            assert_mirrored(strategy, model)
+        assert model.step.numpy() == 4
+        if name == "dgan" or (not entry.two_stage and held is not None):
+            assert model.to_classifier(VALID).predict(NEGATIVES).shape == (300,)
+            assert model.predict(NEGATIVES[:6], verbose=0).shape == (6, 1)
+
+
+def streams(strategy):
+    """Replicas get different rows and different noise, and mistakes are refused."""
+    with strategy.scope():
+        model = make("vpu")
+    first, second = strategy.experimental_local_results(strategy.run(lambda: model._seed(0)))
+    assert first[0] != second[0]
+    source = TRAIN.batches(9)._pu_batches
+    halves = next(iter(replicas.sharded(strategy, source.first_epoch, None)[0]))["unlabeled"].values
+    np.testing.assert_array_equal(
+        np.concatenate(halves), next(iter(source.first_epoch()))["unlabeled"][:8]
+    )
+    outside = small()
+    for call, message in (
+        (lambda: model.fit(TRAIN.batches(1)), "each of the 2 replicas"),
+        (lambda: compiled(pu.VPU(outside)).fit(TRAIN.batches(4)), "from outside"),
+        (lambda: pu.train(TRAIN, method="vpu"), "outside a strategy's scope"),
+    ):
+        with strategy.scope(), np.testing.assert_raises_regex(pu.PUError, message):
+            call()
+
+
+def worker(folder, die):
+    """Runs `pu-keras train` in `folder`, saves the weights that it ended with, and may be killed."""
+    from pu_keras.cli import main
+    from pu_keras.training import auto, fitting
+
+    fit = fitting.fit
+
+    def watched(model, batches, epochs, title, checkpoint, held=None, callbacks=()):
+        def kill(epoch, logs):
+            if die == "die" and epoch == 2:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        killer = keras.callbacks.LambdaCallback(on_epoch_begin=kill)
+        history = fit(model, batches, epochs, title, checkpoint, held, (*callbacks, killer))
+        np.savez("weights.npz", *model.get_weights())
+        return history
+
+    fitting.fit = watched
+    auto.survey = lambda sample, *_: sample.raw(np.arange(len(sample)))[:, 0]
+    os.chdir(folder)
+    sys.argv[1:] = ["train", "--positive", "../p.npy", "--unlabeled", "../u.npy", "--out", "model"]
+    sys.argv += ["--method", "nnpu", "--network", "nnpu-mlp", "--epochs", "4"]
+    main()
+
+
+def mirrored():
+    device = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(device, [tf.config.LogicalDeviceConfiguration()] * 2)
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "worker":
+        worker(*sys.argv[2:])
+    else:
+        strategy = mirrored()
+        for name in sys.argv[1:]:
+            globals()[name](strategy)
