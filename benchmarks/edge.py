@@ -1,9 +1,5 @@
-"""What TFLite costs and gains: size, accuracy and one row's latency, for a convnet on MNIST.
+"""What TFLite costs and gains for a convnet. `speed.py` reports these measures."""
 
-python benchmarks/edge.py FOLDER_OF_IDX_FILES
-"""
-
-import argparse
 import gzip
 import statistics
 import tempfile
@@ -15,6 +11,7 @@ from pathlib import Path
 import keras
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from sklearn.datasets import load_digits
 
 import pu_keras as pu
 
@@ -29,13 +26,21 @@ def read_mnist(folder: Path, part: str) -> tuple[np.ndarray, np.ndarray]:
     return read("images-idx3", 16).reshape(-1, 28, 28, 1), read("labels-idx1", 8) % 2 == 0
 
 
-def train(folder: Path, seed: int) -> pu.Classifier:
+def read_digits(part: str) -> tuple[np.ndarray, np.ndarray]:
+    """The same from scikit-learn's 1,797 digits, enlarged to 24×24."""
+    x, y = load_digits(return_X_y=True)
+    images = np.kron(x.reshape(-1, 8, 8) * 15, np.ones((3, 3))).astype(np.uint8)[..., None]
+    chosen = (np.arange(len(y)) % 2 == 0) == (part == "train")
+    return images[chosen], y[chosen] % 2 == 0
+
+
+def train(images: np.ndarray, even: np.ndarray, seed: int) -> pu.Classifier:
     keras.utils.set_random_seed(seed)
-    data = pu.PUData.simulate(*read_mnist(folder, "train"), n_labeled=3000, seed=seed)
+    data = pu.PUData.simulate(images, even, n_labeled=min(3000, even.sum() // 2), seed=seed)
     train, valid = data.split(0.1, seed=seed)
-    model = pu.VPU(pu.networks.convnet((28, 28, 1)), seed=seed)
+    model = pu.VPU(pu.networks.convnet(images.shape[1:]), seed=seed)
     model.compile("adam")
-    model.fit(train.batches(128, seed=seed), verbose=0)
+    model.fit(train.batches(128, steps=400, seed=seed), verbose=0)
     return model.to_classifier(valid)
 
 
@@ -43,36 +48,20 @@ def milliseconds(call: Callable[[], object]) -> float:
     return 1e3 * statistics.median(timeit.repeat(call, number=1, repeat=200))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mnist", type=Path, help="the folder of MNIST's four .gz files")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    classifier = train(options.mnist, options.seed)
-    images, even = read_mnist(options.mnist, "t10k")
+def measure(mnist: Path | None, seed: int = 0) -> dict[str, tuple[float | None, float, float]]:
+    """For Keras and each TFLite file: kilobytes, accuracy in percent, and ms for one row."""
+    read = read_digits if mnist is None else partial(read_mnist, mnist)
+    classifier, (images, even) = train(*read("train"), seed), read("t10k")
     accuracy = 100 * (classifier.predict(images) == even).mean()
-    latency = milliseconds(partial(classifier.model, images[:1]))
-
-    print("| Model | kB | Of float32 | Accuracy | Change | ms for one row | Speed-up |")
-    print("|---|---|---|---|---|---|---|")
-    print(f"| Keras | | | {accuracy:.2f} | | {latency:.3g} | |")
+    found = {"Keras": (None, accuracy, milliseconds(partial(classifier.model, images[:1])))}
     with tempfile.TemporaryDirectory() as folder:
-        results = [
-            classifier.export(Path(folder, f"{quantize}.tflite"), quantize=quantize)
-            for quantize in (None, "float16", "int8")
-        ]
-        for result in results:
+        for quantize in (None, "float16", "int8"):
+            result = classifier.export(Path(folder, f"{quantize}.tflite"), quantize=quantize)
             run = Interpreter(str(result.path)).get_signature_runner()
-            found = [run(input=batch)["prediction"] for batch in np.array_split(images, 100)]
-            own_accuracy = 100 * (np.concatenate(found) == even).mean()
-            own_latency = milliseconds(partial(run, input=images[:1]))
-            print(
-                f"| TFLite {result.precision} | {result.size / 1e3:.0f} "
-                f"| {result.size / results[0].size:.2f} | {own_accuracy:.2f} "
-                f"| {own_accuracy - accuracy:+.2f} | {own_latency:.3g} "
-                f"| {latency / own_latency:.0f}× |"
+            called = [run(input=batch)["prediction"] for batch in np.array_split(images, 100)]
+            found[f"TFLite {result.precision}"] = (
+                result.size / 1e3,
+                100 * (np.concatenate(called) == even).mean(),
+                milliseconds(partial(run, input=images[:1])),
             )
-
-
-if __name__ == "__main__":
-    main()
+    return found

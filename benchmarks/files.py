@@ -27,7 +27,7 @@ def command(*arguments):
     if status:
         raise RuntimeError(f"`pu-keras {arguments[0]}` failed.")
     seconds, megabytes = time.monotonic() - start, usage.ru_maxrss / 1024
-    print(f"{arguments[0]}: {seconds:.0f} s, {megabytes:.0f} MB", flush=True)
+    print(f"{arguments[0]}: {seconds:.0f} s, {megabytes:.0f} MB", file=sys.stderr)
     return seconds, megabytes
 
 

@@ -1,157 +1,175 @@
-"""Milliseconds for one training step through `fit`, beside eager PyTorch.
+"""Measures every speed target, and prints the tables of docs/speed.md.
 
-    python benchmarks/speed.py [dgan-paper dgan-compact vpu-mlp nnpu-mlp vpu-lenet nnpu-lenet]
-
-The two take turns, and each figure is the best of three turns. PyTorch's data lies ready in memory.
+Each side runs in a process of its own on the same cores, and they take turns. A speed-up is the
+median of the turns' ratios.
 """
 
+import argparse
+import importlib
+import json
+import multiprocessing
+import os
+import subprocess
 import sys
-import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
 
-import keras
 import numpy as np
-import tensorflow as tf
-import torch
-from torch import nn
-from torch.nn import functional as F
-from torch.nn.utils.parametrizations import spectral_norm
 
-import pu_keras as pu
+from pu_keras.files import atomic
 
-IMAGE = (28, 28, 1)
-
-
-def torch_dgan(size, fresh_noise):
-    """With `fresh_noise`, this is the paper's Algorithm 1 as it is written."""
-    f, width = (64, 1024) if size == "paper" else (32, 256)
-    generator = nn.Sequential(
-        *(nn.Linear(100, width, bias=False), nn.BatchNorm1d(width), nn.ReLU()),
-        *(nn.Linear(width, 98 * f, bias=False), nn.BatchNorm1d(98 * f), nn.ReLU()),
-        nn.Unflatten(1, (2 * f, 7, 7)),
-        *(nn.ConvTranspose2d(2 * f, f, 4, 2, 1, bias=False), nn.BatchNorm2d(f), nn.ReLU()),
-        *(nn.ConvTranspose2d(f, 1, 4, 2, 1), nn.Sigmoid()),
-    )
-    critic = nn.Sequential(
-        *(spectral_norm(nn.Conv2d(1, f, 4, 2, 1)), nn.LeakyReLU(0.2)),
-        *(spectral_norm(nn.Conv2d(f, 2 * f, 4, 2, 1)), nn.LeakyReLU(0.2), nn.Flatten()),
-        *(spectral_norm(nn.Linear(98 * f, width)), nn.LeakyReLU(0.2)),
-        *(nn.Dropout(0.5), nn.Linear(width, 1)),
-    )
-    for_d = torch.optim.Adam(critic.parameters(), 2e-4, (0.5, 0.999))
-    for_g = torch.optim.Adam(generator.parameters(), 1e-3, (0.5, 0.999))
-    p, u = torch.rand(2, 64, 1, 28, 28)
-
-    def step():
-        with torch.set_grad_enabled(not fresh_noise):
-            fake = generator(torch.randn(64, 100))
-        critic.train().requires_grad_(True)
-        for_d.zero_grad()
-        losses = -critic(u), critic(fake.detach()), critic(p)
-        sum(F.softplus(loss).mean() for loss in losses).backward()
-        for_d.step()
-        critic.eval().requires_grad_(False)
-        for_g.zero_grad()
-        fake = generator(torch.randn(64, 100)) if fresh_noise else fake
-        F.softplus(-critic(fake)).mean().backward()
-        for_g.step()
-
-    return step
+# For each case, the steps in a turn and the speed-up over eager PyTorch that we aim for.
+CASES = {
+    "dgan-paper": (3, 1.6),
+    "dgan-compact": (8, 2.0),
+    "vpu-mlp": (15, 1.5),
+    "nnpu-mlp": (20, 1.5),
+    "vpu-lenet": (6, 1.5),
+    "nnpu-lenet": (8, 1.5),
+}
+SIDES = ("steps_keras.ours", "steps_pytorch.plain", "steps_pytorch.tuned")
+PARTS = (*CASES, "table", "images", "edge", "help")
+_turns = {}
 
 
-def torch_method(method, network):
-    if network == "mlp":
-        hidden = [layer for n in (10, *[300] * 5) for layer in (nn.Linear(n, 300), nn.ReLU())]
-        model, (p, u) = nn.Sequential(*hidden, nn.Linear(300, 1)), torch.rand(2, 500, 10)
-    else:
-        model = nn.Sequential(
-            *(nn.Conv2d(1, 6, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()),
-            *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
-            *(nn.Linear(400, 120), nn.ReLU(), nn.Linear(120, 84, bias=False)),
-            *(nn.BatchNorm1d(84), nn.ReLU(), nn.Linear(84, 1)),
+def call(name, *arguments):
+    module, function = name.split(".")
+    return getattr(importlib.import_module(module), function)(*arguments)
+
+
+def prepare(side, case):
+    """In a side's process: builds its contenders, and lets each compile."""
+    _turns.clear()
+    _turns.update(call(side, case, CASES[case][0]))
+    for turn in _turns.values():
+        turn()
+    return list(_turns)
+
+
+def take_turn(name):
+    return _turns[name]()
+
+
+def process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def at_least(name, value, target):
+    return {
+        "name": name,
+        "value": round(float(value), 3),
+        "target": target,
+        "met": bool(value >= target),
+    }
+
+
+def at_most(name, value, target):
+    return at_least(name, value, target) | {"met": bool(value <= target)}
+
+
+def show(header, rows):
+    for cells in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, cells)), "|")
+    print(flush=True)
+
+
+def steps(cases, turns):
+    times = {}
+    with ExitStack() as stack:
+        sides = {side: stack.enter_context(process()) for side in SIDES}
+        for case in cases:
+            names = {
+                n: p for side, p in sides.items() for n in p.submit(prepare, side, case).result()
+            }
+            rounds = [
+                [p.submit(take_turn, n).result() for n, p in names.items()] for _ in range(turns)
+            ]
+            times[case] = dict(zip(names, 1000 * np.transpose(rounds), strict=True))
+
+    def spread(values, digits):
+        low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+        return f"{middle:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
+
+    names = dict.fromkeys(name for case in cases for name in times[case])
+    rows = [[n, *(spread(t[n], 0) if n in t else "" for t in times.values())] for n in names]
+    for title, theirs, ours in (
+        ("**Speed-up** of fit over PyTorch", "PyTorch", "fit"),
+        ("Both with one noise draw", "PyTorch, one noise draw", "fit"),
+        ("Both with fresh noise", "PyTorch", "fit, fresh noise"),
+    ):
+        ratios = [
+            spread(t[theirs] / t[ours], 2) if {theirs, ours} <= set(t) else ""
+            for t in times.values()
+        ]
+        rows += [[title, *ratios]] if any(ratios) else []
+    show(["ms for a step: median (quartiles)", *cases], rows)
+    for case, t in times.items():
+        yield at_least(
+            f"{case}: speed-up over PyTorch", np.median(t["PyTorch"] / t["fit"]), CASES[case][1]
         )
-        p, u = torch.rand(2, 500, 1, 28, 28)
-    optimizer = torch.optim.Adam(model.parameters())
-
-    def step():
-        optimizer.zero_grad()
-        if method == "nnpu":
-            on_p, on_u = model(torch.cat([p, u])).sigmoid().split(500)
-            risk = on_u.mean() - 0.4 * on_p.mean()
-            loss = 0.4 * (1 - on_p.mean()) + risk if risk >= 0 else -risk
-        else:
-            g = float(np.random.beta(0.3, 0.3))
-            rows = torch.cat([p, u, g * p + (1 - g) * u])
-            on_p, on_u, mixed = F.logsigmoid(model(rows)).split(500)
-            penalty = ((g + (1 - g) * on_u.exp()).log() - mixed).square().mean()
-            loss = on_u.logsumexp(0).sum() - on_p.mean() + 0.1 * penalty
-        loss.backward()
-        optimizer.step()
-
-    return step
-
-
-def repeated(step, steps):
-    def turn():
-        start = time.perf_counter()
-        for _ in range(steps):
-            step()
-        return 1000 * (time.perf_counter() - start) / steps
-
-    step()
-    return turn
-
-
-def through_fit(model, batch_size, shape, steps):
-    """Functions that time an epoch of `fit`, and as many bare compiled steps."""
-    rows = np.random.default_rng(0).random((2, 4000, *shape), np.float32)
-    batches = pu.PUData.from_arrays(*rows).batches(batch_size, steps=steps)
-    model.compile()
-
-    def turn():
-        marks = []
-        clock = keras.callbacks.LambdaCallback(
-            on_epoch_end=lambda *_: marks.append(time.perf_counter())
+        yield at_most(
+            f"{case}: fit over the bare step", np.median(t["fit"] / t["Bare compiled step"]), 1.1
         )
-        model.fit(batches, epochs=2, callbacks=[clock], verbose=0)
-        return 1000 * (marks[1] - marks[0]) / steps
-
-    def bare():
-        step, batch = (
-            tf.function(model.train_step, jit_compile=True, autograph=False),
-            next(iter(batches)),
-        )
-        return repeated(lambda: step(batch), steps)
-
-    turn()
-    return turn, bare
 
 
-def compare(name):
-    method, network = name.split("-")
-    turns = {}
-    if method == "dgan":
-        steps = 4 if network == "paper" else 15
-        for fresh, mode in ((False, "one noise draw"), (True, "fresh noise")):
-            pair = pu.networks.generator(IMAGE, network), pu.networks.discriminator(IMAGE, network)
-            turns[f"fit, {mode}"], bare = through_fit(
-                pu.DGAN(*pair, fresh_noise=fresh), 64, IMAGE, steps
-            )
-            turns[f"PyTorch, {mode}"] = repeated(torch_dgan(network, fresh), steps)
-            turns |= {} if fresh else {"bare step": bare()}
-    else:
-        shape, steps = ((10,), 30) if network == "mlp" else (IMAGE, 10)
-        built = pu.networks.vpu_mlp(shape) if network == "mlp" else pu.networks.lenet(shape)
-        turns["fit"], bare = through_fit(
-            pu.VPU(built) if method == "vpu" else pu.NNPU(built, 0.4), 500, shape, steps
-        )
-        turns |= {"bare step": bare(), "PyTorch": repeated(torch_method(method, network), steps)}
-    best = np.min([[turn() for turn in turns.values()] for _ in range(3)], axis=0)
-    print(
-        f"{name}: " + "; ".join(f"{key} {ms:.1f}" for key, ms in zip(turns, best, strict=True)),
-        flush=True,
-    )
+def growth(kind):
+    found = call("scaling.growth", kind)
+    rows = [
+        [f"{kind}: {c}", *(f"{s:.0f} s, {mb:,.0f} MB" for s, mb in runs)]
+        for c, runs in found.items()
+    ]
+    show(["Command", "Small input", "Ten times as large"], rows)
+    for command, (small, large) in found.items():
+        yield at_most(f"{kind}: {command}, growth in time", large[0] / small[0], 11)
+        yield at_most(f"{kind}: {command}, growth in memory", large[1] / small[1], 1.5)
+
+
+def edge(mnist):
+    with process() as pool:
+        found = pool.submit(call, "edge.measure", mnist).result()
+    rows = [
+        [n, f"{kb:.0f}" if kb else "", f"{a:.2f}", f"{ms:.3g}"] for n, (kb, a, ms) in found.items()
+    ]
+    show(["Model", "kB", "Accuracy", "ms for one row"], rows)
+    keras, full, small = (found[name] for name in ("Keras", "TFLite float32", "TFLite int8"))
+    yield at_least("TFLite: speed-up for one row", keras[2] / full[2], 10)
+    yield at_most("int8: size over float32's", small[0] / full[0], 0.333)
+    yield at_most("int8: points of accuracy lost", full[1] - small[1], 0.5)
+
+
+def start_up():
+    command = [sys.executable, "-X", "importtime", "-m", "pu_keras", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    yield at_most("--help: TensorFlow modules imported", imports.count(" tensorflow"), 0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the targets' measures")
+    parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--mnist", type=Path, metavar="DIR", help="for `edge`; else small digits")
+    options = parser.parse_args()
+    parts = options.parts or PARTS
+    if set(parts) - set(PARTS) or options.turns < 1:
+        parser.error(f"the parts are {', '.join(PARTS)}, and --turns must be at least 1")
+    threads = str(len(os.sched_getaffinity(0)))
+    os.environ |= {"OMP_NUM_THREADS": threads, "TF_NUM_INTRAOP_THREADS": threads}
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    print(f"{threads} threads on the CPU, {options.turns} turns.\n")
+
+    cases = [part for part in parts if part in CASES]
+    measures = list(steps(cases, options.turns)) if cases else []
+    measures += [m for kind in ("table", "images") if kind in parts for m in growth(kind)]
+    measures += edge(options.mnist) if "edge" in parts else []
+    measures += start_up() if "help" in parts else []
+    show(["Measure", "Value", "Target", "Met"], [list(m.values()) for m in measures])
+    if options.json:
+        with atomic(options.json, overwrite=True) as draft:
+            draft.write_text(json.dumps(measures, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or __doc__.split("[")[1].split("]")[0].split():
-        compare(name)
+    main()

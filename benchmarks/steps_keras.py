@@ -1,0 +1,63 @@
+"""Our training steps: through `fit` with its input pipeline, and bare."""
+
+import time
+
+import keras
+import numpy as np
+
+import pu_keras as pu
+from pu_keras import kernels
+from pu_keras.networks.copying import sublayers
+
+IMAGE = (28, 28, 1)
+
+
+def make(case, **options):
+    """The compiled model, the shape of its rows, and its batch size."""
+    method, network = case.split("-")
+    keras.utils.set_random_seed(0)
+    shape = (10,) if network == "mlp" else IMAGE
+    if method == "dgan":
+        pair = pu.networks.generator(shape, network), pu.networks.discriminator(shape, network)
+        model = pu.DGAN(*pair, **options)
+    else:
+        built = pu.networks.vpu_mlp(shape) if network == "mlp" else pu.networks.lenet(shape)
+        model = pu.VPU(built) if method == "vpu" else pu.NNPU(built, 0.4)
+    model.compile()
+    return model, shape, 64 if method == "dgan" else 500
+
+
+def through_fit(case, steps, **options):
+    """Functions that time `steps` steps of `fit`, and as many of the bare compiled step."""
+    model, shape, size = make(case, **options)
+    rows = np.random.default_rng(0).random((2, 2000, *shape), np.float32)
+    batches = pu.PUData.from_arrays(*rows).batches(size, steps=steps + 1)
+    batch, step = next(iter(batches)), kernels.compiled(model.train_step, sublayers(model))
+
+    def fit():
+        marks = []
+
+        def mark(*_):
+            marks.append(time.perf_counter())
+
+        # Keras calls a batch's end from another thread, so the clock reads its beginning.
+        clock = keras.callbacks.LambdaCallback(on_train_batch_begin=mark, on_epoch_end=mark)
+        model.fit(batches, callbacks=[clock], verbose=0)
+        return (marks[-1] - marks[1]) / steps
+
+    def bare():
+        float(step(batch)["loss"])
+        start = time.perf_counter()
+        for _ in range(steps):
+            logs = step(batch)
+        float(logs["loss"])
+        return (time.perf_counter() - start) / steps
+
+    return fit, bare
+
+
+def ours(case, steps):
+    turns = dict(zip(("fit", "Bare compiled step"), through_fit(case, steps), strict=True))
+    if case.startswith("dgan"):
+        turns["fit, fresh noise"] = through_fit(case, steps, fresh_noise=True)[0]
+    return turns
