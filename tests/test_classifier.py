@@ -210,7 +210,9 @@ def test_public_names_and_signatures_are_pinned():
     from pu_keras.cli.commands import app
 
     lines = describe("pu", pu) + describe("ExportResult", ExportResult)
-    for name, command in get_command(app).commands.items():
+    commands = get_command(app).commands
+    commands |= {f"zoo {name}": command for name, command in commands["zoo"].commands.items()}
+    for name, command in commands.items():
         lines += [f"pu-keras {name} {flag}" for option in command.params for flag in option.opts]
     pinned = FIXTURES / "public-api.txt"
     if os.environ.get("PU_KERAS_PIN"):

@@ -35,7 +35,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
             if words[0] == "export" and not Path("model").exists():
                 shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / "table", "model")
             app(words, standalone_mode=False)
-            assert Path(words[words.index("--out") + 1]).exists()
+            for flag in {"--out", "--plot"} & set(words):
+                assert Path(words[words.index(flag) + 1]).exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -49,12 +49,11 @@ def entry_of(settings: Settings, added: Entries) -> Entry:
 
 
 def check(settings: Settings, added: Entries) -> None:
-    """Refuses settings that can't work, or that would be ignored, before anything trains."""
-    stated, schedule = settings.stated(), settings.schedule
+    """Refuses settings that can't work, before anything trains."""
+    schedule = settings.schedule
     if settings.method.name == AUTO:
-        unused = {"gan", "network", "schedule", "tuning"} & set(stated)
-        for name in sorted(unused | set(stated["method"]) - {"name"}):
-            raise PUError(f"`{name}` has no effect on the automatic method.")
+        if settings.method.options or settings.method.calibrate or settings.tuning.trials > 1:
+            raise PUError("The automatic method takes no `options`, `calibrate` or tuning.")
         return
     entry = entry_of(settings, added)
     own = [name for name in arguments_of(entry.cls) if name not in (*NOT_OPTIONS, *entry.fixed)]
@@ -66,11 +65,8 @@ def check(settings: Settings, added: Entries) -> None:
         if low >= high:
             raise PUError(f"`tuning.space` must have rising ranges. Received: {[low, high]}")
     held = settings.method.calibrate or schedule.keep == "best" or settings.tuning.trials > 1
-    judged = entry.two_stage or entry.cls is PUDiscriminator
-    style = {"normalization", "dropout"} & set(stated.get("network", ()))
     for broken, rule in (
         (settings.network.units and settings.network.name != "mlp", "`network.units` needs `mlp`"),
-        (style and not judged, f"`network.{min(style, default='')}` needs a discriminator"),
         (not schedule.epochs and not entry.two_stage, "`schedule.epochs` = 0 needs a GAN"),
         (settings.tuning.trials > 1 and not settings.tuning.space, "tuning needs a `space`"),
         (held and not settings.split.held_out, "calibrating, tuning and `best` need `held_out`"),
@@ -83,6 +79,22 @@ def check(settings: Settings, added: Entries) -> None:
     ):
         if broken:
             raise PUError(f"In the settings for {settings.method.name!r}, {rule}.")
+
+
+def check_used(runs: list[Settings], added: Entries) -> None:
+    """Refuses a setting that none of a recipe's methods reads."""
+    entries = [entry_of(run, added) for run in runs if run.method.name != AUTO]
+    gan = any(entry.two_stage for entry in entries)
+    judged = gan or any(entry.cls is PUDiscriminator for entry in entries)
+    needs = dict.fromkeys(("network", "schedule"), (bool(entries), "a named method"))
+    needs |= dict.fromkeys(("gan.epochs", "gan.plain"), (gan, "a GAN"))
+    for path in ("gan.size", "network.normalization", "network.dropout"):
+        needs[path] = judged, "a discriminator"
+    for stated in (run.stated() for run in runs):
+        for path, (present, what) in needs.items():
+            section, _, name = path.partition(".")
+            if not present and section in stated and (not name or name in stated[section]):
+                raise PUError(f"`{path}` has no effect: it needs {what}, and the recipe has none.")
 
 
 def _arguments(settings: Settings, entry: Entry, prior: float) -> dict[str, Any]:

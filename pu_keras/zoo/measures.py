@@ -73,7 +73,10 @@ def of_generator(gan: Adversarial, problem: Problem, limit: int | None) -> dict[
         return judge.predict(rows, batch_size=250, verbose=0).ravel() >= 0.5
 
     right = called(encoder(problem.x_test.astype(encoder.spec.dtype))) == problem.y_test
-    return {"generated_positive": called(gan.generate(2000)).mean(), "judge_accuracy": right.mean()}
+    return {
+        "generated_positive": called(gan.generate(256 if limit else 2000)).mean(),
+        "judge_accuracy": right.mean(),
+    }
 
 
 def points(gan: Adversarial, problem: Problem) -> dict[str, list[list[float]]]:

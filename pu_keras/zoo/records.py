@@ -54,8 +54,8 @@ def read(folders: Iterable[Path]) -> dict[str, Record]:
 
 
 class Writer:
-    def __init__(self, folder: Path):
-        self._path = folder / f"records-{secrets.token_hex(4)}.jsonl"
+    def __init__(self, folder: Path, name: str | None = None):
+        self._path = folder / f"records-{name or secrets.token_hex(4)}.jsonl"
         self._text = ""
 
     def add(self, record: Record) -> None:

@@ -45,6 +45,7 @@ def prepare(
             builders.check(settings, added)
         except PUError as error:
             raise PUError(f"{path}, run {', '.join(labels.values())}: {error}") from None
+    builders.check_used([run.settings for run in asked.runs], added)
 
     for axis, label in (only or {}).items():
         check_choice("only", axis, asked.axes)

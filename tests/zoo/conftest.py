@@ -1,0 +1,92 @@
+"""Stand-ins for every data set, in the forms that the zoo reads."""
+
+import gzip
+import io
+import tarfile
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+
+from pu_keras.zoo import datasets
+
+
+def pictures(count, channels, side=12):
+    """Ten classes in turn. A class has its own bright row."""
+    y = np.arange(count) % 10
+    x = np.random.default_rng(count).integers(0, 60, (count, side, side, channels), np.uint8)
+    x[np.arange(count), y] = 255
+    return x, y
+
+
+def write_idx(folder, count):
+    folder.mkdir()
+    for split, (x, y) in (("train", pictures(count, 1)), ("t10k", pictures(40, 1))):
+        for name, header, values in (
+            ("images-idx3", [2051, *x.shape[:3]], x),
+            ("labels-idx1", [2049, len(y)], y.astype(np.uint8)),
+        ):
+            content = np.array(header, ">u4").tobytes() + values.tobytes()
+            (folder / f"{split}-{name}-ubyte.gz").write_bytes(gzip.compress(content, 1))
+
+
+def write_cifar(path):
+    with tarfile.open(path, "w:xz", preset=0) as archive:
+        for split, count in (("train", 300), ("test", 40)):
+            for i, (image, label) in enumerate(zip(*pictures(count, 3), strict=True)):
+                Image.fromarray(image).save(file := io.BytesIO(), "JPEG")
+                member = tarfile.TarInfo(f"cifar10/{split}/{datasets.CIFAR[label]}/{i}.jpg")
+                member.size = file.tell()
+                archive.addfile(member, io.BytesIO(file.getvalue()))
+
+
+def write_tables(folder):
+    folder.mkdir()
+    for seed, (name, width, classes, separator) in enumerate(
+        [
+            ("avila-tr.txt", 10, "AB", ","),
+            ("avila-ts.txt", 10, "AB", ","),
+            ("stable_.csv", 13, "10", ","),
+            ("pageblocks.txt", 10, "21314151", ", "),
+        ]
+    ):
+        x = np.random.default_rng(seed).normal(size=(400, width))
+        x[::2, 0] += 5
+        rows = ([*map(str, row), classes[i % len(classes)]] for i, row in enumerate(x.round(4)))
+        (folder / name).write_text("".join(separator.join(row) + "\n" for row in rows))
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    write_idx(root / "mnist", 2100)
+    write_idx(root / "fashion-mnist", 10_100)
+    write_cifar(root / "cifar10-jpeg.tar.xz")
+    write_tables(root / "uci")
+    return root
+
+
+@pytest.fixture
+def offline_tfds(monkeypatch, tmp_path):
+    """`tfds.load` gives made-up rows, under the feature names of the real builders."""
+    tfds = pytest.importorskip("tensorflow_datasets")
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+
+    def load(name, with_info):
+        info = tfds.builder_cls(name)(data_dir=tmp_path / "tfds").info
+        if name == "celeb_a":
+            assert "Male" in info.features["attributes"]
+            x = (
+                np.zeros((40, *info.features["image"].shape), np.uint8)
+                + pictures(40, 1)[0][:, :1, :1]
+            )
+            rows = {"image": x, "attributes": {"Male": np.arange(40) % 3 == 0}}
+            splits = {"train": rows, "test": rows}
+        else:
+            x, y = pictures(200, 3)
+            parts = {"train": (x, y), "test": (x[:40], y[:40]), "unlabelled": (x // 2, 0 * y - 1)}
+            splits = {k: dict(zip(info.supervised_keys, v, strict=True)) for k, v in parts.items()}
+        return {k: tf.data.Dataset.from_tensor_slices(v) for k, v in splits.items()}, info
+
+    monkeypatch.setattr(tfds, "load", load)

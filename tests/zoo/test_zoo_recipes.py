@@ -1,0 +1,128 @@
+"""The zoo's own recipes, results and models."""
+
+import hashlib
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from sklearn.datasets import load_digits
+
+import pu_keras as pu
+from pu_keras.zoo import builders, content, models, problems, recipes, records
+from pu_keras.zoo.sweep import Sweep
+
+RECIPES = {name: recipes.load(recipes.locate(name)) for name in recipes.names()}
+MEASURED = sorted(path.name for path in content.RESULTS.iterdir())
+
+
+def telling_runs():
+    """For each recipe, its first run and each that brings a new method, network or data set."""
+    seen, chosen = set(), {}
+    for name, recipe in RECIPES.items():
+        for run in recipe.runs:
+            s = run.settings
+            method = s.method.name, s.method.calibrate, s.schedule.mixed
+            parts = {method, s.network.name, s.network.normalization, s.data.name}
+            if name not in chosen or not parts <= seen:
+                chosen.setdefault(name, []).append(run)
+                seen |= parts
+    return chosen
+
+
+@pytest.fixture
+def eager():
+    """Two steps take less time than tracing them would."""
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)
+
+
+@pytest.mark.filterwarnings("ignore:Batch normalization", "ignore:Even though")
+@pytest.mark.usefixtures("offline_tfds", "eager", "short_training")
+@pytest.mark.parametrize(("name", "runs"), telling_runs().items(), ids=list(RECIPES))
+def test_each_recipe_runs_on_stand_in_data(name, runs, data, tmp_path):
+    for run in RECIPES[name].runs:
+        builders.check(run.settings, {})
+    builders.check_used([run.settings for run in RECIPES[name].runs], {})
+    short = {"limit": 1, "tuning.trials": 1}
+    runs = [run._replace(settings=run.settings.changed(short)) for run in runs]
+    if runs[0].settings.method.name != "auto":
+        runs = [r._replace(settings=r.settings.changed({"schedule.batch_size": 8})) for r in runs]
+    else:
+        tf.config.run_functions_eagerly(False)
+        runs = runs[:1]
+    sweep = Sweep(runs, tmp_path / name, data)
+    sweep.run(sweep.groups())
+    found = records.read([sweep.folder])
+    for run in runs:
+        metrics = found[run.settings.id].metrics
+        assert all(0 <= metrics[shown] <= 1 for shown in RECIPES[name].table.metrics)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_published_figures_belong_to_cells(name):
+    recipe = RECIPES[name]
+    assert set(recipe.published) <= set(recipe.table.metrics)
+    assert not recipe.published or "*(0." in pu.zoo.table(name).split("\n- ")[0]
+
+
+@pytest.mark.parametrize("name", MEASURED)
+def test_our_results_are_those_of_todays_recipe_and_stand_in_the_docs(name, tmp_path):
+    ids = {run.settings.id for run in RECIPES[name].runs}
+    assert set(records.read([content.RESULTS / name])) <= ids
+    assert records.read_recipe(content.RESULTS / name).runs == RECIPES[name].runs
+    page = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")
+    assert pu.zoo.table(name, plot=tmp_path / "plot.png") in page
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_split_has_the_stated_counts_and_stl10s_unlabelled_rows_join_u(data, offline_tfds):
+    settings = RECIPES["dgan-fig7"].runs[0].settings.changed({"split.prior": 0.6})
+    problem = problems.pose(settings, data)  # 210 rows of each class
+    assert (len(problem.train.positive), len(problem.train.population)) == (105, 175)
+    assert problem.y[problem.train.index[problem.train.population]].sum() == 105
+    assert (problem.x[problem.y == 1][:, 8] == 255).all() and len(problem.y_test) == 8
+
+    stl = next(s for labels, s in RECIPES["vpu-datasets"].runs if labels["data"] == "STL-10")
+    problem = problems.pose(stl, data)
+    assert (len(problem.whole.positive), len(problem.whole.population)) == (40, 400)
+    assert problem.prior == 0.5
+
+
+def test_trained_models_are_small_and_have_cards():
+    assert sum(path.stat().st_size for path in content.MODELS.rglob("*")) < 15e6
+    for name, entry in models.index().items():
+        files = [path for path in (content.MODELS / name).rglob("*") if path.is_file()]
+        assert sorted(entry["sha256"].values()) == sorted(
+            hashlib.sha256(path.read_bytes()).hexdigest() for path in files
+        )
+        headings = re.findall("^## (.*)", pu.zoo.card(name), re.MULTILINE)
+        assert headings == ["Input", "Data", "Protocol", "Metrics", "Limits"]
+        classifier = pu.zoo.load(name)
+        assert classifier.evaluate()["auc"].estimate > 0.9
+
+
+def test_the_dgan_finds_eights_that_it_never_saw_and_generates_other_digits():
+    x, y = load_digits(return_X_y=True)
+    small = tf.image.resize(x.reshape(-1, 8, 8, 1), (20, 16))
+    images = np.pad(np.clip(small * 32 - 130, 0, 255), [(0, 0), (4, 4), (6, 6), (0, 0)])
+    classifier = pu.zoo.load("dgan-mnist-8")
+    found = classifier.predict_proba(images.astype(np.uint8))
+    assert found[y == 8].mean() > found[y != 8].mean() + 0.4
+    noise = np.random.default_rng(0).normal(size=(200, 100))
+    generated = np.uint8(255 * pu.zoo.load_generator("dgan-mnist-8")(noise))
+    assert classifier.predict(generated).mean() < 0.1 < generated.mean() / 100
+
+
+def test_a_changed_or_unknown_model_is_refused(tmp_path, monkeypatch):
+    shutil.copytree(content.MODELS, tmp_path / "models")
+    monkeypatch.setattr(content, "MODELS", tmp_path / "models")
+    with (tmp_path / "models" / "dgan-mnist-8" / "generator.keras").open("ab") as file:
+        file.write(b"\0")
+    with pytest.raises(pu.PUError, match=r"generator\.keras is missing or fails its checksum"):
+        pu.zoo.load_generator("dgan-mnist-8")
+    with pytest.raises(pu.PUError, match="one of 'dgan-mnist-8'. Received: 'vpu-fashion'"):
+        pu.zoo.load_generator("vpu-fashion")

@@ -1,0 +1,203 @@
+"""Running a user's recipe, and making tables of its records."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pu_keras as pu
+from pu_keras.cli.commands import app
+from pu_keras.errors import Diverged
+from pu_keras.zoo import experiment, measures, recipes, records, sweep
+
+RECIPE = """format_version = 1
+title = "Points"
+seeds = [0, 1]
+data = { name = "gaussians", positive = [1] }
+split = { n_labeled = 200 }
+network = { name = "mlp", units = [8] }
+schedule = { epochs = 2, steps = 40, learning_rate = 0.03 }
+
+[grid.method]
+nnPU = { method.name = "nnpu" }
+VPU = { method.name = "vpu" }
+
+[published.accuracy]
+VPU = { "" = 0.75 }
+"""
+HINGE = """import tensorflow as tf
+import pu_keras as pu
+
+class Hinge(pu.Method):
+    def objective(self, positive, unlabeled):
+        return 2 * tf.reduce_mean(tf.nn.relu(1 - positive)) + tf.reduce_mean(tf.nn.relu(1 + unlabeled))
+"""
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(text=RECIPE, name="points.toml"):
+        Path(name).write_text(text, encoding="utf-8")
+        return name
+
+    return write
+
+
+@pytest.fixture
+def pretend(monkeypatch):
+    """Runs that train nothing. Seed 0 scores 0.6 and seed 1 0.8. Returns the runs' settings."""
+    seen = []
+
+    def findings(self, trained, name):
+        seen.append(trained.settings)
+        return {"metrics": {"accuracy": 0.6 + 0.2 * trained.settings.seed}}
+
+    monkeypatch.setattr(experiment.Experiment, "train", lambda self: self)
+    monkeypatch.setattr(sweep.Sweep, "_findings", findings)
+    return seen
+
+
+def test_a_sweep_learns_and_takes_a_method_from_one_file(write, capsys):
+    command = ["zoo", "run", write(RECIPE.replace("[0, 1]", "[0]")), "--add", write(HINGE, "h.py")]
+    app([*command, "--keep-models"], standalone_mode=False)
+    table = capsys.readouterr().out
+    for method in ("nnPU", "VPU", "Hinge"):
+        assert float(re.search(rf"\| {method} \| (\S+)", table)[1]) > 0.97
+    for record in records.read([Path("zoo-results/points")]).values():
+        assert (
+            record.seconds > 0 and record.hardware and {"keras", "pu-keras"} < set(record.versions)
+        )
+        kept = pu.Classifier.load(f"zoo-results/points/models/{record.id}/classifier")
+        assert kept.predict([[0.7, 0.7], [-0.7, -0.7]]).tolist() == [1, 0]
+    assert "| Hinge | 0.9" in pu.zoo.table(pu.zoo.run("points.toml"))  # it stays without `add`
+
+
+def test_sweeps_resume_and_split_among_machines(write, pretend):
+    first = pu.zoo.run(write(), "a", shard=(1, 2))
+    second = pu.zoo.run("points.toml", "b", shard=(2, 2))
+    assert len({settings.id for settings in pretend}) == len(pretend) == 4
+    assert "| VPU | not run *(0.750)* |" in pu.zoo.table(first)
+    # The mean of 0.6 and 0.8 has a standard error of 0.1.
+    assert "| VPU | 0.700 ± 0.100 *(0.750)* |" in pu.zoo.table(first, second)
+
+    pu.zoo.run("points.toml", "a")
+    assert len(pretend) == 6
+    pu.zoo.run(write(RECIPE.replace("[0, 1]", "[0, 1, 2]")), "a", only={"method": "VPU"})
+    assert [(s.method.name, s.seed) for s in pretend[6:]] == [("vpu", 2)]
+    assert "| nnPU | 0.700 ± 0.100 [2 of 3] |" in pu.zoo.table(first)
+    with pytest.raises(pu.PUError, match="same recipe"):
+        pu.zoo.table(first, second)
+    pu.zoo.run(write(RECIPE.replace("0.03", "0.02")), "a")  # other settings are other runs
+    assert len(pretend) == 11
+
+
+def test_tuning_keeps_the_best_trial_for_all_seeds(write, pretend, monkeypatch):
+    tried = []
+
+    def trial(self, settings):
+        tried.append(settings.schedule.learning_rate)
+        return -abs(np.log(tried[-1] / 1e-3))
+
+    monkeypatch.setattr(sweep.Sweep, "_trial", trial)
+    tuning = 'tuning = { trials = 6, space = { "schedule.learning_rate" = [1e-4, 1e-2] } }\n[grid'
+    pu.zoo.run(write(RECIPE.replace("[grid", tuning)), only={"method": "VPU"})
+    assert len(set(tried)) == 6 and tried[0] == 0.03
+    best = min(tried, key=lambda rate: abs(np.log(rate / 1e-3)))
+    assert [settings.schedule.learning_rate for settings in pretend] == [best, best]
+
+
+def test_tuning_scores_a_trial_near_its_true_accuracy_and_the_estimate_grows_with_the_work(write):
+    runs = recipes.load(Path(write())).runs
+    assert sweep.Sweep(runs, Path("out"), None)._trial(runs[0].settings) > 0.9
+    short = pu.zoo.estimate("points.toml", only={"method": "nnPU"})
+    long = pu.zoo.estimate(write(RECIPE.replace("40", "4000000")), only={"method": "nnPU"})
+    assert 0 < 10 * short < long
+    assert not Path("zoo-results").exists()
+
+
+def test_runs_share_and_continue_one_generator(write):
+    text = RECIPE.partition("[grid")[0].replace("[0, 1]", "[0]").replace("epochs = 2", "epochs = 1")
+    text += """method = { name = "dgan" }
+        gan = { plain = true }
+        grid = { "gan.epochs" = [2, 1] }
+        table = { columns = "gan.epochs" }"""
+    found = records.read([pu.zoo.run(write(text))]).values()
+    assert {r.settings["gan"]["epochs"]: r.reused_epochs for r in found} == {1: 0, 2: 1}
+    assert [path.name for path in Path("zoo-results").iterdir()] == ["points"]
+
+
+def test_a_diverged_run_is_recorded_and_labels_stay_text(write, monkeypatch):
+    def diverge(self):
+        raise Diverged("the loss had become nan")
+
+    monkeypatch.setattr(experiment.Experiment, "train", diverge)
+    table = pu.zoo.table(pu.zoo.run(write(RECIPE.replace("nnPU =", '"<b>|$x" ='))), plot="p.svg")
+    assert r"| \<b>\|$x | no figure [2 diverged] |" in table
+
+
+def test_the_balanced_f1_by_hand():
+    # One of two positives is found, and two of eight negatives are flagged.
+    found = measures.of_scores(np.array([1, 0, 1, 1, *[0] * 6]), np.arange(10) < 2)
+    assert found["f1"] == pytest.approx(2 / (2 + 1 + 2))
+    assert found["f1_balanced"] == pytest.approx(2 * 0.5 / (2 * 0.5 + 0.5 + 0.25))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format_version = 1", "", "must have a `format_version`"),
+        ("format_version = 1", "format_version = 2", "newer pu-keras"),
+        ('"Points"', "Points", "must be TOML.*line 2"),
+        ("epochs = 2", "epoch = 2", "`schedule.epoch` is not a setting"),
+        ("epochs = 2", 'epochs = "2"', "`schedule.epochs` is wrong.*integer. Received: 2"),
+        ("0.03", "nan", "`schedule.learning_rate` is wrong"),
+        ("n_labeled = 200", "rho = 0.5", "`rho` with `prior`"),
+        ("[0, 1]", "[0, 0]", "each seed once"),
+        ('"vpu"', '"vpo"', "run VPU: `method.name` must be one of.*'vpo'"),
+        ('"vpu"', '"vpu", method.options.gamma = 1', "`method.options` must be one of"),
+        ('"vpu"', '"vpu", schedule.mixed = true', "`mixed` is for uPU"),
+        ('"vpu"', '"vpu", gan.epochs = 3', "`gan.epochs` has no effect"),
+        ('"vpu"', '"auto", method.calibrate = true', "takes no `options`"),
+        ("units = [8]", "dropout = 0.1", "needs a discriminator"),
+        ("positive = [1]", "positive = [7]", r"has \['0', '1'\]"),
+        ('"gaussians"', '"avila"', "needs uci/avila-tr.txt"),
+        ("seeds", 'extends = "points.toml"\nseeds', "circle"),
+        ("seeds", 'table = { rows = ["digit"] }\nseeds', "`table.rows`"),
+        (
+            "seeds",
+            'tuning = { trials = 2, space = { "split.rate" = [1, 2] } }\nseeds',
+            "split.rate",
+        ),
+    ],
+)
+def test_a_bad_recipe_is_refused_before_anything_is_written(write, old, new, message):
+    with pytest.raises(pu.PUError, match=message):
+        pu.zoo.run(write(RECIPE.replace(old, new)))
+    assert not Path("zoo-results").exists()
+
+
+def test_damaged_or_newer_records_and_foreign_folders_are_refused(write, pretend):
+    folder = pu.zoo.run(write())
+    (path,) = folder.glob("records-*")
+    text = path.read_text()
+    for changed, message in (
+        (text[:-20], "line 4 is damaged"),
+        (json.dumps({"format_version": 2}), "newer pu-keras"),
+    ):
+        path.write_text(changed)
+        with pytest.raises(pu.PUError, match=message):
+            pu.zoo.table(folder)
+    (folder / "recipe.json").unlink()
+    with pytest.raises(pu.PUError, match="holds something else"):
+        pu.zoo.run("points.toml")
+
+
+def test_every_released_format_opens():
+    folder = Path(__file__).parents[1] / "fixtures" / "format-1" / "zoo"
+    stored = records.read([folder / "points"])
+    assert {run.settings.id for run in recipes.load(folder / "points.toml").runs} == set(stored)
+    assert pu.zoo.table(folder / "points") == (folder / "table.md").read_text("utf-8")
