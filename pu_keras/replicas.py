@@ -47,7 +47,7 @@ def averaged(values: list[Any]) -> list[tf.Tensor]:
     """Inside a step, each value's mean over the replicas."""
     if count() == 1 or not values:
         return values
-    dense = [tf.convert_to_tensor(value) for value in values]
+    dense = [tf.identity(tf.convert_to_tensor(v)) for v in values]  # each gets a device
     return list(tf.distribute.get_replica_context().all_reduce("MEAN", dense))
 
 
@@ -85,7 +85,7 @@ def stepper(
 def sharded(
     strategy: tf.distribute.Strategy, load: Loader, steps: int | None
 ) -> tuple[tf.distribute.DistributedDataset, int | None]:
-    """Each replica's equal share of every global batch, and the steps in an epoch if they are known.
+    """Each replica's equal share of every global batch, and an epoch's steps if they are known.
 
     Rows that are left over are dropped. `load` gets a function that cuts global batches down to
     this worker's, and may read their rows after that.
@@ -134,6 +134,7 @@ def from_chief(
     message = io.BytesIO()
     if is_chief(strategy):
         arrays: list[np.ndarray] = []
+        outcome: dict[str, Any]
         try:
             result = work()
             arrays, outcome = (result[0], {"facts": result[1]}) if result else ([], {})
@@ -205,5 +206,5 @@ def cluster() -> Iterator[tf.distribute.Strategy | None]:
         yield _joined(os.environ["TF_CONFIG"])
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         raise PUError(
-            "Another worker has stopped. Start all of them again, to go on from the last checkpoint."
+            "Another worker has stopped. Start them all again to go on from the last checkpoint."
         ) from error

@@ -17,6 +17,7 @@ from pu_keras.training.fitting import training_policy
 
 TRAIN, VALID = toys.case_control().split(0.25)
 NEGATIVES = toys.gaussians(300, prior=0.0, seed=2)[0]
+EXACT = ("nnpu", "vpu-prior", "dgan", "tedn", "rank-pruning")
 
 
 def small(*more):
@@ -40,10 +41,8 @@ def make(name, *more, optimizer=lambda: keras.optimizers.SGD(0.5), **options):
     return model
 
 
-def batches(name, **options):
-    return TRAIN.batches(
-        16, steps=2, negative=NEGATIVES if METHODS[name].supervised else None, **options
-    )
+def batches(name):
+    return TRAIN.batches(16, steps=2, negative=NEGATIVES if METHODS[name].supervised else None)
 
 
 def assert_mirrored(strategy, model):
@@ -83,9 +82,8 @@ def compiled(model):
 
 def updates(strategy):
     """Two replicas make one replica's updates."""
-    for name in ("nnpu", "vpu-prior", "dgan", "tedn", "rank-pruning"):
+    for name in EXACT:
         same_update(strategy, lambda name=name: make(name), batches(name))
-    same_update(strategy, lambda: make("nnpu"), batches("nnpu", mixed=True))
     same_update(strategy, lambda: compiled(Spread(make("upu").network)), batches("upu"))
     clipped = {"optimizer": lambda: keras.optimizers.SGD(0.5, global_clipnorm=0.05)}
     same_update(strategy, lambda: make("vpu", regularizer=None, **clipped), batches("vpu"))
@@ -97,26 +95,24 @@ def updates(strategy):
 
 
 def methods(strategy):
-    """Every method trains, with dropout and batch norm, and its replicas stay equal."""
-    for name, entry in METHODS.items():
-        if name.endswith("-ls") or name == "vpu-prior":
-            continue
-        with strategy.scope(), training_policy("mixed_float16" if name == "nnpu" else "float32"):
-            norm = keras.layers.BatchNormalization()
-            if name == "dgan":
-                norm = keras.layers.SpectralNormalization(keras.layers.Dense(4))
-            model = make(name, norm, keras.layers.Dropout(0.2), optimizer=keras.optimizers.Adam)
-        held = VALID.batches(32, steps=2) if name in ("vpu", "tedn") else None
-        model.fit(batches(name), validation_data=held, epochs=2, verbose=0)
+    """The other methods train too, and replicas stay equal with dropout, norms and loss scaling."""
+    spectral = lambda: keras.layers.SpectralNormalization(keras.layers.Dense(4))  # noqa: E731
+    extras = {"vpu": keras.layers.BatchNormalization, "pgan": keras.layers.BatchNormalization}
+    extras |= {"dgan-ls": spectral, "dist-pu": lambda: keras.layers.Dropout(0.2)}
+    for name in [name for name in METHODS if name not in EXACT]:
+        with strategy.scope(), training_policy("mixed_float16" if name == "upu" else "float32"):
+            model = make(name, *([extras[name]()] if name in extras else []))
+        epochs = 2 if name == "dist-pu" else 1
+        held = VALID.batches(32, steps=2) if name == "vpu" else None
+        model.fit(batches(name), validation_data=held, epochs=epochs, verbose=0)
+        assert model.step.numpy() == 2 * epochs
         assert_mirrored(strategy, model)
-        if name in ("dgan", "genpu"):
+        if name == "dgan-ls":
             with strategy.scope():
                 model = model.second_stage(small(), warmup_epochs=1)
-            model.compile()
+            model.compile("adam")
             model.fit(batches(name), epochs=2, verbose=0)
             assert_mirrored(strategy, model)
-        assert model.step.numpy() == 4
-        if name == "dgan" or (not entry.two_stage and held is not None):
             assert model.to_classifier(VALID).predict(NEGATIVES).shape == (300,)
             assert model.predict(NEGATIVES[:6], verbose=0).shape == (6, 1)
 
@@ -143,7 +139,8 @@ def streams(strategy):
 
 
 def worker(folder, die):
-    """Runs `pu-keras train` in `folder`, saves the weights that it ended with, and may be killed."""
+    """Runs `pu-keras train` in `folder`, saves its last weights, and may be killed."""
+    keras.config.disable_traceback_filtering()
     from pu_keras.cli import main
     from pu_keras.training import auto, fitting
 

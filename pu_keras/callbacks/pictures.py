@@ -28,10 +28,10 @@ class _Picture(keras.callbacks.Callback):
         self.folder, self.overwrite = Path(folder), overwrite
 
     def on_train_begin(self, logs: Any = None) -> None:
+        self._writes = replicas.is_chief(self.model._strategy)
         if not isinstance(self.model, self._models):
             raise PUError(f"{type(self).__name__} can't draw a {type(self.model).__name__} model.")
         self._writer: Any = None
-        self._writes = replicas.is_chief(self.model._strategy)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self._writes and self._writer is None:

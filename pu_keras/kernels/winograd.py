@@ -46,7 +46,7 @@ def cost(images: tuple[int, ...], kernel: tuple[int, ...]) -> float:
 
 
 def convolve(images: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """Without stride or padding. Images and result have the shape (height, width, rows, channels)."""
+    """Without stride or padding. Images and result are (height, width, rows, channels)."""
     a, g, b = zip(*(transforms(images.shape[i], kernel.shape[i]) for i in (0, 1)), strict=True)
     taps = tf.reshape(kernel, (kernel.shape[0] * kernel.shape[1], -1))
     weights = tf.matmul(tf.constant(np.kron(*g), "float32"), taps)

@@ -322,7 +322,7 @@ class Engine(keras.Model):
         optimizer.apply(replicas.averaged(gradients), variables)
 
     def _agree(self) -> None:
-        """Workers whose own pipelines shuffle differently have estimated slightly different state."""
+        """Gives all workers the chief's estimates, since their pipelines may shuffle otherwise."""
         own = [v for v in self._non_trainable_variables if v.dtype == "float32"]
         if own and self._strategy is not None:
             stored = replicas.from_chief(self._strategy, lambda: ([v.numpy() for v in own], {}))

@@ -1,4 +1,4 @@
-"""From a run's settings to its models and optimizers, and the check that each setting has effect."""
+"""From a run's settings to its models and optimizers, and the checks that come first."""
 
 import hashlib
 import runpy

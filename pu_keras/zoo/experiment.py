@@ -35,7 +35,7 @@ def generator_key(settings: Settings) -> str:
         "schedule": {"steps", "batch_size"},
     }
     whole = dict.fromkeys(("data", "split", "seed", "limit"), True)
-    return digest(settings.model_dump(include={**whole, **first}))  # type: ignore[arg-type]
+    return digest(settings.model_dump(include={**whole, **first}))
 
 
 def batches_for(settings: Settings, problem: Problem, supervised: bool = False) -> Batches:

@@ -37,12 +37,13 @@ def _means(results: Results) -> Figure:
     axes = figure.subplots()
     for i, name in enumerate(series):
         cells: list[Any] = [(name, place) if by_row else (place, name) for place in places]
-        means, errors, _ = zip(*(results.summary(*cell, metric) for cell in cells), strict=True)
+        means, errors, _ = zip(*(results.summary(r, c, metric) for r, c in cells), strict=True)
         lines = layout.plot == "lines"
         x = np.arange(len(places)) + (0 if lines else 0.7 * ((i + 0.5) / len(series) - 0.5))
-        style = {"color": f"C{i}", "markersize": 4}
-        axes.errorbar(x, means, errors, fmt="o-" if lines else "o", label=_name(name), **style)
-        published = [results.published(*cell, metric) or math.nan for cell in cells]
+        axes.errorbar(
+            x, means, errors, fmt="o-" if lines else "o", label=_name(name), color=f"C{i}", ms=4
+        )
+        published = [results.published(r, c, metric) or math.nan for r, c in cells]
         axes.plot(x, published, "x", color=f"C{i}")
     axes.set_xticks(range(len(places)), [_name(place) for place in places])
     axes.set(xlabel=layout.columns if by_row else " / ".join(layout.rows), ylabel=metric)
@@ -59,7 +60,7 @@ def _panels(results: Results) -> Figure:
     down = math.ceil(len(cells) / across)
     figure = Figure((2.9 * across, 2.5 * down), layout="constrained")
     for i, (row, column) in enumerate(cells, 1):
-        axes = figure.add_subplot(down, across, i)
+        axes: Any = figure.add_subplot(down, across, i)
         axes.set_title(" / ".join(filter(None, (*row, column))), fontsize=9)
         record = next((r for r in results.cells[row, column] if r and not r.error), None)
         if record and record.histograms:

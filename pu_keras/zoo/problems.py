@@ -37,7 +37,7 @@ class Problem:
 def pose(settings: Settings, root: Path | None) -> Problem:
     data, split = settings.data, settings.split
     labeled = datasets.load(data.name, root)
-    present = set(labeled.y.astype(str)) - {str(datasets.UNKNOWN)}
+    present = set(labeled.y.astype(str).tolist()) - {str(datasets.UNKNOWN)}
     positive = {str(name) for name in data.positive}
     negative = {str(name) for name in data.negative or present - positive}
     if not negative or positive & negative or not positive | negative <= present:

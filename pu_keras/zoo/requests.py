@@ -19,7 +19,7 @@ def prepare(
     shard: tuple[int, int],
     steps: int | None,
 ) -> tuple[Recipe, Sweep, list[list[Run]]]:
-    """The recipe to store with the results, its sweep, and the groups of runs that are asked for."""
+    """The recipe to store with the results, its sweep, and the groups of runs to do."""
     path = recipes.locate(name)
     recipe = recipes.load(path)
     folder = Path(out) / (path.stem + ("" if steps is None else f"-{steps}-steps"))

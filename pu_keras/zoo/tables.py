@@ -65,7 +65,7 @@ def _folder(source: PathLike) -> Path:
     if str(source) in recipes.names():
         return content.RESULTS / source
     raise PUError(
-        f"Results must be a folder with a {records.RECIPE}, as `pu-keras zoo run` writes, or a name "
+        f"Results must be a folder with a {records.RECIPE}, as `zoo run` writes, or a name "
         f"from `pu-keras zoo list`. Received: {str(source)!r}"
     )
 

@@ -124,5 +124,5 @@ def test_a_changed_or_unknown_model_is_refused(tmp_path, monkeypatch):
         file.write(b"\0")
     with pytest.raises(pu.PUError, match=r"generator\.keras is missing or fails its checksum"):
         pu.zoo.load_generator("dgan-mnist-8")
-    with pytest.raises(pu.PUError, match="one of 'dgan-mnist-8'. Received: 'vpu-fashion'"):
+    with pytest.raises(pu.PUError, match=r"one of 'dgan-mnist-8'\. Received: 'vpu-fashion'"):
         pu.zoo.load_generator("vpu-fashion")

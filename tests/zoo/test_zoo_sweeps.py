@@ -32,7 +32,8 @@ import pu_keras as pu
 
 class Hinge(pu.Method):
     def objective(self, positive, unlabeled):
-        return 2 * tf.reduce_mean(tf.nn.relu(1 - positive)) + tf.reduce_mean(tf.nn.relu(1 + unlabeled))
+        on_p = tf.reduce_mean(tf.nn.relu(1 - positive))
+        return on_p + tf.reduce_mean(tf.nn.relu(1 + unlabeled))
 """
 
 
@@ -73,7 +74,7 @@ def test_a_sweep_learns_and_takes_a_method_from_one_file(write, capsys):
         )
         kept = pu.Classifier.load(f"zoo-results/points/models/{record.id}/classifier")
         assert kept.predict([[0.7, 0.7], [-0.7, -0.7]]).tolist() == [1, 0]
-    assert "| Hinge | 0.9" in pu.zoo.table(pu.zoo.run("points.toml"))  # it stays without `add`
+    assert pu.zoo.table(pu.zoo.run("points.toml")) == table  # it stays without `add`
 
 
 def test_sweeps_resume_and_split_among_machines(write, pretend):
