@@ -139,10 +139,9 @@ def streams(strategy):
 
 
 def worker(folder, die):
-    """Runs `pu-keras train` in `folder`, saves its last weights, and may be killed."""
-    keras.config.disable_traceback_filtering()
+    """Runs `pu-keras train` in `folder`, saves each stage's weights, and may be killed."""
     from pu_keras.cli import main
-    from pu_keras.training import auto, fitting
+    from pu_keras.training import auto, fitting, plan
 
     fit = fitting.fit
 
@@ -153,14 +152,16 @@ def worker(folder, die):
 
         killer = keras.callbacks.LambdaCallback(on_epoch_begin=kill)
         history = fit(model, batches, epochs, title, checkpoint, held, (*callbacks, killer))
-        np.savez("weights.npz", *model.get_weights())
+        np.savez(f"{title}.npz", *model.get_weights())
         return history
 
     fitting.fit = watched
+    plan.NETWORKS["compact"] = lambda shape: pu.networks.mlp(shape, [32], batch_norm=True)
     auto.survey = lambda sample, *_: sample.raw(np.arange(len(sample)))[:, 0]
     os.chdir(folder)
     sys.argv[1:] = ["train", "--positive", "../p.npy", "--unlabeled", "../u.npy", "--out", "model"]
-    sys.argv += ["--method", "nnpu", "--network", "nnpu-mlp", "--epochs", "4"]
+    sys.argv += ["--method", "dgan", "--set", "gan_epochs=2", "--epochs", "4"]
+    sys.argv += ["--learning-rate", "0.02"]
     main()
 
 

@@ -53,11 +53,13 @@ def test_two_workers_reach_equal_weights_and_resume_after_a_kill(tmp_path):
 
     for status, said in two_workers(tmp_path, "live", "live"):
         assert status == 0 and "Resuming after epoch 2" in said, said
-    chief, other = (np.load(tmp_path / name / "weights.npz") for name in "01")
-    assert chief["arr_0"] == 4 * 30  # the step
-    for name in chief.files:
-        np.testing.assert_array_equal(chief[name], other[name])
-    assert [path.name for path in (tmp_path / "1").iterdir()] == ["weights.npz"]
+    stages = {"First stage.npz": 2 * 30, "Training.npz": 4 * 30}
+    assert {path.name for path in (tmp_path / "1").iterdir()} == set(stages)  # and no output
+    for stage, steps in stages.items():
+        chief, other = (np.load(tmp_path / name / stage) for name in "01")
+        assert chief["arr_0"] == steps
+        for name in chief.files:
+            np.testing.assert_array_equal(chief[name], other[name])
     classifier = pu.Classifier.load(tmp_path / "0" / "model")
     x, y = toys.gaussians(500, seed=2)
     assert np.mean(classifier.predict(x) == y) > 0.9

@@ -1,5 +1,6 @@
 """The commands: a thin layer over the public functions."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -228,7 +229,8 @@ def export(
 def _training(given: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yields the arguments that `train` and `tune` share, and says how the run ended."""
     out = given["out"]
-    check_free(out, given["overwrite"], folder=True)
+    if not os.environ.get("TF_CONFIG"):  # else the chief checks, and tells the others
+        check_free(out, given["overwrite"], folder=True)
     if given["prior"] is not None:
         check_share("--prior", given["prior"])
     data = o.read_data(given)

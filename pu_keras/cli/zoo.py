@@ -66,6 +66,8 @@ def run(
     asked: dict[str, Any] = {"data": data, "add": add or (), "only": chosen, "steps": steps}
     asked["shard"] = int(parts[1]), int(parts[2])
     o.library()
+    if estimate and keep_models:
+        raise PUError("--keep-models has no effect with --estimate.")
     if estimate:
         from pu_keras.zoo.sweep import duration
 

@@ -85,10 +85,11 @@ class Adversarial(Configured):
             raise PUError(
                 "The generator and the discriminator each need an optimizer of their own."
             )
-        first = discriminator_optimizer or keras.optimizers.Adam(2e-4, beta_1=0.5)
+        with self._scope():
+            first = discriminator_optimizer or keras.optimizers.Adam(2e-4, beta_1=0.5)
+            second = generator_optimizer or keras.optimizers.Adam(1e-3, beta_1=0.5)
         self._compile(first, None, jit_compile, run_eagerly, steps_per_execution)
         del self._compile_arguments["metrics"]
-        second = generator_optimizer or keras.optimizers.Adam(1e-3, beta_1=0.5)
         self.generator_optimizer = self._scaled(second)
         self._build_optimizers()
 

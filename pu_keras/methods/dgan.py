@@ -65,4 +65,4 @@ class PGAN(Adversarial):
 class PNGAN(PGAN):
     """A supervised reference, not a PU method: PGAN on `data.batches(negative=...)`."""
 
-    streams = WITH_NEGATIVES
+    _streams = WITH_NEGATIVES

@@ -8,6 +8,8 @@ from pu_keras.methods.base import Method, entropy, mean
 from pu_keras.methods.engine import logits
 from pu_keras.networks.copying import sublayers
 
+_DROPOUTS = keras.layers.Dropout, keras.layers.GaussianDropout, keras.layers.AlphaDropout
+
 
 @keras.saving.register_keras_serializable("pu_keras")
 class PUDiscriminator(Method):
@@ -38,7 +40,7 @@ def verdict(network: keras.layers.Layer, *fakes: tf.Tensor, training: bool) -> l
     """A discriminator's logits for the generator's step: as in its own, but without dropout."""
     if not training or not has_batch_norm(network):
         return logits(network, *fakes, training=False)
-    rates = {d: d.rate for d in sublayers(network) if isinstance(d, keras.layers.Dropout)}
+    rates = {d: d.rate for d in sublayers(network) if isinstance(d, _DROPOUTS) and d.rate}
     try:
         for layer in rates:
             layer.rate = 0.0

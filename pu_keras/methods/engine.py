@@ -30,7 +30,7 @@ class Engine(keras.Model):
     test_function: Any
     jit_compile: bool
 
-    streams: tuple[tuple[str, ...], ...] = (("positive", "unlabeled"),)
+    _streams: tuple[tuple[str, ...], ...] = (("positive", "unlabeled"),)
     """The sets of keys that a batch may have, besides the optional "labeled"."""
 
     def __init__(self, *, seed: int = 0, **kwargs: Any):
@@ -125,7 +125,7 @@ class Engine(keras.Model):
     def _build_optimizers(self) -> None:
         if self.built and self.compiled:
             for optimizer, variables in self._optimized():
-                self._check_scope([*variables, optimizer.iterations])
+                self._check_scope([*variables, *optimizer.variables])
                 if not optimizer.built:
                     with self._scope():
                         optimizer.build(variables)
@@ -171,10 +171,9 @@ class Engine(keras.Model):
         if validation is not None:
             load = self._held_out(validation)
             self._check_batches("validation_data", validation := load(None))
-            spread = self._spread(load, kwargs.get("validation_steps"))
-            kwargs["validation_data"], kwargs["validation_steps"] = spread
-            if kwargs.get("validation_steps"):
-                validation = validation.take(kwargs["validation_steps"])
+            steps = kwargs.get("validation_steps")
+            kwargs["validation_data"], kwargs["validation_steps"] = self._spread(load, steps)
+            validation = validation.take(steps) if steps else validation
         keeper = _Keeper(lambda: self._end_epoch(training, validation))
         kwargs["callbacks"] = [keeper, *keras.tree.flatten(kwargs.get("callbacks") or [])]
         kwargs["shuffle"] = False  # the batches shuffle themselves
@@ -211,11 +210,11 @@ class Engine(keras.Model):
     def _check_batches(self, name: str, dataset: Any) -> None:
         element = dataset.element_spec if isinstance(dataset, tf.data.Dataset) else None
         keys = set(element) - {"labeled"} if isinstance(element, dict) else None
-        allowed = [set(stream) - {"labeled"} for stream in self.streams]
+        allowed = [set(stream) - {"labeled"} for stream in self._streams]
         if name == "validation_data":
             allowed.append({"positive", "unlabeled"})
         if keys is None or keys not in allowed or not isinstance(element, dict):
-            wanted = " or ".join(str(list(stream)) for stream in self.streams)
+            wanted = " or ".join(str(list(stream)) for stream in self._streams)
             raise PUError(
                 f"`{name}` must be `PUData.batches(...)`, or a tf.data.Dataset of dicts with the "
                 f"keys {wanted}, for {type(self).__name__}. "

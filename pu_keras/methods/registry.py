@@ -41,7 +41,7 @@ class Entry:
 
     @property
     def supervised(self) -> bool:
-        return "negative" in self.cls.streams[0]
+        return "negative" in self.cls._streams[0]
 
     @property
     def takes_prior(self) -> bool:

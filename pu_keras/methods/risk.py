@@ -24,7 +24,7 @@ class UPU(Method):
         surrogate: ℓ, `"sigmoid"` or `"logistic"`.
     """
 
-    streams = (("positive", "unlabeled"), ("rows", "labeled"))
+    _streams = (("positive", "unlabeled"), ("rows", "labeled"))
     prior: float
 
     def __init__(

@@ -24,7 +24,7 @@ class SecondStage(TEDn):
     the surest of that share join P. π is estimated as in (TED)ⁿ.
     """
 
-    streams = (("positive", "unlabeled"), ("positive", "unlabeled", "negative"))
+    _streams = (("positive", "unlabeled"), ("positive", "unlabeled", "negative"))
 
     def __init__(
         self,

@@ -17,7 +17,7 @@ class PN(Method):
     It trains on `data.batches(negative=...)`.
     """
 
-    streams = WITH_NEGATIVES
+    _streams = WITH_NEGATIVES
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
         return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0))) / 2

@@ -61,7 +61,7 @@ class VPUDual(Method):
     """
 
     prior: float
-    CAP = 15.0
+    _CAP = 15.0
 
     def __init__(
         self, network: keras.layers.Layer, prior: float, *, penalty: float = 1.0, **kwargs: Any
@@ -72,12 +72,12 @@ class VPUDual(Method):
         self.log_mean = self._state("log_mean", 0.0)
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        constraint = mean(tf.exp(tf.minimum(unlabeled, self.CAP))) - 1
-        return self.penalty * tf.square(constraint) - mean(tf.minimum(positive, self.CAP))
+        constraint = mean(tf.exp(tf.minimum(unlabeled, self._CAP))) - 1
+        return self.penalty * tf.square(constraint) - mean(tf.minimum(positive, self._CAP))
 
     def posterior(self, logit: tf.Tensor) -> tf.Tensor:
         return tf.exp(tf.minimum(math.log(self.prior) + logit - self.log_mean, 0.0))
 
     def _end_fit(self, training: tf.data.Dataset) -> None:
-        s = np.minimum(self._logits_of(training).unlabeled, self.CAP)
+        s = np.minimum(self._logits_of(training).unlabeled, self._CAP)
         self.log_mean.assign(np.logaddexp.reduce(s) - math.log(len(s)))

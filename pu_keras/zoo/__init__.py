@@ -71,7 +71,7 @@ def run(
     stored, sweep, groups = requests.prepare(recipe, out, data, add, only, shard, steps)
     sweep.keep = keep_models
     with progress.verbosity(verbose):
-        sweep.check_data(groups)
+        sweep.rehearse(groups)
         records.write_recipe(sweep.folder, stored)
         sweep.run(groups)
     return sweep.folder

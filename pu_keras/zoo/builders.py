@@ -60,17 +60,20 @@ def check(settings: Settings, added: Entries) -> None:
     for name in settings.method.options:
         check_choice("method.options", name, own)
     check_choice("network.name", settings.network.name, [*NETWORKS, "nnpu-convnet"])
-    for path, (low, high) in settings.tuning.space.items():
-        check(settings.changed({path: low}).model_copy(update={"tuning": Tuning()}), added)
-        if low >= high:
-            raise PUError(f"`tuning.space` must have rising ranges. Received: {[low, high]}")
+    for low, high in (
+        limits for limits in settings.tuning.space.values() if limits[0] >= limits[1]
+    ):
+        raise PUError(f"`tuning.space` must have rising ranges. Received: {[low, high]}")
+    for corner in _corners(settings):
+        check(corner, added)
     held = settings.method.calibrate or schedule.keep == "best" or settings.tuning.trials > 1
     for broken, rule in (
         (settings.network.units and settings.network.name != "mlp", "`network.units` needs `mlp`"),
         (not schedule.epochs and not entry.two_stage, "`schedule.epochs` = 0 needs a GAN"),
         (settings.tuning.trials > 1 and not settings.tuning.space, "tuning needs a `space`"),
+        (settings.tuning.trials > 1 and not schedule.epochs, "tuning needs a classifier"),
         (held and not settings.split.held_out, "calibrating, tuning and `best` need `held_out`"),
-        (schedule.mixed and ("rows", "labeled") not in entry.cls.streams, "`mixed` is for uPU"),
+        (schedule.mixed and ("rows", "labeled") not in entry.cls._streams, "`mixed` is for uPU"),
         (
             "fold_epochs" in own
             and schedule.epochs <= _arguments(settings, entry, 0.5).get("fold_epochs", 5),
@@ -79,6 +82,29 @@ def check(settings: Settings, added: Entries) -> None:
     ):
         if broken:
             raise PUError(f"In the settings for {settings.method.name!r}, {rule}.")
+
+
+def _corners(settings: Settings) -> list[Settings]:
+    """The settings at the low and at the high end of the tuning space."""
+    space = settings.tuning.space
+    ends = [{path: limits[i] for path, limits in space.items()} for i in (0, 1) if space]
+    return [settings.changed(end).model_copy(update={"tuning": Tuning()}) for end in ends]
+
+
+def rehearse(settings: Settings, added: Entries, shape: Shape) -> None:
+    """Makes the models, which check their own arguments."""
+    for each in () if settings.method.name == AUTO else (settings, *_corners(settings)):
+        entry = entry_of(each, added)
+        try:
+            if entry.two_stage:
+                first_stage(each, entry, shape, 0.5)
+                _classifier(each, shape)
+            else:
+                last_stage(each, entry, shape, 0.5, None)
+        except TypeError as error:
+            raise PUError(
+                f"{each.method.name} must need only its networks and a `prior`: {error}"
+            ) from error
 
 
 def check_used(runs: list[Settings], added: Entries) -> None:
@@ -90,6 +116,11 @@ def check_used(runs: list[Settings], added: Entries) -> None:
     needs |= dict.fromkeys(("gan.epochs", "gan.plain"), (gan, "a GAN"))
     for path in ("gan.size", "network.normalization", "network.dropout"):
         needs[path] = judged, "a discriminator"
+    trains = any(
+        run.schedule.epochs and run.method.name not in (AUTO, "discriminator") for run in runs
+    )
+    for path in ("network.name", "network.units", "network.augment", "schedule.l2"):
+        needs[path] = trains, "a classifier to train"
     for stated in (run.stated() for run in runs):
         for path, (present, what) in needs.items():
             section, _, name = path.partition(".")

@@ -38,6 +38,12 @@ def generator_key(settings: Settings) -> str:
     return digest(settings.model_dump(include={**whole, **first}))
 
 
+def stage_epochs(settings: Settings) -> tuple[int, int]:
+    """The epochs of the GAN, if there is one, and of the classifier."""
+    first, last = settings.gan.epochs, settings.schedule.epochs
+    return (1, 2 if last else 0) if settings.limit else (first, last)
+
+
 def batches_for(settings: Settings, problem: Problem, supervised: bool = False) -> Batches:
     schedule, negative = settings.schedule, problem.negatives if supervised else None
     steps = settings.limit or schedule.steps
@@ -78,7 +84,7 @@ class Experiment:
             keras.utils.set_random_seed(settings.seed)
             self.gan = builders.first_stage(*described)
             self.gan.compile()
-            epochs = 1 if settings.limit else settings.gan.epochs
+            epochs = stage_epochs(settings)[0]
             self._fit("gan", self.gan, batches, epochs, self._checkpoint(epochs))
         if settings.schedule.epochs:
             keras.utils.set_random_seed(settings.seed)
@@ -104,10 +110,9 @@ class Experiment:
         )
         model.compile(builders.optimizer(settings.schedule, len(batches)), jit_compile=not short)
         callbacks: list[keras.callbacks.Callback] = []
-        epochs = 2 if settings.limit else settings.schedule.epochs
+        epochs = stage_epochs(settings)[1]
         if settings.schedule.keep == "best":
-            best = keras.callbacks.EarlyStopping(patience=epochs, restore_best_weights=True)
-            callbacks.append(best)
+            callbacks.append(_LowestLoss(patience=epochs, restore_best_weights=True))
         if isinstance(model, PUDiscriminator):
             self.watch = measures.Histograms(self.problem)
             callbacks.append(self.watch)
@@ -135,6 +140,17 @@ class Experiment:
         self.reused_epochs += epochs - len(clock.epochs)
         if clock.epochs:
             self.step_seconds[stage] = float(np.mean([np.median(e) for e in clock.epochs]))
+
+
+class _LowestLoss(keras.callbacks.EarlyStopping):
+    """Starts anew with each phase of a method, since their losses can't be compared."""
+
+    _phase = 0
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.model._traced_phase != self._phase:
+            self._phase, self.best, self.best_weights = self.model._traced_phase, None, None
+        super().on_epoch_end(epoch, logs)
 
 
 class _Clock(keras.callbacks.Callback):

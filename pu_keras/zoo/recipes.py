@@ -68,12 +68,28 @@ class Recipe(Section):
         for seed, *point in itertools.product(self.seeds, *self.axes.values()):
             values, labels = self.settings, dict(zip(self.axes, point, strict=True))
             for axis, label in labels.items():
-                values = merged(values, self.axes[axis][label])
+                changes = self.axes[axis][label]
+                values = merged(values, changes)
+                if is_added(changes):  # the other methods' options are not its own
+                    values = values | {"method": changes["method"]}
+            if "seed" in values:
+                raise PUError(f"{', '.join(point)}: `seed` is not a setting. Use `seeds`.")
             runs.append(Run(labels, validated(Settings, values | {"seed": seed}, ", ".join(point))))
         return runs
 
+    def with_methods(self, methods: dict[str, dict[str, Any]]) -> "Recipe":
+        """A copy whose axis "method" also has those of `methods` that it lacks."""
+        own = self.axes["method"]
+        more = {label: changes for label, changes in methods.items() if label not in own}
+        return self.changed(grid=self.grid | {"method": own | more})
+
     def changed(self, **values: Any) -> "Recipe":
         return Recipe(**(self.model_dump() | values))
+
+
+def is_added(changes: dict[str, Any]) -> bool:
+    """Whether a label's changes stand for a method from a user's file."""
+    return isinstance(changes.get("method"), dict) and "source" in changes["method"]
 
 
 def names() -> list[str]:

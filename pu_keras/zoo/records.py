@@ -66,6 +66,9 @@ class Writer:
 
 
 def write_recipe(folder: Path, recipe: recipes.Recipe) -> None:
+    """Methods that were added to the folder before stay in its table."""
+    before = read_recipe(folder).axes["method"] if (folder / RECIPE).exists() else {}
+    recipe = recipe.with_methods({k: v for k, v in before.items() if recipes.is_added(v)})
     with atomic(folder / RECIPE, overwrite=True) as draft:
         draft.write_text(json.dumps(recipe.model_dump(), indent=1) + "\n", encoding="utf-8")
 

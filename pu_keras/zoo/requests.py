@@ -19,7 +19,7 @@ def prepare(
     shard: tuple[int, int],
     steps: int | None,
 ) -> tuple[Recipe, Sweep, list[list[Run]]]:
-    """The recipe to store with the results, its sweep, and the groups of runs to do."""
+    """The recipe with the added methods, its sweep, and the groups of runs to do."""
     path = recipes.locate(name)
     recipe = recipes.load(path)
     folder = Path(out) / (path.stem + ("" if steps is None else f"-{steps}-steps"))
@@ -32,34 +32,29 @@ def prepare(
         recipe = recipe.changed(settings=recipe.settings | {"limit": check_count("steps", steps)})
 
     added: builders.Entries = {}
-    methods = dict(recipe.axes["method"])
     for file in [add] if isinstance(add, str | Path) else add:
         entries, checksum = builders.methods_in(Path(file))
-        for label in entries.keys() & methods.keys():
+        for label in entries.keys() & recipe.axes["method"].keys():
             raise PUError(f"{file} must not define {label!r}, which the recipe already has.")
         added |= entries
-        methods |= {label: {"method": {"name": label, "source": checksum}} for label in entries}
-    asked = recipe.changed(grid=recipe.grid | {"method": methods})
-    for labels, settings in asked.runs:
+        methods = {label: {"method": {"name": label, "source": checksum}} for label in entries}
+        recipe = recipe.with_methods(methods)
+    for labels, settings in recipe.runs:
         try:
             builders.check(settings, added)
         except PUError as error:
             raise PUError(f"{path}, run {', '.join(labels.values())}: {error}") from None
-    builders.check_used([run.settings for run in asked.runs], added)
+    builders.check_used([run.settings for run in recipe.runs], added)
 
     for axis, label in (only or {}).items():
-        check_choice("only", axis, asked.axes)
-        check_choice(axis, label, asked.axes[axis])
-    wanted = {r.settings.id for r in asked.runs if r.labels.items() >= dict(only or {}).items()}
-    sweep = Sweep(asked.runs, folder, None if data is None else Path(data), added)
+        check_choice("only", axis, recipe.axes)
+        check_choice(axis, label, recipe.axes[axis])
+    wanted = {r.settings.id for r in recipe.runs if r.labels.items() >= dict(only or {}).items()}
+    sweep = Sweep(recipe.runs, folder, None if data is None else Path(data), added)
     groups = [[run for run in group if run.settings.id in wanted] for group in sweep.groups()]
     groups = [group for group in groups if group][shard[0] - 1 :: shard[1]]
     datasets.load.cache_clear()
 
-    if (folder / records.RECIPE).exists():  # methods that were added before stay in the table
-        for label, changes in records.read_recipe(folder).axes["method"].items():
-            if changes.get("method", {}).get("source"):
-                methods.setdefault(label, changes)
-    elif folder.exists() and any(folder.glob("[!.]*")):
+    if folder.exists() and any(folder.glob("[!.]*")) and not (folder / records.RECIPE).exists():
         raise PUError(f"{folder} is needed for results, but holds something else. Move it.")
-    return recipe.changed(grid=recipe.grid | {"method": methods}), sweep, groups
+    return recipe, sweep, groups

@@ -19,7 +19,7 @@ from pu_keras import archive, progress
 from pu_keras.errors import Diverged, PUError
 from pu_keras.files import atomic
 from pu_keras.zoo import builders, measures, problems, records
-from pu_keras.zoo.experiment import Experiment, batches_for, generator_key
+from pu_keras.zoo.experiment import Experiment, batches_for, generator_key, stage_epochs
 from pu_keras.zoo.recipes import Run
 from pu_keras.zoo.records import Record
 from pu_keras.zoo.settings import Settings, digest
@@ -60,11 +60,16 @@ class Sweep:
                 own = records.read([other]) | own
         return own
 
-    def check_data(self, groups: list[list[Run]]) -> None:
-        """Loads the first missing run's data, so that a wrong folder is refused at once."""
-        known = self.known()
-        for run in [run for group in groups for run in group if run.settings.id not in known][:1]:
-            problems.pose(run.settings, self.data)
+    def rehearse(self, groups: list[list[Run]]) -> None:
+        """Loads the missing runs' data and builds their models, so that mistakes show at once."""
+        known, kinds = self.known(), {}
+        for settings in (run.settings for group in groups for run in group):
+            if settings.id not in known:
+                kinds[settings.data.name, _kind(settings)] = settings
+        posed: dict[str, problems.Problem] = {}
+        for (name, _), settings in sorted(kinds.items()):
+            posed = {name: posed.get(name) or problems.pose(settings, self.data)}
+            builders.rehearse(settings, self.added, posed[name].train.encoder.shape)
 
     def run(self, groups: list[list[Run]]) -> None:
         own, known, writer = records.read([self.folder]), self.known(), records.Writer(self.folder)
@@ -73,6 +78,7 @@ class Sweep:
         start, done = time.monotonic(), 0
         for group in groups:
             tuned = next((known[s.id].tuned for _, s in group if s.id in known), None)
+            before = done
             for labels, settings in group:
                 record = known.get(settings.id)
                 if record is None or (settings.id not in own and self._has_picture(record)):
@@ -83,11 +89,22 @@ class Sweep:
                     progress.say(f"{_summary(labels, record)}. About {duration(rest)} to go.")
                 if settings.id not in own:
                     writer.add(record)
-            for _, settings in () if self.keep else group:
-                for path in self._generators.glob(f"{generator_key(settings)}-*.npz"):
-                    path.unlink()
+                    own[record.id] = record
+                self._trials_file(settings).unlink(missing_ok=True)
+            if done > before and not self.keep:
+                self._tidy(generator_key(group[0].settings), set(own))
         with contextlib.suppress(OSError):
             self._generators.rmdir()
+
+    def _tidy(self, key: str, recorded: set[str]) -> None:
+        """Removes a generator's checkpoints once no run of the recipe needs them."""
+        users = [s for _, s in self.runs if self._two_stage(s) and generator_key(s) == key]
+        for settings in users if {s.id for s in users} <= recorded else ():
+            epochs = stage_epochs(settings)[0]
+            (self._generators / f"{key}-{epochs}.npz").unlink(missing_ok=True)
+
+    def _trials_file(self, settings: Settings) -> Path:
+        return self.folder / f".tuning-{settings.changed({'seed': 0}).id}.npz"
 
     @staticmethod
     def _has_picture(record: Record) -> bool:
@@ -105,7 +122,8 @@ class Sweep:
     def _tune(self, settings: Settings) -> dict[str, float]:
         """Random search, from the recipe's own values, by the estimated held-out accuracy.
 
-        All seeds share the result, which is found with seed 0's labels.
+        All seeds share the result, which is found with seed 0's labels. All trials are judged under
+        one prior: the method's own, or the lowest estimate, since weak models overstate it.
         """
         tuning = settings.tuning
         if tuning.trials == 1:
@@ -113,25 +131,24 @@ class Sweep:
         space = {path: loguniform(*limits) for path, limits in tuning.space.items()}
         drawn = ParameterSampler(space, 1 if settings.limit else tuning.trials - 1, random_state=0)
         trials = [{}, *({k: float(f"{v:.3g}") for k, v in values.items()} for values in drawn)]
-        path = self.folder / f".tuning-{settings.changed({'seed': 0}).id}.npz"
+        path = self._trials_file(settings)
         scores = archive.read(path)[1]["scores"] if path.exists() else []
         for values in trials[len(scores) :]:
             scores.append(self._trial(settings.changed({**values, "seed": 0})))
             archive.write(path, [], scores=scores)
-        path.unlink()
-        return trials[int(np.argmax(scores))]
+        recall, called, priors = np.transpose(scores)
+        return trials[int(np.argmax(2 * priors.min() * recall - called))]
 
-    def _trial(self, settings: Settings) -> float:
+    def _trial(self, settings: Settings) -> list[float]:
+        """The shares of held-out P and U that are called positive, and the classifier's prior."""
         experiment = self._experiment(settings)
-        valid, prior = experiment.problem.valid, experiment.problem.prior
         try:
-            classifier = experiment.train().classifier
+            classifier, valid = experiment.train().classifier, experiment.problem.valid
         except Diverged:
-            return -1.0
+            return [0.0, 1.0, 1.0]
         assert classifier is not None and valid is not None
         called = classifier.predict(valid.raw(np.arange(len(valid))))
-        recall, share = called[valid.positive].mean(), called[valid.population].mean()
-        return float(2 * prior * recall + 1 - share - prior)
+        return [called[valid.positive].mean(), called[valid.population].mean(), classifier.prior]
 
     def _measure(self, settings: Settings, tuned: dict[str, float]) -> Record:
         start, experiment = time.monotonic(), self._experiment(settings.changed(tuned))
@@ -189,14 +206,12 @@ class Sweep:
             for i, settings in enumerate(todo):
                 if settings.method.name == builders.AUTO:
                     raise PUError("The automatic method sets its own work, which has no estimate.")
-                kind = settings.model_dump(exclude={"seed", "split", "data", "tuning"})
-                kind["gan"].pop("epochs")
-                key = digest([settings.data.name, kind])
+                key = _kind(settings)
                 if key not in probes:
                     probes[key] = self._probe(settings)
                 overhead, step = probes[key]
                 steps = len(batches_for(settings, problems.pose(settings, self.data)))
-                first, last = (1, 2) if settings.limit else _epochs(settings)
+                first, last = stage_epochs(settings)
                 before, reached[generator_key(settings)] = reached[generator_key(settings)], first
                 seconds = steps * ((first - before) * step["gan"] + last * step["classifier"])
                 tunes = i == 0 and len(todo) == len(group) and settings.tuning.trials > 1
@@ -213,8 +228,11 @@ class Sweep:
         return time.monotonic() - start, defaultdict(float, experiment.step_seconds)
 
 
-def _epochs(settings: Settings) -> tuple[int, int]:
-    return settings.gan.epochs, settings.schedule.epochs
+def _kind(settings: Settings) -> str:
+    """Equal for runs with the same models and the same cost of a step."""
+    kind = settings.model_dump(exclude={"seed", "split", "data"})
+    kind["gan"].pop("epochs")
+    return digest([settings.data.name, kind])
 
 
 def _rounded(metrics: dict[str, float]) -> dict[str, float]:

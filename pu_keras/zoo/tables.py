@@ -72,13 +72,12 @@ def _folder(source: PathLike) -> Path:
 
 def _joined(folders: list[Path]) -> recipes.Recipe:
     """The folders' one recipe, with the methods that any of them added."""
-    first, *others = (records.read_recipe(folder) for folder in folders)
-    methods = dict(first.axes["method"])
+    joined, *others = (records.read_recipe(folder) for folder in folders)
     for other, folder in zip(others, folders[1:], strict=True):
-        if other.changed(grid=other.grid | {"method": first.grid["method"]}) != first.changed():
+        joined = joined.with_methods(other.axes["method"])
+        if other.with_methods(joined.axes["method"]).model_dump() != joined.model_dump():
             raise PUError(f"{folder} and {folders[0]} must hold results of the same recipe.")
-        methods |= {k: v for k, v in other.axes["method"].items() if k not in methods}
-    return first.changed(grid=first.grid | {"method": methods})
+    return joined
 
 
 def markdown(results: Results) -> str:

@@ -101,7 +101,7 @@ def test_tuning_keeps_the_best_trial_for_all_seeds(write, pretend, monkeypatch):
 
     def trial(self, settings):
         tried.append(settings.schedule.learning_rate)
-        return -abs(np.log(tried[-1] / 1e-3))
+        return [1.0, 0.4 + abs(np.log(tried[-1] / 1e-3)) / 10, 0.4]
 
     monkeypatch.setattr(sweep.Sweep, "_trial", trial)
     tuning = 'tuning = { trials = 6, space = { "schedule.learning_rate" = [1e-4, 1e-2] } }\n[grid'
@@ -111,9 +111,10 @@ def test_tuning_keeps_the_best_trial_for_all_seeds(write, pretend, monkeypatch):
     assert [settings.schedule.learning_rate for settings in pretend] == [best, best]
 
 
-def test_tuning_scores_a_trial_near_its_true_accuracy_and_the_estimate_grows_with_the_work(write):
+def test_a_real_trial_and_an_estimate_that_grows_with_the_work(write):
     runs = recipes.load(Path(write())).runs
-    assert sweep.Sweep(runs, Path("out"), None)._trial(runs[0].settings) > 0.9
+    found = sweep.Sweep(runs, Path("out"), None)._trial(runs[1].settings)
+    assert found == pytest.approx([1, 0.5, 0.5], abs=0.15) and found[2] != 0.5  # VPU gets no prior
     short = pu.zoo.estimate("points.toml", only={"method": "nnPU"})
     long = pu.zoo.estimate(write(RECIPE.replace("40", "4000000")), only={"method": "nnPU"})
     assert 0 < 10 * short < long
@@ -126,7 +127,8 @@ def test_runs_share_and_continue_one_generator(write):
         gan = { plain = true }
         grid = { "gan.epochs" = [2, 1] }
         table = { columns = "gan.epochs" }"""
-    found = records.read([pu.zoo.run(write(text))]).values()
+    pu.zoo.run(write(text), only={"gan.epochs": "1"})
+    found = records.read([pu.zoo.run("points.toml")]).values()
     assert {r.settings["gan"]["epochs"]: r.reused_epochs for r in found} == {1: 0, 2: 1}
     assert [path.name for path in Path("zoo-results").iterdir()] == ["points"]
 
@@ -160,6 +162,9 @@ def test_the_balanced_f1_by_hand():
         ("[0, 1]", "[0, 0]", "each seed once"),
         ('"vpu"', '"vpo"', "run VPU: `method.name` must be one of.*'vpo'"),
         ('"vpu"', '"vpu", method.options.gamma = 1', "`method.options` must be one of"),
+        ('"vpu"', '"vpu", method.options.weight = -1', "`weight` must be"),
+        ('"vpu"', '"vpu", seed = 3', "Use `seeds`"),
+        ('"mlp", units = [8]', '"lenet"', "needs an `input_shape`"),
         ('"vpu"', '"vpu", schedule.mixed = true', "`mixed` is for uPU"),
         ('"vpu"', '"vpu", gan.epochs = 3', "`gan.epochs` has no effect"),
         ('"vpu"', '"auto", method.calibrate = true', "takes no `options`"),
