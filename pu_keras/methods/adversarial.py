@@ -10,8 +10,9 @@ from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.methods.base import Configured, entropy, mean
 from pu_keras.methods.discriminator import verdict
-from pu_keras.methods.engine import Logs, logits, rows_in
+from pu_keras.methods.engine import logits, rows_in
 from pu_keras.methods.second_stage import SecondStage, sample
+from pu_keras.methods.stepping import Logs
 from pu_keras.networks.copying import float32_copy
 
 

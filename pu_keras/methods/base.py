@@ -21,7 +21,8 @@ from pu_keras.data.spec import InputSpec
 from pu_keras.errors import PUError, check_share
 from pu_keras.estimation.calibration import Calibration
 from pu_keras.estimation.scores import HeldOut
-from pu_keras.methods.engine import Engine, Logs, logits
+from pu_keras.methods.engine import Engine, logits
+from pu_keras.methods.stepping import Logs
 from pu_keras.networks.copying import float32_copy
 
 

@@ -1,7 +1,5 @@
 """The plumbing that all methods share: building, XLA, loss scaling, replicas and random streams."""
 
-import warnings
-from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -10,13 +8,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from pu_keras import kernels, replicas
-from pu_keras.data.batches import Batch, batches_of
+from pu_keras import replicas
+from pu_keras.data.batches import batches_of
 from pu_keras.data.encoding import Encoder
-from pu_keras.errors import Diverged, PUError, check_seed
+from pu_keras.errors import PUError, check_seed
+from pu_keras.methods.stepping import Keeper, stepper
 from pu_keras.networks.copying import sublayers
-
-Logs = dict[str, tf.Tensor]
 
 
 class Engine(keras.Model):
@@ -174,7 +171,7 @@ class Engine(keras.Model):
             steps = kwargs.get("validation_steps")
             kwargs["validation_data"], kwargs["validation_steps"] = self._spread(load, steps)
             validation = validation.take(steps) if steps else validation
-        keeper = _Keeper(lambda: self._end_epoch(training, validation))
+        keeper = Keeper(lambda: self._end_epoch(training, validation))
         kwargs["callbacks"] = [keeper, *keras.tree.flatten(kwargs.get("callbacks") or [])]
         kwargs["shuffle"] = False  # the batches shuffle themselves
         self._initial_epoch = None  # an interrupted `fit` may have left a checkpoint's
@@ -244,7 +241,7 @@ class Engine(keras.Model):
 
     def make_train_function(self, force: bool = False) -> None:
         if self.train_function is None or force:
-            self.train_function = self._stepper(self.train_step, watch=True)
+            self.train_function = stepper(self, self.train_step, watch=True)
 
     def _follow_phase(self) -> None:
         if self._phase() != self._traced_phase:
@@ -254,44 +251,7 @@ class Engine(keras.Model):
 
     def make_test_function(self, force: bool = False) -> None:
         if self.test_function is None or force:
-            self.test_function = self._stepper(self.test_step, watch=False)
-
-    def _stepper(self, step: Callable[[Batch], Logs], watch: bool) -> Callable[[Iterator], Logs]:
-        """Runs `step` under XLA, or without it from the moment that it fails to compile."""
-        traced = {True: kernels.compiled(step, sublayers(self))}
-        if self._strategy is not None:
-            optimizers = [optimizer for optimizer, _ in self._optimized()]
-            step = replicas.stepper(
-                self._strategy, step, optimizers, sublayers(self) if watch else []
-            )
-        traced[False] = step if self.run_eagerly else tf.function(step, autograph=False)
-        calls = 0
-
-        def run(batch: Batch) -> Logs:
-            nonlocal calls
-            calls += 1
-            try:
-                logs = traced[self.jit_compile](batch)
-            except tf.errors.OpError as error:
-                if not self.jit_compile or calls > 1:
-                    raise
-                logs = traced[False](batch)
-                self.jit_compile = False
-                reason = error.message.strip().partition("\n")[0][:200]
-                warnings.warn(
-                    f"XLA can't compile this network, so it runs without: {reason}", stacklevel=1
-                )
-            if watch and calls % 32 == 1:  # reading the loss waits for the device
-                _check_finite(float(logs["loss"]), self)
-            return logs
-
-        def execute(iterator: Iterator) -> Logs:
-            logs = run(next(iterator))
-            for _, batch in zip(range(self.steps_per_execution - 1), iterator, strict=False):
-                logs = run(batch)
-            return logs
-
-        return execute
+            self.test_function = stepper(self, self.test_step, watch=False)
 
     def _seed(self, stream: int) -> tf.Tensor:
         """A stateless seed for this step. Each use in a step takes its own `stream`, below 16."""
@@ -329,33 +289,8 @@ class Engine(keras.Model):
                 variable.assign(value)
 
 
-class _Keeper(keras.callbacks.Callback):
-    """Counts epochs, stops on NaN before any checkpoint is written, and follows the phases."""
-
-    def __init__(self, end_epoch: Callable[[], None]):
-        super().__init__()
-        self._end_epoch = end_epoch
-
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self.model._follow_phase()
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        _check_finite(logs.get("loss", 0.0), self.model)
-        self.model.epoch.assign_add(1)
-        self._end_epoch()
-        self.model._agree()
-
-
 def _cut(dataset: Any, cut: replicas.Cut | None) -> Any:
     return dataset if cut is None else cut(dataset)
-
-
-def _check_finite(loss: float, model: Engine) -> None:
-    if not abs(loss) < float("inf"):
-        raise Diverged(
-            f"Training stopped: the loss had become {loss} by step {int(model.step.numpy())}. "
-            "Lower the learning rate, or check the scale of the inputs."
-        )
 
 
 def logits(network: keras.layers.Layer, *batches: tf.Tensor, training: bool) -> list[tf.Tensor]:

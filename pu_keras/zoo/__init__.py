@@ -88,10 +88,10 @@ def estimate(
     steps: int | None = None,
 ) -> float:
     """The seconds that `run` would take here, from a few steps of each kind of run."""
-    from pu_keras.zoo import requests
+    from pu_keras.zoo import forecast, requests
 
     _, sweep, groups = requests.prepare(recipe, out, data, add, only, shard, steps)
-    return sweep.estimate(groups)
+    return forecast.seconds(sweep, groups)
 
 
 def table(*results: PathLike, plot: PathLike | None = None, overwrite: bool = False) -> str:

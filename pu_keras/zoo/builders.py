@@ -113,7 +113,7 @@ def check_used(runs: list[Settings], added: Entries) -> None:
     gan = any(entry.two_stage for entry in entries)
     judged = gan or any(entry.cls is PUDiscriminator for entry in entries)
     needs = dict.fromkeys(("network", "schedule"), (bool(entries), "a named method"))
-    needs |= dict.fromkeys(("gan.epochs", "gan.plain"), (gan, "a GAN"))
+    needs |= dict.fromkeys(("gan.epochs", "gan.plain", "gan.learning_rates"), (gan, "a GAN"))
     for path in ("gan.size", "network.normalization", "network.dropout"):
         needs[path] = judged, "a discriminator"
     trains = any(

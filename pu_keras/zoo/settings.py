@@ -59,6 +59,7 @@ class Gan(Section):
     size: Literal["compact", "paper"] = "compact"
     epochs: Count = 30
     plain: bool = False
+    learning_rates: Annotated[list[Positive], Field(min_length=2, max_length=2)] = [2e-4, 1e-3]
 
 
 class Network(Section):

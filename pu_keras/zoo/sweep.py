@@ -1,8 +1,7 @@
-"""Runs a recipe: what is still to do, in what order, and how long it will take."""
+"""Runs a recipe: what is still to do, in what order, and with what tuning."""
 
 import contextlib
 import datetime
-import tempfile
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -19,12 +18,10 @@ from pu_keras import archive, progress
 from pu_keras.errors import Diverged, PUError
 from pu_keras.files import atomic
 from pu_keras.zoo import builders, measures, problems, records
-from pu_keras.zoo.experiment import Experiment, batches_for, generator_key, stage_epochs
+from pu_keras.zoo.experiment import Experiment, generator_key, stage_epochs
 from pu_keras.zoo.recipes import Run
 from pu_keras.zoo.records import Record
 from pu_keras.zoo.settings import Settings, digest
-
-PROBE_STEPS = 8
 
 
 @dataclass
@@ -65,7 +62,7 @@ class Sweep:
         known, kinds = self.known(), {}
         for settings in (run.settings for group in groups for run in group):
             if settings.id not in known:
-                kinds[settings.data.name, _kind(settings)] = settings
+                kinds[settings.data.name, kind_of(settings)] = settings
         posed: dict[str, problems.Problem] = {}
         for (name, _), settings in sorted(kinds.items()):
             posed = {name: posed.get(name) or problems.pose(settings, self.data)}
@@ -114,7 +111,7 @@ class Sweep:
     def _generators(self) -> Path:
         return self.folder.parent / ".generators"
 
-    def _experiment(self, settings: Settings, generators: Path | None = None) -> Experiment:
+    def experiment(self, settings: Settings, generators: Path | None = None) -> Experiment:
         keras.utils.clear_session()
         problem = problems.pose(settings, self.data)
         return Experiment(settings, problem, self.added, generators or self._generators)
@@ -141,7 +138,7 @@ class Sweep:
 
     def _trial(self, settings: Settings) -> list[float]:
         """The shares of held-out P and U that are called positive, and the classifier's prior."""
-        experiment = self._experiment(settings)
+        experiment = self.experiment(settings)
         try:
             classifier, valid = experiment.train().classifier, experiment.problem.valid
         except Diverged:
@@ -151,7 +148,7 @@ class Sweep:
         return [called[valid.positive].mean(), called[valid.population].mean(), classifier.prior]
 
     def _measure(self, settings: Settings, tuned: dict[str, float]) -> Record:
-        start, experiment = time.monotonic(), self._experiment(settings.changed(tuned))
+        start, experiment = time.monotonic(), self.experiment(settings.changed(tuned))
         try:
             found = self._findings(experiment.train(), settings.id)
         except Diverged as error:
@@ -196,39 +193,8 @@ class Sweep:
             with atomic(folder / "generator.keras", overwrite=True) as draft:
                 generator.save(draft)
 
-    def estimate(self, groups: list[list[Run]]) -> float:
-        """The seconds that the missing runs will take, from a few steps of each kind of run."""
-        known, total = self.known(), 0.0
-        probes: dict[str, tuple[float, dict[str, float]]] = {}
-        for group in groups:
-            todo = [settings for _, settings in group if settings.id not in known]
-            reached: dict[str, int] = defaultdict(int)
-            for i, settings in enumerate(todo):
-                if settings.method.name == builders.AUTO:
-                    raise PUError("The automatic method sets its own work, which has no estimate.")
-                key = _kind(settings)
-                if key not in probes:
-                    probes[key] = self._probe(settings)
-                overhead, step = probes[key]
-                steps = len(batches_for(settings, problems.pose(settings, self.data)))
-                first, last = stage_epochs(settings)
-                before, reached[generator_key(settings)] = reached[generator_key(settings)], first
-                seconds = steps * ((first - before) * step["gan"] + last * step["classifier"])
-                tunes = i == 0 and len(todo) == len(group) and settings.tuning.trials > 1
-                total += (overhead + seconds) * (1 + tunes * settings.tuning.trials)
-        return total
 
-    def _probe(self, settings: Settings) -> tuple[float, dict[str, float]]:
-        """The seconds of a run of next to no steps, and those of a step in each stage."""
-        with tempfile.TemporaryDirectory() as scratch, progress.verbosity(False):
-            experiment = self._experiment(settings.changed({"limit": PROBE_STEPS}), Path(scratch))
-            start = time.monotonic()
-            with contextlib.suppress(Diverged):
-                experiment.train()
-        return time.monotonic() - start, defaultdict(float, experiment.step_seconds)
-
-
-def _kind(settings: Settings) -> str:
+def kind_of(settings: Settings) -> str:
     """Equal for runs with the same models and the same cost of a step."""
     kind = settings.model_dump(exclude={"seed", "split", "data"})
     kind["gan"].pop("epochs")
