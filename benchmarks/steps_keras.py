@@ -37,7 +37,7 @@ def through_fit(case, steps, **options):
     def fit():
         marks = []
 
-        def mark(*_):
+        def mark(*_, **__):
             marks.append(time.perf_counter())
 
         # Keras calls a batch's end from another thread, so the clock reads its beginning.

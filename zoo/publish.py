@@ -34,7 +34,8 @@ def results(*folders: str) -> None:
     page = (DOCS / "results.md").read_text("utf-8")
     for name in re.findall(r"^<!-- (\S+) -->$", page, re.MULTILINE):
         figure = f"figures/{name}.png"
-        table = zoo.table(name, plot=DOCS / figure if figure in page else None, overwrite=True)
+        drawn = figure in page and (content.RESULTS / name).exists()
+        table = zoo.table(name, plot=DOCS / figure if drawn else None, overwrite=True)
         start = page.index(f"<!-- {name} -->\n") + len(f"<!-- {name} -->\n")
         page = page[:start] + table + page[page.index("<!-- end of table -->", start) :]
     (DOCS / "results.md").write_text(page, encoding="utf-8")

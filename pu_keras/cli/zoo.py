@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from pu_keras import progress, zoo
+import pu_keras.zoo as zoo  # `from pu_keras import zoo` would load TensorFlow
+from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.errors import PUError
 

@@ -20,10 +20,10 @@ __all__ = ["card", "estimate", "load", "load_generator", "run", "table"]
 
 def load(name: str) -> "Classifier":
     """A trained classifier, after a check of its files. `pu-keras zoo list` shows the names."""
-    from pu_keras.classifier import Classifier
+    import pu_keras  # its names register every layer with Keras
     from pu_keras.zoo import models
 
-    return Classifier.load(models.checked(name, "classifier"))
+    return pu_keras.Classifier.load(models.checked(name, "classifier"))
 
 
 def load_generator(name: str) -> "keras.Model":

@@ -25,6 +25,7 @@ TABLES = {
     "page-blocks": (("pageblocks.txt",), 10),
 }
 """Each table's files under `uci/`, and how many columns are features. The last is the class."""
+FACE = (64, 64, 3)
 DEBIAN = Path("/usr/share/datasets")
 
 
@@ -121,8 +122,8 @@ def _from_tfds(name: str) -> Labeled:
         raise PUError(f"{name!r} must have classes, a train split and a test split.")
 
     def row(example: dict[str, Any]) -> tuple[np.ndarray, int]:
-        if name == "celeb_a":  # the central square at 64×64, and class 1 for the attribute Male
-            face = readers.fit_image(example["image"][20:-20], (64, 64, 3))
+        if name == "celeb_a":  # the central square, and class 1 for the attribute Male
+            face = readers.fit_image(example["image"][20:-20], FACE)
             return face, int(example["attributes"]["Male"])
         return example[info.supervised_keys[0]], int(example[info.supervised_keys[1]])
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from sklearn.datasets import load_digits
 
 import pu_keras as pu
-from pu_keras.zoo import builders, content, models, problems, recipes, records
+from pu_keras.zoo import builders, content, datasets, models, problems, recipes, records
 from pu_keras.zoo.sweep import Sweep
 
 RECIPES = {name: recipes.load(recipes.locate(name)) for name in recipes.names()}
@@ -43,15 +43,14 @@ def eager():
 @pytest.mark.filterwarnings("ignore:Batch normalization", "ignore:Even though")
 @pytest.mark.usefixtures("offline_tfds", "eager", "short_training")
 @pytest.mark.parametrize(("name", "runs"), telling_runs().items(), ids=list(RECIPES))
-def test_each_recipe_runs_on_stand_in_data(name, runs, data, tmp_path):
+def test_each_recipe_runs_on_stand_in_data(name, runs, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets, "FACE", (12, 12, 3))
     for run in RECIPES[name].runs:
         builders.check(run.settings, {})
     builders.check_used([run.settings for run in RECIPES[name].runs], {})
-    short = {"limit": 1, "tuning.trials": 1}
+    short = {"limit": 1, "tuning.trials": 1, "schedule.batch_size": 8, "gan.size": "compact"}
     runs = [run._replace(settings=run.settings.changed(short)) for run in runs]
-    if runs[0].settings.method.name != "auto":
-        runs = [r._replace(settings=r.settings.changed({"schedule.batch_size": 8})) for r in runs]
-    else:
+    if runs[0].settings.method.name == "auto":
         tf.config.run_functions_eagerly(False)
         runs = runs[:1]
     sweep = Sweep(runs, tmp_path / name, data)
@@ -90,6 +89,9 @@ def test_a_split_has_the_stated_counts_and_stl10s_unlabelled_rows_join_u(data, o
     problem = problems.pose(stl, data)
     assert (len(problem.whole.positive), len(problem.whole.population)) == (40, 400)
     assert problem.prior == 0.5
+    datasets.load.cache_clear()
+    faces = datasets.load("celeb_a", None)
+    assert faces.x.shape == (40, 64, 64, 3) and faces.y.sum() == 14
 
 
 def test_trained_models_are_small_and_have_cards():
