@@ -20,7 +20,7 @@ def outputs_and_gradients(network, x):
     with tf.GradientTape() as tape:
         tape.watch(x)
         y = network(x, training=True)
-        loss = tf.reduce_sum(y * tf.random.stateless_normal(y.shape, [1, 2]))
+        loss = tf.reduce_sum(y * normal(*y.shape).astype(np.float32))
     return [
         y,
         *tape.gradient(loss, [x, *network.trainable_variables]),
