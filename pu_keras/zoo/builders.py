@@ -60,10 +60,9 @@ def check(settings: Settings, added: Entries) -> None:
     for name in settings.method.options:
         check_choice("method.options", name, own)
     check_choice("network.name", settings.network.name, [*NETWORKS, "nnpu-convnet"])
-    for low, high in (
-        limits for limits in settings.tuning.space.values() if limits[0] >= limits[1]
-    ):
-        raise PUError(f"`tuning.space` must have rising ranges. Received: {[low, high]}")
+    for low, high in settings.tuning.space.values():
+        if low >= high:
+            raise PUError(f"`tuning.space` must have rising ranges. Received: {[low, high]}")
     for corner in _corners(settings):
         check(corner, added)
     held = settings.method.calibrate or schedule.keep == "best" or settings.tuning.trials > 1

@@ -51,6 +51,7 @@ class Sweep:
     def known(self) -> dict[str, Record]:
         """The records of this recipe, and of others beside it, which may have the same runs."""
         others = [path.parent for path in self.folder.parent.glob(f"*/{records.RECIPE}")]
+        others = [other for other in others if other != self.folder]
         own = records.read([self.folder])
         for other in others:
             with contextlib.suppress(PUError):  # another recipe's damage is no reason to stop
