@@ -167,10 +167,13 @@ def test_exports_agree(name, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.xdist_group("dgan")
 def test_a_second_stage_resumes_into_its_refinement(tmp_path):
+    gan = trained("dgan")[0]  # before the seed is set, since training it sets another
+
     def stage():
         keras.utils.set_random_seed(1)
-        return second_stage(trained("dgan")[0], xla=False)
+        return second_stage(gan, xla=False)
 
     unbroken, resumed = stage(), stage()
     fit("dgan", unbroken, steps=5)
