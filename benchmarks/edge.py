@@ -1,6 +1,5 @@
 """What TFLite costs and gains for a convnet. `speed.py` reports these measures."""
 
-import gzip
 import statistics
 import tempfile
 import timeit
@@ -14,24 +13,16 @@ from ai_edge_litert.interpreter import Interpreter
 from sklearn.datasets import load_digits
 
 import pu_keras as pu
+from pu_keras.zoo import datasets
 
 
-def read_mnist(folder: Path, part: str) -> tuple[np.ndarray, np.ndarray]:
-    """The images, and whether each digit is even."""
-
-    def read(name: str, header: int) -> np.ndarray:
-        content = gzip.decompress((folder / f"{part}-{name}-ubyte.gz").read_bytes())
-        return np.frombuffer(content, np.uint8, offset=header)
-
-    return read("images-idx3", 16).reshape(-1, 28, 28, 1), read("labels-idx1", 8) % 2 == 0
-
-
-def read_digits(part: str) -> tuple[np.ndarray, np.ndarray]:
-    """The same from scikit-learn's 1,797 digits, enlarged to 24×24."""
+def digits(data: Path | None) -> tuple[np.ndarray, ...]:
+    """Images and digits, to train and to test: MNIST, or scikit-learn's, enlarged to 24×24."""
+    if data is not None:
+        return datasets.load("mnist", data)[:4]
     x, y = load_digits(return_X_y=True)
     images = np.kron(x.reshape(-1, 8, 8) * 15, np.ones((3, 3))).astype(np.uint8)[..., None]
-    chosen = (np.arange(len(y)) % 2 == 0) == (part == "train")
-    return images[chosen], y[chosen] % 2 == 0
+    return images[::2], y[::2], images[1::2], y[1::2]
 
 
 def train(images: np.ndarray, even: np.ndarray, seed: int) -> pu.Classifier:
@@ -48,10 +39,10 @@ def milliseconds(call: Callable[[], object]) -> float:
     return 1e3 * statistics.median(timeit.repeat(call, number=1, repeat=200))
 
 
-def measure(mnist: Path | None, seed: int = 0) -> dict[str, tuple[float | None, float, float]]:
+def measure(data: Path | None, seed: int = 0) -> dict[str, tuple[float | None, float, float]]:
     """For Keras and each TFLite file: kilobytes, accuracy in percent, and ms for one row."""
-    read = read_digits if mnist is None else partial(read_mnist, mnist)
-    classifier, (images, even) = train(*read("train"), seed), read("t10k")
+    x, y, images, y_test = digits(data)
+    classifier, even = train(x, y % 2 == 0, seed), y_test % 2 == 0
     accuracy = 100 * (classifier.predict(images) == even).mean()
     found = {"Keras": (None, accuracy, milliseconds(partial(classifier.model, images[:1])))}
     with tempfile.TemporaryDirectory() as folder:

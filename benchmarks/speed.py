@@ -125,9 +125,9 @@ def growth(kind):
         yield at_most(f"{kind}: {command}, growth in memory", large[1] / small[1], 1.5)
 
 
-def edge(mnist):
+def edge(data):
     with process() as pool:
-        found = pool.submit(call, "edge.measure", mnist).result()
+        found = pool.submit(call, "edge.measure", data).result()
     rows = [
         [n, f"{kb:.0f}" if kb else "", f"{a:.2f}", f"{ms:.3g}"] for n, (kb, a, ms) in found.items()
     ]
@@ -149,7 +149,7 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the targets' measures")
     parser.add_argument("--turns", type=int, default=9)
-    parser.add_argument("--mnist", type=Path, metavar="DIR", help="for `edge`; else small digits")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="MNIST for `edge`, as in the zoo")
     options = parser.parse_args()
     parts = options.parts or PARTS
     if set(parts) - set(PARTS) or options.turns < 1:
@@ -163,7 +163,7 @@ def main():
     cases = [part for part in parts if part in CASES]
     measures = list(steps(cases, options.turns)) if cases else []
     measures += [m for kind in ("table", "images") if kind in parts for m in growth(kind)]
-    measures += edge(options.mnist) if "edge" in parts else []
+    measures += edge(options.data) if "edge" in parts else []
     measures += start_up() if "help" in parts else []
     show(["Measure", "Value", "Target", "Met"], [list(m.values()) for m in measures])
     if options.json:

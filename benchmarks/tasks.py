@@ -1,26 +1,21 @@
 """The benchmark tasks. Only the test labels of a `Task` are ever compared with predictions.
 
-The data folder holds `mnist/` (the four IDX files, gzipped), `cifar10-jpeg.tar.xz` and `uci/`.
-Fashion-MNIST comes from Debian's package `dataset-fashion-mnist`, or from `fashion-mnist/`.
+The data folder is the zoo's `--data` (docs/zoo.md), with `uci/adult-{train,test}.csv.gz` too.
 """
 
-import gzip
-import io
-import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 
 import pu_keras as pu
+from pu_keras.zoo import datasets
 
-VEHICLES = ("airplane", "automobile", "ship", "truck")
+VEHICLES = [datasets.CIFAR.index(name) for name in ("airplane", "automobile", "ship", "truck")]
 ADULT_COLUMNS = (
     "age workclass fnlwgt education education_num marital_status occupation relationship race sex "
     "capital_gain capital_loss hours_per_week native_country income"
@@ -40,41 +35,9 @@ class Task:
     y_test: np.ndarray
 
 
-def idx(folder: Path) -> Split:
-    """Training images and classes, then test images and classes."""
-    parts = []
-    for split in ("train", "t10k"):
-        images = gzip.decompress((folder / f"{split}-images-idx3-ubyte.gz").read_bytes())
-        classes = gzip.decompress((folder / f"{split}-labels-idx1-ubyte.gz").read_bytes())
-        parts.append(np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28, 1))
-        parts.append(np.frombuffer(classes, np.uint8, offset=8))
-    return tuple(parts)
-
-
-def _images(folder: Path, positive: list[int]) -> Split:
-    x, y, x_test, y_test = idx(folder)
+def _images(root: Path, name: str, positive: list[int]) -> Split:
+    x, y, x_test, y_test, _ = datasets.load(name, root)
     return x, np.isin(y, positive), x_test, np.isin(y_test, positive)
-
-
-def _fashion(root: Path) -> Path:
-    own = root / "fashion-mnist"
-    return own if own.exists() else Path("/usr/share/datasets/fashion-mnist")
-
-
-@cache
-def _cifar(root: Path) -> Split:
-    found = {}
-    with tarfile.open(root / "cifar10-jpeg.tar.xz") as archive:
-        for member in archive:
-            if member.name.endswith(".jpg"):
-                image = Image.open(io.BytesIO(archive.extractfile(member).read()))
-                found[member.name] = np.array(image.convert("RGB"))
-    parts = []
-    for split in ("train", "test"):
-        names = sorted(name for name in found if f"/{split}/" in name)
-        parts.append(np.stack([found[name] for name in names]))
-        parts.append(np.isin([name.split("/")[-2] for name in names], VEHICLES))
-    return tuple(parts)
 
 
 def _uci(root: Path, name: str) -> pd.DataFrame:
@@ -129,7 +92,7 @@ def _labeled(split: Split, seed: int, count: int | float) -> Task:
 
 
 def _one_vs_rest(root: Path, seed: int) -> Task:
-    x, y, x_test, y_test = _images(root / "mnist", [8])
+    x, y, x_test, y_test = _images(root, "mnist", [8])
     return Task(
         pu.PUData.simulate(x, y, rho=0.5, prior=0.5, seed=seed), x, None, 0.5, x_test, y_test
     )
@@ -137,7 +100,7 @@ def _one_vs_rest(root: Path, seed: int) -> Task:
 
 def _rare(root: Path, seed: int, prior: float) -> Task:
     """MNIST's 7s thinned to `prior` of U, with 300 further 7s labeled."""
-    x, y, x_test, y_test = _images(root / "mnist", [7])
+    x, y, x_test, y_test = _images(root, "mnist", [7])
     sevens = np.random.default_rng([seed, 2]).permutation(np.flatnonzero(y))
     hidden = sevens[300 : 300 + round((~y).sum() * prior / (1 - prior))]
     data = pu.PUData.from_arrays(x[sevens[:300]], x[np.union1d(np.flatnonzero(~y), hidden)])
@@ -151,9 +114,9 @@ def _bundled(loader: Callable[..., Any], positive: list[int], seed: int) -> Spli
 
 TASKS: dict[str, Callable[[Path, int], Task]] = {
     "mnist-8": _one_vs_rest,
-    "mnist-even": lambda r, s: _labeled(_images(r / "mnist", [0, 2, 4, 6, 8]), s, 1000),
-    "fashion": lambda r, s: _labeled(_images(_fashion(r), [1, 4, 7]), s, 3000),
-    "cifar": lambda r, s: _labeled(_cifar(r), s, 1000),
+    "mnist-even": lambda r, s: _labeled(_images(r, "mnist", [0, 2, 4, 6, 8]), s, 1000),
+    "fashion": lambda r, s: _labeled(_images(r, "fashion_mnist", [1, 4, 7]), s, 3000),
+    "cifar": lambda r, s: _labeled(_images(r, "cifar10", VEHICLES), s, 1000),
     "avila": lambda r, s: _labeled(_avila(r, "A"), s, 2000),
     "grid": lambda r, s: _labeled(_grid(r, s), s, 1000),
     "page-blocks": lambda r, s: _labeled(_page_blocks(r, s), s, 100),

@@ -37,6 +37,12 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+def test_a_table_prints_where_the_code_page_lacks_its_letters(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    printed = subprocess.check_output([*COMMAND, "zoo", "table", "dgan-table2-one"])
+    assert "π = 0.5" in printed.decode("utf-8")
+
+
 def test_help_does_not_import_tensorflow():
     result = subprocess.run(
         [sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--help"],

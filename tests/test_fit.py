@@ -126,6 +126,27 @@ def test_gan_options_change_the_generator(option):
     assert (samples[0] != samples[1]).any()
 
 
+def test_a_generator_ends_as_its_moving_average_with_fitting_batch_statistics():
+    dense, norm = keras.layers.Dense(2), keras.layers.BatchNormalization(momentum=0.9)
+    model = pu.DGAN(keras.Sequential([keras.Input((3,)), dense, norm]), toys.linear())
+    optimizer = keras.optimizers.Adam(0.5, use_ema=True, ema_momentum=0.9)
+    compiled(model, generator_optimizer=optimizer)
+    kernels = []
+    watch = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_, **__: kernels.append(dense.kernel.numpy())
+    )
+    model.fit(TRAIN.batches(steps=3), callbacks=[watch], verbose=0)
+    expected = 0.81 * kernels[0] + 0.09 * kernels[1] + 0.1 * kernels[2]
+    np.testing.assert_allclose(dense.kernel.numpy(), expected, atol=1e-5)
+    # Standard normal noise gives each output the squared norm of its column as its variance.
+    np.testing.assert_allclose(norm.moving_variance.numpy(), (expected**2).sum(0), rtol=0.15)
+
+    stage = model.second_stage(toys.linear())
+    compiled(stage, optimizer=keras.optimizers.Adam(use_ema=True))
+    stage.fit(TRAIN.batches(steps=2), verbose=0)
+    assert len(stage.trainable_weights) == 2 and dense.trainable
+
+
 def test_the_plain_second_stage_sees_no_unlabeled_row_and_is_not_calibrated():
     first = gan()
     first.fit(TRAIN.batches(steps=3), verbose=0)
@@ -261,6 +282,7 @@ def sigmoid_network():
         (lambda: compiled(pu.VPU(toys.linear())).fit(TRAIN.batches(negative=X)), "for VPU"),
         (lambda: compiled(pu.PN(toys.linear())).fit(TRAIN.batches()), "negative"),
         (lambda: pu.VPU(toys.linear()).to_classifier(VALID), "Call `fit` first"),
+        (lambda: gan().compile(keras.optimizers.Adam(use_ema=True)), "`use_ema` is for"),
         (lambda: gan().second_stage(toys.linear()), "Call `fit` first"),
     ],
 )

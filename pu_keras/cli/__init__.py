@@ -1,5 +1,6 @@
 """The `pu-keras` command. Nothing here imports TensorFlow before a command needs it."""
 
+import io
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GLOG_minloglevel", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # tables hold π and ±, which some code pages lack
+        sys.stdout.reconfigure(encoding="utf-8")
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that scratch files are removed
     from pu_keras.cli.commands import app

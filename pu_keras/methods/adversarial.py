@@ -9,7 +9,7 @@ import tensorflow as tf
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.methods.base import Configured, entropy, mean
-from pu_keras.methods.discriminator import verdict
+from pu_keras.methods.discriminator import has_batch_norm, verdict
 from pu_keras.methods.engine import logits, rows_in
 from pu_keras.methods.second_stage import SecondStage, sample
 from pu_keras.methods.stepping import Logs
@@ -79,15 +79,22 @@ class Adversarial(Configured):
         run_eagerly: bool = False,
         steps_per_execution: int = 1,
     ) -> None:
-        """The optimizers are by default Adam with β₁ = 0.5, at 2e-4 for D and 1e-3 for G."""
+        """The optimizers are by default Adam with β₁ = 0.5, at 1e-3 (2e-4 for D on images).
+
+        If G's has `use_ema=True`, `fit` ends with the moving average of the generator's weights.
+        """
+        if _averages(discriminator_optimizer):
+            raise PUError("`use_ema` is for `generator_optimizer`. The discriminator's has it.")
         if generator_optimizer is discriminator_optimizer and isinstance(
             generator_optimizer, keras.Optimizer
         ):
             raise PUError(
                 "The generator and the discriminator each need an optimizer of their own."
             )
+        # On vectors, a slower discriminator lets the generator collapse to a few spots.
+        rate = 2e-4 if len(self.generator.outputs[0].shape) == 4 else 1e-3
         with self._scope():
-            first = discriminator_optimizer or keras.optimizers.Adam(2e-4, beta_1=0.5)
+            first = discriminator_optimizer or keras.optimizers.Adam(rate, beta_1=0.5)
             second = generator_optimizer or keras.optimizers.Adam(1e-3, beta_1=0.5)
         self._compile(first, None, jit_compile, run_eagerly, steps_per_execution)
         del self._compile_arguments["metrics"]
@@ -138,6 +145,14 @@ class Adversarial(Configured):
         fakes = self._fakes(batch, 0, training=False)
         return self._log(self._discriminator_loss(batch, fakes, False), self._generator_loss(fakes))
 
+    def _end_fit(self, training: tf.data.Dataset) -> None:
+        optimizer, variables = self._optimized()[1]
+        if _averages(optimizer):
+            optimizer.finalize_variable_values(variables)
+            for generator in filter(has_batch_norm, self._generators()):
+                for i in range(50):  # its statistics were those of the last step's weights
+                    sample(generator, 64, [self.seed, i], training=True)
+
     def _log(self, d_loss: tf.Tensor, g_loss: tf.Tensor) -> Logs:
         self._loss_tracker.update_state(d_loss)
         self._g_tracker.update_state(g_loss)
@@ -175,3 +190,7 @@ class Adversarial(Configured):
             stage = SecondStage(network, frozen, prior=prior, seed=self.seed, **options)
         stage._encoder = self._encoder
         return stage
+
+
+def _averages(optimizer: Any) -> bool:
+    return bool(getattr(getattr(optimizer, "inner_optimizer", optimizer), "use_ema", False))

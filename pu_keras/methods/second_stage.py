@@ -39,6 +39,8 @@ class SecondStage(TEDn):
         if plain and self.warmup_epochs != 2:
             raise PUError("`warmup_epochs` has no effect on a `plain` second stage.")
         self.generators, self.plain = list(generators), plain
+        for generator in self.generators:
+            generator.trainable = False
         self.negative_below = self._state("negative_below", 0.0)
         self.positive_above = self._state("positive_above", 0.0)
 

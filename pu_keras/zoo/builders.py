@@ -17,7 +17,7 @@ from pu_keras.networks.copying import sublayers
 from pu_keras.networks.jitter import Jitter
 from pu_keras.training.fitting import cosine
 from pu_keras.training.plan import NETWORKS, NOT_OPTIONS, Shape
-from pu_keras.zoo.settings import Schedule, Settings, Tuning
+from pu_keras.zoo.settings import Gan, Schedule, Settings, Tuning
 
 AUTO = "auto"
 Entries = dict[str, Entry]
@@ -112,7 +112,7 @@ def check_used(runs: list[Settings], added: Entries) -> None:
     gan = any(entry.two_stage for entry in entries)
     judged = gan or any(entry.cls is PUDiscriminator for entry in entries)
     needs = dict.fromkeys(("network", "schedule"), (bool(entries), "a named method"))
-    needs |= dict.fromkeys(("gan.epochs", "gan.plain", "gan.learning_rates"), (gan, "a GAN"))
+    needs |= {f"gan.{name}": (gan, "a GAN") for name in Gan.model_fields}
     for path in ("gan.size", "network.normalization", "network.dropout"):
         needs[path] = judged, "a discriminator"
     trains = any(
@@ -176,6 +176,13 @@ def _classifier(settings: Settings, shape: Shape) -> keras.Model:
     if chosen.augment and len(shape) != 3:
         raise PUError(f"`network.augment` is for images. Received rows of shape {shape}")
     return keras.Sequential([keras.Input(shape), Jitter(), network]) if chosen.augment else network
+
+
+def gan_optimizers(gan: Gan) -> tuple[keras.Optimizer, keras.Optimizer]:
+    """Adam for D, and for G."""
+    for_d, for_g = gan.learning_rates
+    average = {"use_ema": True, "ema_momentum": gan.ema_momentum} if gan.ema_momentum else {}
+    return keras.optimizers.Adam(for_d, 0.5), keras.optimizers.Adam(for_g, 0.5, **average)
 
 
 def optimizer(schedule: Schedule, steps: int) -> keras.Optimizer:

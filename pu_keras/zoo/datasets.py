@@ -1,5 +1,6 @@
 """Fully labeled data sets, from a local folder, from TensorFlow Datasets, or drawn at random."""
 
+import csv
 import gzip
 import io
 import tarfile
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from PIL import Image
 
 from pu_keras import readers
@@ -54,7 +54,7 @@ def load(name: str, root: Path | None) -> Labeled:
             return _cifar(root / "cifar10-jpeg.tar.xz")
     except PUError:
         raise
-    except (OSError, EOFError, ValueError, zlib.error, tarfile.TarError) as error:
+    except (OSError, EOFError, ValueError, csv.Error, zlib.error, tarfile.TarError) as error:
         raise PUError(f"The files of {name!r} in {root} can't be read: {error}") from error
     return _from_tfds(name)
 
@@ -89,19 +89,32 @@ def _table(name: str, root: Path | None) -> Labeled:
     for file in files:
         if root is None or not (root / "uci" / file).is_file():
             raise PUError(f"{name!r} needs uci/{file} in the folder --data. Received: {root}")
-        try:
-            table = pl.read_csv(root / "uci" / file, has_header=False, infer_schema=False)
-            table = table.select(pl.all().str.strip_chars()).filter(pl.nth(0) != "")
-            x = table[:, :width].cast(pl.Float32).to_numpy()
-        except pl.exceptions.PolarsError as error:
-            raise ValueError(f"{file}: {str(error).splitlines()[0]}") from error
-        if table.width <= width or table.null_count().sum_horizontal().item():
-            raise ValueError(f"each row of {file} must hold {width} numbers and a class")
-        parts.append((x, table.to_series(-1).to_numpy().astype(str)))
+        parts.append(_rows(root / "uci" / file, width))
     if len(parts) == 1:
-        (x, y), test = parts[0], np.random.default_rng(0).permutation(len(x)) < 0.4 * len(x)
+        x, y = parts[0]
+        test = np.random.default_rng(0).permutation(len(x)) < 0.4 * len(x)
         parts = [(x[~test], y[~test]), (x[test], y[test])]
     return Labeled(*parts[0], *parts[1], "UCI files")
+
+
+def _rows(path: Path, width: int) -> tuple[np.ndarray, np.ndarray]:
+    x, y = [], []
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for number, row in enumerate(csv.reader(file, skipinitialspace=True), 1):
+            if not "".join(row).strip():
+                continue
+            try:
+                x.append(np.asarray_chkfinite(row[:width], np.float32))
+                (name,) = "".join(row[width:][-1:]).split()
+                y.append(name)
+            except ValueError:
+                raise PUError(
+                    f"{path}, line {number}, must hold {width} finite numbers and a class, "
+                    f"separated by commas. Received: {','.join(row)[:200]!r}"
+                ) from None
+    if not x:
+        raise PUError(f"{path} is empty.")
+    return np.stack(x), np.array(y)
 
 
 def _from_tfds(name: str) -> Labeled:

@@ -30,7 +30,7 @@ def generator_key(settings: Settings) -> str:
     """Equal for runs whose first stages differ at most in their number of epochs."""
     first = {
         "method": {"name", "options", "source"},
-        "gan": {"size", "learning_rates"},
+        "gan": {"size", "learning_rates", "ema_momentum"},
         "network": {"normalization", "dropout"},
         "schedule": {"steps", "batch_size"},
     }
@@ -83,7 +83,7 @@ class Experiment:
         if entry.two_stage:
             keras.utils.set_random_seed(settings.seed)
             self.gan = builders.first_stage(*described)
-            self.gan.compile(*(keras.optimizers.Adam(r, 0.5) for r in settings.gan.learning_rates))
+            self.gan.compile(*builders.gan_optimizers(settings.gan))
             epochs = stage_epochs(settings)[0]
             self._fit("gan", self.gan, batches, epochs, self._checkpoint(epochs))
         if settings.schedule.epochs:

@@ -60,6 +60,7 @@ class Gan(Section):
     epochs: Count = 30
     plain: bool = False
     learning_rates: Annotated[list[Positive], Field(min_length=2, max_length=2)] = [2e-4, 1e-3]
+    ema_momentum: Share | None = None
 
 
 class Network(Section):

@@ -10,7 +10,7 @@ import pytest
 import pu_keras as pu
 from pu_keras.cli.commands import app
 from pu_keras.errors import Diverged
-from pu_keras.zoo import experiment, measures, recipes, records, sweep
+from pu_keras.zoo import datasets, experiment, measures, recipes, records, sweep
 
 RECIPE = """format_version = 1
 title = "Points"
@@ -200,6 +200,21 @@ def test_damaged_or_newer_records_and_foreign_folders_are_refused(write, pretend
     (folder / "recipe.json").unlink()
     with pytest.raises(pu.PUError, match="holds something else"):
         pu.zoo.run("points.toml")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("first", ["7", "", "nan", "seven"])
+def test_a_data_table_is_read_whole_or_refused_by_line(tmp_path, ending, first):
+    lines = [f"{cell}, {'0, ' * 9}A" for cell in ("1", "2", first, "4", "5")]
+    (tmp_path / "uci").mkdir()
+    (tmp_path / "uci" / "pageblocks.txt").write_bytes(ending.join([*lines, "", ""]).encode())
+    if first == "7":
+        found = datasets.load("page-blocks", tmp_path)
+        assert sorted([*found.x[:, 0], *found.x_test[:, 0]]) == [1, 2, 4, 5, 7]
+        assert found.y_test.tolist() == ["A", "A"]
+    else:
+        with pytest.raises(pu.PUError, match="line 3, must hold 10 finite numbers"):
+            datasets.load("page-blocks", tmp_path)
 
 
 def test_every_released_format_opens():
