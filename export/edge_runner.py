@@ -61,6 +61,8 @@ def load(path: Path) -> tuple[Any, Json]:
         if described["sha256"] != hashlib.sha256(content).hexdigest():
             raise Refusal(f"{path} is damaged, or {sidecar} belongs to another export.")
         spec = described["input"]
+    except FileNotFoundError:
+        raise Refusal(f"{sidecar} is missing. Copy it from the export, with the model.") from None
     except (ValueError, KeyError, TypeError):
         raise Refusal(f"{sidecar} is damaged. Export the model again.") from None
     interpreter = Interpreter(model_content=content, num_threads=os.cpu_count())

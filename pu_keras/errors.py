@@ -13,6 +13,14 @@ class Diverged(PUError):
     """Training ended in NaN or infinity."""
 
 
+def needs_extra(what: str, extra: str, cause: ImportError) -> str:
+    """The message for an optional dependency that isn't installed."""
+    return (
+        f"{what} needs the `{extra}` extra ({cause}). "
+        f'For that, run `pip install ".[{extra}]"` in the checkout of pu-keras.'
+    )
+
+
 def check_share(name: str, value: float, *, allow_one: bool = False) -> float:
     """Returns `value` as a float if it lies strictly between 0 and 1."""
     if _is_number(value) and (0 < value < 1 or (allow_one and value == 1)):

@@ -180,6 +180,17 @@ def test_every_released_checkpoint_format_resumes(version, tmp_path):
     assert int(model.step.numpy()) == 2 * 5 + 2  # two stored epochs of five steps, and one more
 
 
+def test_misplaced_and_misspelt_table_options_are_refused():
+    stored = FIXTURES / "format-1"
+    classifier, table = pu.Classifier.load(stored / "table"), toys.customers(9)[0]
+    with pytest.raises(pu.PUError, match="Use `write_scores`"):
+        classifier.predict_proba(table, keep=["id"])
+    with pytest.raises(pu.PUError, match="Received: 'seperator'"):
+        classifier.predict(table, seperator=",")
+    with pytest.raises(pu.PUError, match="use label='fraud'"):
+        pu.PUData.from_table(table, "fraud")
+
+
 def describe(name, value):
     """One line for each public callable and attribute."""
     if inspect.ismodule(value):

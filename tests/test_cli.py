@@ -13,6 +13,8 @@ import pytest
 import toys
 
 from pu_keras import cli
+from pu_keras.cli.commands import METHOD_HELP
+from pu_keras.training.plan import pu_methods
 
 COMMAND = [sys.executable, "-m", "pu_keras"]
 MODEL = Path(__file__).parent / "fixtures" / "format-1" / "table"
@@ -41,6 +43,10 @@ def test_a_table_prints_where_the_code_page_lacks_its_letters(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     printed = subprocess.check_output([*COMMAND, "zoo", "table", "dgan-table2-one"])
     assert "π = 0.5" in printed.decode("utf-8")
+
+
+def test_help_lists_every_method():
+    assert set(METHOD_HELP.rstrip(".").replace(" or", ",").split(", ")) == {"auto", *pu_methods()}
 
 
 def test_help_does_not_import_tensorflow():
@@ -72,7 +78,7 @@ def test_from_a_spreadsheet_to_scores_and_an_export(run):
     assert list(scores) == ["id", "probability", "prediction"]
     assert (scores["id"] == table["id"]).all()
     assert np.mean(scores["prediction"] == y) > 0.9
-    for option in ("--prior 0.01", "--threshold 0.95", "--min-recall 0.3"):
+    for option in ("--prior 0.01", "--threshold 0.95", "--target-recall 0.3"):
         assert run(f"predict model new.parquet --out scores.csv --overwrite {option}")[0] == 0
         assert pd.read_csv("scores.csv")["prediction"].sum() < scores["prediction"].sum()
     assert (
@@ -133,7 +139,13 @@ def test_a_killed_run_goes_on_and_its_model_loads_in_a_new_process(tmp_path):
         ("predict {model} x.npy --out s.csv", "reads a table"),
         ("predict {model} t.csv --out x.npy", "already exists"),
         ("predict {model} t.csv --out t.csv --overwrite", "must not be the input"),
-        ("predict {model} t.csv --out s.csv --threshold 0.5 --min-recall 0.5", "only one"),
+        ("predict {model} t.csv --out s.csv --threshold 0.5 --target-recall 0.5", "only one"),
+        ("predict {model} t.csv --out s.xlsx", "go to a CSV file"),
+        ("predict {model} t.csv --out s.csv --target-precision 90", "--target-precision must lie"),
+        ("train t.csv --label fraud --out m --method upu --set a=1", "--set must be one of"),
+        ("train t.csv --label fraud --out m --method upu --time-budget=5", "--time-budget has no"),
+        ("export {model} --out m.onnx", "a .tflite file or a SavedModel"),
+        ("zoo run dgan-fig6 --only prior=0.9", "`split.prior` must be one of"),
         ("export {model} --format onnx --out m", "'onnx'"),
     ],
 )

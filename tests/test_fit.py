@@ -46,6 +46,15 @@ def test_stock_callbacks(tmp_path):
     assert list((tmp_path / "logs" / "validation").glob("events.*"))
 
 
+def test_a_stock_accuracy_warns_unless_the_method_has_true_negatives(recwarn):
+    compiled(pu.PN(toys.linear()), metrics=["accuracy"])
+    compiled(pu.VPU(toys.linear()), metrics=[pu.metrics.EstimatedAccuracy(0.4), "auc"])
+    assert not [w for w in recwarn if "for a negative" in str(w.message)]
+    for metric in ("accuracy", keras.metrics.Precision()):
+        with pytest.warns(UserWarning, match="every unlabeled row for a negative"):
+            compiled(pu.VPU(toys.linear()), metrics=[metric])
+
+
 def test_an_own_pipeline_and_an_unbuilt_network():
     sides = {"positive": X[Y], "unlabeled": X}
     sets = {

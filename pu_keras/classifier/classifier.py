@@ -22,6 +22,8 @@ from pu_keras.estimation.quality import estimate_quality, precision_recall
 from pu_keras.estimation.scores import Estimate, HeldOut
 from pu_keras.files import PathLike, check_free
 
+_NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".npy", ".gz", ".zip")
+
 
 class Classifier:
     """What every method ends in. Get one from `train`, `to_classifier` or `Classifier.load`.
@@ -55,7 +57,7 @@ class Classifier:
 
     @property
     def hidden_positives(self) -> pl.DataFrame | None:
-        """The unlabeled training rows, likeliest positive first, from `train` or `tune`."""
+        """A polars frame of the unlabeled rows, likeliest positive first. See docs/formats.md."""
         return folder.hidden_positives(self._parts)
 
     @cached_property
@@ -84,6 +86,8 @@ class Classifier:
         empty scores, and the reason in `error`.
         """
         check_free(path, overwrite)
+        if str(path) == "-" or Path(path).suffix.lower() in _NOT_CSV:
+            raise PUError(f"Scores go to a CSV file, such as scores.csv. Received: {path}")
         chunks = self._scored(x, options)
         first = next(chunks)
         with readers.csv_writer(path, list(first), overwrite) as write:
@@ -93,6 +97,8 @@ class Classifier:
                 write(list(chunk.values()))
 
     def _column(self, name: str, x: Any, options: dict[str, Any]) -> np.ndarray:
+        if "keep" in options:
+            raise PUError("`keep` has no effect on an array of scores. Use `write_scores`.")
         values = []
         for chunk in self._scored(x, options):
             for i in np.flatnonzero(self._failed(chunk)):
@@ -113,7 +119,7 @@ class Classifier:
                     text = {f"{n}_input" if n in scores else n: v for n, v in kept.items()}
                     yield text | {name: scores[name] for name in ("probability", "prediction")}
                     count += len(rows)
-                    bar.update(len(rows))
+                    bar.update(0 if self._failed(kept).size else len(rows))  # files have their own
         if not count:
             raise PUError(f"{x if isinstance(x, str | Path) else '`x`'} must not be empty.")
 

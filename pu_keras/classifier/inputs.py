@@ -31,12 +31,12 @@ def raw_chunks(source: Any, spec: InputSpec, **options: Any) -> Iterator[Chunk]:
             raise PUError(
                 f"This classifier reads a table with the columns {names}. Received: {described}"
             )
-        for inputs in readers.iter_table(source, spec.columns, readers.TableOptions(**options)):
+        for inputs in readers.iter_table(source, spec.columns, readers.TableOptions.of(options)):
             yield to_raw(spec, inputs.levels, inputs.rows[np.arange(len(inputs.rows))]), inputs.kept
         return
 
-    if options:
-        raise PUError(f"The options {sorted(options)} are for tables, not for {spec.kind} rows.")
+    for name in options:
+        raise PUError(f"`{name}` is for tables, and this classifier reads {spec.kind} rows.")
     files = isinstance(source, list | tuple) and source and isinstance(source[0], str | Path)
     if files or (is_path and not is_npy):
         if spec.kind != "image" or (is_path and readers.is_table(source)):
@@ -56,7 +56,10 @@ def raw_chunks(source: Any, spec: InputSpec, **options: Any) -> Iterator[Chunk]:
 
 def _conform(rows: np.ndarray, spec: InputSpec, name: str) -> np.ndarray:
     found = arrays.spec_of(rows)
-    if spec.kind == "image" and rows.ndim == 3 and rows.shape[2] <= 4 and found.shape != spec.shape:
+    alone = (rows.ndim == 2 and rows.shape == spec.shape[:2]) or (
+        rows.ndim == 3 and rows.shape[2] <= 4
+    )
+    if spec.kind == "image" and alone and found.shape != spec.shape:
         raise PUError(
             f"{name} must be a batch of images; use x[None] for one. Received: {rows.shape}"
         )

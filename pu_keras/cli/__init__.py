@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import sys
 import warnings
@@ -24,8 +25,19 @@ def main() -> None:
     try:
         app(prog_name="pu-keras")
     except (PUError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {_with_flags(str(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+def _with_flags(message: str) -> str:
+    """The message with the flags that were typed, in place of the Python arguments behind them."""
+    typed = {word.partition("=")[0] for word in sys.argv[1:]} - {"--data"}  # a recipe has a `data`
+
+    def flag(found: re.Match[str]) -> str:
+        name = {"options": "set"}.get(found[1], found[1].replace("_", "-"))
+        return next((f for f in (f"--{name}", f"--target-{name}") if f in typed), found[0])
+
+    return re.sub(r"`(\w+)`(?! in Python)", flag, message)
 
 
 def _show_warning(message: Any, category: type, filename: str, *_: Any, **__: Any) -> None:

@@ -23,7 +23,10 @@ app = typer.Typer(
 
 app.add_typer(zoo.app, name="zoo")
 
-METHOD_HELP = "auto, dgan, pgan, genpu, nnpu, vpu, dist-pu, tedn, or another in docs/methods.md."
+METHOD_HELP = (
+    "auto, upu, nnpu, dist-pu, vpu, vpu-prior, vpu-mixed, vpu-r2, vpu-r3, vpu-dual, tedn, "
+    "rank-pruning, dgan, dgan-ls, pgan, pgan-ls, genpu or discriminator."
+)
 
 
 def _auto(text: str, **more: Any) -> Any:
@@ -175,8 +178,8 @@ def predict(
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     prior: o.NewPrior = None,
     threshold: o.Threshold = None,
-    min_precision: o.MinPrecision = None,
-    min_recall: o.MinRecall = None,
+    target_precision: o.TargetPrecision = None,
+    target_recall: o.TargetRecall = None,
     overwrite: o.Overwrite = False,
     keep: o.Keep = None,
     header: o.Header = None,
@@ -191,7 +194,7 @@ def predict(
     if out.exists() and source.exists() and out.samefile(source):
         raise PUError(f"--out must not be the input, which it would destroy. Received: {out}")
     check_free(out, overwrite)
-    classifier = _load(model, prior, threshold, min_precision, min_recall)
+    classifier = _load(model, prior, threshold, target_precision, target_recall)
     classifier.write_scores(source, out, overwrite=overwrite, **options)
     progress.say(f"Wrote {out}.")
 
@@ -208,8 +211,8 @@ def export(
     quantize: Annotated[str | None, typer.Option(help="float16 or int8, for TFLite.")] = None,
     prior: o.NewPrior = None,
     threshold: o.Threshold = None,
-    min_precision: o.MinPrecision = None,
-    min_recall: o.MinRecall = None,
+    target_precision: o.TargetPrecision = None,
+    target_recall: o.TargetRecall = None,
     data: Annotated[
         Path | None, typer.Option(help="Input to calibrate int8 and check the export on.")
     ] = None,
@@ -219,7 +222,7 @@ def export(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a SavedModel or a TFLite file, and check it in a new process."""
-    classifier = _load(model, prior, threshold, min_precision, min_recall)
+    classifier = _load(model, prior, threshold, target_precision, target_recall)
     classifier.export(
         out, format=format, quantize=quantize, data=data, version=version, overwrite=overwrite
     )
@@ -258,9 +261,14 @@ def _load(
     recall: float | None,
 ) -> Any:
     if sum(value is not None for value in (threshold, precision, recall)) > 1:
-        raise PUError("Give only one of --threshold, --min-precision and --min-recall.")
+        raise PUError("Give only one of --threshold, --target-precision and --target-recall.")
     classifier = o.library().Classifier.load(model).adjusted(prior=prior)
     if precision is not None or recall is not None:
         threshold = classifier.threshold_for(precision=precision, recall=recall)
-        progress.say(f"The threshold is {threshold:.6g}.")
+        found = classifier.adjusted(threshold=threshold).evaluate()
+        shown = (
+            "{} {:.0%} ({:.0%} to {:.0%})".format(name, *found[name])
+            for name in ("precision", "recall")
+        )
+        progress.say(f"The threshold is {threshold:.6g}, for an estimated {' and '.join(shown)}.")
     return classifier.adjusted(threshold=threshold)

@@ -26,7 +26,9 @@ Positive = Annotated[
     Path | None, _data("The labeled positives: a table, a .npy file or a folder of images.")
 ]
 Unlabeled = Annotated[Path | None, _data("The unlabeled rows, in the same form.")]
-Label = Annotated[str | None, _data("TABLE's label column.")]
+Label = Annotated[
+    str | None, _data("TABLE's column that marks the known positives.", metavar="COLUMN")
+]
 PositiveValue = Annotated[str | None, _data("The label of positives, if it isn't 1, yes or true.")]
 Scenario = Annotated[
     str | None,
@@ -35,8 +37,8 @@ Scenario = Annotated[
         "inputs). single-sample: all rows together are (the default for --label)."
     ),
 ]
-Group = Annotated[str | None, _data("A column whose equal values stay together in splits.")]
-Time = Annotated[str | None, _data("A column of times by which to split.")]
+Group = Annotated[str | None, _data("Keep equal values together in splits.", metavar="COLUMN")]
+Time = Annotated[str | None, _data("Split by these times.", metavar="COLUMN")]
 ImageSize = Annotated[int | None, _data("The side to resize a folder's images to.")]
 
 Kinds = Annotated[
@@ -47,7 +49,9 @@ Kinds = Annotated[
         metavar="NAME=KIND",
     ),
 ]
-Keep = Annotated[list[str] | None, _table("Copy this column into the output. Can be repeated.")]
+Keep = Annotated[
+    list[str] | None, _table("Copy this column into the output. Can be repeated.", metavar="COLUMN")
+]
 Header = Annotated[
     bool | None, _table("Whether the first row holds names.", "--header/--no-header")
 ]
@@ -60,7 +64,8 @@ Sheet = Annotated[str | None, _table("The sheet of an xlsx file.")]
 Model = Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")]
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")]
 Prior = Annotated[
-    float | None, typer.Option(help="The share of positives. Estimated if not given.")
+    float | None,
+    typer.Option(help="The share of positives in the population. Estimated if not given."),
 ]
 NewPrior = Annotated[
     float | None, typer.Option(help="Adjust to a population with this share of positives.")
@@ -68,10 +73,10 @@ NewPrior = Annotated[
 Threshold = Annotated[
     float | None, typer.Option(help="Call rows positive from this probability on.")
 ]
-MinPrecision = Annotated[
+TargetPrecision = Annotated[
     float | None, typer.Option(help="Choose the threshold for this estimated precision.")
 ]
-MinRecall = Annotated[
+TargetRecall = Annotated[
     float | None, typer.Option(help="Choose the threshold for this estimated recall.")
 ]
 Seed = Annotated[int, typer.Option(help="Seeds splits, weights and batches.")]

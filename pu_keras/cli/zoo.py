@@ -54,7 +54,7 @@ def run(
         bool, typer.Option("--keep-models", help="Save each classifier and generator.")
     ] = False,
     estimate: Annotated[
-        bool, typer.Option("--estimate", help="Only say how long the runs would take.")
+        bool, typer.Option("--estimate-time", help="Only say how long the runs would take.")
     ] = False,
 ) -> None:
     """Run a recipe and print its table. Repeat an interrupted command to resume."""
@@ -68,11 +68,11 @@ def run(
     asked["shard"] = int(parts[1]), int(parts[2])
     o.library()
     if estimate and keep_models:
-        raise PUError("--keep-models has no effect with --estimate.")
+        raise PUError("--keep-models has no effect with --estimate-time.")
     if estimate:
         from pu_keras.zoo.sweep import duration
 
-        print(f"About {duration(zoo.estimate(recipe, out, **asked))} on this machine.")
+        print(f"About {duration(zoo.estimate_time(recipe, out, **asked))} on this machine.")
         return
     try:
         folder = zoo.run(recipe, out, keep_models=keep_models, **asked)

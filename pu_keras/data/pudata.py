@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pu_keras.data.batches import Batches
 from pu_keras.data.rows import collect
 from pu_keras.data.sample import CASE_CONTROL, SINGLE_SAMPLE, Sample
 from pu_keras.data.spec import Inputs
-from pu_keras.errors import PUError, check_count, check_seed, check_share
+from pu_keras.errors import PUError, check_count, check_seed, check_share, needs_extra
 from pu_keras.files import PathLike
 
 
@@ -104,7 +105,7 @@ class PUData:
         try:
             import tensorflow_datasets as tfds
         except ImportError as error:
-            raise PUError(f"`from_tfds` needs the `tfds` extra of pu-keras ({error}).") from error
+            raise PUError(needs_extra("`from_tfds`", "tfds", error)) from error
         dataset, info = tfds.load(
             name, split=split, data_dir=data_dir, as_supervised=True, with_info=True
         )
@@ -183,6 +184,12 @@ class PUData:
             **options: `kinds`, `keep`, `header`, `separator`, `decimal`, `date_order`, `encoding`
                 and `sheet`, as described in docs/files.md.
         """
+        if (
+            isinstance(unlabeled, str)
+            and not Path(unlabeled).suffix
+            and not Path(unlabeled).exists()
+        ):
+            raise PUError(f"There is no file {unlabeled!r}. For a column, use label={unlabeled!r}.")
         read = readers.read_training_table(
             table,
             unlabeled,
@@ -190,7 +197,7 @@ class PUData:
             positive_value=positive_value,
             group=group,
             time=time,
-            options=readers.TableOptions(**options),
+            options=readers.TableOptions.of(options),
         )
         scenario = scenario or (SINGLE_SAMPLE if unlabeled is None else CASE_CONTROL)
         return cls(Sample.of(_described(read), read.labeled, scenario, read.groups, read.times))

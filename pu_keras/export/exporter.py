@@ -59,6 +59,8 @@ def export(
 ) -> ExportResult:
     """Writes a SavedModel or a TFLite file that agrees with the model, or nothing at all."""
     path = Path(path)
+    if path.suffix.lower() in (".onnx", ".keras", ".h5", ".pb", ".pt"):
+        raise PUError(f"An export is a .tflite file or a SavedModel's folder. Received: {path}")
     if format is None:
         format = "tflite" if path.suffix.lower() == ".tflite" else "saved_model"
     _check_options(product, format, quantize, version)

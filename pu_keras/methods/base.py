@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import re
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -110,6 +112,12 @@ class Method(Configured):
         steps_per_execution: int = 1,
     ) -> None:
         """Keras's `compile`, without a loss and with XLA on. Metrics see 1 for P and 0 for U."""
+        for name in () if "negative" in self._streams[0] else _needing_negatives(metrics):
+            warnings.warn(
+                f"The metric {name!r} takes every unlabeled row for a negative, so it counts each "
+                "hidden positive that is found as an error. Use those of pu.metrics.",
+                stacklevel=2,
+            )
         self._compile(optimizer, metrics, jit_compile, run_eagerly, steps_per_execution)
         self._build_optimizers()
 
@@ -199,6 +207,15 @@ class Method(Configured):
         posterior = np.asarray(self.posterior(tf.constant(self._sign * knots)), np.float64)
         values = logit(np.clip(posterior, 1e-30, 1 - 1e-6)) + 1e-5 * knots  # strictly rising
         return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
+
+
+def _needing_negatives(metrics: Any) -> list[str]:
+    """The names of the stock accuracies, precisions and F-scores among `metrics`."""
+    stock = [
+        m for m in keras.tree.flatten(metrics) if not type(m).__module__.startswith("pu_keras")
+    ]
+    names = [str(getattr(metric, "name", metric)) for metric in stock]
+    return [name for name in names if re.search("acc|precision|f1|fbeta", name, re.IGNORECASE)]
 
 
 def mean(values: tf.Tensor, weights: tf.Tensor | None = None) -> tf.Tensor:

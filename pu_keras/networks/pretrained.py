@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, needs_extra
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -72,7 +72,7 @@ def import_keras_hub() -> Any:
         import keras_hub
     except ImportError as error:
         raise BackboneUnavailable(
-            f"Pretrained backbones need the `pretrained` extra of pu-keras ({error})."
+            needs_extra("A pretrained backbone", "pretrained", error)
         ) from error
     return keras_hub
 

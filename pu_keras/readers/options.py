@@ -1,7 +1,8 @@
 """What a user can say about a table, where detection is not enough."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from pu_keras.errors import PUError
 
@@ -31,6 +32,13 @@ class TableOptions:
     date_order: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "TableOptions":
+        """From a public function's keyword arguments."""
+        for name in options:
+            _check("An option for reading a table", name, [each.name for each in fields(cls)])
+        return cls(**options)
 
     def __post_init__(self) -> None:
         if not isinstance(self.kinds, Mapping):

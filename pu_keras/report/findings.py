@@ -60,7 +60,7 @@ def _verdict(estimates: dict[str, Estimate], held: HeldOut, called: float) -> st
     prior, recall, precision, auc = (estimates[k] for k in ("prior", "recall", "precision", "auc"))
     quality = "well" if auc.low >= 0.85 else "moderately" if auc.estimate >= 0.75 else "poorly"
     if auc.estimate >= 0.9 > auc.low + 0.05:
-        quality = "probably well, though the data leaves much doubt"
+        quality = "well as far as the data shows, which leaves much doubt"
     return (
         f"About {percent(prior.estimate)} of the population is positive. "
         "The classifier finds about "

@@ -35,7 +35,10 @@ def held_out_split(sample: Sample, seed: int) -> tuple[Sample, Sample]:
 def working_prior(sample: Sample, scores: np.ndarray) -> float:
     """The prior that a method trains with when none is given."""
     prior = min(point_prior(HeldOut.of(scores, sample)), 0.95)
-    progress.say(f"No prior was given, so training uses an estimate: {percent(prior)}.")
+    progress.say(
+        f"No prior was given, so training uses a first estimate: {percent(prior)}. "
+        "The trained model will give its own."
+    )
     return prior
 
 

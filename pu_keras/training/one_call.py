@@ -74,7 +74,7 @@ def train(
     )
     for name in for_named if method == "auto" else for_auto:
         raise PUError(
-            f"`{name}` has no effect with method={method!r}. Leave it out, or change the method."
+            f"`{name}` has no effect with the method {method!r}. Leave it out, or change that."
         )
     if method == "auto" and len(sample.spec.shape) != 3 and precision in fitting.PRECISIONS[1:]:
         raise PUError(
@@ -159,7 +159,8 @@ def checked(
         prior = check_share("prior", prior)
         if sample.single_sample and prior < sample.labeled.mean():
             progress.say(
-                f"The prior is below the share of labeled rows, {sample.labeled.mean():.3g}."
+                f"Warning: the prior, {prior:.3g}, can't be right: it is the share of positives "
+                f"among all rows, and {sample.labeled.mean():.3g} of them are labeled already."
             )
     return sample, prior
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from pu_keras.classifier import Classifier
 
-__all__ = ["card", "estimate", "load", "load_generator", "run", "table"]
+__all__ = ["card", "estimate_time", "load", "load_generator", "run", "table"]
 
 
 def load(name: str) -> "Classifier":
@@ -77,7 +77,7 @@ def run(
     return sweep.folder
 
 
-def estimate(
+def estimate_time(
     recipe: PathLike,
     out: PathLike = "zoo-results",
     *,

@@ -2,6 +2,7 @@
 
 import hashlib
 import runpy
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,12 @@ def methods_in(path: Path) -> tuple[Entries, str]:
         raise PUError(f"A method to add must be a Python file. Received: {path}")
     try:
         names = runpy.run_path(str(path), run_name="added_method")
-    except (SyntaxError, ValueError) as error:
-        raise PUError(f"{path} can't be run as Python: {error}") from error
+    except Exception as error:  # the user's code may raise anything
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
+        where = f"{path}, line {lines[-1]}," if lines else str(path)
+        raise PUError(f"{where} can't be run as Python: {type(error).__name__}: {error}") from error
     found = {
         name: Entry(value)
         for name, value in names.items()

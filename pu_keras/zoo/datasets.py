@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from pu_keras import readers
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, needs_extra
 
 UNKNOWN = -1
 """The class of rows that their data set leaves unlabeled."""
@@ -88,7 +88,10 @@ def _table(name: str, root: Path | None) -> Labeled:
     parts = []
     for file in files:
         if root is None or not (root / "uci" / file).is_file():
-            raise PUError(f"{name!r} needs uci/{file} in the folder --data. Received: {root}")
+            raise PUError(
+                f"{name!r} needs uci/{file} in a folder given as --data. "
+                f"Received: {root or 'no folder'}"
+            )
         parts.append(_rows(root / "uci" / file, width))
     if len(parts) == 1:
         x, y = parts[0]
@@ -122,13 +125,13 @@ def _from_tfds(name: str) -> Labeled:
         import tensorflow_datasets as tfds
     except ImportError as error:
         raise PUError(
-            f"{name!r} is not in the folder --data, so it needs the `tfds` extra of pu-keras."
+            needs_extra(f"Without its files in --data, {name!r}", "tfds", error)
         ) from error
     try:
         splits, info = tfds.load(name, with_info=True)
     except Exception as error:  # TFDS passes on whatever its downloads and builders raise
         raise PUError(
-            f"{name!r} is not in the folder --data, and TensorFlow Datasets can't load it: "
+            f"Give a folder with {name!r} as --data, since TensorFlow Datasets can't load it: "
             f"{str(error).strip().partition(chr(10))[0][:300]}"
         ) from error
     if not {"train", "test"} <= set(splits) or not (info.supervised_keys or name == "celeb_a"):

@@ -1,4 +1,4 @@
-"""What `run` and `estimate` are asked for: the recipe, added methods, and which of its runs."""
+"""What a sweep is asked for: the recipe, added methods, and which of its runs."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from pu_keras.files import PathLike, check_free
 from pu_keras.zoo import builders, datasets, recipes, records
 from pu_keras.zoo.recipes import Recipe, Run
 from pu_keras.zoo.sweep import Sweep
+from pu_keras.zoo.tables import axis_name
 
 
 def prepare(
@@ -26,8 +27,8 @@ def prepare(
     check_free(folder, True, folder=True)
     if data is not None and not Path(data).is_dir():
         raise PUError(f"`data` must be a folder. Received: {data}")
-    if not check_count("shard", shard[0]) <= check_count("shard", shard[1]):
-        raise PUError(f"`shard` must be a part and the number of parts. Received: {shard}")
+    if not 1 <= check_count("shard", shard[0], minimum=0) <= check_count("shard", shard[1]):
+        raise PUError(f"`shard` must be a part, from 1, and the number of parts. Received: {shard}")
     if steps is not None:
         recipe = recipe.changed(settings=recipe.settings | {"limit": check_count("steps", steps)})
 
@@ -46,10 +47,7 @@ def prepare(
             raise PUError(f"{path}, run {', '.join(labels.values())}: {error}") from None
     builders.check_used([run.settings for run in recipe.runs], added)
 
-    for axis, label in (only or {}).items():
-        check_choice("only", axis, recipe.axes)
-        check_choice(axis, label, recipe.axes[axis])
-    wanted = {r.settings.id for r in recipe.runs if r.labels.items() >= dict(only or {}).items()}
+    wanted = _chosen(recipe, only or {})
     sweep = Sweep(recipe.runs, folder, None if data is None else Path(data), added)
     groups = [[run for run in group if run.settings.id in wanted] for group in sweep.groups()]
     groups = [group for group in groups if group][shard[0] - 1 :: shard[1]]
@@ -58,3 +56,14 @@ def prepare(
     if folder.exists() and any(folder.glob("[!.]*")) and not (folder / records.RECIPE).exists():
         raise PUError(f"{folder} is needed for results, but holds something else. Move it.")
     return recipe, sweep, groups
+
+
+def _chosen(recipe: Recipe, only: Mapping[str, str]) -> set[str]:
+    """The ids of the runs with these labels. An axis may have the short name that tables show."""
+    runs, short = recipe.runs, {axis_name(axis): axis for axis in recipe.axes}
+    for name, label in only.items():
+        axis = name if name in recipe.axes else short.get(name, name)
+        check_choice("only", axis, recipe.axes)
+        check_choice(axis, label, recipe.axes[axis])
+        runs = [run for run in runs if run.labels[axis] == label]
+    return {run.settings.id for run in runs}

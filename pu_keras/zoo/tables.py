@@ -64,6 +64,8 @@ def _folder(source: PathLike) -> Path:
         return Path(source)
     if str(source) in recipes.names():
         return content.RESULTS / source
+    if inside := sorted(str(path.parent) for path in Path(source).glob(f"*/{records.RECIPE}")):
+        raise PUError(f"{source} holds a folder for each recipe. Give one: {', '.join(inside)}")
     raise PUError(
         f"Results must be a folder with a {records.RECIPE}, as `zoo run` writes, or a name "
         f"from `pu-keras zoo list`. Received: {str(source)!r}"
@@ -120,12 +122,19 @@ def _facts(results: Results) -> list[str]:
             "; ".join(sorted({_text(getattr(record, name)) for record in done}))
             for name in ("hardware", "data_source")
         )
-        facts.append(f"{len(done)} runs, {minutes:.0f} minutes on {where}. Data: {sources}.")
+        spent = f"{_counted(len(done), 'run')}, {_counted(round(minutes), 'minute')}"
+        facts.append(f"{spent} on {where}. Data: {sources}.")
+    else:
+        facts.append("Nothing has been run. `pu-keras zoo list` marks the recipes with results.")
     if recipe.settings.get("limit"):
         facts.append(
             f"A quick try: each stage was cut to epochs of {recipe.settings['limit']} steps."
         )
     return facts + [_text(note) for note in recipe.notes]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def axis_name(axis: str) -> str:

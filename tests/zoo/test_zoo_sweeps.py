@@ -77,6 +77,11 @@ def test_a_sweep_learns_and_takes_a_method_from_one_file(write, capsys):
     assert pu.zoo.table(pu.zoo.run("points.toml")) == table  # it stays without `add`
 
 
+def test_an_added_file_that_fails_is_named_with_its_line(write):
+    with pytest.raises(pu.PUError, match=r"bad.py, line 2, .* NameError: name 'tf'"):
+        pu.zoo.run(write(), add=[write("one = 1\ntf.constant(one)\n", "bad.py")])
+
+
 def test_sweeps_resume_and_split_among_machines(write, pretend):
     first = pu.zoo.run(write(), "a", shard=(1, 2))
     second = pu.zoo.run("points.toml", "b", shard=(2, 2))
@@ -115,8 +120,8 @@ def test_a_real_trial_and_an_estimate_that_grows_with_the_work(write):
     runs = recipes.load(Path(write())).runs
     found = sweep.Sweep(runs, Path("out"), None)._trial(runs[1].settings)
     assert found == pytest.approx([1, 0.5, 0.5], abs=0.15) and found[2] != 0.5  # VPU gets no prior
-    short = pu.zoo.estimate("points.toml", only={"method": "nnPU"})
-    long = pu.zoo.estimate(write(RECIPE.replace("40", "4000000")), only={"method": "nnPU"})
+    short = pu.zoo.estimate_time("points.toml", only={"method": "nnPU"})
+    long = pu.zoo.estimate_time(write(RECIPE.replace("40", "4000000")), only={"method": "nnPU"})
     assert 0 < 10 * short < long
     assert not Path("zoo-results").exists()
 

@@ -55,7 +55,7 @@ def cross_fit(
     run = _Run(job, folds, encoder, build, max(steps, 30))
     state = run.resume() or run.begin()
     deadline, longest = job.start + 0.75 * job.budget(budget), 0.0
-    with progress.bar("Training", state.rounds * run.count, "round") as bar:
+    with progress.bar("Training", state.rounds * run.count, "network") as bar:
         bar.update(len(state.losses) * run.count)
         while len(state.losses) < state.rounds:
             began = time.monotonic()
