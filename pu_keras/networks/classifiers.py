@@ -80,7 +80,7 @@ def check_image(shape: Shape, smallest: int = 1) -> int:
     """Returns the shorter side of an image shape."""
     if len(shape) != 3 or min(shape[:2]) < smallest:
         raise PUError(
-            "This `network` is for images. It needs rows of (height, width, channels), with sides of at "
+            "This `network` is for images: rows of (height, width, channels), with sides of at "
             f"least {smallest}. Received: {tuple(shape)}"
         )
     return min(shape[:2])

@@ -169,7 +169,7 @@ def test_the_balanced_f1_by_hand():
         ('"vpu"', '"vpu", method.options.gamma = 1', "`method.options` must be one of"),
         ('"vpu"', '"vpu", method.options.weight = -1', "`weight` must be"),
         ('"vpu"', '"vpu", seed = 3', "Use `seeds`"),
-        ('"mlp", units = [8]', '"lenet"', "needs an `input_shape`"),
+        ('"mlp", units = [8]', '"lenet"', "is for images"),
         ('"vpu"', '"vpu", schedule.mixed = true', "`mixed` is for uPU"),
         ('"vpu"', '"vpu", gan.epochs = 3', "`gan.epochs` has no effect"),
         ('"vpu"', '"auto", method.calibrate = true', "takes no `options`"),
