@@ -46,6 +46,13 @@ def test_calibration_recovers_a_known_posterior_from_a_warped_score(single_sampl
     np.testing.assert_allclose(found, expit(2 * at - 2 + logit(0.3)), atol=0.05)
 
 
+def test_a_chance_gap_among_the_top_scores_does_not_halve_the_prior():
+    positive = np.linspace(1, 2, 300)
+    hidden = np.concatenate([np.linspace(1, 1.89, 288), np.linspace(1.9, 2, 12)])  # 30 expected
+    unlabeled = np.concatenate([np.linspace(-3, -2, 700), hidden])
+    assert pu.estimate_prior(positive, unlabeled).estimate == pytest.approx(0.3, abs=0.03)
+
+
 def test_a_new_prior_scales_the_odds():
     shifted = Calibration((0, 1), (0, 1)).shifted(0.5, 0.2)
     assert shifted.probability(np.log(2)) == pytest.approx(1 / 3)

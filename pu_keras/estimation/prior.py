@@ -21,8 +21,9 @@ def best_threshold(held: HeldOut) -> float:
     """The threshold at which q_U / q_P should be nearest to the prior.
 
     Taking the lowest of many noisy ratios would understate the prior, so a smooth fit of the
-    posterior chooses. The threshold with the lowest exact upper bound overrules it if the rows
-    between the two are clearly labeled less often than those above.
+    posterior chooses. The threshold with the lowest exact upper bound overrules it if that bound
+    lies below the smooth choice's ratio, and the rows between the two are clearly labeled less
+    often than those above. Among 200 thresholds, the second alone happens by chance in 1% of runs.
     """
     n_p, n_u = len(held.positive), len(held.population)
     levels = np.linspace(0, 1 - np.clip(8 / n_p, 0.1, 0.6), 200)
@@ -34,7 +35,8 @@ def best_threshold(held: HeldOut) -> float:
     others = above_u - above_p if held.single_sample else above_u
     top = np.array([above_p[bounded], others[bounded]])
     between = np.array([above_p[smooth], others[smooth]]) - top
-    overruled = bounded > smooth and fisher_exact([top, between], "greater").pvalue < 0.003
+    too_high = bounded > smooth and bound[bounded] < share_u[smooth] / share_p[smooth]
+    overruled = too_high and fisher_exact([top, between], "greater").pvalue < 0.003
     return float(thresholds[bounded if overruled else smooth])
 
 
