@@ -268,7 +268,7 @@ def test_embeddings_are_cached_by_weights_and_pixels(monkeypatch):
     [
         ({"prior": 0}, r"`prior` must lie in \(0, 1\)"),
         ({"method": "pn"}, "`method` must be one of"),
-        ({"epochs": 3}, "`epochs` has no effect with method='auto'"),
+        ({"epochs": 3}, "`epochs` has no effect with the method 'auto'"),
         ({"method": "vpu", "max_size": 3}, "`max_size` has no effect"),
         ({"method": "vpu", "options": {"beta": 1}}, "`options` must be one of.*'beta'"),
         ({"method": "vpu", "options": {"weight": -1}}, "`weight`"),
