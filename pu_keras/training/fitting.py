@@ -108,3 +108,7 @@ class KeepBest(keras.callbacks.Callback):
     def on_train_end(self, logs: Any = None) -> None:
         if self._weights and self._best["loss"] < self._loss() - self.MARGIN:
             self.model.set_weights(self._weights)
+            progress.say(
+                f"Epoch {self._best['epoch']} did best on held-out data, and is kept. If that is "
+                "early, training may have collapsed: try a lower learning rate, or another seed."
+            )
