@@ -263,12 +263,11 @@ def _load(
     if sum(value is not None for value in (threshold, precision, recall)) > 1:
         raise PUError("Give only one of --threshold, --target-precision and --target-recall.")
     classifier = o.library().Classifier.load(model).adjusted(prior=prior)
-    if precision is not None or recall is not None:
-        threshold = classifier.threshold_for(precision=precision, recall=recall)
-        found = classifier.adjusted(threshold=threshold).evaluate()
-        shown = (
-            "{} {:.0%} ({:.0%} to {:.0%})".format(name, *found[name])
-            for name in ("precision", "recall")
-        )
-        progress.say(f"The threshold is {threshold:.6g}, for an estimated {' and '.join(shown)}.")
-    return classifier.adjusted(threshold=threshold)
+    if precision is None and recall is None:
+        return classifier.adjusted(threshold=threshold)
+    threshold = classifier.threshold_for(precision=precision, recall=recall)
+    classifier = classifier.adjusted(threshold=threshold)
+    found = classifier.evaluate()
+    shown = ("{} {:.0%} ({:.0%} to {:.0%})".format(n, *found[n]) for n in ("precision", "recall"))
+    progress.say(f"The threshold is {threshold:.6g}, for an estimated {' and '.join(shown)}.")
+    return classifier

@@ -27,7 +27,8 @@ def prepare(
     check_free(folder, True, folder=True)
     if data is not None and not Path(data).is_dir():
         raise PUError(f"`data` must be a folder. Received: {data}")
-    if not 1 <= check_count("shard", shard[0], minimum=0) <= check_count("shard", shard[1]):
+    part, parts = check_count("shard", shard[0], minimum=0), check_count("shard", shard[1])
+    if not 1 <= part <= parts:
         raise PUError(f"`shard` must be a part, from 1, and the number of parts. Received: {shard}")
     if steps is not None:
         recipe = recipe.changed(settings=recipe.settings | {"limit": check_count("steps", steps)})
@@ -50,7 +51,7 @@ def prepare(
     wanted = _chosen(recipe, only or {})
     sweep = Sweep(recipe.runs, folder, None if data is None else Path(data), added)
     groups = [[run for run in group if run.settings.id in wanted] for group in sweep.groups()]
-    groups = [group for group in groups if group][shard[0] - 1 :: shard[1]]
+    groups = [group for group in groups if group][part - 1 :: parts]
     datasets.load.cache_clear()
 
     if folder.exists() and any(folder.glob("[!.]*")) and not (folder / records.RECIPE).exists():
