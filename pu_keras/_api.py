@@ -3,8 +3,8 @@
 from pu_keras.classifier import Classifier as Classifier
 from pu_keras.data.pudata import PUData as PUData
 from pu_keras.errors import PUError as PUError
-from pu_keras.estimation import keras_metrics as _keras_metrics  # noqa: F401
-from pu_keras.estimation.scores import Estimate as Estimate
+from pu_keras.labeling import keras_metrics as _keras_metrics  # noqa: F401
+from pu_keras.labeling.scores import Estimate as Estimate
 from pu_keras.methods.base import Method as Method
 from pu_keras.methods.dgan import DGAN as DGAN
 from pu_keras.methods.dgan import PGAN as PGAN

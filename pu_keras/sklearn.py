@@ -9,12 +9,13 @@ from sklearn.metrics import make_scorer
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pu_keras import progress, readers
+from pu_keras import progress
 from pu_keras.data.pudata import PUData
 from pu_keras.data.sample import SCENARIOS, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_choice, check_share
-from pu_keras.estimation.quality import rates
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.inputs import readers
+from pu_keras.labeling.quality import rates
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.training.one_call import train
 
 __all__ = ["PUClassifier", "pu_scorer"]

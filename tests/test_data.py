@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pu_keras as pu
-from pu_keras.data import batches, rows
+from pu_keras.data import batches
 from pu_keras.data.pudata import sample_of
+from pu_keras.inputs import rows
 
 P, U = np.arange(10.0)[:, None], np.arange(100.0, 140)[:, None]
 

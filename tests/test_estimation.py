@@ -6,10 +6,10 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 import pu_keras as pu
-from pu_keras.estimation.blend import blend
-from pu_keras.estimation.calibration import Calibration, calibrate, given_unlabeled
-from pu_keras.estimation.quality import estimate_quality, rates
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.labeling.calibration import Calibration, calibrate, given_unlabeled
+from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.quality import estimate_quality, rates
+from pu_keras.labeling.scores import HeldOut
 
 
 def scores(prior, gap, n_positive, n_unlabeled, seed=0, single_sample=False):

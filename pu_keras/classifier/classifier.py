@@ -11,16 +11,17 @@ import keras
 import numpy as np
 import polars as pl
 
-from pu_keras import export, progress, readers
+from pu_keras import export, progress
 from pu_keras.classifier import folder
 from pu_keras.classifier.inputs import raw_chunks
 from pu_keras.classifier.parts import SAMPLE_ROWS, Parts, runner, score
-from pu_keras.data.encoding import Encoder
 from pu_keras.data.pudata import PUData, sample_of
 from pu_keras.errors import PUError, check_share
-from pu_keras.estimation.quality import estimate_quality, precision_recall
-from pu_keras.estimation.scores import Estimate, HeldOut
 from pu_keras.files import PathLike, check_free
+from pu_keras.inputs import readers
+from pu_keras.inputs.encoding import Encoder
+from pu_keras.labeling.quality import estimate_quality, precision_recall
+from pu_keras.labeling.scores import Estimate, HeldOut
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".npy", ".gz", ".zip")
 

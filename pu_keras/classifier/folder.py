@@ -10,13 +10,13 @@ import keras
 import numpy as np
 import polars as pl
 
-from pu_keras import readers
 from pu_keras.classifier.parts import Parts
-from pu_keras.data.spec import InputSpec
 from pu_keras.errors import PUError
-from pu_keras.estimation.calibration import Calibration
-from pu_keras.estimation.scores import HeldOut
 from pu_keras.files import PathLike, atomic, check_free
+from pu_keras.inputs import readers
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.networks.pretrained import import_keras_hub
 

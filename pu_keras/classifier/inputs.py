@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import readers
 from pu_keras.data import arrays
-from pu_keras.data.encoding import to_raw
-from pu_keras.data.rows import in_chunks
-from pu_keras.data.spec import InputSpec
 from pu_keras.errors import PUError
+from pu_keras.inputs import readers
+from pu_keras.inputs.encoding import to_raw
+from pu_keras.inputs.rows import in_chunks
+from pu_keras.inputs.spec import InputSpec
 
 Chunk = tuple[np.ndarray, dict[str, np.ndarray]]
 

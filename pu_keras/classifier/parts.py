@@ -11,11 +11,11 @@ import polars as pl
 import tensorflow as tf
 
 from pu_keras.data.sample import Sample
-from pu_keras.data.spec import InputSpec
 from pu_keras.errors import Diverged
-from pu_keras.estimation.calibration import Calibration, calibrate, ramp_limits
-from pu_keras.estimation.prior import point_prior
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.labeling.calibration import Calibration, calibrate, ramp_limits
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.networks.copying import dtype_policy
 
 SAMPLE_ROWS = 256

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.data.rows import FileRows, JoinedRows, Rows, collect, in_chunks
-from pu_keras.data.spec import Inputs, InputSpec
 from pu_keras.errors import PUError
-from pu_keras.readers import read_array
+from pu_keras.inputs.readers import read_array
+from pu_keras.inputs.rows import FileRows, JoinedRows, Rows, collect, in_chunks
+from pu_keras.inputs.spec import Inputs, InputSpec
 
 
 def as_rows(name: str, value: Any) -> Rows:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.data.rows import MEMORY_LIMIT
 from pu_keras.data.sample import Sample
+from pu_keras.inputs.rows import MEMORY_LIMIT
 from pu_keras.replicas import Cut
 
 Batch = dict[str, tf.Tensor]

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import progress, readers
+from pu_keras import progress
 from pu_keras.data import arrays, simulation
 from pu_keras.data.batches import Batches
-from pu_keras.data.rows import collect
 from pu_keras.data.sample import CASE_CONTROL, SINGLE_SAMPLE, Sample
-from pu_keras.data.spec import Inputs
 from pu_keras.errors import PUError, check_count, check_seed, check_share, needs_extra
 from pu_keras.files import PathLike
+from pu_keras.inputs import readers
+from pu_keras.inputs.rows import collect
+from pu_keras.inputs.spec import Inputs
 
 
 class PUData:

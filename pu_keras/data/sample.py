@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from pu_keras.data import splits
-from pu_keras.data.encoding import Encoder, Style, fit_encoder, to_raw, with_vocabularies
-from pu_keras.data.rows import chunk_length, row_bytes
-from pu_keras.data.spec import Inputs, InputSpec
 from pu_keras.errors import PUError, check_choice
+from pu_keras.inputs.encoding import Encoder, Style, fit_encoder, to_raw, with_vocabularies
+from pu_keras.inputs.rows import chunk_length, row_bytes
+from pu_keras.inputs.spec import Inputs, InputSpec
 
 CASE_CONTROL, SINGLE_SAMPLE = SCENARIOS = ("case-control", "single-sample")
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from pu_keras.data.rows import Rows, in_chunks
+from pu_keras.inputs.rows import Rows, in_chunks
 
 
 def fingerprints(rows: Rows) -> np.ndarray:

@@ -7,8 +7,8 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from pu_keras.data.spec import InputSpec
 from pu_keras.export.product import Product
+from pu_keras.inputs.spec import InputSpec
 
 FORMAT_VERSION = 1
 SIGNATURE = "serving_default"

@@ -5,9 +5,9 @@ import io
 import numpy as np
 from PIL import Image
 
-from pu_keras.data.spec import Column, InputSpec
 from pu_keras.export import description
 from pu_keras.export.product import INPUT
+from pu_keras.inputs.spec import Column, InputSpec
 
 Feeds = dict[str, dict[str, np.ndarray]]
 """For each signature, an array for each of its inputs."""

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.data.spec import InputSpec
+from pu_keras.inputs.spec import InputSpec
 
 INPUT = "input"
 

@@ -8,8 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras.errors import PUError, check_count
-from pu_keras.export import columns, description, feeds, images
+from pu_keras.export import description, feeds
 from pu_keras.export.product import Product
+from pu_keras.inputs.image import serving as images
+from pu_keras.inputs.table import serving as columns
 
 WARM_UP_SIZES = (1, 8)
 

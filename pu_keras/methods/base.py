@@ -17,12 +17,12 @@ from pu_keras import replicas
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.parts import Parts, chain, score
 from pu_keras.data.batches import Batch, distinct_rows
-from pu_keras.data.encoding import Encoder
 from pu_keras.data.pudata import PUData, sample_of
-from pu_keras.data.spec import InputSpec
 from pu_keras.errors import PUError, check_share
-from pu_keras.estimation.calibration import Calibration
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.inputs.encoding import Encoder
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.engine import Engine, logits
 from pu_keras.methods.stepping import Logs
 from pu_keras.networks.copying import float32_copy

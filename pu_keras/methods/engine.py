@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from pu_keras import replicas
 from pu_keras.data.batches import batches_of
-from pu_keras.data.encoding import Encoder
 from pu_keras.errors import PUError, check_seed
+from pu_keras.inputs.encoding import Encoder
 from pu_keras.methods.stepping import Keeper, stepper
 from pu_keras.networks.copying import sublayers
 

@@ -6,8 +6,8 @@ import keras
 import tensorflow as tf
 
 from pu_keras.errors import check_count, check_share
-from pu_keras.estimation.prior import point_prior
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.base import Method, entropy, mean
 
 MOST_DISCARDED = 0.95

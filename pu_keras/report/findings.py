@@ -7,9 +7,9 @@ import numpy as np
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.parts import Parts
 from pu_keras.data.sample import Sample
-from pu_keras.estimation.prior import point_prior
-from pu_keras.estimation.quality import estimate_quality
-from pu_keras.estimation.scores import Estimate, HeldOut
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.quality import estimate_quality
+from pu_keras.labeling.scores import Estimate, HeldOut
 
 FORMAT_VERSION = 1
 FEW_POSITIVES = 50

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from pu_keras.classifier.parts import Parts
 from pu_keras.data.sample import Sample
-from pu_keras.data.spec import Column
-from pu_keras.estimation import calibration, quality
-from pu_keras.estimation.prior import point_prior
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.inputs.spec import Column
+from pu_keras.labeling import calibration, quality
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.report import plots
 from pu_keras.report.findings import SCENARIOS, percent
 

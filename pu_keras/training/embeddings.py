@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras import progress
-from pu_keras.data.rows import Rows, collect
+from pu_keras.inputs.rows import Rows, collect
 
 BATCH = 32
 

@@ -13,7 +13,7 @@ from pu_keras import archive, progress, replicas
 from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
-from pu_keras.estimation.blend import blend
+from pu_keras.labeling.likelihood import blend
 from pu_keras.methods.engine import Engine
 from pu_keras.networks.copying import dtype_policy
 

@@ -13,8 +13,8 @@ from pu_keras.classifier.parts import Parts
 from pu_keras.data.pudata import PUData
 from pu_keras.data.sample import Sample
 from pu_keras.errors import PUError
-from pu_keras.estimation.prior import point_prior
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.base import Method, arguments_of
 from pu_keras.report import plots
 from pu_keras.report.findings import percent

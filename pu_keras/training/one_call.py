@@ -15,9 +15,9 @@ from pu_keras.classifier.parts import Parts
 from pu_keras.data.pudata import PUData, sample_of
 from pu_keras.data.sample import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE, Sample
 from pu_keras.errors import PUError, check_choice, check_seed, check_share
-from pu_keras.estimation.quality import estimate_quality
-from pu_keras.estimation.scores import Estimate, HeldOut
 from pu_keras.files import PathLike
+from pu_keras.labeling.quality import estimate_quality
+from pu_keras.labeling.scores import Estimate, HeldOut
 from pu_keras.training import auto, fitting, named
 from pu_keras.training.outcome import Outcome, announce, finish
 from pu_keras.training.plan import Plan, pu_methods

@@ -10,7 +10,7 @@ from pu_keras import networks
 from pu_keras.classifier import Classifier
 from pu_keras.data.pudata import PUData, sample_of
 from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
-from pu_keras.estimation.keras_metrics import PUAUC
+from pu_keras.labeling.keras_metrics import PUAUC
 from pu_keras.methods.base import Method
 from pu_keras.methods.registry import METHODS
 from pu_keras.training.named import calibrated

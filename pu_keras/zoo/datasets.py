@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from pu_keras import readers
 from pu_keras.errors import PUError, needs_extra
+from pu_keras.inputs import readers
 
 UNKNOWN = -1
 """The class of rows that their data set leaves unlabeled."""

@@ -10,12 +10,12 @@ from PIL import Image
 from sklearn.ensemble import ExtraTreesRegressor
 
 import pu_keras as pu
-from pu_keras import readers
 from pu_keras.classifier.parts import Parts, chain
-from pu_keras.data.encoding import fit_encoder, to_raw, with_vocabularies
-from pu_keras.data.spec import InputSpec
-from pu_keras.estimation.calibration import Calibration
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.inputs import readers
+from pu_keras.inputs.encoding import fit_encoder, to_raw, with_vocabularies
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.networks.trees import Tree, Trees
 
 

@@ -14,7 +14,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from pu_keras.export import description
-from pu_keras.readers import cells, images
+from pu_keras.inputs.image import files as images
+from pu_keras.inputs.table import cells
 
 RUNNER = Path(__file__).parents[2] / "export" / "edge_runner.py"
 BLOCKED = """

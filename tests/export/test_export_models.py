@@ -7,7 +7,7 @@ from keras import layers
 
 import pu_keras as pu
 from pu_keras.classifier.parts import chain
-from pu_keras.data.spec import InputSpec
+from pu_keras.inputs.spec import InputSpec
 from pu_keras.networks import pretrained
 
 

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 import pu_keras as pu
 from pu_keras.classifier.parts import chain
-from pu_keras.data.spec import InputSpec
 from pu_keras.export import agreement, tflite
+from pu_keras.inputs.spec import InputSpec
 
 SPEC = InputSpec("array", (5,))
 

@@ -11,9 +11,12 @@ import tensorflow as tf
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from PIL import ExifTags, Image
 
-from pu_keras import PUError, readers
-from pu_keras.data.spec import Column, InputSpec
-from pu_keras.export import columns, description, images, saved_model
+from pu_keras import PUError
+from pu_keras.export import description, saved_model
+from pu_keras.inputs import readers
+from pu_keras.inputs.image import serving as images
+from pu_keras.inputs.spec import Column, InputSpec
+from pu_keras.inputs.table import serving as columns
 
 PERSON = {
     "Age": 31.5,

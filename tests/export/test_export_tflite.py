@@ -6,7 +6,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from pu_keras.classifier.parts import chain
-from pu_keras.data.spec import InputSpec
+from pu_keras.inputs.spec import InputSpec
 
 
 def run(path, rows):

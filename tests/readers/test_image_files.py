@@ -3,7 +3,8 @@ import pytest
 from PIL import Image
 
 from pu_keras.errors import PUError
-from pu_keras.readers import fit_image, images, iter_images, list_images, read_image_folders
+from pu_keras.inputs.image import files as images
+from pu_keras.inputs.image.files import fit_image, iter_images, list_images, read_image_folders
 
 
 def put(path, mode="RGB", colour=(200, 100, 0), size=(6, 4), **options):

@@ -3,9 +3,9 @@ import csv
 import numpy as np
 import pytest
 
-from pu_keras.data import rows
 from pu_keras.errors import PUError
-from pu_keras.readers import csv_writer, read_array
+from pu_keras.inputs import rows
+from pu_keras.inputs.readers import csv_writer, read_array
 
 ARRAY = np.arange(12.0).reshape(4, 3)
 

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from pu_keras.errors import PUError
-from pu_keras.readers import TableOptions, is_table, iter_table, read_training_table
+from pu_keras.inputs.readers import TableOptions, is_table, iter_table, read_training_table
 
 HEADER = "size,city,member,joined,label\n"
 BODY = "1.5,Köln,true,1970-01-14,1\n-2,Oslo,false,1970-02-01,0\n,Köln,true,1971-01-01,0\n"

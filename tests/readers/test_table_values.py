@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pu_keras.data.spec import Column
 from pu_keras.errors import PUError
-from pu_keras.readers import TableOptions, iter_table, normal_form, parse_labels
+from pu_keras.inputs.readers import TableOptions, iter_table, normal_form, parse_labels
+from pu_keras.inputs.spec import Column
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 

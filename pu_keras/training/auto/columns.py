@@ -9,11 +9,11 @@ import numpy as np
 
 from pu_keras import progress
 from pu_keras.classifier.parts import chain, score
-from pu_keras.data.encoding import Encoder, Style, fit_encoder
 from pu_keras.data.sample import Sample
-from pu_keras.data.spec import InputSpec
 from pu_keras.errors import PUError
-from pu_keras.estimation.blend import blend
+from pu_keras.inputs.encoding import Encoder, Style, fit_encoder
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.labeling.likelihood import blend
 from pu_keras.training.auto.forests import Bagged, Boosted
 from pu_keras.training.auto.job import Job
 from pu_keras.training.auto.members import Member, Problem

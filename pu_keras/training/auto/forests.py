@@ -12,8 +12,8 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
-from pu_keras.estimation.blend import blend
-from pu_keras.estimation.calibration import given_unlabeled
+from pu_keras.labeling.calibration import given_unlabeled
+from pu_keras.labeling.likelihood import blend
 from pu_keras.networks.trees import Tree
 from pu_keras.training.auto.members import NODE_BYTES, Member, Problem, pack
 

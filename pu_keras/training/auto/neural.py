@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.estimation.blend import blend
+from pu_keras.labeling.likelihood import blend
 from pu_keras.training.auto.members import Member, Problem
 
 HALF_BATCH = 64

@@ -8,8 +8,8 @@ import numpy as np
 from pu_keras import progress
 from pu_keras.classifier.parts import chain
 from pu_keras.data.sample import Sample
-from pu_keras.data.spec import Inputs, InputSpec
 from pu_keras.errors import PUError
+from pu_keras.inputs.spec import Inputs, InputSpec
 from pu_keras.networks import pretrained
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.training.auto import columns

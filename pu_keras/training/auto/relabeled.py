@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from pu_keras.estimation.blend import blend
-from pu_keras.estimation.prior import point_prior
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.training.auto.members import Member, Problem
 
 

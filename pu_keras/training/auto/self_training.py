@@ -21,11 +21,11 @@ from scipy.special import expit
 
 from pu_keras import archive, progress
 from pu_keras.classifier.parts import chain
-from pu_keras.data.encoding import Encoder
-from pu_keras.estimation.blend import blend
-from pu_keras.estimation.prior import point_prior
-from pu_keras.estimation.quality import rates as rates_of
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.inputs.encoding import Encoder
+from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.quality import rates as rates_of
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.networks.copying import dtype_policy, float32_copy
 from pu_keras.networks.jitter import Jitter
 from pu_keras.training.auto.job import Job

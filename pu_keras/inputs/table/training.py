@@ -8,16 +8,16 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from pu_keras.data.rows import collect
-from pu_keras.data.spec import Column, ColumnKind, Inputs, InputSpec
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import Cells, listing, original_text, quote
-from pu_keras.readers.labels import positive_levels
-from pu_keras.readers.limits import MAX_CATEGORIES
-from pu_keras.readers.options import TableOptions
-from pu_keras.readers.plans import Plan, decide, describe, main_table, match_columns
-from pu_keras.readers.sources import TableSource, check_options, open_table
-from pu_keras.readers.table import Chunk, Table
+from pu_keras.inputs.rows import collect
+from pu_keras.inputs.spec import Column, ColumnKind, Inputs, InputSpec
+from pu_keras.inputs.table.cells import Cells, listing, original_text, quote
+from pu_keras.inputs.table.labels import positive_levels
+from pu_keras.inputs.table.limits import MAX_CATEGORIES
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.plans import Plan, decide, describe, main_table, match_columns
+from pu_keras.inputs.table.sources import TableSource, check_options, open_table
+from pu_keras.inputs.table.table import Chunk, Table
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import cell_text, listing, name_key
-from pu_keras.readers.layout import Record
+from pu_keras.inputs.table.cells import cell_text, listing, name_key
+from pu_keras.inputs.table.layout import Record
 
 
 def read_workbook(path: Path, sheet: str | None, expected: Sequence[str]) -> Generator[Record]:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import listing, quote
-from pu_keras.readers.convert import Converter, look_alikes, settle
-from pu_keras.readers.kinds import infer_kind, is_id_name
-from pu_keras.readers.options import TableOptions, spell_kind
-from pu_keras.readers.profile import Profile, profile_columns
-from pu_keras.readers.table import Table
+from pu_keras.inputs.table.cells import listing, quote
+from pu_keras.inputs.table.convert import Converter, look_alikes, settle
+from pu_keras.inputs.table.kinds import infer_kind, is_id_name
+from pu_keras.inputs.table.options import TableOptions, spell_kind
+from pu_keras.inputs.table.profile import Profile, profile_columns
+from pu_keras.inputs.table.table import Table
 
 
 @dataclass

@@ -15,9 +15,9 @@ import pyarrow as pa
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import BLANKS, EXACT, listing, name_key, quote
-from pu_keras.readers.layout import HEAD, Record, count_footer, filled, find_start, is_units
-from pu_keras.readers.limits import MAX_COLUMNS
+from pu_keras.inputs.table.cells import BLANKS, EXACT, listing, name_key, quote
+from pu_keras.inputs.table.layout import HEAD, Record, count_footer, filled, find_start, is_units
+from pu_keras.inputs.table.limits import MAX_COLUMNS
 
 
 @dataclass(frozen=True)

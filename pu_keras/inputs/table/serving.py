@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.data.spec import Column
-from pu_keras.readers.cells import BLANKS, MISSING, NO_VALUE
+from pu_keras.inputs.spec import Column
+from pu_keras.inputs.table.cells import BLANKS, MISSING, NO_VALUE
 
 _BLANK = "[" + "".join(rf"\x{{{ord(blank):x}}}" for blank in BLANKS) + "]"
 _DATE = (

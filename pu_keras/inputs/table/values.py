@@ -7,7 +7,7 @@ each convention, NaN where the text makes no sense under it.
 import numpy as np
 import polars as pl
 
-from pu_keras.readers.cells import FALSE, TRUE, Cells
+from pu_keras.inputs.table.cells import FALSE, TRUE, Cells
 
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy")

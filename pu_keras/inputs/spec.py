@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pu_keras.data.rows import Rows
+from pu_keras.inputs.rows import Rows
 
 ColumnKind = Literal["number", "boolean", "date", "category"]
 

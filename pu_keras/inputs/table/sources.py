@@ -13,11 +13,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import cell_text
-from pu_keras.readers.delimited import read_delimited
-from pu_keras.readers.options import TableOptions
-from pu_keras.readers.table import Chunk, Table, check_width, chunk_rows, column_names, from_records
-from pu_keras.readers.workbook import read_workbook
+from pu_keras.inputs.table.cells import cell_text
+from pu_keras.inputs.table.delimited import read_delimited
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.table import (
+    Chunk,
+    Table,
+    check_width,
+    chunk_rows,
+    column_names,
+    from_records,
+)
+from pu_keras.inputs.table.workbook import read_workbook
 
 TableSource = str | os.PathLike[str] | pl.DataFrame | Any
 """A path, a polars frame or a pandas frame."""

@@ -15,9 +15,9 @@ from typing import Any
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.readers.layout import HEAD, Record, cell_type
-from pu_keras.readers.limits import MAX_CELL, MAX_LINE
-from pu_keras.readers.options import TableOptions, spell
+from pu_keras.inputs.table.layout import HEAD, Record, cell_type
+from pu_keras.inputs.table.limits import MAX_CELL, MAX_LINE
+from pu_keras.inputs.table.options import TableOptions, spell
 
 _BLOCK = 2**20
 _NO_SEPARATOR = "\x1f"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import quote
-from pu_keras.readers.limits import MAX_CATEGORIES
-from pu_keras.readers.options import spell_kind
-from pu_keras.readers.profile import Profile
+from pu_keras.inputs.table.cells import quote
+from pu_keras.inputs.table.limits import MAX_CATEGORIES
+from pu_keras.inputs.table.options import spell_kind
+from pu_keras.inputs.table.profile import Profile
 
 _ID_WORDS = "id|uid|uuid|guid|key|no|nr|number|code|phone|ssn|#"
 _ID_NAME = re.compile(

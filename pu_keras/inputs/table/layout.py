@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import BLANKS, BOOLEAN_WORDS, EXACT, MISSING, NO_VALUE, name_key
+from pu_keras.inputs.table.cells import BLANKS, BOOLEAN_WORDS, EXACT, MISSING, NO_VALUE, name_key
 
 Record = tuple[int, list[str]]
 """A line number and its cells."""

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pu_keras import progress
-from pu_keras.data.spec import Column, Inputs, InputSpec
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import MISSING, NO_VALUE, Cells, listing, original_text, quote
-from pu_keras.readers.convert import Converter, look_alikes, settle
-from pu_keras.readers.options import TableOptions
-from pu_keras.readers.profile import Profile, profile_columns
-from pu_keras.readers.sources import TableSource, check_options, open_table
-from pu_keras.readers.table import Chunk, Table
-from pu_keras.readers.values import parse_booleans, parse_dates, parse_numbers
+from pu_keras.inputs.spec import Column, Inputs, InputSpec
+from pu_keras.inputs.table.cells import MISSING, NO_VALUE, Cells, listing, original_text, quote
+from pu_keras.inputs.table.convert import Converter, look_alikes, settle
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.profile import Profile, profile_columns
+from pu_keras.inputs.table.sources import TableSource, check_options, open_table
+from pu_keras.inputs.table.table import Chunk, Table
+from pu_keras.inputs.table.values import parse_booleans, parse_dates, parse_numbers
 
 
 def iter_table(

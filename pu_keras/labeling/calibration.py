@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.labeling.scores import HeldOut
 
 SMOOTHNESS = 5.0
 DOUBT = 0.5

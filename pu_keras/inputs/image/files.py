@@ -10,12 +10,12 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from pu_keras import progress
-from pu_keras.data.rows import CHUNK_BYTES, collect
-from pu_keras.data.spec import Inputs, InputSpec
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike
-from pu_keras.readers.cells import listing
-from pu_keras.readers.limits import MAX_PIXELS, MAX_SIDE
+from pu_keras.inputs.rows import CHUNK_BYTES, collect
+from pu_keras.inputs.spec import Inputs, InputSpec
+from pu_keras.inputs.table.cells import listing
+from pu_keras.inputs.table.limits import MAX_PIXELS, MAX_SIDE
 
 Shape = tuple[int, int, int]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from pu_keras.data import rows
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
+from pu_keras.inputs import rows
 
 
 def read_array(path: PathLike) -> rows.Rows:

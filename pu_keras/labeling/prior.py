@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.stats import beta, fisher_exact
 
-from pu_keras.estimation.blend import blend
-from pu_keras.estimation.scores import HeldOut
+from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.scores import HeldOut
 
 CONFIDENCE = 0.99
 HIGHEST = 0.999

@@ -8,12 +8,12 @@ import numpy as np
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import NO_VALUE, Cells, name_key, quote
-from pu_keras.readers.limits import MAX_CATEGORIES
-from pu_keras.readers.options import TableOptions, spell, spell_kind
-from pu_keras.readers.profile import Profile
-from pu_keras.readers.table import Chunk
-from pu_keras.readers.values import (
+from pu_keras.inputs.table.cells import NO_VALUE, Cells, name_key, quote
+from pu_keras.inputs.table.limits import MAX_CATEGORIES
+from pu_keras.inputs.table.options import TableOptions, spell, spell_kind
+from pu_keras.inputs.table.profile import Profile
+from pu_keras.inputs.table.table import Chunk
+from pu_keras.inputs.table.values import (
     DATE_ORDERS,
     DECIMALS,
     numbers_as_dates,

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import BOOLEAN_WORDS, MISSING, NO_VALUE, Cells, quote
-from pu_keras.readers.limits import MAX_CATEGORIES, MAX_CELL
-from pu_keras.readers.table import Table
-from pu_keras.readers.values import parse_dates, parse_numbers
+from pu_keras.inputs.table.cells import BOOLEAN_WORDS, MISSING, NO_VALUE, Cells, quote
+from pu_keras.inputs.table.limits import MAX_CATEGORIES, MAX_CELL
+from pu_keras.inputs.table.table import Table
+from pu_keras.inputs.table.values import parse_dates, parse_numbers
 
 _SAMPLE = 2048
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from pu_keras.errors import PUError
-from pu_keras.readers.cells import EXACT, FALSE, TRUE, Cells, cell_text, listing, normal_form
-from pu_keras.readers.sources import from_pandas
+from pu_keras.inputs.table.cells import EXACT, FALSE, TRUE, Cells, cell_text, listing, normal_form
+from pu_keras.inputs.table.sources import from_pandas
 
 
 def parse_labels(values: Any, positive_value: object = None, name: str = "labels") -> np.ndarray:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.estimation.prior import HIGHEST, best_threshold, point_prior, purer_threshold
-from pu_keras.estimation.scores import Estimate, HeldOut
+from pu_keras.labeling.prior import HIGHEST, best_threshold, point_prior, purer_threshold
+from pu_keras.labeling.scores import Estimate, HeldOut
 
 DRAWS = 1000
 TAILS = (0.01, 0.99)

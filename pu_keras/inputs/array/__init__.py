@@ -1,0 +1,1 @@
+"""Arrays: float32 rows of one shape."""

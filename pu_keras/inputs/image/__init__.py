@@ -1,0 +1,1 @@
+"""Images: uint8 pixels of one shape, from folders or arrays."""
