@@ -3,9 +3,10 @@ import csv
 import numpy as np
 import pytest
 
+from pu_keras.csv_out import csv_writer
 from pu_keras.errors import PUError
 from pu_keras.inputs import rows
-from pu_keras.inputs.readers import csv_writer, read_array
+from pu_keras.inputs.array.files import read_array
 
 ARRAY = np.arange(12.0).reshape(4, 3)
 

@@ -8,8 +8,10 @@ import pytest
 
 from pu_keras.errors import PUError
 from pu_keras.inputs import rows
-from pu_keras.inputs.readers import TableOptions, iter_table, read_training_table
 from pu_keras.inputs.table import convert
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.prediction import iter_table
+from pu_keras.inputs.table.training import read_training_table
 
 N = 40
 SCATTERED = [i * 7919 % 1009 for i in range(N)]
@@ -35,21 +37,21 @@ def train(options=None, **columns):
         ("flag", [1, None] * 20, "number, 20 missing"),
         ("shop_id", [1, 2] * 20, "number. If these are codes"),
         ("c", ["None", "low", "NA", "1"] * 10, "category, 3 values"),
-        ("c", ["pro", "pro."] * 20, "category, 2 values, 'pro' and 'pro.' look alike"),
+        ("c", ["pro", "pro."] * 20, "category, 2 values. 'pro' and 'pro.' look alike"),
     ],
 )
 def test_inference(name, values, summary):
     table = train(**{name: values})
     assert dict(table.summary)[name].startswith(summary)
-    features = [column.name for column in table.inputs.spec.columns]
+    features = [column.name for column in table.columns]
     assert features == (["x"] if "left out" in summary else ["x", name])
 
 
 def test_overrides_and_kept_text(decode):
     options = {"kinds": {"ID": "category", "x": "ignore"}, "keep": ["id"]}
     table = train(options, id=[f"{i:03}" for i in range(N)])
-    assert decode(table.inputs) == {"id": [str(i) for i in range(N)]}
-    assert table.inputs.kept["id"][:2].tolist() == ["000", "001"]
+    assert decode(table) == {"id": [str(i) for i in range(N)]}
+    assert table.kept["id"][:2].tolist() == ["000", "001"]
     with pytest.raises(PUError, match=r"no column 'z' \(--column.*'x', 'y'"):
         train({"kinds": {"z": "number"}})
     with pytest.raises(PUError, match="is the label column"):
@@ -65,8 +67,8 @@ def test_a_dirty_cell_stops_training_until_the_user_decides(decode):
     with pytest.raises(PUError, match=r"row 40: column 'w'.*'about 5'.*--column w=number"):
         train(w=values)
     table = train({"kinds": {"w": "number"}}, w=values)
-    assert decode(table.inputs)["w"] == [*SCATTERED[:-1], None]
-    later = iter_table(pl.DataFrame({"x": [1], "w": ["lots"]}), table.inputs.spec.columns)
+    assert decode(table)["w"] == [*SCATTERED[:-1], None]
+    later = iter_table(pl.DataFrame({"x": [1], "w": ["lots"]}), table.columns)
     assert decode(*later) == {"x": [1], "w": [None]}
 
 
@@ -79,7 +81,7 @@ def test_too_many_categories(monkeypatch):
 def test_two_tables_in_their_own_dialects(save, decode):
     positives = save("Pet Name;Weight\nCat;1,5\n", "p.csv")
     table = read_training_table(positives, save("weight,pet_name\n2.5,dog\n3,cat\n"))
-    assert decode(table.inputs) == {"pet name": ["cat", "dog", "cat"], "weight": [1.5, 2.5, 3]}
+    assert decode(table) == {"pet name": ["cat", "dog", "cat"], "weight": [1.5, 2.5, 3]}
     assert table.labeled.tolist() == [True, False, False]
     assert table.source_rows.tolist() == [1, 1, 2]
     other = save("weight,kind\n2,dog\n")
@@ -87,7 +89,7 @@ def test_two_tables_in_their_own_dialects(save, decode):
         read_training_table(positives, other)
     options = TableOptions(kinds={"kind": "ignore", "pet name": "ignore"})
     table = read_training_table(positives, other, options=options)
-    assert decode(table.inputs) == {"weight": [1.5, 2]}
+    assert decode(table) == {"weight": [1.5, 2]}
     with pytest.raises(PUError, match="Give either"):
         read_training_table(positives, other, label="weight")
 
@@ -99,10 +101,10 @@ def test_groups_and_times(save, decode):
     table = read_training_table(save(text), label="y", group="who", time="when")
     assert table.groups.tolist() == [0, 1, 0, 2]
     assert table.times.tolist() == [2, 1, 4, 1]
-    assert list(decode(table.inputs)) == ["x"]
+    assert list(decode(table)) == ["x"]
     options = TableOptions(kinds={"when": "date", "who": "ignore"})
     table = read_training_table(save(text), label="y", time="when", options=options)
-    assert list(decode(table.inputs)) == ["when", "x"]
+    assert list(decode(table)) == ["when", "x"]
     with pytest.raises(PUError, match="line 4: the time column 'when' has no value"):
         read_training_table(save(text.replace("1970-01-05", "")), label="y", time="when")
 
@@ -113,10 +115,10 @@ def test_long_tables_stream_and_late_evidence_counts(save, decode, monkeypatch):
     path = save("x;c;y\n" + "1.234;a;0\n" * 30_000 + "0,5;b;1\n")
     table = read_training_table(path, label="y")
     expected = {"x": [1234] * 30_000 + [0.5], "c": ["a"] * 30_000 + ["b"]}
-    assert isinstance(table.inputs.rows, rows.FileRows)
-    assert decode(table.inputs) == expected
+    assert isinstance(table.rows, rows.FileRows)
+    assert decode(table) == expected
     assert np.flatnonzero(table.labeled).tolist() == [30_000]
-    chunks = list(iter_table(path, table.inputs.spec.columns))
+    chunks = list(iter_table(path, table.columns))
     assert len(chunks) > 1
     assert decode(*chunks) == expected
 
@@ -124,7 +126,7 @@ def test_long_tables_stream_and_late_evidence_counts(save, decode, monkeypatch):
 def test_prediction_by_name(save, decode):
     trained = save("pet,born,code,y\ncat,13/01/1970,3,1\ndog,14/01/1970,4,0\n", "train.csv")
     options = TableOptions(kinds={"code": "category"})
-    columns = read_training_table(trained, label="y", options=options).inputs.spec.columns
+    columns = read_training_table(trained, label="y", options=options).columns
     path = save("Ref,CODE, Born ,pet\n007,3.0,01/02/1970,Emu\n")
     (inputs,) = iter_table(path, columns, TableOptions(keep=["ref"]))
     assert decode(inputs) == {"pet": ["emu"], "born": [31], "code": ["3"]}
@@ -145,16 +147,16 @@ def test_prediction_by_name(save, decode):
 )
 @pytest.mark.parametrize("later", ["50,dog,7\n", "50,dog,7,>50K.\n", "a,b,c\n50,dog,7\n"])
 def test_prediction_by_position(trained, label, later, save, decode):
-    inputs = read_training_table(save(trained), label=label).inputs
+    inputs = read_training_table(save(trained), label=label)
     columns = [
         replace(column, vocabulary=tuple(inputs.levels.get(column.name, ())))
-        for column in inputs.spec.columns
+        for column in inputs.columns
     ]
     assert list(decode(*iter_table(save(later), columns)).values()) == [[50], ["dog"], [7]]
 
 
 @pytest.mark.parametrize(("later", "message"), [("5\n", "no way"), ("5,6,9,8\n", "several ways")])
 def test_unclear_positions_are_refused(later, message, save):
-    columns = read_training_table(save("3,5,1\n4,9,0\n"), label=3).inputs.spec.columns
+    columns = read_training_table(save("3,5,1\n4,9,0\n"), label=3).columns
     with pytest.raises(PUError, match=message):
         list(iter_table(save(later), columns))

@@ -11,7 +11,10 @@ import polars as pl
 import pytest
 
 from pu_keras.errors import PUError
-from pu_keras.inputs.readers import TableOptions, is_table, iter_table, read_training_table
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.prediction import iter_table
+from pu_keras.inputs.table.sources import is_table
+from pu_keras.inputs.table.training import read_training_table
 
 HEADER = "size,city,member,joined,label\n"
 BODY = "1.5,Köln,true,1970-01-14,1\n-2,Oslo,false,1970-02-01,0\n,Köln,true,1971-01-01,0\n"
@@ -61,11 +64,11 @@ SAVED = {
 
 @pytest.fixture
 def check(save, decode):
-    columns = read_training_table(save(CLEAN, "clean.csv"), label="label").inputs.spec.columns
+    columns = read_training_table(save(CLEAN, "clean.csv"), label="label").columns
 
     def check(source, **options):
         table = read_training_table(source, label="label", options=TableOptions(**options))
-        assert decode(table.inputs) == VALUES
+        assert decode(table) == VALUES
         assert table.labeled.tolist() == [True, False, False, True]
         assert table.source_rows.tolist() == [1, 2, 3, 4]
         assert decode(*iter_table(source, columns, TableOptions(**options))) == VALUES
@@ -109,7 +112,7 @@ def test_workbook_with_notes_and_an_offset_table(tmp_path, check):
 
 def test_stored_numbers_never_take_a_thousands_point(decode):
     frame = pd.DataFrame({"x": [1.234, "2,5", "1.234"], "y": [1, 0, 0]})
-    assert decode(read_training_table(frame, label="y").inputs) == {"x": [1.234, 2.5, 1234]}
+    assert decode(read_training_table(frame, label="y")) == {"x": [1.234, 2.5, 1234]}
 
 
 @pytest.mark.parametrize(
@@ -126,12 +129,12 @@ def test_stored_numbers_never_take_a_thousands_point(decode):
     ],
 )
 def test_layouts(content, label, expected, save, decode):
-    assert decode(read_training_table(save(content), label=label).inputs) == expected
+    assert decode(read_training_table(save(content), label=label)) == expected
 
 
 def test_one_column_with_decimal_commas(save, decode):
     table = read_training_table(save("x\n1,5\n2,5\n"), save("x\n3\n4,25\n", "u.csv"))
-    assert decode(table.inputs) == {"x": [1.5, 2.5, 3, 4.25]}
+    assert decode(table) == {"x": [1.5, 2.5, 3, 4.25]}
 
 
 @pytest.mark.parametrize(
@@ -174,7 +177,7 @@ def test_an_option_that_cannot_apply_is_refused(option, check):
 
 @pytest.mark.parametrize(
     "option",
-    [{"decimal": ";"}, {"kinds": {"a": "text"}}, {"separator": ";;"}, {"encoding": "zip"}],
+    [{"decimal": ";"}, {"kinds": {"a": "prose"}}, {"separator": ";;"}, {"encoding": "zip"}],
 )
 def test_bad_options(option):
     with pytest.raises(PUError, match="Received"):

@@ -10,8 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pu_keras.errors import PUError
-from pu_keras.inputs.readers import TableOptions, iter_table, normal_form, parse_labels
 from pu_keras.inputs.spec import Column
+from pu_keras.inputs.table.cells import normal_form
+from pu_keras.inputs.table.labels import parse_labels
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.prediction import iter_table
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 

@@ -78,6 +78,14 @@ def original_text(series: pl.Series) -> np.ndarray:
     return np.array(as_text(series).str.strip_suffix(EXACT).to_list(), np.dtypes.StringDType())
 
 
+def documents(series: pl.Series) -> np.ndarray:
+    """A text column as an array of its original strings, with "" for a missing one."""
+    texts = original_text(series)
+    trimmed = as_text(series).str.strip_chars(BLANKS + EXACT).str.head(5).str.to_lowercase()
+    texts[trimmed.is_in(list(MISSING)).to_numpy()] = ""
+    return texts
+
+
 def quote(text: str) -> str:
     """A cell or a name, short enough for a message."""
     text = text.removesuffix(EXACT)

@@ -33,6 +33,7 @@ class Converter:
         hints: What another table, such as the training table, says of this column.
         levels: The index of each category met so far.
         convention: The place of its spelling in `DECIMALS` or `DATE_ORDERS`, where known.
+        parsed: Whether any cell so far had a value of the kind.
         missing: How many cells were missing so far.
         dropped: How many of those had a value that was not of the kind.
     """
@@ -42,6 +43,7 @@ class Converter:
     hints: Mapping[str, str] = field(default_factory=dict)
     levels: dict[str, int] = field(default_factory=dict)
     convention: int | None = None
+    parsed: bool = False
     missing: int = 0
     dropped: int = 0
 
@@ -50,7 +52,9 @@ class Converter:
         if self.kind == "category":
             return self._categories(cells)
         values = self._values(cells)
-        if (unread := np.isnan(values)).any():
+        unread = np.isnan(values)
+        self.parsed |= not unread.all()
+        if unread.any():
             self.missing += int(unread[cells.index].sum())
             if (bad := unread & ~cells.among(NO_VALUE)).any():
                 self._misfit(cells, bad, chunk)

@@ -20,7 +20,7 @@ from pu_keras.inputs.table.limits import MAX_CELL, MAX_LINE
 from pu_keras.inputs.table.options import TableOptions, spell
 
 _BLOCK = 2**20
-_NO_SEPARATOR = "\x1f"
+NO_SEPARATOR = "\x1f"
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -118,8 +118,8 @@ def _detect_separator(lines: list[str]) -> str:
         and not re.search(r"[,;\t| ]", lines[0].strip())
         and all(re.fullmatch(r"-?[\d.]+(,\d+)?\s*", line) for line in lines[1:])
     ):
-        return _NO_SEPARATOR  # one named column with decimal commas
-    best, best_share = _NO_SEPARATOR, 0.0
+        return NO_SEPARATOR  # one named column with decimal commas
+    best, best_share = NO_SEPARATOR, 0.0
     # Commas come late: they are also in numbers and text, so they lose a tie.
     for separator in "\t;|, ":
         if separator == " " and best_share > 0.6:
@@ -127,7 +127,7 @@ def _detect_separator(lines: list[str]) -> str:
         try:
             rows = list(_reader(lines, separator))
         except csv.Error:
-            best = "," if best == _NO_SEPARATOR else best
+            best = "," if best == NO_SEPARATOR else best
             continue
         counts = Counter(map(len, rows))
         width = max(counts, key=lambda width: (counts[width] * width, width), default=0)

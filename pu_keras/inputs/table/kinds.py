@@ -11,6 +11,9 @@ from pu_keras.inputs.table.limits import MAX_CATEGORIES
 from pu_keras.inputs.table.options import spell_kind
 from pu_keras.inputs.table.profile import Profile
 
+FREE_TEXT = "it is free text"
+
+_ALL_DIFFER = "it is an identifier: nearly every value differs"
 _ID_WORDS = "id|uid|uuid|guid|key|no|nr|number|code|phone|ssn|#"
 _ID_NAME = re.compile(
     rf"(.* )?({_ID_WORDS})|id .*|index|idx|row|rownum|unnamed \d+|index level \d+"
@@ -60,11 +63,20 @@ def infer_kind(name: str, profiles: Sequence[Profile]) -> tuple[str, str]:
         _refuse_mixed(name, profiles, "date")
     if distinct_numbers > 20 and any(p.numbers.count == p.valued > 20 for p in profiles):
         _refuse_mixed(name, profiles, "number")
-    if largest.spaces >= 3 * largest.word_count and unique > 0.5 and distinct >= 10:
-        return kind, "it is free text"
-    if (unique >= 0.9 and distinct >= 10) or (named_as_id and len(words) > MAX_CATEGORIES):
-        return kind, "it is an identifier: nearly every value differs"
+    long = max(largest.spaces + largest.word_count, largest.prose) >= 4 * largest.word_count
+    if distinct >= 10 and (unique >= 0.9 or (long and unique > 0.5)):
+        return kind, FREE_TEXT if is_free_text(profiles) else _ALL_DIFFER
+    if len(words) > MAX_CATEGORIES and (named_as_id or is_free_text(profiles)):
+        return kind, _ALL_DIFFER if named_as_id else FREE_TEXT
     return kind, ""
+
+
+def is_free_text(profiles: Sequence[Profile]) -> bool:
+    """Whether cells hold words of some language. The shorter they are, the more must differ."""
+    largest = max(profiles, key=lambda p: p.present)
+    cells, distinct = max(1, largest.word_count), len(largest.words)
+    words = largest.prose / cells
+    return words >= 8 or (words >= 4 and distinct > 100) or (words >= 2.5 and distinct > cells / 2)
 
 
 def is_id_name(name: str) -> bool:

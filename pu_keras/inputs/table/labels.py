@@ -1,4 +1,4 @@
-"""Which rows are labeled positive, from the usual spellings of a label."""
+"""Which rows are labeled positive or known to be negative, from the usual spellings of a label."""
 
 import re
 from collections.abc import Sequence
@@ -7,41 +7,125 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import EXACT, FALSE, TRUE, Cells, cell_text, listing, normal_form
 from pu_keras.inputs.table.sources import from_pandas
 
+_POSITIVE_VALUE = "--positive-value (`positive_value` in Python)"
+_NEGATIVE_VALUE = "--negative-value (`negative_value` in Python)"
+_NEGATIVE_HINT = (
+    f"If a label marks rows that were checked and cleared, name it with {_NEGATIVE_VALUE}."
+)
+
 
 def parse_labels(values: Any, positive_value: object = None, name: str = "labels") -> np.ndarray:
-    """True for each positive in a list, array or series of labels.
+    """Returns True for each positive in a list, array or series of labels.
 
     Without `positive_value`, the labels must be 1/0, 1/-1, 1/empty, yes/no or true/false.
     """
     cells = Cells(_series(values, name))
-    return positive_levels(cells.normal, positive_value, f"`{name}`")[cells.index]
+    return _positives(cells.normal, positive_value, f"`{name}`")[cells.index]
 
 
-def positive_levels(levels: Sequence[str], positive_value: object, subject: str) -> np.ndarray:
-    """Which of the distinct labels, in normal form, mark a positive."""
+def parse_signed_labels(
+    values: Any, positive_value: object = None, negative_value: object = None, name: str = "labels"
+) -> np.ndarray:
+    """Returns int8 labels: 1 for a labeled positive, -1 for a known negative and 0 for the rest.
+
+    `negative_value` is one label or a list of labels. No row is negative without it.
+
+    >>> parse_signed_labels(["yes", "no", ""], negative_value="no").tolist()
+    [1, -1, 0]
+    """
+    cells = Cells(_series(values, name))
+    return label_signs(cells.normal, positive_value, negative_value, f"`{name}`")[cells.index]
+
+
+def label_signs(
+    levels: Sequence[str], positive_value: object, negative_value: object, subject: str
+) -> np.ndarray:
+    """Returns 1, -1 or 0 for each of the distinct labels, which are in normal form."""
+    negative = np.zeros(len(levels), bool)
+    for value in as_list(negative_value):
+        if positive_value is not None and _value_key(value) == _value_key(positive_value):
+            raise PUError(
+                f"{_POSITIVE_VALUE} and {_NEGATIVE_VALUE} must differ. Received {value!r} for both."
+            )
+        negative |= _negatives(levels, value, subject)
+    rest = [level for level, cleared in zip(levels, negative, strict=True) if not cleared]
+    signs = np.full(len(levels), -1, np.int8)
+    signs[~negative] = _positives(rest, positive_value, subject, " " + _NEGATIVE_HINT)
+
+    unlabeled = [level for level, sign in zip(levels, signs, strict=True) if sign == 0]
+    if negative.any() and not unlabeled:
+        raise PUError(
+            f"{subject} has no unlabeled row, since {_NEGATIVE_VALUE} makes every row that is not "
+            f"positive a known negative. Leave it out if {negative_value!r} only means that "
+            "nobody knows."
+        )
+    if not negative.any() and len(_meanings(unlabeled)) > 1:
+        progress.say(
+            f"{subject} also holds {listing(sorted(set(unlabeled)), 5)}, which all count as "
+            f"unlabeled. {_NEGATIVE_HINT}"
+        )
+    return signs
+
+
+def as_list(value: Any) -> list[Any]:
+    """Returns the values of an argument that takes none, one or several."""
+    if value is None:
+        return []
+    several = isinstance(value, list | tuple | set | frozenset) or np.ndim(value) > 0
+    return list(value) if several else [value]
+
+
+def _positives(
+    levels: Sequence[str], positive_value: object, subject: str, third_value_hint: str = ""
+) -> np.ndarray:
     keys = [_key(level) for level in levels]
     found = listing(sorted(set(levels)), 10)
     if positive_value is not None:
-        wanted = _key(normal_form(cell_text(positive_value).removesuffix(EXACT)))
-        same = next((words[:3] for words in (TRUE, FALSE) if wanted in words[:3]), (wanted,))
-        if not wanted or not set(same) & set(keys):
+        wanted = _value_key(positive_value)
+        if not wanted or not set(_synonyms(wanted)) & set(keys):
             raise PUError(
                 f"{subject} has no label {positive_value!r} (--positive-value, `positive_value` "
                 f"in Python). Found: {found}."
             )
-        return np.array([key in same for key in keys], bool)
-    others = {"0" if key in FALSE else key for key in keys if key not in TRUE}
+        return np.array([key in _synonyms(wanted) for key in keys], bool)
+    others = _meanings(levels) - {"1"}
     if len(others) > 1 or not others <= {"0", "-1", ""}:
         raise PUError(
             f"{subject} must hold 1/0, 1/-1, 1/empty, yes/no or true/false. Found: {found}. Name "
-            "the label of positives with --positive-value (`positive_value` in Python); every "
-            "other row then counts as unlabeled."
+            f"the label of positives with {_POSITIVE_VALUE}; every other row then counts as "
+            f"unlabeled.{third_value_hint if len(_meanings(levels)) > 2 else ''}"
         )
     return np.array([key in TRUE for key in keys], bool)
+
+
+def _negatives(levels: Sequence[str], value: object, subject: str) -> np.ndarray:
+    """Finds one negative label. Its synonyms count only where the label itself is absent."""
+    keys, wanted = [_key(level) for level in levels], _value_key(value)
+    spellings = (wanted,) if wanted in keys else _synonyms(wanted)
+    if not wanted or not set(spellings) & set(keys):
+        raise PUError(
+            f"{subject} has no label {value!r} (--negative-value, `negative_value` in Python; an "
+            f"empty label always means unlabeled). Found: {listing(sorted(set(levels)), 10)}."
+        )
+    return np.array([key in spellings for key in keys], bool)
+
+
+def _meanings(levels: Sequence[str]) -> set[str]:
+    """The distinct labels, with every spelling of yes as "1" and of no as "0"."""
+    return {"1" if key in TRUE else "0" if key in FALSE else key for key in map(_key, levels)}
+
+
+def _synonyms(key: str) -> tuple[str, ...]:
+    return next((words[:3] for words in (TRUE, FALSE) if key in words[:3]), (key,))
+
+
+def _value_key(value: object) -> str:
+    return _key(normal_form(cell_text(value).removesuffix(EXACT)))
 
 
 def _key(level: str) -> str:

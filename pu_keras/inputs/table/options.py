@@ -6,7 +6,7 @@ from typing import Any
 
 from pu_keras.errors import PUError
 
-KINDS = ("number", "boolean", "date", "category", "ignore")
+KINDS = ("number", "boolean", "date", "category", "text", "ignore")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class TableOptions:
         date_order: "dmy" or "mdy", which settles dates such as 01/02/2024.
         encoding: The encoding of a text file.
         sheet: The sheet of a workbook.
+        text: Whether training uses every column of free text.
     """
 
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -32,6 +33,7 @@ class TableOptions:
     date_order: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    text: bool = False
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "TableOptions":
@@ -46,6 +48,7 @@ class TableOptions:
         for name, kind in self.kinds.items():
             _check(f"The kind of column {name!r} (--column, `kinds` in Python)", kind, KINDS)
         _check("--header (`header` in Python)", self.header, (True, False, None))
+        _check("--text (`text` in Python)", self.text, (True, False))
         _check("--decimal (`decimal` in Python)", self.decimal, (".", ",", None))
         _check("--date-order (`date_order` in Python)", self.date_order, ("dmy", "mdy", None))
         if isinstance(self.keep, str):

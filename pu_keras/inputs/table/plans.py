@@ -1,102 +1,75 @@
-"""Plans what to do with each training column, and describes the outcome."""
+"""Plans what to do with each training column."""
 
 from dataclasses import dataclass, field
 
-from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.cells import listing, quote
-from pu_keras.inputs.table.convert import Converter, look_alikes, settle
-from pu_keras.inputs.table.kinds import infer_kind, is_id_name
+from pu_keras.inputs.table.cells import quote
+from pu_keras.inputs.table.convert import Converter, settle
+from pu_keras.inputs.table.kinds import FREE_TEXT, infer_kind, is_free_text
 from pu_keras.inputs.table.options import TableOptions, spell_kind
 from pu_keras.inputs.table.profile import Profile, profile_columns
-from pu_keras.inputs.table.table import Table
+from pu_keras.inputs.table.table import Table, main_table
 
 
 @dataclass
-class Plan:
+class ColumnPlan:
     """What to do with one column.
 
-    `positions` and `converters` have an entry for each table. A position is -1 in a table that
-    lacks the column.
+    Attributes:
+        name: Its name in the main table.
+        positions: Its position in each table, or -1 in a table that lacks it.
+        forced: The kind that the user gave it.
+        roles: Which of "label", "id", "group" and "time" it is.
+        kind: What it is read as, or would be if it were not left out.
+        feature: Whether the model reads it.
+        reason: Why it is left out, unless the user asked for that.
+        free_text: Whether it looks like free text, whatever it is read as.
+        profiles: What it holds in each table.
+        converters: What turns its cells into numbers in each table. Text has none.
     """
 
     name: str
     positions: list[int]
     forced: str | None = None
     roles: list[str] = field(default_factory=list)
+    kind: str = ""
     feature: bool = False
     reason: str = ""
+    free_text: bool = False
+    profiles: list[Profile] = field(default_factory=list)
     converters: list[Converter] = field(default_factory=list)
 
-
-def main_table(tables: list[Table]) -> Table:
-    """The table whose names and order the result takes."""
-    return next((table for table in tables if table.named), tables[0])
-
-
-def match_columns(tables: list[Table], options: TableOptions) -> dict[int, Plan]:
-    """A plan for each column, by its position in the main table."""
-    main = main_table(tables)
-    by_name = all(table.named for table in tables)
-    used = [[i for i in range(len(t.names)) if i not in t.void] for t in tables]
-    if not by_name and len(tables) == 2:
-        if len(used[0]) != len(used[1]):
-            raise PUError(
-                f"{tables[0].source} has {len(used[0])} columns and {tables[1].source} has "
-                f"{len(used[1])}. Without a header in both, they must have the same columns."
-            )
-        if main.named:
-            progress.say(f"Only {main.source} has a header, so columns are matched by position.")
-    forced: list[dict[int, str]] = [{} for _ in tables]
-    for name, kind in options.kinds.items():
-        owner = next((t for t in tables if t.named and t.find(str(name)) is not None), main)
-        place = owner.require(name, "--column, `kinds` in Python")
-        forced[owner is not tables[0]][place] = kind
-
-    own = int(main is not tables[0])
-    plans, strays = {}, []
-    for rank, i in enumerate(used[own]):
-        name = main.names[i]
-        main.find(name)  # refuses a name that two columns have
-        found = [t.find(name) for t in tables] if by_name else [u[rank] for u in used]
-        plans[i] = Plan(name, [-1 if p is None else p for p in found], forced[own].get(i))
-        if None in found and plans[i].forced != "ignore":
-            strays.append((name, main.source))
-    if by_name and len(tables) == 2:
-        matched = {plan.positions[1] for plan in plans.values()}
-        for i in sorted(set(used[1]) - matched):
-            plans[-1 - i] = Plan(tables[1].names[i], [-1, i], "ignore")
-            if forced[1].get(i) != "ignore":
-                strays.append((tables[1].names[i], tables[1].source))
-    if strays:
-        sides = [
-            f"only {source} has {listing([name for name, s in strays if s == source])}"
-            for source in dict.fromkeys(source for _, source in strays)
-        ]
-        raise PUError(
-            f"The two tables must have the same columns, but {' and '.join(sides)}. Rename each, "
-            f"or leave it out, as in {spell_kind(strays[0][0], 'ignore')}."
-        )
-    return plans
+    def explain_absence(self) -> str:
+        """Says why the column is not a feature, and how to make it one."""
+        if self.roles:
+            return f"it is the {' and '.join(self.roles)} column"
+        if not self.reason:
+            return "as asked"
+        if self.free_text:
+            return f"{self.reason}. To use it, pass --text (text=True in Python)"
+        return f"{self.reason}. To use it, pass {spell_kind(self.name, self.kind)}"
 
 
-def decide(tables: list[Table], plans: list[Plan], options: TableOptions) -> None:
+def choose_features(tables: list[Table], plans: list[ColumnPlan], options: TableOptions) -> None:
     """Chooses the features, and makes converters for them and for the time column."""
     for plan in plans:
         _check_roles(plan)
     wanted = [p for p in plans if "time" in p.roles or not (p.roles or p.forced == "ignore")]
-    profiles = [
-        profile_columns(table, [plan.positions[t] for plan in wanted])
-        for t, table in enumerate(tables)
-    ]
+    for t, table in enumerate(tables):
+        profiles = profile_columns(table, [plan.positions[t] for plan in wanted])
+        for plan in wanted:
+            plan.profiles.append(profiles[plan.positions[t]])
     for plan in wanted:
-        _plan_column(plan, [found[i] for found, i in zip(profiles, plan.positions, strict=True)])
+        _choose_kind(plan)
+    _choose_text(main_table(tables), plans, options)
     if not any(plan.feature for plan in plans):
-        reasons = "; ".join(f"{quote(p.name)}: {describe(p)}" for p in plans[:10])
+        reasons = "; ".join(f"{quote(p.name)}: {p.explain_absence()}" for p in plans[:10])
         raise PUError(f"{main_table(tables).source} has no column to learn from. {reasons}.")
 
-    # The larger table settles first, and lends its spelling where the other is ambiguous.
-    active = [plan for plan in plans if plan.converters]
+    active = [plan for plan in wanted if (plan.feature or plan.roles) and plan.kind != "text"]
+    for plan in active:
+        _make_converters(plan)
+    # The larger table settles first, and lends its spelling where another is ambiguous.
     for t in sorted(range(len(tables)), key=lambda t: -tables[t].length):
         settle([plan.converters[t] for plan in active], options)
         for plan in active:
@@ -104,7 +77,7 @@ def decide(tables: list[Table], plans: list[Plan], options: TableOptions) -> Non
                 converter.hints = {**plan.converters[t].spelling(), **converter.hints}
 
 
-def _check_roles(plan: Plan) -> None:
+def _check_roles(plan: ColumnPlan) -> None:
     name = quote(plan.name)
     if "label" in plan.roles and len(plan.roles) > 1:
         raise PUError(f"Column {name} can't be both the label and the {plan.roles[1]} column.")
@@ -116,52 +89,40 @@ def _check_roles(plan: Plan) -> None:
         )
 
 
-def _plan_column(plan: Plan, profiles: list[Profile]) -> None:
-    hints = {}
+def _choose_kind(plan: ColumnPlan) -> None:
     if plan.forced not in (None, "ignore"):
-        kind, plan.feature = str(plan.forced), True
-        if kind != "category":
-            hints["misfits"] = "missing"
+        plan.kind, plan.feature = str(plan.forced), True
     elif plan.roles:
-        kind = "date" if any(p.dates.count for p in profiles) else "number"
+        plan.kind = "date" if any(p.dates.count for p in plan.profiles) else "number"
     else:
-        kind, plan.reason = infer_kind(plan.name, profiles)
+        plan.kind, plan.reason = infer_kind(plan.name, plan.profiles)
         plan.feature = not plan.reason
-        if plan.reason:
-            plan.reason += f". To use it, pass {spell_kind(plan.name, kind)}"
-            return
-    if kind == "number" and all(p.bits == p.numbers.count for p in profiles):
+        plan.free_text = plan.reason == FREE_TEXT or (
+            plan.feature and plan.kind == "category" and is_free_text(plan.profiles)
+        )
+
+
+def _choose_text(main: Table, plans: list[ColumnPlan], options: TableOptions) -> None:
+    """Turns free text on if it was asked for, or if there is nothing else to learn from.
+
+    Notes are often written after the outcome is known, so they are not used lightly.
+    """
+    if options.text or all(plan.free_text for plan in plans if plan.feature):
+        for plan in plans:
+            if plan.free_text:
+                plan.kind, plan.feature, plan.reason = "text", True, ""
+    if options.text and not any(plan.kind == "text" for plan in plans):
+        raise PUError(
+            f"--text (`text` in Python) finds no column of free text in {main.source}. Leave it "
+            f"out, or name the column, as in {spell_kind('NAME', 'text')}. {main.describe()}"
+        )
+
+
+def _make_converters(plan: ColumnPlan) -> None:
+    hints = {}
+    if plan.forced not in (None, "ignore", "category"):
+        hints["misfits"] = "missing"
+    if plan.kind == "number" and all(p.bits == p.numbers.count for p in plan.profiles):
         hints["values"] = "binary"
     levels: dict[str, int] = {}
-    plan.converters = [Converter(profile, kind, hints, levels) for profile in profiles]
-
-
-def describe(plan: Plan) -> str:
-    """How the column was read, or why it was left out."""
-    roles = " and ".join(plan.roles)
-    if not plan.feature:
-        if roles:
-            return f"the {roles} column, not a feature"
-        return f"left out: {plan.reason or 'as asked'}"
-    first = plan.converters[0]
-    notes = [first.kind] + [f"also the {roles} column"] * bool(roles)
-    if first.kind == "category":
-        notes.append(f"{len(first.levels) - ('' in first.levels):,} values")
-        if twins := look_alikes([*first.levels], [*first.levels]):
-            notes.append(f"{quote(twins[0])} and {quote(twins[1])} look alike but count as two")
-        if any(c.profile.numbers.count for c in plan.converters) and not plan.forced:
-            notes.append("numbers mixed with text")
-    if first.hints.get("decimal") == ",":
-        notes.append("decimal comma")
-    if order := first.hints.get("date_order"):
-        notes.append("day first" if order == "dmy" else "month first")
-    if missing := sum(c.missing for c in plan.converters):
-        dropped = sum(c.dropped for c in plan.converters)
-        notes.append(f"{missing:,} missing" + f" ({dropped:,} unreadable)" * bool(dropped))
-    text, profile = ", ".join(notes), first.profile
-    if first.kind == "number" and not plan.forced and profile.numbers.count:
-        if is_id_name(plan.name) and profile.whole:
-            text += f". If these are codes, pass {spell_kind(plan.name, 'category')}"
-        elif profile.low > 36526 and profile.high < 51136:  # the years 2000 to 2039
-            text += f". If these are spreadsheet dates, pass {spell_kind(plan.name, 'date')}"
-    return text
+    plan.converters = [Converter(profile, plan.kind, hints, levels) for profile in plan.profiles]

@@ -1,13 +1,22 @@
 """Reads the columns that a trained classifier needs from a new table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.spec import Column, Inputs, InputSpec
-from pu_keras.inputs.table.cells import MISSING, NO_VALUE, Cells, listing, original_text, quote
+from pu_keras.inputs.spec import Column
+from pu_keras.inputs.table.cells import (
+    MISSING,
+    NO_VALUE,
+    Cells,
+    documents,
+    listing,
+    original_text,
+    quote,
+)
 from pu_keras.inputs.table.convert import Converter, look_alikes, settle
 from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.profile import Profile, profile_columns
@@ -16,22 +25,50 @@ from pu_keras.inputs.table.table import Chunk, Table
 from pu_keras.inputs.table.values import parse_booleans, parse_dates, parse_numbers
 
 
+@dataclass(frozen=True)
+class TableRows:
+    """Some rows of a new table.
+
+    Attributes:
+        columns: The classifier's columns that are not text.
+        rows: Their values as float64, with each category as an index into `levels`.
+        levels: For each category column, the values found in these rows, in normal form.
+        texts: For the name of each text column, its strings, with "" for a missing one.
+        kept: The original text that goes to output files, by column. The id comes first.
+    """
+
+    columns: tuple[Column, ...]
+    rows: np.ndarray
+    levels: dict[str, list[str]]
+    texts: dict[str, np.ndarray]
+    kept: dict[str, np.ndarray]
+
+
 def iter_table(
     source: TableSource,
     columns: Sequence[Column],
     options: TableOptions = TableOptions(),  # noqa: B008
-) -> Iterator[Inputs]:
-    """Yields the rows of `source` in chunks, each with its own levels and kept text."""
-    if options.kinds:
-        raise PUError(
-            "--column (`kinds` in Python) applies to training only: a classifier reads each "
-            f"column as it was trained to. Received: {dict(options.kinds)!r}"
-        )
+    id_name: str | None = None,
+) -> Iterator[TableRows]:
+    """Yields the rows of `source` in chunks.
+
+    `columns` are all that the classifier reads, text too. The column `id_name` is kept if the
+    table has it.
+    """
+    for flag, name, value in (("column", "kinds", options.kinds), ("text", "text", options.text)):
+        if value:
+            raise PUError(
+                f"--{flag} (`{name}` in Python) applies to training only: a classifier reads each "
+                f"column as it was trained to. Received: {value!r}"
+            )
     check_options([source], options)
     table = open_table(source, options, [column.name for column in columns])
-    positions = _locate(table, columns, options)
+    located = list(zip(columns, _locate(table, columns, options), strict=True))
     keep = [table.require(name, "--keep, `keep` in Python") for name in options.keep]
-    pairs = list(zip(columns, positions, strict=True))
+    if id_name is not None and (id_position := table.find(id_name)) is not None:
+        keep.insert(0, id_position)
+    pairs = [(column, i) for column, i in located if column.kind != "text"]
+    coded = tuple(column for column, _ in pairs)
     profiles = profile_columns(table, [i for column, i in pairs if column.kind != "category"])
     converters = [
         Converter(profiles.get(i) or Profile(table, i), column.kind, column.hints)
@@ -39,12 +76,12 @@ def iter_table(
     ]
     settle(converters, options)
 
-    spec = InputSpec("table", (len(columns),), tuple(columns))
-    unchecked = {column.name: set(column.vocabulary) for column in columns if column.vocabulary}
+    unchecked = {column.name: set(column.vocabulary) for column in coded if column.vocabulary}
     for chunk in table.read("Scoring"):
-        rows = np.stack([convert(chunk) for convert in converters], axis=1)
+        rows = np.empty((len(chunk.lines), len(coded)))
         levels = {}
-        for column, converter in zip(columns, converters, strict=True):
+        for j, (column, converter) in enumerate(zip(coded, converters, strict=True)):
+            rows[:, j] = converter(chunk)
             if column.kind == "category":
                 levels[column.name], converter.levels = list(converter.levels), {}
         for name, known in list(unchecked.items()):
@@ -55,8 +92,9 @@ def iter_table(
                     f"{table.source}: {quote(twins[0])} in column {quote(name)} looks like "
                     f"{quote(twins[1])}, but is spelled otherwise and counts as a new category."
                 )
+        texts = {c.name: documents(chunk.columns[i]) for c, i in located if c.kind == "text"}
         kept = {table.names[i]: original_text(chunk.columns[i]) for i in keep}
-        yield Inputs(spec, rows, levels, kept)
+        yield TableRows(coded, rows, levels, texts, kept)
 
 
 def _locate(table: Table, columns: Sequence[Column], options: TableOptions) -> list[int]:
@@ -131,6 +169,8 @@ def _fits(chunk: Chunk, position: int, column: Column) -> bool:
     """Whether the cells at `position` could be those of `column`."""
     cells = Cells(chunk.columns[position])
     numeric = ~np.isnan(parse_numbers(cells)).all(axis=0)
+    if column.kind == "text":
+        return not numeric.all()
     if column.kind == "category":
         # New categories are fine, but not numbers in place of words, or many rows of only new ones.
         known = set(column.vocabulary) - {""}

@@ -13,6 +13,12 @@ from pu_keras.inputs.table.table import Table
 from pu_keras.inputs.table.values import parse_dates, parse_numbers
 
 _SAMPLE = 2048
+# Letters between spaces, or a word's worth of a script that is written without spaces.
+_WORD = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{4}"
+    r"|(?:^|\s)\p{P}*[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}"
+    r"\p{Myanmar}\p{Tibetan}]]+\b"
+)
 
 Example = tuple[int, str]
 """A line and the text of its cell."""
@@ -70,6 +76,7 @@ class Profile:
         words: Hashes of the distinct cells that are not numbers, until there are too many.
         word_count: How many cells `words` was drawn from.
         spaces: How many spaces those cells hold.
+        prose: About how many words of any language those cells hold.
     """
 
     def __init__(self, table: Table, position: int):
@@ -79,7 +86,7 @@ class Profile:
         self.low, self.high, self.last, self.whole = np.inf, -np.inf, np.nan, True
         self.sample = np.empty(0)
         self.words: set[int] = set()
-        self.word_count = self.spaces = 0
+        self.word_count = self.spaces = self.prose = 0
 
     def add(self, series: pl.Series, lines: np.ndarray) -> None:
         """Takes in the next rows."""
@@ -121,6 +128,9 @@ class Profile:
             words = cells.text.filter(chosen).str.normalize("NFC").str.to_lowercase()
             self.words.update(words.hash().to_list())
             self.word_count += int(counts[chosen].sum())
+            self.prose += int(
+                words.str.head(200).str.count_matches(_WORD).to_numpy() @ counts[chosen]
+            )
             self.spaces += int(words.str.count_matches(" ").to_numpy() @ counts[chosen])
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.cells import BLANKS, EXACT, listing, name_key, quote
+from pu_keras.inputs.table.cells import BLANKS, EXACT, as_text, listing, name_key, quote
 from pu_keras.inputs.table.layout import HEAD, Record, count_footer, filled, find_start, is_units
 from pu_keras.inputs.table.limits import MAX_COLUMNS
 
@@ -27,8 +27,24 @@ class Chunk:
     lines: np.ndarray
     columns: list[pl.Series]
 
+    def filter(self, chosen: np.ndarray) -> "Chunk":
+        """Returns the `chosen` rows."""
+        if chosen.all():
+            return self
+        mask = pl.Series(chosen)
+        return Chunk(self.lines[chosen], [column.filter(mask) for column in self.columns])
 
-@dataclass
+    def empty_rows(self) -> np.ndarray:
+        """Returns True for each row that has nothing in any cell."""
+        empty = np.ones(len(self.lines), bool)
+        for column in self.columns:
+            if empty.any():
+                text = as_text(column.filter(empty)).str.strip_chars(BLANKS + EXACT)
+                empty[empty] = (text == "").to_numpy()
+        return empty
+
+
+@dataclass(eq=False)
 class Table:
     """An opened table.
 
@@ -40,6 +56,7 @@ class Table:
         named: Whether it has a header.
         separator: The separator of a text file.
         void: The positions of columns that have neither a name nor any value.
+        may_have_gaps: Whether a person may have left rows empty, as in a text file or a sheet.
     """
 
     source: str
@@ -49,6 +66,7 @@ class Table:
     named: bool = True
     separator: str = ""
     void: frozenset[int] = frozenset()
+    may_have_gaps: bool = False
 
     def read(self, action: str) -> Iterator[Chunk]:
         """The chunks, with a progress bar."""
@@ -57,9 +75,14 @@ class Table:
                 yield chunk
                 bar.update(len(chunk.lines))
 
+    @property
+    def line_word(self) -> str:
+        """What messages call a line of this table."""
+        return "line" if self.separator else "row"
+
     def at(self, line: int) -> str:
         """A place in the table, for a message."""
-        return f"{self.source}, {'line' if self.separator else 'row'} {line}"
+        return f"{self.source}, {self.line_word} {line}"
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -97,6 +120,11 @@ class Table:
             f"No header was found, so its columns are column_1 to column_{len(self.names)}. If "
             "the first row holds names, pass --header (header=True in Python)."
         )
+
+
+def main_table(tables: Sequence[Table]) -> Table:
+    """The one of the training tables whose names and order the result takes."""
+    return next((table for table in tables[:2] if table.named), tables[0])
 
 
 def check_width(source: str, width: int) -> None:
@@ -138,6 +166,7 @@ def from_records(
     width = len(first) if separator else max(len(cells) for _, cells in head)
     titles = (first if named else []) + [""] * width
     table = Table(source, column_names(titles[:width]), 0, spool := _Spool(), named, separator)
+    table.may_have_gaps = True
     needed = max((i + 1 for i in range(width) if titles[i].strip()), default=width)
     unused = {i for i in range(width) if named and not titles[i].strip()}
 

@@ -1,23 +1,27 @@
-"""Reads training rows from one table with a label column, or from two tables."""
+"""Reads training rows from one table with labels, or from a table for each kind of label."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
+from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.rows import collect
+from pu_keras.inputs.rows import Rows
 from pu_keras.inputs.spec import Column, ColumnKind, Inputs, InputSpec
-from pu_keras.inputs.table.cells import Cells, listing, original_text, quote
-from pu_keras.inputs.table.labels import positive_levels
-from pu_keras.inputs.table.limits import MAX_CATEGORIES
+from pu_keras.inputs.table import summary
+from pu_keras.inputs.table.cells import quote
+from pu_keras.inputs.table.gathering import Gathered, number_groups
+from pu_keras.inputs.table.id_lists import IdList, listed_rows
+from pu_keras.inputs.table.labels import label_signs
+from pu_keras.inputs.table.matching import match_columns
+from pu_keras.inputs.table.opening import TrainingSources, check_label_arguments, open_sources
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.plans import Plan, decide, describe, main_table, match_columns
-from pu_keras.inputs.table.sources import TableSource, check_options, open_table
-from pu_keras.inputs.table.table import Chunk, Table
+from pu_keras.inputs.table.plans import ColumnPlan, choose_features
+from pu_keras.inputs.table.sources import TableSource
+from pu_keras.inputs.table.table import Table, main_table
 
 
 @dataclass(frozen=True)
@@ -25,20 +29,56 @@ class TrainingTable:
     """Training rows, with what a split and a report need.
 
     Attributes:
-        inputs: The features.
-        labeled: True for each labeled positive.
+        columns: The features that are not text. There may be none.
+        rows: Their values as float64, with each category as an index into `levels`.
+        levels: For each category column, the values found, in normal form.
+        text_columns: The features that are text.
+        texts: For the name of each of those, its strings, with "" for a missing one.
+        labels: 1 for a labeled positive, -1 for a known negative and 0 for the rest, as int8.
+        id_name: The name of the column that names rows.
+        kept: The original text that goes to output files, by column. The id comes first.
         groups: Each row's group, as a whole number. A row without one is its own group.
         times: Each row's time: a number, or days since 1970.
-        summary: For every column, how it was read or why it was left out.
+        lengths: How many rows came from each table. A table of known negatives comes last.
         source_rows: Each row's number among the data rows of its table, from 1.
+        summary: For every column, its name and how it was read or why it was left out.
+        left_out: For each column that was left out, the reason and how to bring it in.
+        overview: A short summary, to be printed.
+        warnings: Findings about the data, which have been printed and belong in the report.
     """
 
-    inputs: Inputs
-    labeled: np.ndarray
+    columns: tuple[Column, ...]
+    rows: Rows
+    levels: dict[str, list[str]]
+    text_columns: tuple[Column, ...]
+    texts: dict[str, np.ndarray]
+    labels: np.ndarray
+    id_name: str | None
+    kept: dict[str, np.ndarray]
     groups: np.ndarray | None
     times: np.ndarray | None
-    summary: list[tuple[str, str]]
+    lengths: tuple[int, ...]
     source_rows: np.ndarray
+    summary: list[tuple[str, str]]
+    left_out: dict[str, str]
+    overview: str
+    warnings: list[str]
+
+    @property
+    def labeled(self) -> np.ndarray:
+        """True for each labeled positive."""
+        return self.labels == 1
+
+    @property
+    def ids(self) -> np.ndarray | None:
+        """The original text of each row's id."""
+        return None if self.id_name is None else self.kept[self.id_name]
+
+    @property
+    def inputs(self) -> Inputs:
+        """The features."""
+        spec = InputSpec("table", (len(self.columns),), self.columns)
+        return Inputs(spec, self.rows, self.levels, self.kept)
 
 
 def read_training_table(
@@ -47,153 +87,137 @@ def read_training_table(
     *,
     label: str | int | None = None,
     positive_value: object = None,
+    negative_value: object = None,
+    positive_ids: Any = None,
+    negative: TableSource | None = None,
+    id: str | int | None = None,
     group: str | int | None = None,
     time: str | int | None = None,
     options: TableOptions = TableOptions(),  # noqa: B008
 ) -> TrainingTable:
-    """Reads `table` with its `label` column, or the positives in `table` and then `unlabeled`."""
-    if (unlabeled is None) == (label is None):
-        raise PUError(
-            "Give either one table and its label column (--label, `label` in Python), or a table "
-            f"of positives and a table of unlabeled rows. Received: label={label!r} and "
-            f"{'one table' if unlabeled is None else 'two tables'}."
-        )
-    if positive_value is not None and label is None:
-        raise PUError(
-            "--positive-value (`positive_value` in Python) needs a label column. "
-            f"Received: {positive_value!r} and two tables."
-        )
-    roles = {"label": label, "group": group, "time": time}
-    return _open_and_read(table, unlabeled, roles, positive_value, options)
+    """Reads `table`, labeled by a `label` column or `positive_ids`, or positives and `unlabeled`.
+
+    Args:
+        positive_value: The label of positives, where labels are spelled in an unusual way.
+        negative_value: The label, or the labels, of known negatives.
+        positive_ids: A file or a list with the ids of the positives.
+        negative: A table of known negatives, or a file of their ids. One whose id an unlabeled
+            row has marks that row, and is not added again.
+        id: The column that names rows.
+        group: The column whose equal values are never split up.
+        time: The column by which splits hold out the latest rows.
+    """
+    check_label_arguments(unlabeled, label, positive_ids, positive_value, negative_value)
+    roles = {"label": label, "id": id, "group": group, "time": time}
+    sources = open_sources(table, unlabeled, negative, positive_ids, roles, options)
+    return _read(sources, options, positive_value, negative_value)
 
 
-def read_features(table: TableSource) -> TrainingTable:
-    """Reads a table whose labels are kept elsewhere. Its `labeled` says nothing."""
-    return _open_and_read(table, None, {}, None, TableOptions())
-
-
-def _open_and_read(
+def read_features(
     table: TableSource,
-    unlabeled: TableSource | None,
-    roles: dict[str, str | int | None],
-    positive_value: object,
-    options: TableOptions,
+    options: TableOptions = TableOptions(),  # noqa: B008
 ) -> TrainingTable:
-    named = {role: name for role, name in roles.items() if name is not None}
-    expected = [str(name) for name in (*named.values(), *options.kinds, *options.keep)]
-    check_options([table] if unlabeled is None else [table, unlabeled], options)
-    if unlabeled is None:
-        tables = [open_table(table, options, expected)]
-    else:
-        first = open_table(table, options, expected, "the frame of positives")
-        tables = [first, open_table(unlabeled, options, first.names, "the unlabeled frame")]
-
-    plans = match_columns(tables, options)
-    main = main_table(tables)
-    for role, name in named.items():
-        plans[main.require(name, f"--{role}, `{role}` in Python")].roles.append(role)
-    keep = [plans[main.require(name, "--keep, `keep` in Python")] for name in options.keep]
-    for plan in (*keep, *(plan for plan in plans.values() if plan.roles)):
-        if -1 in plan.positions:
-            lacking = tables[plan.positions.index(-1)]
-            raise PUError(f"{lacking.source} has no column {quote(plan.name)}.")
-    decide(tables, list(plans.values()), options)
-    return _read(tables, list(plans.values()), keep, positive_value)
+    """Reads every row of a table whose labels are kept elsewhere. Its `labels` are all 0."""
+    return _read(open_sources(table, None, None, None, {}, options), options, None, None)
 
 
 def _read(
-    tables: list[Table], plans: list[Plan], keep: list[Plan], positive_value: object
+    sources: TrainingSources, options: TableOptions, positive_value: object, negative_value: object
 ) -> TrainingTable:
-    features = [plan for plan in plans if plan.feature]
+    tables = sources.tables
+    plans, keep = _plan(sources, options)
     role = {name: plan for plan in plans for name in plan.roles}
-    side: dict[str, list[np.ndarray]] = defaultdict(list)
-    kept: dict[str, list[np.ndarray]] = {plan.name: [] for plan in keep}
-    labels: dict[str, int] = {}
+    gathered = Gathered(tables, plans, keep, sources.signs)
 
-    def chunks() -> Iterator[np.ndarray]:
-        for t, table in enumerate(tables):
-            for chunk in table.read("Converting"):
-                values = {p.name: p.converters[t](chunk) for p in plans if p.converters}
-                for name, i in {plan.name: plan.positions[t] for plan in keep}.items():
-                    kept[name].append(original_text(chunk.columns[i]))
-                if plan := role.get("label"):
-                    cells = Cells(chunk.columns[plan.positions[t]])
-                    codes = [labels.setdefault(text, len(labels)) for text in cells.normal]
-                    side["label"].append(np.array(codes, np.int32)[cells.index])
-                    if len(labels) > MAX_CATEGORIES:
-                        raise PUError(
-                            f"{table.source}: the label column {quote(plan.name)} has more than "
-                            f"{MAX_CATEGORIES:,} values, such as {listing([*labels][:3])}."
-                        )
-                if plan := role.get("group"):
-                    side["group"].append(_hashes(Cells(chunk.columns[plan.positions[t]])))
-                if plan := role.get("time"):
-                    side["time"].append(_times(table, chunk, plan.name, values[plan.name]))
-                yield np.stack([values[plan.name] for plan in features], axis=1)
+    warnings: list[str] = []
+    labels = np.repeat(np.array(sources.signs, np.int8), gathered.lengths)
+    if "label" in role:
+        subject = f"{tables[0].source}: the label column {quote(role['label'].name)}"
+        signs = label_signs([*gathered.label_levels], positive_value, negative_value, subject)
+        labels[: gathered.lengths[0]] = np.append(signs, 0)[gathered.take("label")]
+    if "id" in role:
+        _label_by_ids(labels, sources, gathered, role["id"].name, warnings)
+    for warning in warnings:
+        progress.say(f"Warning: {warning}")
 
-    rows = collect(chunks())
-    if plan_of_label := role.get("label"):
-        subject = f"{tables[0].source}: the label column {quote(plan_of_label.name)}"
-        labeled = positive_levels([*labels], positive_value, subject)[np.concatenate(side["label"])]
-    else:
-        labeled = np.arange(len(rows)) < tables[0].length
-    columns = tuple(_column(plan, tables, plan_of_label) for plan in features)
-    levels = {
-        p.name: [*p.converters[0].levels] for p in features if p.converters[0].kind == "category"
-    }
+    texts = [plan for plan in plans if plan.kind == "text"]
+    others = [plan for plan in plans if plan.feature and plan.kind != "text"]
     return TrainingTable(
-        Inputs(
-            InputSpec("table", (len(columns),), columns),
-            rows,
-            levels,
-            {name: np.concatenate(parts) for name, parts in kept.items()},
-        ),
-        labeled,
-        _groups(np.concatenate(side["group"])) if "group" in role else None,
-        np.concatenate(side["time"]) if "time" in role else None,
-        [(plan.name, describe(plan)) for plan in plans],
-        np.concatenate([np.arange(1, table.length + 1) for table in tables]),
+        columns=tuple(_column(plan, tables, role.get("label")) for plan in others),
+        rows=gathered.rows,
+        levels={p.name: [*p.converters[0].levels] for p in others if p.kind == "category"},
+        text_columns=tuple(_column(plan, tables, role.get("label")) for plan in texts),
+        texts={plan.name: gathered.take("text", plan.name) for plan in texts},
+        labels=labels,
+        id_name=role["id"].name if "id" in role else None,
+        kept={name: gathered.take("kept", name) for name in dict.fromkeys(p.name for p in keep)},
+        groups=number_groups(gathered.take("group")) if "group" in role else None,
+        times=gathered.take("time") if "time" in role else None,
+        lengths=tuple(gathered.lengths),
+        source_rows=gathered.take("number"),
+        summary=[(plan.name, summary.describe(plan)) for plan in plans],
+        left_out=summary.left_out(plans),
+        overview=summary.overview(plans, len(labels), options.text),
+        warnings=warnings,
     )
 
 
-def _hashes(cells: Cells) -> np.ndarray:
-    """A hash of each row's value, and 0 where it is missing."""
-    normal = pl.Series(cells.normal)
-    return (normal.hash().to_numpy() * (normal != "").to_numpy())[cells.index]
+def _plan(
+    sources: TrainingSources, options: TableOptions
+) -> tuple[list[ColumnPlan], list[ColumnPlan]]:
+    """Returns the settled plan of every column, and those of the columns to keep."""
+    tables, main = sources.tables, main_table(sources.tables)
+    places = {r: main.require(name, f"--{r}, `{r}` in Python") for r, name in sources.roles.items()}
+    kept = [main.require(name, "--keep, `keep` in Python") for name in options.keep]
+    plans = match_columns(tables, options, places.get("label"))
+    for role, position in places.items():
+        plans[position].roles.append(role)
+    needed = [position for role, position in places.items() if role != "label"]
+    for plan in (plans[position] for position in (*kept, *needed)):
+        if -1 in plan.positions:
+            lacking = tables[plan.positions.index(-1)]
+            raise PUError(f"{lacking.source} has no column {quote(plan.name)}.")
+    choose_features(tables, list(plans.values()), options)
+    first = [places["id"]] if "id" in places else []
+    return list(plans.values()), [plans[position] for position in (*first, *kept)]
 
 
-def _groups(hashes: np.ndarray) -> np.ndarray:
-    """Numbers the groups by their first row, which depends on no hash function."""
-    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-    leaders = np.where(hashes == 0, np.arange(len(hashes)), first[inverse])
-    return np.unique(leaders, return_inverse=True)[1].astype(np.int64)
+def _label_by_ids(
+    labels: np.ndarray, sources: TrainingSources, gathered: Gathered, name: str, warnings: list[str]
+) -> None:
+    """Marks the rows that a list of ids, or a table of known negatives, names."""
+    earlier = [t for t, sign in enumerate(sources.signs) if sign >= 0]
+    ids = pl.concat([gathered.ids[t] for t in earlier])
+    column = f"column {quote(name)} of {sources.tables[earlier[-1]].source}"
+    if sources.positive_ids:
+        labels[listed_rows(sources.positive_ids, ids, column, warnings)] = 1
+    negatives = sources.negative_ids
+    if gathered.repeated_negatives:
+        negatives = IdList(sources.tables[-1].source, pl.Series(gathered.repeated_negatives))
+    if negatives:
+        rows = listed_rows(negatives, ids, column, warnings)
+        if len(both := rows[labels[rows] == 1]):
+            raise PUError(
+                f"The id {quote(ids[int(both[0])])} is labeled positive, but {negatives.source} "
+                "has it as a known negative. Remove it from one of the two."
+            )
+        labels[rows] = -1
 
 
-def _times(table: Table, chunk: Chunk, name: str, values: np.ndarray) -> np.ndarray:
-    if np.isnan(values).any():
-        raise PUError(
-            f"{table.at(chunk.lines[np.isnan(values).argmax()])}: the time column {quote(name)} "
-            "has no value. A split by time needs a time for every row."
-        )
-    return values
-
-
-def _column(plan: Plan, tables: list[Table], label: Plan | None) -> Column:
+def _column(plan: ColumnPlan, tables: Sequence[Table], label: ColumnPlan | None) -> Column:
     main = main_table(tables)
-    converter = plan.converters[main is not tables[0]]
-    if converter.kind != "category" and all(
-        c.missing == c.profile.table.length for c in plan.converters
-    ):
+    own = tables.index(main)
+    if plan.kind not in ("category", "text") and not any(c.parsed for c in plan.converters):
         raise PUError(
             f"{main.source}: --column (`kinds` in Python) makes {quote(plan.name)} a "
-            f"{converter.kind} column, but none of its cells is a {converter.kind}."
+            f"{plan.kind} column, but none of its cells is a {plan.kind}."
         )
     hints = {
-        **converter.hints,
+        **(plan.converters[own].hints if plan.converters else {}),
         "header": "yes" if main.named else "no",
-        "position": str(converter.profile.position + 1),
+        "position": str(plan.positions[own] + 1),
         "width": str(len(main.names)),
     }
     if label:
-        hints["label_position"] = str(label.positions[0] + 1)
-    return Column(plan.name, cast(ColumnKind, converter.kind), hints=hints)
+        hints["label_position"] = str(label.positions[own] + 1)
+    return Column(plan.name, cast(ColumnKind, plan.kind), hints=hints)
