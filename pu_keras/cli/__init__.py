@@ -8,13 +8,15 @@ import sys
 import warnings
 from typing import Any
 
+import typer
+
+from pu_keras.cli.quiet import silence_libraries
 from pu_keras.errors import PUError
 
 
 def main() -> None:
     """Runs a command. A user's mistake ends with one message and exit status 2."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("GLOG_minloglevel", "3")
+    silence_libraries()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):  # tables hold π and ±, which some code pages lack
         sys.stdout.reconfigure(encoding="utf-8")
@@ -22,11 +24,23 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that scratch files are removed
     from pu_keras.cli.commands import app
 
+    command = typer.main.get_command(app)
+    _hide_types_of_flags(command)
     try:
-        app(prog_name="pu-keras")
+        command(prog_name="pu-keras")
     except (PUError, OSError) as error:
         print(f"Error: {_with_flags(str(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+def _hide_types_of_flags(command: Any, parent: typer.Context | None = None) -> None:
+    """A flag takes no value, so `--help` must not show `<bool>` beside it."""
+    context = typer.Context(command, parent, **command.context_settings)
+    for parameter in command.get_params(context):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_types_of_flags(subcommand, context)
 
 
 def _with_flags(message: str) -> str:
