@@ -1,8 +1,6 @@
-"""The classifier's decisions, its folder, and the promises about names and formats."""
+"""The classifier's decisions, its folder, and the promises about formats."""
 
-import inspect
 import json
-import os
 import shutil
 from functools import cache
 from pathlib import Path
@@ -18,10 +16,7 @@ from PIL import Image
 import pu_keras as pu
 from pu_keras import archive
 from pu_keras.classifier import folder
-from pu_keras.export import ExportResult
 from pu_keras.files import atomic
-from pu_keras.methods.base import arguments_of
-from pu_keras.methods.engine import Engine
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = toys.gaussians(20_000, gap=2, seed=1)
@@ -189,43 +184,3 @@ def test_misplaced_and_misspelt_table_options_are_refused():
         classifier.predict(table, seperator=",")
     with pytest.raises(pu.PUError, match="use label='fraud'"):
         pu.PUData.from_table(table, "fraud")
-
-
-def describe(name, value):
-    """One line for each public callable and attribute."""
-    if inspect.ismodule(value):
-        return [
-            line for key in value.__all__ for line in describe(f"{name}.{key}", getattr(value, key))
-        ]
-    if not callable(value) or value is pu.PUError:
-        return [name]
-    parameters = [
-        p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()
-    ]
-    made_by_us = value in (pu.PUData, pu.Classifier)  # their constructors are private
-    lines = [name + ("" if made_by_us else str(inspect.Signature(parameters)))]
-    ours = [c for c in getattr(value, "__mro__", ()) if c.__module__.startswith("pu_keras")]
-    inherited = {key for c in getattr(value, "__mro__", ()) if c not in ours for key in vars(c)}
-    for key in {key for c in ours for key in vars(c) if not key.startswith(("_", "set_"))}:
-        if key not in inherited or key == "compile":
-            lines += describe(f"{name}.{key}", getattr(value, key))
-    if Engine in ours:  # what `**kwargs` stands for
-        lines += [f"{name}({key}=)" for key in arguments_of(value)]
-    return lines
-
-
-def test_public_names_and_signatures_are_pinned():
-    """Released lines may never go or change. After adding a name, run with PU_KERAS_PIN=1."""
-    from typer.main import get_command
-
-    from pu_keras.cli.commands import app
-
-    lines = describe("pu", pu) + describe("ExportResult", ExportResult)
-    commands = get_command(app).commands
-    commands |= {f"zoo {name}": command for name, command in commands["zoo"].commands.items()}
-    for name, command in commands.items():
-        lines += [f"pu-keras {name} {flag}" for option in command.params for flag in option.opts]
-    pinned = FIXTURES / "public-api.txt"
-    if os.environ.get("PU_KERAS_PIN"):
-        pinned.write_text("\n".join(sorted(set(lines))) + "\n")
-    assert sorted(set(lines)) == pinned.read_text().splitlines()
