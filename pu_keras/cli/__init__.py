@@ -13,6 +13,9 @@ import typer
 from pu_keras.cli.quiet import silence_libraries
 from pu_keras.errors import PUError
 
+_FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
+"""The flags whose names are not those of the Python arguments."""
+
 
 def main() -> None:
     """Runs a command. A user's mistake ends with one message and exit status 2."""
@@ -48,7 +51,7 @@ def _with_flags(message: str) -> str:
     typed = {word.partition("=")[0] for word in sys.argv[1:]} - {"--data"}  # a recipe has a `data`
 
     def flag(found: re.Match[str]) -> str:
-        name = {"options": "set"}.get(found[1], found[1].replace("_", "-"))
+        name = _FLAGS.get(found[1], found[1].replace("_", "-"))
         return next((f for f in (f"--{name}", f"--target-{name}") if f in typed), found[0])
 
     return re.sub(r"`(\w+)`(?! in Python)", flag, message)
