@@ -10,6 +10,7 @@ from pu_keras import kernels
 from pu_keras.networks.copying import sublayers
 
 IMAGE = (28, 28, 1)
+NETWORKS = {"mlp": pu.networks.vpu_mlp, "lenet": pu.networks.lenet, "convnet": pu.networks.convnet}
 
 
 def make(case, **options):
@@ -21,17 +22,21 @@ def make(case, **options):
         pair = pu.networks.generator(shape, network), pu.networks.discriminator(shape, network)
         model = pu.DGAN(*pair, **options)
     else:
-        built = pu.networks.vpu_mlp(shape) if network == "mlp" else pu.networks.lenet(shape)
+        built = NETWORKS[network](shape)
         model = pu.VPU(built) if method == "vpu" else pu.NNPU(built, 0.4)
     model.compile()
-    return model, shape, 64 if method == "dgan" else 500
+    return model, shape, 500 if network in ("mlp", "lenet") else 64
+
+
+def random_batches(shape, size, steps):
+    rows = np.random.default_rng(0).random((2, 2000, *shape), np.float32)
+    return pu.PUData.from_arrays(*rows).batches(size, steps=steps)
 
 
 def through_fit(case, steps, **options):
     """Functions that time `steps` steps of `fit`, and as many of the bare compiled step."""
     model, shape, size = make(case, **options)
-    rows = np.random.default_rng(0).random((2, 2000, *shape), np.float32)
-    batches = pu.PUData.from_arrays(*rows).batches(size, steps=steps + 1)
+    batches = random_batches(shape, size, steps + 1)
     batch, step = next(iter(batches)), kernels.compiled(model.train_step, sublayers(model))
 
     def fit():

@@ -1,0 +1,88 @@
+"""Measures what each part of pu_keras/kernels gains, by leaving it out of a training step.
+
+    TF_ENABLE_ONEDNN_OPTS=1 python benchmarks/steps_kernels.py dgan-compact vpu-lenet
+
+The allocator's setting holds for a whole process and can't be undone. So the step without any part
+is timed first, and the others then take turns.
+"""
+
+import argparse
+import math
+import time
+from contextlib import nullcontext
+from unittest import mock
+
+import numpy as np
+import tensorflow as tf
+from keras import layers
+from steps_keras import make, random_batches
+
+from pu_keras import kernels
+from pu_keras.kernels import convolutions, winograd
+from pu_keras.networks.copying import sublayers
+
+
+def variants(model):
+    """For each variant, the layers that may be swapped, and a patch that holds while tracing."""
+    every = sublayers(model)
+
+    def without(kind):
+        return [layer for layer in every if not isinstance(layer, kind)]
+
+    found = {
+        "Only kept memory": ([], nullcontext()),
+        "All parts": (every, nullcontext()),
+        "Without Winograd": (every, mock.patch.object(winograd, "cost", return_value=math.inf)),
+        "Without patches": (every, mock.patch.object(convolutions, "SHORT_PATCH", 0)),
+    }
+    for name, kind in (("pooling", layers.MaxPooling2D), ("spectral", layers.SpectralNormalization)):
+        if len(without(kind)) < len(every):
+            found[f"Without {name}"] = without(kind), nullcontext()
+    return found
+
+
+def milliseconds(step, batch, steps=3):
+    start = time.perf_counter()
+    for _ in range(steps):
+        float(step(batch)["loss"])
+    return 1000 * (time.perf_counter() - start) / steps
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="+", help="as in speed.py, or nnpu-convnet")
+    parser.add_argument("--turns", type=int, default=5)
+    options = parser.parse_args()
+    models = {}
+    for case in options.cases:
+        model, shape, size = make(case)
+        batches = random_batches(shape, size, 1)
+        model.build((None, *shape))
+        model.compile()  # builds the optimizers, now that the model has its weights
+        models[case] = model, next(iter(batches))
+
+    def report(case, steps):
+        batch = models[case][1]
+        turns = [[milliseconds(s, batch) for s in steps.values()] for _ in range(options.turns)]
+        for name, median in zip(steps, np.median(turns, axis=0), strict=True):
+            print(f"| {case} | {name} | {median:.1f} |", flush=True)
+
+    for case, (model, batch) in models.items():
+        steps = {
+            name: tf.function(model.train_step, jit_compile=xla, autograph=False)
+            for name, xla in (("No XLA", False), ("No part", True))
+        }
+        for step in steps.values():
+            step(batch)
+        report(case, steps)
+    for case, (model, batch) in models.items():
+        steps = {}
+        for name, (swapped, patch) in variants(model).items():
+            steps[name] = kernels.compiled(model.train_step, swapped)
+            with patch:
+                steps[name](batch)
+        report(case, steps)
+
+
+if __name__ == "__main__":
+    main()
