@@ -35,7 +35,10 @@ def variants(model):
         "Without Winograd": (every, mock.patch.object(winograd, "cost", return_value=math.inf)),
         "Without patches": (every, mock.patch.object(convolutions, "SHORT_PATCH", 0)),
     }
-    for name, kind in (("pooling", layers.MaxPooling2D), ("spectral", layers.SpectralNormalization)):
+    for name, kind in (
+        ("pooling", layers.MaxPooling2D),
+        ("spectral", layers.SpectralNormalization),
+    ):
         if len(without(kind)) < len(every):
             found[f"Without {name}"] = without(kind), nullcontext()
     return found

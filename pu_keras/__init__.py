@@ -1,67 +1,102 @@
 """Positive-unlabeled learning for TensorFlow and Keras.
 
-Names load on first use, so that `pu-keras --help` doesn't wait for TensorFlow.
+Each name loads on first use, so that reading data and `pu-keras --help` don't wait for TensorFlow.
 """
+
+# ruff: noqa: F401 (the imports below are for type checkers alone)
 
 import importlib
 import sys
+import traceback
 from typing import TYPE_CHECKING, Any
 
 import wrapt
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "DGAN",
-    "NNPU",
-    "PGAN",
-    "PN",
-    "PNGAN",
-    "UPU",
-    "VPU",
-    "VPUR2",
-    "VPUR3",
-    "Classifier",
-    "DistPU",
-    "Estimate",
-    "GenPU",
-    "Method",
-    "PUData",
-    "PUDiscriminator",
-    "PUError",
-    "RankPruning",
-    "TEDn",
-    "VPUDual",
-    "callbacks",
-    "estimate_prior",
-    "metrics",
-    "networks",
-    "sklearn",
-    "train",
-    "tune",
-    "tuning",
-    "zoo",
-]
-_MODULES = ("callbacks", "metrics", "networks", "sklearn", "tuning", "zoo")
+_HOMES = {
+    "Classifier": "classifier",
+    "DGAN": "methods.dgan",
+    "DistPU": "methods.dist_pu",
+    "Estimate": "labeling.scores",
+    "GenPU": "methods.genpu",
+    "LBE": "methods.lbe",
+    "Method": "methods.base",
+    "NNPU": "methods.risk",
+    "PGAN": "methods.dgan",
+    "PN": "methods.supervised",
+    "PNGAN": "methods.dgan",
+    "PNU": "methods.pnu",
+    "PUData": "data.pudata",
+    "PUDiscriminator": "methods.discriminator",
+    "PUError": "errors",
+    "PUSB": "methods.pusb",
+    "RankPruning": "methods.rank_pruning",
+    "TEDn": "methods.tedn",
+    "UPU": "methods.risk",
+    "VPU": "methods.vpu",
+    "VPUDual": "methods.vpu_variants",
+    "VPUR2": "methods.vpu_variants",
+    "VPUR3": "methods.vpu_variants",
+    "estimate_prior": "training.one_call",
+    "train": "training.one_call",
+    "tune": "tuning.search",
+}
+_MODULES = ("callbacks", "losses", "metrics", "networks", "sklearn", "tuning", "zoo")
+
+__all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
-    from pu_keras import callbacks, metrics, networks, sklearn, tuning, zoo
-    from pu_keras._api import *
+    from pu_keras import callbacks, losses, metrics, networks, sklearn, tuning, zoo
+    from pu_keras.classifier import Classifier
+    from pu_keras.data.pudata import PUData
+    from pu_keras.errors import PUError
+    from pu_keras.labeling.scores import Estimate
+    from pu_keras.methods.base import Method
+    from pu_keras.methods.dgan import DGAN, PGAN, PNGAN
+    from pu_keras.methods.discriminator import PUDiscriminator
+    from pu_keras.methods.dist_pu import DistPU
+    from pu_keras.methods.genpu import GenPU
+    from pu_keras.methods.lbe import LBE
+    from pu_keras.methods.pnu import PNU
+    from pu_keras.methods.pusb import PUSB
+    from pu_keras.methods.rank_pruning import RankPruning
+    from pu_keras.methods.risk import NNPU, UPU
+    from pu_keras.methods.supervised import PN
+    from pu_keras.methods.tedn import TEDn
+    from pu_keras.methods.vpu import VPU
+    from pu_keras.methods.vpu_variants import VPUR2, VPUR3, VPUDual
+    from pu_keras.training.one_call import estimate_prior, train
+    from pu_keras.tuning.search import tune
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'pu_keras' has no attribute {name!r}")
-    api = importlib.import_module("pu_keras._api")
-    return importlib.import_module(f"pu_keras.{name}") if name in _MODULES else getattr(api, name)
+    if name in _MODULES:
+        return importlib.import_module(f"pu_keras.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"pu_keras.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'pu_keras' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-@wrapt.when_imported("keras")
 def _register_with_keras(_: Any) -> None:
-    """Lets `keras.saving.load_model` find our classes, whichever package was imported first."""
-    if not any(name.startswith("pu_keras.") for name in sys.modules):  # else we import Keras
+    """Lets `keras.saving.load_model` find our classes, whichever package was imported first.
+
+    A module of ours that is still being imported may be one that those classes need. They are then
+    left for the hook of that module, which runs when it is complete.
+    """
+    importing = any(
+        frame.f_code.co_name == "<module>"
+        and frame.f_globals.get("__name__", "").startswith("pu_keras.")
+        for frame, _ in traceback.walk_stack(None)
+    )
+    if "keras" in sys.modules and not importing:
         importlib.import_module("pu_keras._api")
+
+
+wrapt.register_post_import_hook(_register_with_keras, "keras")
+for _module in {*_HOMES.values(), *_MODULES}:
+    wrapt.register_post_import_hook(_register_with_keras, f"pu_keras.{_module}")

@@ -37,6 +37,8 @@ def entropy(p, target):
         (pu.UPU, {"prior": 0.4, "surrogate": "logistic"}, -0.4 * LOG_P - LOG_P + 0.4 * LOG_U),
         (pu.NNPU, {"prior": 0.4}, 0.15 + 0.125),
         (pu.NNPU, {"prior": 0.8}, 0.3),
+        (pu.PUSB, {"prior": 0.4}, -0.4 * LOG_P - LOG_P + 0.4 * LOG_U),
+        (pu.PUSB, {"prior": 0.8}, -0.8 * LOG_P),
         (pu.VPU, {"regularizer": None}, R1),
         (pu.VPU, {"regularizer": "prior", "prior": 0.75, "weight": 2}, R1 + 2 * log(2) ** 2),
         (
@@ -93,12 +95,71 @@ def test_vpu_mixup(monkeypatch):
     assert float(mixed.batch_loss(BATCH, False)[0]) == pytest.approx(R1)
 
 
-def test_dist_pu_adds_mixup_after_its_warm_up(monkeypatch):
-    monkeypatch.setattr(dist_pu, "beta_weights", lambda *_: tf.ones(4))
-    model = pu.DistPU(identity(), 0.5, entropy_weight=0, warmup_epochs=0)
+@pytest.mark.parametrize(("epoch", "ramp"), [(1, 0), (3, 1 / 2), (4, 1), (9, 1)])
+def test_dist_pu_adds_mixup_and_entropies_after_its_warm_up(monkeypatch, epoch, ramp):
+    monkeypatch.setattr(dist_pu, "beta_weights", lambda *_: tf.ones(1))  # each blend is its row
+    model = pu.DistPU(identity(), 0.5, entropy_weight=0.1, warmup_epochs=1, ramp_epochs=3)
+    model.epoch.assign(epoch)
     model._traced_phase = model._phase()
-    mixup = (-2 * LOG_P + entropy(1 / 4, 1 / 4) + log(2)) / 4
-    assert float(model.batch_loss(BATCH, True)[0]) == pytest.approx(0.5 + 5 * mixup)
+    own = (entropy(1 / 4, 1 / 4) + log(2)) / 2  # the same on U and on the blends
+    expected = 0.5 + 0.2 * ramp * own + 0.04 * own + 5 * (own - LOG_P) / 2
+    assert float(model.batch_loss(BATCH, True)[0]) == pytest.approx(expected)
+
+
+def test_dist_pu_clamps_logits_in_its_entropy():
+    model, sure = pu.DistPU(identity(), 0.5, entropy_weight=100), tf.constant([30.0, -30.0])
+    at_ten = 1 / (1 + e**10)
+    expected = 100 * entropy(at_ten, at_ten)
+    assert float(model.objective(sure[:1], sure)) == pytest.approx(expected, rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("prior", "eta", "expected"),
+    [
+        (0.4, 0.0, 0.4 * 3 / 8 + 0.6 / 4),
+        (0.4, 0.25, 0.75 * 0.3 + 0.25 * 0.275),
+        (0.8, 1.0, 0.3),  # r = -1/8 counts as 0
+        (0.4, -0.25, 0.75 * 0.3 + 0.25 * (0.6 / 4 + 5 / 8 - 0.6 * 3 / 4)),
+    ],
+)
+def test_pnu(prior, eta, expected):
+    model = pu.PNU(identity(), prior, eta=eta, surrogate="sigmoid")
+    batch = {**BATCH, "negative": tf.constant([[-L3]])}
+    assert float(model.batch_loss(batch, True)[0]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("eta", [1.5, float("nan"), "0", True])
+def test_pnu_refuses_other_weights(eta):
+    with pytest.raises(pu.PUError, match="`eta` must lie"):
+        pu.PNU(identity(), 0.4, eta=eta)
+
+
+def lbe(warmup_epochs=0):
+    model = pu.LBE(identity(), warmup_epochs=warmup_epochs)
+    model.build((None, 1))
+    model._traced_phase = model._phase()
+    return model
+
+
+def test_lbe_has_the_likelihood_of_the_labels():
+    single = {**BATCH, "labeled": tf.constant([False, True])}
+    expected = -(LOG_P + log(1 / 2)) / 2 - log(1 - 1 / 8) / 2  # e = 1/2, and half is labeled
+    assert float(lbe().batch_loss(single, True)[0]) == pytest.approx(expected)
+    assert float(lbe(1).batch_loss(single, True)[0]) == pytest.approx(expected - LOG_P)
+    case_control = -(log(3 / 7) + log(1 / 3) + log(4 / 5) + log(2 / 3)) / 4  # the odds are Φ
+    assert float(lbe().batch_loss(BATCH, True)[0]) == pytest.approx(case_control)
+
+
+def test_lbe_has_the_gradient_of_an_m_step():
+    model = lbe()
+    with tf.GradientTape() as tape:
+        loss = model.batch_loss({**BATCH, "labeled": tf.constant([False, True])}, True)[0]
+    biases = [network.layers[-1].bias for network in (model.network, model.propensity_network)]
+    hidden = (1 / 8) / (1 - 1 / 8)  # the E-step for the unlabeled row, with Φ = 1/4 and e = 1/2
+    for_classifier = ((5 / 8 - 1) + (1 / 4 - hidden)) / 2
+    for_propensity = ((1 / 2 - 1) + hidden / 2) / 2
+    found = np.ravel(tape.gradient(loss, biases))
+    np.testing.assert_allclose(found, [for_classifier, for_propensity], atol=1e-6)
 
 
 @pytest.mark.parametrize("alpha", [0.3, 6])

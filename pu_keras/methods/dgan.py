@@ -21,6 +21,11 @@ class DGAN(Adversarial):
         positive_weight: w. With the paper's 1, a share max(0, 2π − 1) of the samples is positive.
             Any w ≥ π/(1 − π) removes them.
         **kwargs: `least_squares`, `fresh_noise` and `seed`.
+
+    >>> from pu_keras import networks
+    >>> gan = DGAN(networks.generator((2,)), networks.discriminator((2,)))
+    >>> gan.generate(3).shape
+    (3, 2)
     """
 
     def __init__(
@@ -35,9 +40,8 @@ class DGAN(Adversarial):
         self.positive_weight = check_positive("positive_weight", positive_weight)
         if isinstance(discriminator, keras.layers.Layer) and has_batch_norm(discriminator):
             warnings.warn(
-                "Batch normalization in the discriminator defeats D-GAN: it tells the "
-                "positives in P "
-                "from those in U by their batch. Use spectral or layer normalization.",
+                "Batch normalization in the discriminator defeats D-GAN: it tells the positives "
+                "in P from those in U by their batch. Use spectral or layer normalization.",
                 stacklevel=2,
             )
 
@@ -51,7 +55,11 @@ class DGAN(Adversarial):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class PGAN(Adversarial):
-    """D descends H(D(U), 1) + H(D(G(z)), 0). G learns all of U, so it must stop early."""
+    """D descends H(D(U), 1) + H(D(G(z)), 0). G learns all of U, so it must stop early.
+
+    >>> from pu_keras import networks
+    >>> PGAN(networks.generator((2,)), networks.discriminator((2,))).compile()
+    """
 
     def _discriminator_loss(
         self, batch: Batch, fakes: list[tf.Tensor], training: bool
@@ -63,6 +71,10 @@ class PGAN(Adversarial):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class PNGAN(PGAN):
-    """A supervised reference, not a PU method: PGAN on `data.batches(negative=...)`."""
+    """A supervised reference, not a PU method: PGAN on `data.batches(negative=...)`.
+
+    >>> from pu_keras import networks
+    >>> PNGAN(networks.generator((2,)), networks.discriminator((2,))).compile()
+    """
 
     _streams = WITH_NEGATIVES

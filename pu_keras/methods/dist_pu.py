@@ -1,23 +1,40 @@
 """Dist-PU (Zhao et al. 2022)."""
 
+import math
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from pu_keras import replicas
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_count, check_positive, check_share
 from pu_keras.methods.base import Method, entropy, mean
 from pu_keras.methods.engine import logits, rows_in
 from pu_keras.methods.mixing import beta_weights, blend
 
+LARGEST_LOGIT = 10.0
+"""The authors clamp logits to this size in every entropy, and in all terms after the warm-up."""
+
 
 @keras.saving.register_keras_serializable("pu_keras")
 class DistPU(Method):
     """(1 − E_P Φ) + |E_U Φ − π| / 2π, plus `entropy_weight` times the entropy of Φ on U.
 
-    After `warmup_epochs` it adds `mixup_weight` times the cross-entropy on blends of rows, drawn
-    from Beta(alpha, alpha), against the same blend of their scores (1 for P).
+    After the warm-up it also trains on blends of rows, against the same blend of their scores,
+    where a row of P scores 1.
+
+    Args:
+        prior: π, the share of positives in the population.
+        entropy_weight: When the warm-up ends, this weight starts again from 0, and rises to twice
+            its value over `ramp_epochs`.
+        mixup_weight: The weight of the cross-entropy on the blends.
+        mixed_entropy_weight: The weight of the entropy of Φ on the blends.
+        alpha: Each batch's blend is drawn from Beta(alpha, alpha).
+
+    >>> model = DistPU(keras.layers.Dense(1), prior=0.5, entropy_weight=0)
+    >>> float(model.objective(tf.zeros(8), tf.zeros(8)))
+    0.5
     """
 
     prior: float
@@ -31,6 +48,8 @@ class DistPU(Method):
         mixup_weight: float = 5.0,
         alpha: float = 6.0,
         warmup_epochs: int = 10,
+        mixed_entropy_weight: float = 0.04,
+        ramp_epochs: int = 10,
         **kwargs: Any,
     ):
         super().__init__(network, **kwargs)
@@ -39,13 +58,17 @@ class DistPU(Method):
         self.mixup_weight = check_positive("mixup_weight", mixup_weight, allow_zero=True)
         self.alpha = check_positive("alpha", alpha)
         self.warmup_epochs = check_count("warmup_epochs", warmup_epochs, minimum=0)
+        self.mixed_entropy_weight = check_positive(
+            "mixed_entropy_weight", mixed_entropy_weight, allow_zero=True
+        )
+        self.ramp_epochs = check_count("ramp_epochs", ramp_epochs)
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        scores = tf.sigmoid(unlabeled)
-        alignment = (
-            1 - mean(tf.sigmoid(positive)) + abs(mean(scores) - self.prior) / (2 * self.prior)
-        )
-        return alignment + self.entropy_weight * mean(entropy(unlabeled, scores))
+        return self._alignment(positive, unlabeled) + self.entropy_weight * _own_entropy(unlabeled)
+
+    def _alignment(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        gap = abs(mean(tf.sigmoid(unlabeled)) - self.prior)
+        return 1 - mean(tf.sigmoid(positive)) + gap / (2 * self.prior)
 
     def _phase(self) -> int:
         return int(self.epoch.numpy() >= self.warmup_epochs)
@@ -55,11 +78,31 @@ class DistPU(Method):
             return super().batch_loss(batch, training)
         rows = tf.concat([batch["positive"], batch["unlabeled"]], 0)
         partner = tf.argsort(tf.random.stateless_uniform([rows_in(rows)], self._seed(0)))
-        share = beta_weights(self.alpha, rows_in(rows), self._seed(1))
+        share = beta_weights(self.alpha, 1, self._seed(1))
         blended = blend(share, rows, tf.gather(rows, partner))
-        p, u, mixed = logits(
-            self.network, batch["positive"], batch["unlabeled"], blended, training=True
-        )
+        found = logits(self.network, batch["positive"], batch["unlabeled"], blended, training=True)
+        p, u, mixed = map(_clamped, found)
         scores = tf.concat([tf.ones_like(p), tf.stop_gradient(tf.sigmoid(u))], 0)
-        mixup = mean(entropy(mixed, blend(share, scores, tf.gather(scores, partner))))
-        return self._pooled(p, u) + self.mixup_weight * mixup, p, u
+        targets = blend(share, scores, tf.gather(scores, partner))
+        loss = (
+            self._alignment(replicas.gathered(p), replicas.gathered(u))
+            + 2 * self.entropy_weight * self._ramp() * _own_entropy(u)
+            + self.mixed_entropy_weight * _own_entropy(mixed)
+            + self.mixup_weight * mean(entropy(mixed, targets))
+        )
+        return loss, p, u
+
+    def _ramp(self) -> tf.Tensor:
+        """0 in the first epoch after the warm-up, rising along a quarter of a cosine to 1."""
+        epochs = tf.cast(self.epoch.value, "float32") - self.warmup_epochs
+        return 1 - tf.cos(tf.minimum(epochs / self.ramp_epochs, 1.0) * math.pi / 2)
+
+
+def _clamped(logit: tf.Tensor) -> tf.Tensor:
+    return tf.clip_by_value(logit, -LARGEST_LOGIT, LARGEST_LOGIT)
+
+
+def _own_entropy(logit: tf.Tensor) -> tf.Tensor:
+    """The mean entropy of Φ, which is low where the network is sure."""
+    logit = _clamped(logit)
+    return mean(entropy(logit, tf.sigmoid(logit)))

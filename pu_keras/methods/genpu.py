@@ -23,6 +23,9 @@ class GenPU(Adversarial):
     Args:
         lambda_p, lambda_n, lambda_u: The weights of the games with D_p, D_n and D_u.
         **kwargs: `least_squares`, `fresh_noise` and `seed`.
+
+    >>> from pu_keras import networks
+    >>> GenPU(networks.generator((2,)), networks.discriminator((2,)), prior=0.4).compile()
     """
 
     def __init__(

@@ -1,21 +1,12 @@
-"""Every method by name. `train`, the command line, tuning and the contract tests read this."""
+"""Every method by name. `train`, the command line, tuning and the contract tests read this.
+
+Importing it loads no TensorFlow, so that a wrong name can be refused at once.
+"""
 
 import inspect
+import pkgutil
 from dataclasses import dataclass, field
 from typing import Any
-
-from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.base import arguments_of
-from pu_keras.methods.dgan import DGAN, PGAN, PNGAN
-from pu_keras.methods.discriminator import PUDiscriminator
-from pu_keras.methods.dist_pu import DistPU
-from pu_keras.methods.genpu import GenPU
-from pu_keras.methods.rank_pruning import RankPruning
-from pu_keras.methods.risk import NNPU, UPU
-from pu_keras.methods.supervised import PN
-from pu_keras.methods.tedn import TEDn
-from pu_keras.methods.vpu import VPU
-from pu_keras.methods.vpu_variants import VPUR2, VPUR3, VPUDual
 
 Range = tuple[float, float] | list[Any]
 
@@ -25,27 +16,37 @@ class Entry:
     """A method.
 
     Attributes:
+        source: The class, or its place in this package, such as `"risk.NNPU"`.
         fixed: The arguments that this name stands for.
         space: What tuning tries: a range on a log scale, or a list of values.
-        unstable: Its authors find that it often fails to learn.
+        defaults: What `train`, `tune` and `compare` use for this method unless told otherwise:
+            `learning_rate`, `batch_size`, `epochs`, Adam's `weight_decay`, and the class's own
+            arguments as `options`. Recipes state their own settings, and don't read these.
+        supervised: It is a reference that trains on true negatives, and no PU method.
     """
 
-    cls: Any
+    source: str | type
     fixed: dict[str, Any] = field(default_factory=dict)
     space: dict[str, Range] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    supervised: bool = False
     unstable: bool = False
 
     @property
-    def two_stage(self) -> bool:
-        return issubclass(self.cls, Adversarial)
+    def cls(self) -> Any:
+        return _load(self.source) if isinstance(self.source, str) else self.source
 
     @property
-    def supervised(self) -> bool:
+    def two_stage(self) -> bool:
+        return issubclass(self.cls, _load("adversarial.Adversarial"))
+
+    @property
+    def needs_negatives(self) -> bool:
         return "negative" in self.cls._streams[0]
 
     @property
     def takes_prior(self) -> bool:
-        return "prior" in arguments_of(self.cls)
+        return "prior" in _load("base.arguments_of")(self.cls)
 
     @property
     def needs_prior(self) -> bool:
@@ -56,29 +57,47 @@ class Entry:
 
 _WEIGHT: dict[str, Range] = {"weight": (1e-3, 3.0)}
 _SURROGATE: dict[str, Range] = {"surrogate": ["sigmoid", "logistic"]}
+_LOGISTIC = {"options": {"surrogate": "logistic"}}
 _POSITIVE_WEIGHT: dict[str, Range] = {"positive_weight": (1.0, 8.0)}
 
 METHODS = {
-    "dgan": Entry(DGAN, space=_POSITIVE_WEIGHT),
-    "dgan-ls": Entry(DGAN, {"least_squares": True}, _POSITIVE_WEIGHT),
-    "pgan": Entry(PGAN),
-    "pgan-ls": Entry(PGAN, {"least_squares": True}),
-    "genpu": Entry(GenPU, space={"lambda_p": (0.1, 10.0), "lambda_n": (0.01, 10.0)}),
-    "discriminator": Entry(PUDiscriminator),
-    "rank-pruning": Entry(RankPruning),
-    "upu": Entry(UPU, space=_SURROGATE),
-    "nnpu": Entry(NNPU, space={**_SURROGATE, "gamma": (0.1, 1.0)}),
-    "vpu": Entry(VPU, {"regularizer": "mixup"}, _WEIGHT),
-    "vpu-prior": Entry(VPU, {"regularizer": "prior"}, _WEIGHT, unstable=True),
-    "vpu-mixed": Entry(VPU, {"regularizer": "mixed"}, {**_WEIGHT, "prior_weight": (0.01, 10.0)}),
-    "vpu-r2": Entry(VPUR2),
-    "vpu-r3": Entry(VPUR3),
-    "vpu-dual": Entry(VPUDual, space={"penalty": (0.1, 30.0)}, unstable=True),
+    "dgan": Entry("dgan.DGAN", space=_POSITIVE_WEIGHT),
+    "dgan-ls": Entry("dgan.DGAN", {"least_squares": True}, _POSITIVE_WEIGHT),
+    "pgan": Entry("dgan.PGAN"),
+    "pgan-ls": Entry("dgan.PGAN", {"least_squares": True}),
+    "genpu": Entry("genpu.GenPU", space={"lambda_p": (0.1, 10.0), "lambda_n": (0.01, 10.0)}),
+    "discriminator": Entry("discriminator.PUDiscriminator"),
+    "rank-pruning": Entry("rank_pruning.RankPruning"),
+    "upu": Entry("risk.UPU", space=_SURROGATE),
+    "nnpu": Entry("risk.NNPU", space={**_SURROGATE, "gamma": (0.1, 1.0)}, defaults=_LOGISTIC),
+    "vpu": Entry("vpu.VPU", {"regularizer": "mixup"}, _WEIGHT),
+    "vpu-prior": Entry("vpu.VPU", {"regularizer": "prior"}, _WEIGHT),
+    "vpu-mixed": Entry(
+        "vpu.VPU", {"regularizer": "mixed"}, {**_WEIGHT, "prior_weight": (0.01, 10.0)}
+    ),
+    "vpu-r2": Entry("vpu_variants.VPUR2"),
+    "vpu-r3": Entry("vpu_variants.VPUR3"),
+    "vpu-dual": Entry("vpu_variants.VPUDual", space={"penalty": (0.1, 30.0)}),
     "dist-pu": Entry(
-        DistPU,
+        "dist_pu.DistPU",
         space={"mixup_weight": (0.1, 10.0), "entropy_weight": (1e-4, 0.1), "warmup_epochs": [2, 5]},
     ),
-    "tedn": Entry(TEDn, space={"warmup_epochs": [2, 1, 4]}),
-    "pn": Entry(PN),
-    "pngan": Entry(PNGAN),
+    "tedn": Entry("tedn.TEDn", space={"warmup_epochs": [2, 1, 4]}),
+    "pusb": Entry("pusb.PUSB", space={"gamma": (0.1, 1.0)}),
+    "lbe": Entry(
+        "lbe.LBE", space={"propensity": ["linear", "network"], "warmup_epochs": [2, 1, 4]}
+    ),
+    "pnu": Entry("pnu.PNU", space={"eta": [0.5, 0.9, 0.0, -0.5]}),
+    "pn": Entry("supervised.PN", supervised=True),
+    "pngan": Entry("dgan.PNGAN", supervised=True),
 }
+
+
+def pu_methods() -> list[str]:
+    """The names of all methods but the supervised references."""
+    return [name for name, entry in METHODS.items() if not entry.supervised]
+
+
+def _load(place: str) -> Any:
+    module, name = place.split(".")
+    return pkgutil.resolve_name(f"pu_keras.methods.{module}:{name}")

@@ -13,15 +13,45 @@ from pu_keras.methods.engine import logits
 SURROGATES = {"sigmoid": lambda z: tf.sigmoid(-z), "logistic": lambda z: tf.nn.softplus(-z)}
 
 
+def class_risks(
+    positive: tf.Tensor,
+    unlabeled: tf.Tensor,
+    prior: float,
+    surrogate: str,
+    in_p: tf.Tensor | None = None,
+    in_u: tf.Tensor | None = None,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The risk on positives, π·E_P ℓ(f), and that on negatives, r = E_U ℓ(−f) − π·E_P ℓ(−f).
+
+    `in_p` and `in_u` mark the logits that count, where one batch holds both kinds of rows.
+    """
+    loss = SURROGATES[surrogate]
+    negative_risk = mean(loss(-unlabeled), in_u) - prior * mean(loss(-positive), in_p)
+    return prior * mean(loss(positive), in_p), negative_risk
+
+
+def non_negative_risk(
+    known: tf.Tensor, estimated: tf.Tensor, beta: float = 0.0, gamma: float = 1.0
+) -> tf.Tensor:
+    """`known` + max(0, `estimated`). Below −beta, its gradient is that of −gamma·`estimated`."""
+    descended = tf.where(estimated >= -beta, known + estimated, -gamma * estimated)
+    reported = known + tf.maximum(0.0, estimated)
+    return descended + tf.stop_gradient(reported - descended)
+
+
 @keras.saving.register_keras_serializable("pu_keras")
 class UPU(Method):
     """The unbiased risk π·E_P ℓ(f) + r, where r = E_U ℓ(−f) − π·E_P ℓ(−f).
 
-    With all logits 0 and the sigmoid loss it is π/2 + (1/2 − π/2) = 1/2.
-
     Args:
         prior: π, the share of positives in the population.
         surrogate: ℓ, `"sigmoid"` or `"logistic"`.
+
+    With all logits 0 it is π/2 + (1/2 − π/2):
+
+    >>> model = UPU(keras.layers.Dense(1), prior=0.4)
+    >>> float(model.objective(tf.zeros(8), tf.zeros(8)))
+    0.5
     """
 
     _streams = (("positive", "unlabeled"), ("rows", "labeled"))
@@ -41,18 +71,14 @@ class UPU(Method):
         self.surrogate = surrogate
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        return self._risk(positive, unlabeled, None, None)
+        return self._combine(*class_risks(positive, unlabeled, self.prior, self.surrogate))
 
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         if "rows" not in batch:
             return super().batch_loss(batch, training)
         (f,) = logits(self.network, batch["rows"], training=training)
-        return self._risk(f, f, batch["labeled"], ~batch["labeled"]), f, f
-
-    def _risk(self, p: tf.Tensor, u: tf.Tensor, in_p: Any, in_u: Any) -> tf.Tensor:
-        loss = SURROGATES[self.surrogate]
-        negative_risk = mean(loss(-u), in_u) - self.prior * mean(loss(-p), in_p)
-        return self._combine(self.prior * mean(loss(p), in_p), negative_risk)
+        risks = class_risks(f, f, self.prior, self.surrogate, batch["labeled"], ~batch["labeled"])
+        return self._combine(*risks), f, f
 
     def _combine(self, positive_risk: tf.Tensor, negative_risk: tf.Tensor) -> tf.Tensor:
         return positive_risk + negative_risk
@@ -63,6 +89,12 @@ class NNPU(UPU):
     """uPU while r ≥ −beta. Below that it descends −gamma·r alone, to undo overfitting.
 
     The reported loss is π·E_P ℓ(f) + max(0, r), whichever quantity is descended.
+
+    The sigmoid loss has no gradient at large logits, so a high learning rate can leave a network
+    stuck calling every row negative. `surrogate="logistic"` can't get stuck, and `train` uses it.
+
+    >>> model = NNPU(keras.layers.Dense(1), prior=0.4, surrogate="logistic")
+    >>> model.compile("adam")
     """
 
     def __init__(
@@ -80,8 +112,4 @@ class NNPU(UPU):
         self.gamma = check_positive("gamma", gamma)
 
     def _combine(self, positive_risk: tf.Tensor, negative_risk: tf.Tensor) -> tf.Tensor:
-        descended = tf.where(
-            negative_risk >= -self.beta, positive_risk + negative_risk, -self.gamma * negative_risk
-        )
-        reported = positive_risk + tf.maximum(0.0, negative_risk)
-        return descended + tf.stop_gradient(reported - descended)
+        return non_negative_risk(positive_risk, negative_risk, self.beta, self.gamma)

@@ -15,6 +15,10 @@ class PN(Method):
     """A supervised reference, not a PU method: P against true negatives, by cross-entropy.
 
     It trains on `data.batches(negative=...)`.
+
+    >>> model = PN(keras.layers.Dense(1))
+    >>> round(float(model.objective(tf.zeros(8), tf.zeros(8))), 3)
+    0.693
     """
 
     _streams = WITH_NEGATIVES

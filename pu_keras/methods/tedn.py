@@ -14,13 +14,11 @@ MOST_DISCARDED = 0.95
 """A weak early network estimates a prior near 1, and would then have no negatives to learn from."""
 
 
-@keras.saving.register_keras_serializable("pu_keras")
-class TEDn(Method):
-    """Trains P against U for `warmup_epochs`, and then against U without its top π share.
+class PriorEstimating(Method):
+    """A method that estimates `discarded`, the share of positives in U, after each epoch.
 
-    The loss is the mean of H(f, 1) on P and of H(f, 0) on the rest of U. After each epoch, π is
-    estimated from `validation_data`. Without any, it is estimated from the training data, which
-    understates it once the network overfits. A given `prior` replaces the estimate.
+    It starts after `warmup_epochs`, and uses `validation_data`. Without any it uses the training
+    data, which understates the share once the network overfits. A given `prior` replaces it.
     """
 
     def __init__(
@@ -36,10 +34,6 @@ class TEDn(Method):
         self.warmup_epochs = check_count("warmup_epochs", warmup_epochs)
         self.discarded = self._state("discarded", 0.0)
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        kept = rank(unlabeled) < 1 - self.discarded
-        return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0), kept)) / 2
-
     def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
         if self.epoch.numpy() >= self.warmup_epochs:
             held = self._logits_of(training if validation is None else validation)
@@ -47,6 +41,15 @@ class TEDn(Method):
 
     def _hidden_share(self, held: HeldOut) -> float:
         return self.prior or min(point_prior(held), MOST_DISCARDED)
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class TEDn(PriorEstimating):
+    """Trains P against U for `warmup_epochs`, and then against U without its top π share."""
+
+    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+        kept = rank(unlabeled) < 1 - self.discarded
+        return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0), kept)) / 2
 
 
 def rank(logit: tf.Tensor) -> tf.Tensor:

@@ -18,14 +18,19 @@ from pu_keras.methods.mixing import beta_weights, blend
 class VPU(Method):
     """R^I = log E_U Φ − E_P log Φ, plus `weight` times a regularizer. It needs no prior.
 
-    With Φ = 0.8 on P and 0.4 on U, R^I = log(1/2). The posterior is Φ / sup Φ, where the supremum
-    is taken over the training data when `fit` ends.
+    The posterior is Φ / sup Φ, where the supremum is taken over the training data when `fit` ends.
 
     Args:
         regularizer: `"mixup"`, E (log Φ̃ − log Φ(x̃))² on blends of P and U; `"prior"`,
             (log E_U Φ − log π)²; `"mixed"`, MixUp + `prior_weight`·Prior; or None.
         prior: π, which `"prior"` and `"mixed"` need.
         alpha: MixUp's blends are drawn from Beta(alpha, alpha).
+
+    With Φ near 1 on P and 1/2 on U, R^I = log(1/2):
+
+    >>> model = VPU(keras.layers.Dense(1))
+    >>> round(float(model.objective(tf.constant([20.0]), tf.constant([0.0]))), 3)
+    -0.693
     """
 
     def __init__(
@@ -58,7 +63,7 @@ class VPU(Method):
         self.log_supremum = self._state("log_supremum", 0.0)
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        return _log_mean(unlabeled) - mean(tf.math.log_sigmoid(positive))
+        return variational_risk(positive, unlabeled)
 
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Held-out batches get R^I alone, by which the original code picks its epoch."""
@@ -88,6 +93,13 @@ class VPU(Method):
         self.log_supremum.assign(
             tf.math.log_sigmoid(float(max(seen.positive[-1], seen.unlabeled[-1])))
         )
+
+
+def variational_risk(
+    positive: tf.Tensor, unlabeled: tf.Tensor, in_p: tf.Tensor | None = None
+) -> tf.Tensor:
+    """R^I, from logits. `in_p` marks those of `positive` that count, if not all do."""
+    return _log_mean(unlabeled) - mean(tf.math.log_sigmoid(positive), in_p)
 
 
 def _log_mean(logit: tf.Tensor) -> tf.Tensor:

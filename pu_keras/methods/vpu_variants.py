@@ -15,7 +15,11 @@ from pu_keras.methods.base import Method, mean
 class VPUR2(Method):
     """R^II = E_U T/e − E_P log T, with the unbounded T = e·softplus(f)/π.
 
-    The posterior is min(1, π·T/e). With softplus(f) = π on all rows, R^II = 1 − 1 = 0.
+    The posterior is min(1, π·T/e).
+
+    >>> model = VPUR2(keras.layers.Dense(1), prior=0.4)
+    >>> round(float(model.posterior(tf.constant(0.0))), 3)
+    0.693
     """
 
     prior: float
@@ -38,7 +42,11 @@ class VPUR2(Method):
 class VPUR3(Method):
     """R^III = E_U T − E_P log T − 1, with T = Φ/π, so that the posterior π·T is Φ.
 
-    With Φ = π on all rows, R^III = 1 − 0 − 1 = 0.
+    With Φ = π on all rows, R^III = 1 − 0 − 1:
+
+    >>> model = VPUR3(keras.layers.Dense(1), prior=0.5)
+    >>> abs(round(float(model.objective(tf.zeros(8), tf.zeros(8))), 3))
+    0.0
     """
 
     prior: float
@@ -57,7 +65,11 @@ class VPUDual(Method):
     """The dual form, `penalty`·(E_U e^s − 1)² − E_P s, where s is the logit, capped at 15.
 
     The posterior is min(1, π·e^s / E_U e^s), with the mean taken over the training data when `fit`
-    ends. Its authors find it unstable.
+    ends.
+
+    >>> model = VPUDual(keras.layers.Dense(1), prior=0.4)
+    >>> float(model.objective(tf.ones(8), tf.zeros(8)))
+    -1.0
     """
 
     prior: float

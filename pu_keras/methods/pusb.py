@@ -1,0 +1,47 @@
+"""PUSB: PU learning with a selection bias (Kato et al. 2019)."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pu_keras.methods.risk import NNPU
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class PUSB(NNPU):
+    """nnPU with the logistic loss, which calls the top π share of U positive.
+
+    It assumes that a positive is the more likely to be labeled, the more obvious it is. The network
+    then learns the right order of the rows, but too low a posterior. So the output is
+    sigmoid(f − cutoff), which is 1/2 at the border of that share and no calibrated probability.
+
+    Args:
+        prior: π. Biased labels can't tell it, so it should come from elsewhere.
+        **kwargs: `beta`, `gamma` and `seed`.
+
+    >>> model = PUSB(keras.layers.Dense(1), prior=0.4)
+    >>> model.surrogate
+    'logistic'
+    """
+
+    _streams = (("positive", "unlabeled"),)
+    _calibrates = False
+
+    def __init__(
+        self,
+        network: keras.layers.Layer,
+        prior: float,
+        *,
+        surrogate: str = "logistic",
+        **kwargs: Any,
+    ):
+        super().__init__(network, prior, surrogate=surrogate, **kwargs)
+        self.cutoff = self._state("cutoff", 0.0)
+
+    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
+        return tf.sigmoid(logit - self.cutoff)
+
+    def _end_fit(self, training: tf.data.Dataset) -> None:
+        self.cutoff.assign(np.quantile(self._logits_of(training).unlabeled, 1 - self.prior))
