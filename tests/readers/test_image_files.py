@@ -4,7 +4,14 @@ from PIL import Image
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.image import files as images
-from pu_keras.inputs.image.files import fit_image, iter_images, list_images, read_image_folders
+from pu_keras.inputs.image.files import (
+    count_pixels,
+    decode_image,
+    fit_image,
+    iter_images,
+    list_images,
+    read_image_folders,
+)
 
 
 def put(path, mode="RGB", colour=(200, 100, 0), size=(6, 4), **options):
@@ -98,3 +105,22 @@ def test_fit_image_matches_the_file(tmp_path):
     assert fit_image(np.uint8([[[0], [100]]]), (1, 1, 3)).tolist() == [[[50, 50, 50]]]
     with pytest.raises(PUError, match="must be uint8"):
         fit_image(pixels / 255, (4, 5, 1))
+
+
+@pytest.mark.parametrize(("peak", "warned"), [(4095, True), (60000, False)])
+def test_twelve_bits_stored_in_sixteen_get_a_warning(peak, warned, tmp_path, capsys):
+    for name, top in (("dark.png", 100), ("light.png", peak)):
+        Image.fromarray(np.array([[0, top]], np.uint16)).save(tmp_path / name)
+    read_image_folders([tmp_path])
+    assert (
+        "12 bits, multiply the values of all of them by 16" in capsys.readouterr().err
+    ) == warned
+
+
+def test_the_contents_of_a_file(tmp_path):
+    Image.new("RGB", (3, 2), (9, 80, 200)).save(tmp_path / "a.png")
+    content = (tmp_path / "a.png").read_bytes()
+    assert count_pixels(content) == 6
+    assert decode_image(content, (1, 1, 3)).tolist() == [[[9, 80, 200]]]
+    with pytest.raises(PUError, match=r"^empty, damaged"):
+        decode_image(b"text", (1, 1, 3))

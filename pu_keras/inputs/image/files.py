@@ -1,5 +1,6 @@
 """Images from folders, as uint8 rows of one shape."""
 
+import io
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,9 +13,9 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pu_keras import progress
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike
+from pu_keras.inputs.folders import file_name, list_files
 from pu_keras.inputs.rows import CHUNK_BYTES, collect
 from pu_keras.inputs.spec import Inputs, InputSpec
-from pu_keras.inputs.table.cells import listing
 from pu_keras.inputs.table.limits import MAX_PIXELS, MAX_SIDE
 
 Shape = tuple[int, int, int]
@@ -26,43 +27,13 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 _GREY_MODES = ("1", "L", "LA", "I", "F")
 
 
-class _Unreadable(Exception):
+class _Unreadable(PUError):
     """An image that can't be decoded. The message is the reason."""
 
 
 def list_images(folder: PathLike) -> list[Path]:
     """The image files in a folder and its subfolders, sorted."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        problem = "is not a folder" if folder.exists() else "does not exist"
-        raise PUError(f"{folder} {problem}. A folder of images is needed.")
-
-    def refuse(error: OSError) -> None:
-        raise PUError(f"Can't read {error.filename}: {error.strerror}.")
-
-    images: list[Path] = []
-    strays, visited = [], set()
-    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        here = Path(root)
-        if (real := here.resolve()) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        hidden = [name for name in folders if name.startswith(".") or name == "__MACOSX"]
-        folders[:] = sorted(set(folders) - set(hidden))
-        strays += [here / name for name in hidden]
-        for name in files:
-            wanted = name.lower().endswith(_SUFFIXES) and not name.startswith(".")
-            (images if wanted else strays).append(here / name)
-    skipped = listing([_name(path, folder) for path in sorted(strays)], 5)
-    if not images:
-        raise PUError(
-            f"{folder} holds no JPEG, PNG, WebP, BMP or TIFF images."
-            + f" It holds {skipped}." * bool(strays)
-        )
-    if strays:
-        progress.say(f"{folder}: skipped what is hidden or is not a supported image: {skipped}.")
-    return sorted(images, key=lambda path: path.parts)
+    return list_files(folder, _SUFFIXES, "JPEG, PNG, WebP, BMP or TIFF images")
 
 
 def read_image_folders(
@@ -83,7 +54,7 @@ def read_image_folders(
         for i, (root, paths) in enumerate(zip(roots, listed, strict=True)):
             for part, pixels, errors in _decode(paths, shape, f"Reading {root}", "Skipped"):
                 good = [j for j, error in enumerate(errors) if not error]
-                names.extend(_name(part[j], root) for j in good)
+                names.extend(file_name(part[j], root) for j in good)
                 counts[i] += len(good)
                 yield pixels[good]
             if not counts[i]:
@@ -109,7 +80,7 @@ def iter_images(source: PathLike | Sequence[PathLike], shape: Shape) -> Iterator
         root, paths = Path(source), list_images(source)
     spec = InputSpec("image", tuple(shape))
     for part, pixels, errors in _decode(paths, shape, "Scoring images", "No score for"):
-        names = [_name(path, root) for path in part]
+        names = [file_name(path, root) for path in part]
         yield Inputs(spec, pixels, kept={"file": _texts(names), "error": _texts(errors)})
 
 
@@ -127,6 +98,17 @@ def fit_image(pixels: np.ndarray, shape: Shape) -> np.ndarray:
     return _fit(Image.fromarray(pixels), shape)
 
 
+def count_pixels(content: bytes) -> int:
+    """Returns how many pixels the contents of an image file hold, from its header alone."""
+    with _open(content) as image:
+        return image.width * image.height
+
+
+def decode_image(content: bytes, shape: Shape) -> np.ndarray:
+    """Returns the pixels that a file with these contents gives. An error holds only the reason."""
+    return _pixels(content, shape)[0]
+
+
 def _check_size(size: int | tuple[int, int]) -> tuple[int, int]:
     sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
     if len(sides) != 2 or max(check_count("size", side) for side in sides) > MAX_SIDE:
@@ -137,24 +119,20 @@ def _check_size(size: int | tuple[int, int]) -> tuple[int, int]:
     return int(sides[0]), int(sides[1])
 
 
-def _name(path: Path, root: Path | None) -> str:
-    name = (path.relative_to(root) if root else path).as_posix()
-    return os.fsencode(name).decode(errors="backslashreplace")
-
-
 def _texts(texts: list[str]) -> np.ndarray:
     return np.array(texts, np.dtypes.StringDType())
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
-    too_large = PUError(f"{path} has more than {MAX_PIXELS:,} pixels, which is the limit.")
+def _open(source: Path | bytes) -> Iterator[Image.Image]:
+    name = source if isinstance(source, Path) else "The image"
+    too_large = PUError(f"{name} has more than {MAX_PIXELS:,} pixels, which is the limit.")
     try:
-        if path.exists() and not path.is_file():
+        if isinstance(source, Path) and source.exists() and not source.is_file():
             raise _Unreadable("not a regular file")
         # Given a path, Pillow maps an uncompressed TIFF into memory and garbles a rotated one.
         with (
-            path.open("rb") as file,
+            source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file,
             warnings.catch_warnings(action="ignore"),
             Image.open(file, formats=_FORMATS) as image,
         ):
@@ -209,20 +187,39 @@ def _decode(
 ) -> Iterator[tuple[list[Path], np.ndarray, list[str]]]:
     """Yields paths, their pixels and their errors, a few megabytes at a time."""
     step = max(1, min(4096, CHUNK_BYTES // int(np.prod(shape))))
+    peaks: list[int] = []
     with progress.bar(action, len(paths), "image") as bar:
         for start in range(0, len(paths), step):
             part = paths[start : start + step]
             pixels, errors = np.zeros((len(part), *shape), np.uint8), [""] * len(part)
             for i, path in enumerate(part):
                 try:
-                    with _open(path) as image:
-                        ImageOps.exif_transpose(image, in_place=True)
-                        pixels[i] = _fit(image, shape)
+                    pixels[i], peak = _pixels(path, shape)
+                    if peak is not None:
+                        peaks.append(peak)
                 except _Unreadable as error:
                     errors[i] = str(error)
-                    progress.say(f"{outcome} {_name(path, None)}, which can't be read: {error}.")
+                    progress.say(
+                        f"{outcome} {file_name(path, None)}, which can't be read: {error}."
+                    )
                 bar.update()
             yield part, pixels, errors
+    if peaks and 0 < max(peaks) < 2**14:
+        bits = max(8, (max(peaks).bit_length() + 1) // 2 * 2)
+        progress.say(
+            f"Warning: no 16-bit image in {paths[0].parent} has a value above {max(peaks):,} of "
+            f"65,535, so they are read as nearly black and lose detail. If they hold {bits} bits, "
+            f"multiply the values of all of them by {2 ** (16 - bits)}, for training and "
+            "prediction alike."
+        )
+
+
+def _pixels(source: Path | bytes, shape: Shape) -> tuple[np.ndarray, int | None]:
+    """An image's pixels in `shape`, and its highest value if it has 16 bits."""
+    with _open(source) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        peak = int(np.asarray(image).max()) if image.mode.startswith("I") else None
+        return _fit(image, shape), peak
 
 
 def _flatten(image: Image.Image) -> Image.Image:
