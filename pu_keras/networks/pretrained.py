@@ -1,15 +1,20 @@
 """Frozen pretrained backbones from keras-hub, as networks from pixels to one vector."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.errors import PUError, needs_extra
+from pu_keras import progress
+from pu_keras.networks import presets
+from pu_keras.networks.presets import BackboneUnavailable, import_keras_hub
 
+__all__ = ["PRESETS", "BackboneInput", "BackboneUnavailable", "embedder", "import_keras_hub"]
+
+USUAL_SIDE = 224
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
@@ -30,20 +35,31 @@ PRESETS = (  # best first; both are under the Apache 2.0 licence
 )
 
 
-class BackboneUnavailable(PUError):
-    """keras-hub is missing, or the weights could not be loaded."""
+class Preprocessing(NamedTuple):
+    """How a backbone saw its images. The mean and the deviation are of pixels in [0, 1]."""
+
+    side: int | None
+    mean: Sequence[float]
+    deviation: Sequence[float]
 
 
 @keras.saving.register_keras_serializable("pu_keras")
 class BackboneInput(keras.layers.Layer):
-    """Turns images in [0, 1] into square RGB ones with ImageNet's normalization.
+    """Turns images in [0, 1] into square RGB ones that are normalized channel by channel.
 
     Bicubic resizing is two matrix products here, since neither XLA nor TFLite has the operation.
     """
 
-    def __init__(self, side: int, **kwargs: Any):
+    def __init__(
+        self,
+        side: int,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        deviation: Sequence[float] = IMAGENET_DEVIATION,
+        **kwargs: Any,
+    ):
         super().__init__(**kwargs)
         self.side = side
+        self.mean, self.deviation = np.array(mean, float), np.array(deviation, float)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         with tf.init_scope():
@@ -60,47 +76,88 @@ class BackboneInput(keras.layers.Layer):
         x = tf.transpose(tf.reshape(x, (-1, channels, height, self.side)), (0, 1, 3, 2))
         x = tf.reshape(x, (-1, height)) @ self._rows
         x = tf.transpose(tf.reshape(x, (-1, channels, self.side, self.side)), (0, 3, 2, 1))
-        return (x - IMAGENET_MEAN) / IMAGENET_DEVIATION
+        return (x - self.mean) / self.deviation
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "side": self.side}
+        normalization = {"mean": self.mean.tolist(), "deviation": self.deviation.tolist()}
+        return {**super().get_config(), "side": self.side, **normalization}
 
 
-def import_keras_hub() -> Any:
-    """Imports keras-hub, which also registers its layers for loading."""
-    try:
-        import keras_hub
-    except ImportError as error:
-        raise BackboneUnavailable(
-            needs_extra("A pretrained backbone", "pretrained", error)
-        ) from error
-    return keras_hub
-
-
-def embedder(name: str, image_shape: tuple[int, ...], side: int) -> keras.Model:
+def embedder(name: str, image_shape: tuple[int, ...], side: int | None = None) -> keras.Model:
     """A frozen network from images in [0, 1] to embeddings.
 
     Args:
         name: A keras-hub preset, such as `hf://facebook/dinov2-small`, or a folder that holds one.
         image_shape: The shape of the images, with one channel or three.
-        side: The side to which they are resized for the backbone.
+        side: The side to which they are resized. By default it is the preset's own.
     """
     hub = import_keras_hub()
-    preset = str(Path(name).resolve()) if Path(name).is_dir() else name
-    try:
+    with presets.loading(name) as preset:
+        own = _from_processor(preset) or _from_converter(hub, preset)
+        side = side or (own and own.side) or _stored_side(hub, preset)
         backbone = hub.models.Backbone.from_preset(preset, image_shape=(side, side, 3))
-    except Exception as error:  # each hub's client has its own errors
-        reason = str(error).strip().partition("\n")[0]
-        raise BackboneUnavailable(f"The backbone {name!r} could not be loaded: {reason}") from error
     backbone.trainable = False
+    if own is None:
+        progress.say(f"The backbone {name} states no normalization, so ImageNet's is used.")
+        own = Preprocessing(side, IMAGENET_MEAN, IMAGENET_DEVIATION)
 
     images = keras.Input(image_shape)
-    x = BackboneInput(side, dtype="float32")(images)
+    x = BackboneInput(side, own.mean, own.deviation, dtype="float32")(images)
     x = backbone(dict.fromkeys(backbone.input, x) if isinstance(backbone.input, dict) else x)
+    return keras.Model(images, _pooled(x, backbone, side), name="embedder")
+
+
+def input_side(embedder: keras.Model) -> int:
+    """The side at which a network from `embedder` sees its images."""
+    return embedder.layers[1].side
+
+
+def _from_processor(preset: str) -> Preprocessing | None:
+    """What a preset in the format of Hugging Face's transformers states. keras-hub ignores it."""
+    stated = presets.settings(preset, "preprocessor_config.json")
+    if "image_mean" not in stated:
+        return None
+    cropped = stated.get("do_center_crop", True) and stated.get("crop_size")
+    size = cropped or stated.get("size")
+    side = size.get("height", size.get("shortest_edge")) if isinstance(size, dict) else size
+    if not stated.get("do_normalize", True):
+        return Preprocessing(side, [0.0] * 3, [1.0] * 3)
+    return Preprocessing(side, stated["image_mean"], stated["image_std"])
+
+
+def _from_converter(hub: Any, preset: str) -> Preprocessing | None:
+    """What the preset's image converter does to a black and to a white image."""
+    try:
+        converter = hub.layers.ImageConverter.from_preset(preset)
+    except (FileNotFoundError, ValueError):  # the preset, or its kind of backbone, has none
+        return None
+    if converter is None:
+        return None
+    black, white = (
+        np.array(converter(np.full((1, 8, 8, 3), level, np.float32)), float).mean(axis=(0, 1, 2))
+        for level in (0, 255)
+    )
+    deviation = 1 / (white - black)
+    side = converter.image_size and converter.image_size[0]
+    return Preprocessing(side, (-black * deviation).round(5).tolist(), deviation.round(5).tolist())
+
+
+def _stored_side(hub: Any, preset: str) -> int:
+    """The side that the backbone was built for, where its preset states no other."""
+    backbone = hub.models.Backbone.from_preset(preset, load_weights=False)
+    return backbone.inputs[0].shape[1] or USUAL_SIDE
+
+
+def _pooled(x: keras.KerasTensor, backbone: keras.Model, side: int) -> keras.KerasTensor:
+    """The mean over the image, after a transformer's class token if it has one."""
+    if len(x.shape) == 2:
+        return x
     if len(x.shape) == 4:
-        x = keras.layers.GlobalAveragePooling2D()(x)
-    elif len(x.shape) == 3:  # a transformer: its class token, and the mean of its patches
-        patches = keras.layers.GlobalAveragePooling1D()(keras.layers.Cropping1D((1, 0))(x))
-        token = keras.layers.Flatten()(keras.layers.Cropping1D((0, x.shape[1] - 1))(x))
-        x = keras.layers.Concatenate()([token, patches])
-    return keras.Model(images, x, name="embedder")
+        return keras.layers.GlobalAveragePooling2D()(x)
+    patches = int(np.prod(side // np.broadcast_to(getattr(backbone, "patch_size", 1), 2)))
+    leading = x.shape[1] - patches  # the class token, and any register or distillation tokens
+    if leading <= 0:
+        return keras.layers.GlobalAveragePooling1D()(x)
+    mean = keras.layers.GlobalAveragePooling1D()(keras.layers.Cropping1D((leading, 0))(x))
+    token = keras.layers.Flatten()(keras.layers.Cropping1D((0, x.shape[1] - 1))(x))
+    return keras.layers.Concatenate()([token, mean])

@@ -1,11 +1,13 @@
-"""Runs a frozen backbone once for each image, and remembers the result on disk."""
+"""Runs a frozen backbone once for each input, and remembers the result on disk."""
 
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -23,51 +25,81 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PU_KERAS_CACHE") or Path(home) / "pu-keras")
 
 
-def embed(embedder: keras.Model, chunks: Iterable[np.ndarray], total: int) -> Rows:
-    """The embeddings of `total` uint8 images, which arrive in chunks.
+class Cache:
+    """The vectors of one network, each under a hash of its weights, its settings and one input.
 
-    The cache is keyed by the backbone's weights, the sizes and the pixels, so it can't go stale,
-    and an interrupted run keeps what it had done.
+    So the cache can't go stale, and an interrupted run keeps what it had done.
     """
-    with closing(_open_cache()) as cache, progress.bar("Embedding", total, "image") as bar:
-        return collect(_embed(embedder, chunks, cache, bar))
+
+    def __init__(self, network: keras.Model, settings: object):
+        self._identity = hashlib.sha256(repr(settings).encode())
+        for weight in network.get_weights():
+            self._identity.update(weight.tobytes())
+        self._width = network.output.shape[-1]
+        self._database = _open_cache()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def vectors(
+        self,
+        inputs: Sequence[np.ndarray] | np.ndarray,
+        compute: Callable[[list[int]], np.ndarray],
+        batch: int,
+        bar: progress.tqdm,
+    ) -> np.ndarray:
+        """A vector for each input.
+
+        `compute` gets the positions of those that are new, `batch` at a time, and the shortest
+        first, so that a batch needs little padding. Equal inputs are computed once.
+        """
+        prefix = self._identity.digest()
+        keys = [hashlib.sha256(prefix + row.tobytes()).digest() for row in inputs]
+        positions = {key: position for position, key in enumerate(keys)}
+        result = np.empty((len(keys), self._width), np.float32)
+        missing = []
+        for key, position in positions.items():
+            query = "SELECT vector FROM embeddings WHERE key = ?"
+            if found := self._database.execute(query, (key,)).fetchone():
+                result[position] = np.frombuffer(found[0], np.float32)
+            else:
+                missing.append(position)
+        bar.update(len(keys) - len(missing))
+        missing.sort(key=lambda position: len(inputs[position]))
+        for start in range(0, len(missing), batch):
+            index = missing[start : start + batch]
+            result[index] = compute(index)
+            with self._database:
+                new = [(keys[i], result[i].tobytes()) for i in index]
+                self._database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", new)
+            bar.update(len(index))
+        return result[[positions[key] for key in keys]]
 
 
-def _embed(
-    embedder: keras.Model,
-    chunks: Iterable[np.ndarray],
-    cache: sqlite3.Connection,
-    bar: progress.tqdm,
-) -> Iterator[np.ndarray]:
-    shapes = [layer.output.shape for layer in embedder.layers[:2]]
-    identity = hashlib.sha256(repr([tuple(shape) for shape in shapes]).encode())
-    for weight in embedder.get_weights():
-        identity.update(weight.tobytes())
+def embed(embedder: keras.Model, chunks: Iterable[np.ndarray], total: int) -> Rows:
+    """The embeddings of `total` uint8 images, which arrive in chunks."""
     # XLA speeds transformers up on a CPU, and slows deep convnets down.
     transformer = isinstance(embedder.layers[-1], keras.layers.Concatenate)
     run = tf.function(
         lambda x: embedder(tf.cast(x, "float32") / 255), jit_compile=transformer, autograph=False
     )
 
-    for chunk in chunks:
-        keys = [hashlib.sha256(identity.digest() + image.tobytes()).digest() for image in chunk]
-        result = np.empty((len(chunk), embedder.output.shape[-1]), np.float32)
-        missing = []
-        for i, key in enumerate(keys):
-            found = cache.execute("SELECT vector FROM embeddings WHERE key = ?", (key,)).fetchone()
-            if found:
-                result[i] = np.frombuffer(found[0], np.float32)
-            else:
-                missing.append(i)
-        bar.update(len(chunk) - len(missing))
-        for start in range(0, len(missing), BATCH):
-            index = missing[start : start + BATCH]
-            result[index] = run(chunk[np.resize(index, BATCH)])[: len(index)]
-            with cache:
-                new = [(keys[i], result[i].tobytes()) for i in index]
-                cache.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", new)
-            bar.update(len(index))
-        yield result
+    def compute(images: np.ndarray, index: list[int]) -> np.ndarray:
+        """Every batch is filled up to one size, so that XLA compiles once."""
+        return np.asarray(run(images[np.resize(index, BATCH)]))[: len(index)]
+
+    with (
+        closing(Cache(embedder, _settings(embedder))) as cache,
+        progress.bar("Embedding", total, "image") as bar,
+    ):
+        return collect(cache.vectors(x, partial(compute, x), BATCH, bar) for x in chunks)
+
+
+def _settings(embedder: keras.Model) -> list[Any]:
+    """What decides an image's embedding besides the weights: sizes, normalization and pooling."""
+    configs = [layer.get_config() for layer in embedder.layers]
+    names = ("batch_shape", "side", "mean", "deviation", "cropping")
+    return [config[name] for config in configs for name in names if name in config]
 
 
 def _open_cache() -> sqlite3.Connection:

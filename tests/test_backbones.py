@@ -1,0 +1,68 @@
+"""Image backbones bring their own size, normalization and pooling."""
+
+import json
+
+import keras
+import numpy as np
+import pytest
+
+from pu_keras.networks import pretrained
+
+hub = pytest.importorskip("keras_hub", reason="needs the `pretrained` extra")
+IMAGES = np.random.default_rng(0).random((2, 24, 24, 3)).astype(np.float32)
+
+
+def vit(**options):
+    sizes = {"num_layers": 1, "num_heads": 1, "hidden_dim": 4, "mlp_dim": 4}
+    return hub.models.ViTBackbone(image_shape=(24, 24, 3), patch_size=8, **sizes, **options)
+
+
+def test_a_preset_gives_its_size_and_normalization(tmp_path):
+    backbone = vit()
+    backbone.save_to_preset(tmp_path)
+    converter = hub.layers.ViTImageConverter((24, 24), scale=2 / 255, offset=[-1, -0.5, 0])
+    converter.save_to_preset(tmp_path)
+    tokens = np.array(backbone(2 * IMAGES + np.float32([-1, -0.5, 0])))
+    expected = np.concatenate([tokens[:, 0], tokens[:, 1:].mean(axis=1)], axis=1)
+    embedder = pretrained.embedder(str(tmp_path), (24, 24, 3))
+    np.testing.assert_allclose(embedder(IMAGES), expected, atol=1e-3)
+
+
+def test_a_transformers_processor_is_read_and_no_patch_is_taken_for_a_class_token(tmp_path):
+    backbone = vit(use_class_token=False)
+    backbone.save_to_preset(tmp_path)
+    stated = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3, "size": {"height": 24, "width": 24}}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(stated))
+    expected = np.array(backbone(4 * IMAGES - 2)).mean(axis=1)
+    embedder = pretrained.embedder(str(tmp_path), (24, 24, 3))
+    np.testing.assert_allclose(embedder(IMAGES), expected, atol=1e-3)
+
+
+def test_register_tokens_are_no_patches_and_a_missing_normalization_is_said(tmp_path, capsys):
+    sizes = {"num_layers": 1, "hidden_dim": 4, "num_heads": 1, "intermediate_dim": 4}
+    shapes = {"image_shape": (24, 24, 3), "position_embedding_shape": (24, 24)}
+    backbone = hub.models.DINOV2Backbone(8, num_register_tokens=2, **sizes, **shapes)
+    backbone.save_to_preset(tmp_path)
+    normalized = (IMAGES - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    tokens = np.array(backbone({"images": normalized}))
+    embedder = pretrained.embedder(str(tmp_path), (24, 24, 3))
+    np.testing.assert_allclose(embedder(IMAGES)[:, 4:], tokens[:, 3:].mean(axis=1), atol=1e-3)
+    assert "states no normalization" in capsys.readouterr().err
+
+
+def test_a_stored_input_layer_without_a_normalization_keeps_imagenets():
+    stored = {"class_name": "BackboneInput", "registered_name": "pu_keras>BackboneInput"}
+    layer = keras.layers.deserialize({**stored, "module": None, "config": {"side": 24}})
+    expected = (IMAGES - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    np.testing.assert_allclose(layer(IMAGES), expected, atol=1e-4)
+
+
+def test_offline_the_error_says_that_the_download_failed(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(pretrained.BackboneUnavailable, match=r"download .* failed.* the network"):
+        pretrained.embedder("hf://pu-keras/never-cached", (24, 24, 3))
+
+
+def test_a_folder_without_a_preset_is_not_blamed_on_the_network(tmp_path):
+    with pytest.raises(pretrained.BackboneUnavailable, match=r"could not be loaded: .*config.json"):
+        pretrained.embedder(str(tmp_path), (24, 24, 3))
