@@ -21,7 +21,7 @@ from tasks import TASKS, Task
 from threadpoolctl import threadpool_limits
 
 import pu_keras as pu
-from pu_keras.training.embeddings import embed
+from pu_keras.inputs.embeddings import embed
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.jsonl"
 
@@ -30,7 +30,7 @@ def predict(classifier: pu.Classifier, x: Any) -> np.ndarray:
     """`predict_proba`, but with a backbone's embeddings of the test set cached across seeds."""
     if "backbone" not in classifier.report["training"]:
         return classifier.predict_proba(x)
-    scorer, calibration = classifier._parts.scorer, classifier._parts.calibration
+    scorer, calibration = classifier.scorer, classifier.calibration
     vectors = embed(scorer.get_layer("embedder"), [x], len(x))[np.arange(len(x))]
     return calibration.probability(np.ravel(scorer.get_layer("heads")(vectors)))
 

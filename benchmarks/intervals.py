@@ -11,11 +11,11 @@ import sys
 from unittest import mock
 
 import numpy as np
+from pu_keras.training.auto import columns, neural
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
-from pu_keras.training.auto import columns, neural
 
 SETTINGS = {  # prior, distance between the means, scenario, how much easy positives are favoured
     "case-control": (0.4, 2.0, "case-control", 0),

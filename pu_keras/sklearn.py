@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pu_keras import progress
 from pu_keras.data.pudata import PUData
-from pu_keras.data.sample import SCENARIOS, SINGLE_SAMPLE
+from pu_keras.data.scenarios import SCENARIOS, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_choice, check_share
-from pu_keras.inputs import readers
+from pu_keras.inputs.table.labels import parse_labels
 from pu_keras.labeling.quality import rates
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.training.one_call import train
@@ -73,7 +73,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X, skip_check_array=True)
         self.classifier_ = train(data, seed=seed, **arguments)
         self.prior_ = self.classifier_.prior
-        labels, labeled = np.ravel(y), readers.parse_labels(y)
+        labels, labeled = np.ravel(y), parse_labels(y)
         self.classes_ = labels[[labeled.argmin(), labeled.argmax()]]
         return self
 
@@ -115,8 +115,8 @@ def pu_scorer(
 
 
 def _score(y: Any, output: np.ndarray, metric: str, prior: float | None, scenario: str) -> float:
-    labeled = readers.parse_labels(y, name="y")
-    output = output if metric == "auc" else readers.parse_labels(output, name="predictions")
+    labeled = parse_labels(y, name="y")
+    output = output if metric == "auc" else parse_labels(output, name="predictions")
     held = HeldOut(output[labeled], output[~labeled], scenario == SINGLE_SAMPLE)
     if metric == "auc":
         return held.auc

@@ -19,16 +19,12 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture
 def short_training(monkeypatch):
-    """The automatic method with one short learner of each kind."""
+    """The automatic method with every learner, each cut short."""
     from dataclasses import replace
 
-    from pu_keras.training.auto import columns, pixels
+    from pu_keras.learners.registry import LEARNERS
 
-    for name, (style, learner) in list(columns.LEARNERS.items()):
-        if name in ("linear", "sparse network"):
-            monkeypatch.delitem(columns.LEARNERS, name)
-        else:
-            short = {"steps": 200, "rounds": 20, "trees": 10}
-            short = {key: value for key, value in short.items() if hasattr(learner, key)}
-            monkeypatch.setitem(columns.LEARNERS, name, (style, replace(learner, **short)))
-    monkeypatch.setattr(pixels, "STEPS", 60)
+    for name, learner in list(LEARNERS.items()):
+        short = {"steps": 60 if name == "convnet" else 200, "rounds": 20, "trees": 10}
+        short = {k: min(v, getattr(learner, k)) for k, v in short.items() if hasattr(learner, k)}
+        monkeypatch.setitem(LEARNERS, name, replace(learner, **short))

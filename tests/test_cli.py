@@ -13,7 +13,7 @@ import pytest
 import toys
 
 from pu_keras import cli
-from pu_keras.cli.commands import METHOD_HELP
+from pu_keras.cli.train import METHOD_HELP
 from pu_keras.training.plan import pu_methods
 
 COMMAND = [sys.executable, "-m", "pu_keras"]
@@ -46,7 +46,8 @@ def test_a_table_prints_where_the_code_page_lacks_its_letters(monkeypatch):
 
 
 def test_help_lists_every_method():
-    assert set(METHOD_HELP.rstrip(".").replace(" or", ",").split(", ")) == {"auto", *pu_methods()}
+    listed = METHOD_HELP.removeprefix("One of ").rstrip(".").split(", ")
+    assert set(listed) == {"auto", *pu_methods()}
 
 
 def test_help_does_not_import_tensorflow():
@@ -68,7 +69,7 @@ def test_from_a_spreadsheet_to_scores_and_an_export(run):
     table.drop(columns="fraud").to_parquet("new.parquet")
     status, messages = run("train train.csv --label fraud --out model --time-budget 0.001")
     assert status == 0
-    assert "Assuming single-sample data" in messages and "joined" in messages
+    assert "Assuming single-sample data" in messages and "1 date" in messages
     report = json.loads(Path("model/report.json").read_text())
     for name in ("prior", "accuracy", "precision", "recall", "auc"):
         assert report[name]["low"] <= report[name]["estimate"] <= report[name]["high"]

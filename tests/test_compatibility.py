@@ -168,7 +168,6 @@ def test_an_unfinished_named_run_resumes(unpack, capsys):
     assert not Path("model.partial").exists()
 
 
-@pytest.mark.xfail(reason="Such a run still resumes, since the learners have not changed yet.")
 @pytest.mark.usefixtures("short_training")
 def test_an_unfinished_automatic_run_starts_anew_and_says_so(unpack, capsys):
     unpack("unfinished_automatic")

@@ -160,8 +160,9 @@ def test_exports_agree(name, tmp_path):
     (key,) = lite.get_input_details()
     np.testing.assert_allclose(lite(**{key: X})["probability"], expected, atol=1e-4)
     # Written directly, since importing TensorFlow in a new process would take most of the time.
-    parts = classifier._parts
-    saved_model.write(Product(classifier.model, parts.spec, parts.prior, 0.5, X), tmp_path / "1")
+    saved_model.write(
+        Product(classifier.model, classifier.spec, classifier.prior, 0.5, X), tmp_path / "1"
+    )
     served = tf.saved_model.load(tmp_path / "1")
     found = served.signatures["serving_default"](input=X)["probability"]
     np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pu_keras as pu
 from pu_keras.data import batches
-from pu_keras.data.pudata import sample_of
+from pu_keras.data.pudata import check_data
 from pu_keras.inputs import rows
 
 P, U = np.arange(10.0)[:, None], np.arange(100.0, 140)[:, None]
@@ -19,7 +19,7 @@ def drawn(data, key="unlabeled", size=8, **options):
 
 
 def contents(data):
-    sample = sample_of(data)
+    sample = check_data(data)
     return sample.raw(np.arange(len(sample)))
 
 
@@ -60,7 +60,7 @@ def test_rows_on_disk_give_the_same_batches(monkeypatch):
     data = pu.PUData.from_datasets(
         *map(tf.data.Dataset.from_tensor_slices, (images[:20], images[20:]))
     )
-    assert isinstance(sample_of(data).inputs.rows.parts[1], rows.FileRows)
+    assert isinstance(check_data(data).inputs.rows.parts[1], rows.FileRows)
     assert (drawn(data) == expected).all()
     assert expected.max() == 1
 
@@ -96,7 +96,7 @@ def test_a_table_is_encoded_from_its_training_rows_alone():
         {"day": day, "size": np.where(day < 150, np.sin(day), 1e3 + day), "label": day % 2}
     ).assign(kind=np.where(day < 150, np.where(day % 3, "a", "b"), "late"))
     train, valid = pu.PUData.from_table(table, label="label", time="day").split(0.25)
-    assert sample_of(valid).spec.columns[-1].vocabulary == ("a", "b")
+    assert check_data(valid).spec.columns[-1].vocabulary == ("a", "b")
     assert drawn(train, size=150)[:, 0].mean() == pytest.approx(0, abs=0.01)
     assert (drawn(valid, size=50) == [6, 0, 0]).all()
 
@@ -115,9 +115,9 @@ def test_simulated_splits():
 
 
 def test_labeled_rows_that_also_stand_in_u_are_counted_once():
-    once, position = sample_of(pu.PUData.from_arrays(U[[7, 3]], U)).merged
+    once, position = check_data(pu.PUData.from_arrays(U[[7, 3]], U)).each_row_once
     assert (len(once), once.positive.tolist(), position[:3].tolist()) == (40, [3, 7], [7, 3, 0])
-    assert len(sample_of(pu.PUData.from_arrays(P, U)).merged[0]) == 50
+    assert len(check_data(pu.PUData.from_arrays(P, U)).each_row_once[0]) == 50
 
 
 def test_tensorflow_datasets(tmp_path, monkeypatch):
@@ -167,7 +167,7 @@ def test_tensorflow_datasets(tmp_path, monkeypatch):
         (lambda: pu.PUData.from_arrays([["a"]], U), "real numbers"),
         (
             lambda: pu.PUData.from_arrays(np.ones((2, 4, 4), "uint8"), np.ones((2, 4, 4))),
-            "both be uint8",
+            "must be of one kind",
         ),
         (lambda: pu.PUData.from_arrays(P, U, scenario="both"), "`scenario`.*'both'"),
         (lambda: pu.PUData.from_labels(P[:3], [1, 0, -1]), "Found.*-1"),
@@ -195,9 +195,9 @@ def test_coarse_times_still_hold_something_out():
     assert contents(data.split(0.1)[1]).ravel().tolist() == list(range(300, 400))
 
 
-def test_only_rows_that_must_repeat_are_untied():
+def test_only_rows_that_must_repeat_may_be_split_up():
     random = np.random.default_rng(0)
     few, many = random.integers(0, 3, (900, 2)), random.normal(size=(100, 2)).repeat(9, axis=0)
     for x, units in ((few, 900), (many, 100)):
-        sample = sample_of(pu.PUData.from_labels(x, random.random(900) < 0.3))
-        assert len(set(sample.untied().contents)) == units
+        sample = check_data(pu.PUData.from_labels(x, random.random(900) < 0.3))
+        assert len(set(sample.with_chance_repeats_apart().contents)) == units

@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 import pu_keras as pu
 from pu_keras.labeling.calibration import Calibration, calibrate, given_unlabeled
-from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.quality import estimate_quality, rates
 from pu_keras.labeling.scores import HeldOut
 
@@ -101,7 +101,7 @@ def test_a_useless_scorer_is_not_praised_and_loses(useless):
     labeled = np.arange(5500) < 500
     good = scores(0.4, 1, 500, 5000)
     losses = [
-        blend(np.concatenate([h.positive, h.unlabeled]), labeled).loss for h in (good, useless)
+        fit_labels(np.concatenate([h.positive, h.unlabeled]), labeled).loss for h in (good, useless)
     ]
     assert losses[0] < losses[1]
     assert good.auc > useless.auc + 0.1

@@ -17,9 +17,9 @@ from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
 from pu_keras import archive
+from pu_keras.inputs import embeddings
+from pu_keras.learners import self_training
 from pu_keras.networks import pretrained
-from pu_keras.training import embeddings
-from pu_keras.training.auto import self_training
 
 pytestmark = pytest.mark.usefixtures("short_training")
 tables = pytest.mark.xdist_group("tables")
@@ -149,7 +149,7 @@ def test_warnings_for_few_positives_a_telltale_column_and_a_wrong_prior():
 
 
 def test_max_size_is_kept_and_rows_beyond_the_training_cap_are_scored(monkeypatch):
-    monkeypatch.setattr("pu_keras.training.auto.columns.MOST_ROWS", 600)
+    monkeypatch.setattr("pu_keras.training.cross_fitting.MOST_ROWS", 600)
     classifier = pu.train(pu.PUData.simulate(X, Y, labeled_share=0.5), max_size=0.01)
     assert sum(weight.nbytes for weight in classifier.model.get_weights()) <= 10_000
     assert classifier.report["training"]["rows_used"] == 600
@@ -161,7 +161,7 @@ def test_max_size_is_kept_and_rows_beyond_the_training_cap_are_scored(monkeypatc
     ("data", "options", "stop_at"),
     [
         (toys.case_control(), {}, "boosted-trees.npz"),
-        (pu.PUData.simulate(*toys.bars(300), n_labeled=60), {}, "rounds.npz"),
+        (pu.PUData.simulate(*toys.bars(300), n_labeled=60), {}, "convnet-rounds.npz"),
         (
             toys.case_control(),
             {"method": "dgan", "epochs": 3, "options": {"gan_epochs": 2}},
@@ -201,7 +201,7 @@ def test_dgan_weighs_positives_more_when_they_are_the_majority(capsys):
     )
     assert 2.5 < classifier.report["training"]["positive_weight"] < 6
     assert "No prior was given" in capsys.readouterr().err
-    assert "Generated samples" in classifier._parts.page
+    assert "Generated samples" in classifier.page
 
 
 def test_jitter_moves_images_only_while_training():

@@ -9,7 +9,7 @@ import tensorflow as tf
 from matplotlib.figure import Figure
 
 from pu_keras import replicas
-from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike, atomic, check_free
 from pu_keras.methods.adversarial import Adversarial
@@ -74,12 +74,12 @@ class GeneratedSamples(_Picture):
     ):
         super().__init__(folder, overwrite)
         self.every = check_count("every", every)
-        self._sample = None if data is None else sample_of(data)
+        self._data = None if data is None else check_data(data)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         done = int(self.model.epoch.numpy())
         if self._writes and done % self.every == 0:
-            real = self._sample and plots.real_rows(self._sample.encoded_by(self.model._encoder))
+            real = self._data and plots.real_rows(self._data.encoded_by(self.model._encoder))
             self._show(
                 plots.samples(self.model.generate(512), real or None), f"samples-{done:04}", done
             )
@@ -100,14 +100,14 @@ class DiscriminatorHistogram(_Picture):
 
     def __init__(self, folder: PathLike, data: PUData, *, overwrite: bool = False):
         super().__init__(folder, overwrite)
-        self._sample = sample_of(data)
+        self._data = check_data(data)
         self._histograms: dict[int, np.ndarray] = {}
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if not self._writes:
             return
         done = int(self.model.epoch.numpy())
-        unlabeled = plots.real_rows(self._sample.encoded_by(self.model._encoder), 2000)[1]
+        unlabeled = plots.real_rows(self._data.encoded_by(self.model._encoder), 2000)[1]
         output = np.concatenate(
             [np.ravel(self.model(unlabeled[i : i + 250])) for i in range(0, len(unlabeled), 250)]
         )

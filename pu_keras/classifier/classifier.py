@@ -1,7 +1,7 @@
 """`Classifier`: raw input, preprocessing, network, calibration, decision."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -13,61 +13,106 @@ import polars as pl
 
 from pu_keras import export, progress
 from pu_keras.classifier import folder
-from pu_keras.classifier.inputs import raw_chunks
-from pu_keras.classifier.parts import SAMPLE_ROWS, Parts, runner, score
-from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.classifier.decision import Decision
+from pu_keras.classifier.running import runner, score
+from pu_keras.csv_out import csv_writer
+from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_share
 from pu_keras.files import PathLike, check_free
-from pu_keras.inputs import readers
-from pu_keras.inputs.encoding import Encoder
-from pu_keras.labeling.quality import estimate_quality, precision_recall
-from pu_keras.labeling.scores import Estimate, HeldOut
+from pu_keras.inputs import raw
+from pu_keras.inputs.encoding import Encoder, keras_inputs
+from pu_keras.inputs.kind import Chunk
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.registry import read_new
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.labeling.at_random import AtRandom
+from pu_keras.labeling.base import Labeling
+from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.scores import Estimate
+from pu_keras.networks.copying import dtype_policy
 
+SAMPLE_ROWS = 256
+SAMPLE_BYTES = 16 * 2**20
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".npy", ".gz", ".zip")
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Classifier:
     """What every method ends in. Get one from `train`, `to_classifier` or `Classifier.load`.
 
     Its input `x` is like the training data: an array, a `.npy` file or a `tf.data` data set of
     rows; a table file or frame; or a folder, a file or a list of files of images.
+
+    The first three attributes are public. The others are for the rest of the package.
+
+    Attributes:
+        method: The name of the method that trained it.
+        threshold: The probability from which a row is called positive.
+        report: The contents of `report.json`, if it came from `train` or `tune` and wasn't
+            adjusted.
+        scorer: A float32 model from raw rows to a score of shape (rows, 1).
+        labeling: The held-out scores, and the figures that follow from them.
+        calibration: From the score to the log-odds in the training population.
+        target_prior: The share in the population that the classifier was adjusted to, if it was.
+        rows: A few raw training rows, for checking and quantizing exports.
+        page: `report.html`.
+        hidden: The hidden positives, or the file that holds them.
+        origin: Where the training files were, and how they were read. See `PUData.origin`.
     """
 
-    def __init__(self, parts: Parts):
-        self._parts = parts
+    scorer: keras.Model
+    spec: InputSpec
+    labeling: Labeling
+    calibration: Calibration
+    method: str = ""
+    threshold: float = 0.5
+    target_prior: float | None = None
+    rows: Raw | None = None
+    report: dict[str, Any] | None = None
+    page: str | None = None
+    hidden: pl.DataFrame | Path | None = None
+    origin: dict[str, Any] | None = None
+
+    @classmethod
+    def calibrated(
+        cls, scorer: keras.Model, data: PUData, labeling: Labeling, method: str
+    ) -> "Classifier":
+        """For the rest of the package: calibrates `scorer`, and keeps a few rows of `data`."""
+        count = int(np.clip(SAMPLE_BYTES // data.inputs.row_bytes, 32, SAMPLE_ROWS))
+        random = np.random.default_rng(0)
+        picks = [random.permutation(data.positive)[: count // 4]]
+        picks.append(random.permutation(data.population)[: count - len(picks[0])])
+        rows = data.raw(random.permutation(np.concatenate(picks)))
+        calibration = labeling.calibrate()
+        return cls(scorer, data.spec, labeling, calibration, method, rows=rows, origin=data.origin)
 
     @property
     def prior(self) -> float:
         """The share of positives that the probabilities assume."""
-        return self._parts.target_prior or self._parts.prior
+        return self.target_prior or self.labeling.prior
 
     @property
-    def threshold(self) -> float:
-        """The probability from which a row is called positive."""
-        return self._parts.threshold
-
-    @property
-    def method(self) -> str:
-        """The name of the method that trained it."""
-        return self._parts.method
-
-    @property
-    def report(self) -> dict[str, Any] | None:
-        """The contents of `report.json`, if it came from `train` or `tune` and wasn't adjusted."""
-        return self._parts.report
+    def final_calibration(self) -> Calibration:
+        """The calibration for the population that the classifier was adjusted to."""
+        if self.target_prior is None:
+            return self.calibration
+        return self.calibration.shifted(self.labeling.prior, self.target_prior)
 
     @property
     def hidden_positives(self) -> pl.DataFrame | None:
         """A polars frame of the unlabeled rows, likeliest positive first. See docs/formats.md."""
-        return folder.hidden_positives(self._parts)
+        return folder.hidden_positives(self.hidden)
 
     @cached_property
     def model(self) -> keras.Model:
         """The Keras model from raw rows to `probability` and `prediction`."""
-        return self._parts.model()
+        rows, final = keras_inputs(self.spec, "input"), self.final_calibration
+        with dtype_policy("float32"):
+            decision = Decision(list(final.knots), list(final.values), self.threshold)
+            return keras.Model(rows, decision(self.scorer(rows)), name="classifier")
 
     @cached_property
-    def _run(self) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    def _run(self) -> Callable[[Raw], dict[str, np.ndarray]]:
         return runner(self.model)
 
     def predict_proba(self, x: Any, **options: Any) -> np.ndarray:
@@ -91,36 +136,36 @@ class Classifier:
             raise PUError(f"Scores go to a CSV file, such as scores.csv. Received: {path}")
         chunks = self._scored(x, options)
         first = next(chunks)
-        with readers.csv_writer(path, list(first), overwrite) as write:
-            for chunk in chain([first], chunks):
-                for name in ("probability", "prediction") if self._failed(chunk).any() else ():
-                    chunk[name] = np.where(self._failed(chunk), "", chunk[name].astype(str))
-                write(list(chunk.values()))
+        with csv_writer(path, list(first.kept), overwrite) as write:
+            for _, columns, failed in chain([first], chunks):
+                if failed is not None and failed.any():
+                    for name in ("probability", "prediction"):
+                        columns[name] = np.where(failed, "", columns[name].astype(str))
+                write(list(columns.values()))
 
     def _column(self, name: str, x: Any, options: dict[str, Any]) -> np.ndarray:
         if "keep" in options:
             raise PUError("`keep` has no effect on an array of scores. Use `write_scores`.")
         values = []
-        for chunk in self._scored(x, options):
-            for i in np.flatnonzero(self._failed(chunk)):
-                raise PUError(f"The image {chunk['file'][i]} can't be read: {chunk['error'][i]}")
-            values.append(chunk[name])
+        for _, columns, failed in self._scored(x, options):
+            if failed is not None and failed.any():
+                file, error = (columns[key][failed.argmax()] for key in ("file", "error"))
+                raise PUError(f"The file {file} can't be read: {error}")
+            values.append(columns[name])
         return np.concatenate(values)
 
-    def _failed(self, chunk: dict[str, np.ndarray]) -> np.ndarray:
-        from_files = self._parts.spec.kind == "image" and "error" in chunk
-        return chunk["error"] != "" if from_files else np.zeros(0, bool)
-
-    def _scored(self, x: Any, options: dict[str, Any]) -> Iterator[dict[str, np.ndarray]]:
+    def _scored(self, x: Any, options: dict[str, Any]) -> Iterator[Chunk]:
+        """Yields the chunks of `x`, with `probability` and `prediction` after their kept text."""
         count = 0
         with progress.bar("Scoring", None) as bar:
-            for rows, kept in raw_chunks(x, self._parts.spec, **options):
-                if len(rows):
-                    scores = self._run(rows)
-                    text = {f"{n}_input" if n in scores else n: v for n, v in kept.items()}
-                    yield text | {name: scores[name] for name in ("probability", "prediction")}
-                    count += len(rows)
-                    bar.update(0 if self._failed(kept).size else len(rows))  # files have their own
+            for chunk in read_new(self.spec, x, **options):
+                if rows := raw.count(chunk.raw):
+                    scores = self._run(chunk.raw)
+                    text = {f"{n}_input" if n in scores else n: v for n, v in chunk.kept.items()}
+                    text |= {name: scores[name] for name in ("probability", "prediction")}
+                    yield chunk._replace(kept=text)
+                    count += rows
+                    bar.update(rows if chunk.failed is None else 0)  # files have their own bar
         if not count:
             raise PUError(f"{x if isinstance(x, str | Path) else '`x`'} must not be empty.")
 
@@ -130,26 +175,24 @@ class Classifier:
         By default they come from the held-out scores kept since training. New PU `data`, which
         the classifier hasn't trained on, gives them for that data's population.
         """
-        parts = self._parts
-        threshold = parts.final_calibration.score_at(parts.threshold)
+        cut = self.final_calibration.score_at(self.threshold)
         if data is None:
-            given = parts.prior if parts.prior_given else None
-            return estimate_quality(parts.held, threshold, given, parts.target_prior)
-        sample = sample_of(data).encoded_by(Encoder(parts.spec, parts.scorer))
-        return estimate_quality(HeldOut.of(score(parts.scorer, sample.chunks()), sample), threshold)
+            return self.labeling.estimates(cut, self.target_prior)
+        data = check_data(data).encoded_by(Encoder(self.spec, self.scorer))
+        return AtRandom.of(score(self.scorer, data.chunks()), data).estimates(cut)
 
     def threshold_for(
         self, *, precision: float | None = None, recall: float | None = None
     ) -> float:
         """The lowest threshold with that estimated precision, or the highest with that recall."""
-        parts = self._parts
-        scores, precisions, recalls = precision_recall(parts.held, parts.prior, parts.target_prior)
+        labeling = self.labeling
+        scores, precisions, recalls = labeling.precision_recall(self.target_prior)
         if recall is not None and precision is None:
             chosen = scores[recalls >= check_share("recall", recall, allow_one=True)][-1]
         elif precision is not None and recall is None:
             # An estimate from a handful of positives reaches any precision by chance.
-            sound = recalls * len(parts.held.positive) >= min(10, len(parts.held.positive))
-            precisions = precisions if parts.held.informative else np.zeros_like(precisions)
+            sound = recalls * len(labeling.held.positive) >= min(10, len(labeling.held.positive))
+            precisions = precisions if labeling.informative else np.zeros_like(precisions)
             enough = sound & (precisions >= check_share("precision", precision, allow_one=True))
             if not enough.any():
                 raise PUError(
@@ -159,29 +202,28 @@ class Classifier:
             chosen = scores[enough][0]
         else:
             raise PUError("Give either `precision` or `recall`.")
-        probability = parts.final_calibration.probability(chosen - 1e-5)  # room for rounding
+        probability = self.final_calibration.probability(chosen - 1e-5)  # room for rounding
         return float(np.clip(probability, 1e-30, 1 - 1e-7))
 
     def adjusted(
         self, *, prior: float | None = None, threshold: float | None = None
     ) -> "Classifier":
         """A copy for a population with another `prior`, or with another `threshold`."""
-        parts = self._parts
+        changes: dict[str, Any] = {}
         if prior is not None:
-            parts = replace(parts, target_prior=check_share("prior", prior), report=None, page=None)
+            changes["target_prior"] = check_share("prior", prior)
         if threshold is not None:
-            threshold = check_share("threshold", threshold)
-            parts = replace(parts, threshold=threshold, report=None, page=None)
-        return Classifier(parts)
+            changes["threshold"] = check_share("threshold", threshold)
+        return replace(self, **changes, report=None, page=None) if changes else self
 
     def save(self, path: PathLike, *, overwrite: bool = False, private: bool = False) -> None:
         """Writes a model folder. `private` leaves out every file that holds training rows."""
-        folder.save(self._parts, path, overwrite=overwrite, private=private)
+        folder.save(self, path, overwrite=overwrite, private=private)
 
     @classmethod
     def load(cls, path: PathLike, *, custom_objects: dict[str, Any] | None = None) -> "Classifier":
         """Reads a model folder. `custom_objects` names any unregistered layers of your own."""
-        return cls(folder.load(path, custom_objects))
+        return cls(**folder.load(path, custom_objects))
 
     def export(
         self,
@@ -202,29 +244,29 @@ class Classifier:
                 with the classifier.
             version: The SavedModel's version. By default the next one in `path`.
         """
-        parts = self._parts
-        rows = parts.rows if data is None else self._some_rows(data)
-        product = export.Product(self.model, parts.spec, self.prior, self.threshold, rows)
+        rows = self.rows if data is None else self._some_rows(data)
+        product = export.Product(self.model, self.spec, self.prior, self.threshold, rows)
         return export.export(
             product, path, format=format, quantize=quantize, version=version, overwrite=overwrite
         )
 
-    def _some_rows(self, data: Any) -> np.ndarray:
+    def _some_rows(self, data: Any) -> Raw:
         """A random sample of all of `data`, which may be sorted and larger than memory."""
         random = np.random.default_rng(0)
-        spec = self._parts.spec
-        rows, keys = np.empty((0, *spec.shape), spec.dtype), np.empty(0)
-        for chunk, kept in raw_chunks(data, spec):
-            chunk = np.delete(chunk, np.flatnonzero(self._failed(kept)), axis=0)
-            keys = np.concatenate([keys, random.random(len(chunk))])
+        rows: list[Raw] = []
+        keys = np.empty(0)
+        for chunk, _, failed in read_new(self.spec, data):
+            chunk = chunk if failed is None else raw.pick(chunk, ~failed)
+            keys = np.concatenate([keys, random.random(raw.count(chunk))])
             lowest = np.argsort(keys)[: 2 * SAMPLE_ROWS]
-            rows, keys = np.concatenate([rows, chunk])[lowest], keys[lowest]
-        if not len(rows):
+            rows, keys = [raw.pick(raw.join([*rows, chunk]), lowest)], keys[lowest]
+        if not len(keys):
             raise PUError("`data` must hold at least one readable row.")
-        return rows
+        return rows[0]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_parts": self._parts}  # traced functions can't be copied
+        """The fields alone, since traced functions can't be copied."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return f"Classifier({self.method}, prior={self.prior:.3g}, threshold={self.threshold:.3g})"

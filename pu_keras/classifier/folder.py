@@ -4,26 +4,30 @@ import hashlib
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import polars as pl
 
-from pu_keras.classifier.parts import Parts
+from pu_keras.csv_out import csv_writer
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, atomic, check_free
-from pu_keras.inputs import readers
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.raw import Raw, each
+from pu_keras.inputs.registry import spec_from_json
 from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.labeling.stored import restore
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.networks.pretrained import import_keras_hub
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from pu_keras.classifier.classifier import Classifier
+
+FORMAT_VERSION = 2
 MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"
 SAMPLE, REPORT, PAGE, HIDDEN = "sample.npy", "report.json", "report.html", "hidden_positives.csv"
-FILES = (MANIFEST, SCORER, HELD_OUT, SAMPLE, REPORT, PAGE, HIDDEN)
+NAMED_SAMPLE = "sample.npz"
+FILES = (MANIFEST, SCORER, HELD_OUT, SAMPLE, NAMED_SAMPLE, REPORT, PAGE, HIDDEN)
 
 
 def check_target(path: PathLike, overwrite: bool, also: tuple[str, ...] = ()) -> None:
@@ -39,84 +43,104 @@ def check_target(path: PathLike, overwrite: bool, also: tuple[str, ...] = ()) ->
         )
 
 
-def save(parts: Parts, path: PathLike, *, overwrite: bool, private: bool) -> None:
+def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: bool) -> None:
     check_target(path, overwrite)
     with atomic(path, overwrite, folder=True) as draft:
-        parts.scorer.save(draft / SCORER)
+        classifier.scorer.save(draft / SCORER)
         if '"__lambda__"' in _architecture(draft / SCORER):
             raise PUError(
                 "The network holds a Python lambda, which can't be loaded safely. Use a layer or "
                 "a function with @keras.saving.register_keras_serializable in its place."
             )
-        held = parts.held
-        np.savez_compressed(draft / HELD_OUT, positive=held.positive, unlabeled=held.unlabeled)
-        if parts.report is not None:
-            _write_json(draft / REPORT, parts.report)
+        facts, arrays = classifier.labeling.to_stored()
+        np.savez_compressed(draft / HELD_OUT, allow_pickle=False, **arrays)
+        if classifier.report is not None:
+            _write_json(draft / REPORT, classifier.report)
         if not private:
-            _save_rows(parts, draft)
+            _save_rows(classifier, draft)
         content = {
-            "method": parts.method,
-            "input": parts.spec.to_json(),
-            "prior": parts.prior,
-            "prior_given": parts.prior_given,
-            "target_prior": parts.target_prior,
-            "threshold": parts.threshold,
-            "calibration": {"knots": parts.calibration.knots, "values": parts.calibration.values},
-            "held_out": {"single_sample": held.single_sample, "independence": held.independence},
+            "method": classifier.method,
+            "input": classifier.spec.to_json(),
+            "basis": classifier.labeling.basis,
+            "labeling": facts,
+            "origin": None if private else classifier.origin,
+            "target_prior": classifier.target_prior,
+            "threshold": classifier.threshold,
+            "calibration": {
+                "knots": classifier.calibration.knots,
+                "values": classifier.calibration.values,
+            },
             "sha256": {
-                n: _digest(draft / n) for n in (SCORER, HELD_OUT, SAMPLE) if (draft / n).exists()
+                name: _digest(draft / name)
+                for name in (SCORER, HELD_OUT, SAMPLE, NAMED_SAMPLE)
+                if (draft / name).exists()
             },
         }
         manifest = {"format_version": FORMAT_VERSION, **content, "checksum": _checksum(content)}
         _write_json(draft / MANIFEST, manifest)
 
 
-def _save_rows(parts: Parts, draft: Path) -> None:
-    if parts.rows is not None:
-        np.save(draft / SAMPLE, parts.rows)
-    if parts.page is not None:
-        (draft / PAGE).write_text(parts.page, encoding="utf-8")
-    hidden = hidden_positives(parts)
+def _save_rows(classifier: "Classifier", draft: Path) -> None:
+    if classifier.rows is not None:
+        rows = each(lambda a: a.astype(str) if a.dtype == object else a, classifier.rows)
+        if isinstance(rows, dict):
+            np.savez_compressed(draft / NAMED_SAMPLE, **{f"rows/{n}": a for n, a in rows.items()})
+        else:
+            np.save(draft / SAMPLE, rows)
+    if classifier.page is not None:
+        (draft / PAGE).write_text(classifier.page, encoding="utf-8")
+    hidden = hidden_positives(classifier.hidden)
     if hidden is not None:
-        with readers.csv_writer(draft / HIDDEN, hidden.columns) as write:
+        with csv_writer(draft / HIDDEN, hidden.columns) as write:
             for chunk in hidden.iter_slices(2**16):
                 write([column.to_numpy() for column in chunk])
 
 
-def load(path: PathLike, custom_objects: dict[str, Any] | None) -> Parts:
+def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any]:
+    """The fields of the classifier in a model folder."""
     path = Path(path)
     content = _manifest(path)
     for name, digest in content["sha256"].items():
-        if name == SAMPLE and not (path / name).exists():
+        if name in (SAMPLE, NAMED_SAMPLE) and not (path / name).exists():
             continue  # users may delete the files that hold training rows
         if not (path / name).is_file() or _digest(path / name) != digest:
             raise _damaged(path, f"{name} is missing or has changed since it was saved")
-    with np.load(path / HELD_OUT, allow_pickle=False) as scores:
-        held = HeldOut(scores["positive"], scores["unlabeled"], **content["held_out"])
-    has_rows = SAMPLE in content["sha256"] and (path / SAMPLE).exists()
-    return Parts(
-        scorer=_load_scorer(path / SCORER, custom_objects),
-        spec=InputSpec.from_json(content["input"]),
-        calibration=Calibration(**{k: tuple(v) for k, v in content["calibration"].items()}),
-        held=held,
-        rows=np.load(path / SAMPLE, allow_pickle=False) if has_rows else None,
-        report=_read_json(path, REPORT) if (path / REPORT).exists() else None,
-        page=(path / PAGE).read_text("utf-8", "replace") if (path / PAGE).exists() else None,
-        hidden=(path / HIDDEN).resolve() if (path / HIDDEN).exists() else None,
-        **{k: content[k] for k in ("method", "prior", "prior_given", "target_prior", "threshold")},
-    )
+    with np.load(path / HELD_OUT, allow_pickle=False) as arrays:
+        labeling = restore(content["basis"], content["labeling"], dict(arrays))
+    return {
+        "scorer": _load_scorer(path / SCORER, custom_objects),
+        "spec": spec_from_json(content["input"]),
+        "labeling": labeling,
+        "calibration": Calibration(**{k: tuple(v) for k, v in content["calibration"].items()}),
+        "rows": _load_rows(path, content["sha256"]),
+        "report": _read_json(path, REPORT) if (path / REPORT).exists() else None,
+        "page": (path / PAGE).read_text("utf-8", "replace") if (path / PAGE).exists() else None,
+        "hidden": (path / HIDDEN).resolve() if (path / HIDDEN).exists() else None,
+        **{name: content[name] for name in ("method", "target_prior", "threshold", "origin")},
+    }
 
 
-def hidden_positives(parts: Parts) -> pl.DataFrame | None:
+def _load_rows(path: Path, checked: dict[str, str]) -> Raw | None:
+    if SAMPLE in checked and (path / SAMPLE).exists():
+        rows = np.load(path / SAMPLE, allow_pickle=False)
+    elif NAMED_SAMPLE in checked and (path / NAMED_SAMPLE).exists():
+        with np.load(path / NAMED_SAMPLE, allow_pickle=False) as arrays:
+            rows = {name.removeprefix("rows/"): array for name, array in arrays.items()}
+    else:
+        return None
+    return each(lambda array: array.astype(object) if array.dtype.kind == "U" else array, rows)
+
+
+def hidden_positives(hidden: pl.DataFrame | Path | None) -> pl.DataFrame | None:
     """The ranking, which a loaded classifier reads only when it is asked for."""
-    if not isinstance(parts.hidden, Path):
-        return parts.hidden
+    if not isinstance(hidden, Path):
+        return hidden
     numbers = {"row": pl.Int64, "probability": pl.Float32}
     try:
-        table = pl.read_csv(parts.hidden, infer_schema=False).fill_null("")
+        table = pl.read_csv(hidden, infer_schema=False).fill_null("")
         return table.with_columns(pl.col(name).cast(kind) for name, kind in numbers.items())
     except (OSError, pl.exceptions.PolarsError) as error:
-        raise _damaged(parts.hidden.parent, f"{HIDDEN} can't be read") from error
+        raise _damaged(hidden.parent, f"{HIDDEN} can't be read") from error
 
 
 def _manifest(path: Path) -> dict[str, Any]:
@@ -134,7 +158,12 @@ def _manifest(path: Path) -> dict[str, Any]:
         )
     if content.pop("checksum", None) != _checksum(content):
         raise _damaged(path, f"{MANIFEST} has changed since it was saved")
-    return content
+    return _from_format_1(content) if version == 1 else content
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    facts = {name: content[name] for name in ("prior", "prior_given")} | content["held_out"]
+    return content | {"basis": "assumption", "labeling": facts, "origin": None}
 
 
 @dtype_policy("float32")

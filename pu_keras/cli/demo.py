@@ -2,20 +2,31 @@
 
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
-from ai_edge_litert.interpreter import Interpreter
-from sklearn.datasets import load_digits
+import typer
 
 from pu_keras import progress
-from pu_keras.classifier.folder import check_target
-from pu_keras.data.pudata import PUData
-from pu_keras.training.one_call import train
+from pu_keras.cli import options as o
 
 LABELED = 200
 
 
-def run(out: Path | None, overwrite: bool) -> None:
+def demo(
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to write. By default a new pu-keras-demo folder."),
+    ] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Find the even digits from 200 examples, export the model and run the TFLite file."""
+    import numpy as np
+    from ai_edge_litert.interpreter import Interpreter
+    from sklearn.datasets import load_digits
+
+    from pu_keras import PUData, train
+    from pu_keras.classifier.folder import check_target
+
     if out is None:
         names = (Path("pu-keras-demo" + (f"-{i}" if i > 1 else "")) for i in count(1))
         out = next(name for name in names if overwrite or not name.exists())

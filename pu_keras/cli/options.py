@@ -1,65 +1,65 @@
 """The options that several commands share, and what they stand for."""
 
+import inspect
 import json
-import logging
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from pu_keras.errors import PUError
 
-if TYPE_CHECKING:
-    from pu_keras.data.pudata import PUData
+Command = Callable[..., None]
 
 
-def _data(text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel="Data", **more)
+def including(*groups: Command) -> Callable[[Command], Command]:
+    """Gives a command the parameters of `groups` too. They arrive in its `**given`."""
+
+    def extended(command: Command) -> Command:
+        parameters = [
+            parameter.replace(kind=parameter.KEYWORD_ONLY)
+            for function in (command, *groups)
+            for parameter in inspect.signature(function).parameters.values()
+            if parameter.kind is not parameter.VAR_KEYWORD
+        ]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return extended
 
 
-def _table(text: str, *names: str, **more: Any) -> Any:
+def table_option(text: str, *names: str, **more: Any) -> Any:
+    """An option in the panel on reading tables."""
     return typer.Option(*names, help=text, rich_help_panel="Reading tables", **more)
 
 
-Table = Annotated[Path | None, typer.Argument(help="One table with a label column.")]
-Positive = Annotated[
-    Path | None, _data("The labeled positives: a table, a .npy file or a folder of images.")
-]
-Unlabeled = Annotated[Path | None, _data("The unlabeled rows, in the same form.")]
-Label = Annotated[
-    str | None, _data("TABLE's column that marks the known positives.", metavar="COLUMN")
-]
-PositiveValue = Annotated[str | None, _data("The label of positives, if it isn't 1, yes or true.")]
-Scenario = Annotated[
-    str | None,
-    _data(
-        "case-control: the unlabeled rows are a sample of the population (the default for two "
-        "inputs). single-sample: all rows together are (the default for --label)."
-    ),
-]
-Group = Annotated[str | None, _data("Keep equal values together in splits.", metavar="COLUMN")]
-Time = Annotated[str | None, _data("Split by these times.", metavar="COLUMN")]
-ImageSize = Annotated[int | None, _data("The side to resize a folder's images to.")]
+def spelling(
+    keep: Annotated[
+        list[str] | None,
+        table_option("Copy this column into the output. Can be repeated.", metavar="COLUMN"),
+    ] = None,
+    header: Annotated[
+        bool | None, table_option("Whether the first row holds names.", "--header/--no-header")
+    ] = None,
+    separator: Annotated[str | None, table_option("The character between cells.")] = None,
+    decimal: Annotated[str | None, table_option("The decimal mark: . or ,")] = None,
+    date_order: Annotated[str | None, table_option("dmy or mdy.")] = None,
+    encoding: Annotated[str | None, table_option("The text encoding.")] = None,
+    sheet: Annotated[str | None, table_option("The sheet of an xlsx file.")] = None,
+    infinite: Annotated[
+        str | None, table_option("Give `missing` to read infinite cells as missing.")
+    ] = None,
+) -> None:
+    """The options for reading any table."""
 
-Kinds = Annotated[
-    list[str] | None,
-    _table(
-        "Read a column as number, boolean, date or category, or ignore it.",
-        "--column",
-        metavar="NAME=KIND",
-    ),
-]
-Keep = Annotated[
-    list[str] | None, _table("Copy this column into the output. Can be repeated.", metavar="COLUMN")
-]
-Header = Annotated[
-    bool | None, _table("Whether the first row holds names.", "--header/--no-header")
-]
-Separator = Annotated[str | None, _table("The character between cells.")]
-Decimal = Annotated[str | None, _table("The decimal mark: . or ,")]
-DateOrder = Annotated[str | None, _table("dmy or mdy.")]
-Encoding = Annotated[str | None, _table("The text encoding.")]
-Sheet = Annotated[str | None, _table("The sheet of an xlsx file.")]
+
+def reader_options(given: dict[str, Any], group: Command = spelling) -> dict[str, Any]:
+    """Those of a group's options that were given."""
+    values = {name: given[name] for name in inspect.signature(group).parameters}
+    return {name: value for name, value in values.items() if value not in (None, [], ())}
+
 
 Model = Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")]
 OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")]
@@ -85,17 +85,6 @@ Private = Annotated[
     bool, typer.Option("--private", help="Leave out every file that holds training rows.")
 ]
 
-_TABLE_OPTIONS = ("keep", "header", "separator", "decimal", "date_order", "encoding", "sheet")
-
-
-def library() -> Any:
-    """The package, with TensorFlow's own messages turned off."""
-    for name in ("tensorflow", "absl", "huggingface_hub"):
-        logging.getLogger(name).disabled = True
-    import pu_keras
-
-    return pu_keras
-
 
 def pairs(flag: str, values: list[str] | None) -> dict[str, str]:
     """`NAME=VALUE` arguments."""
@@ -111,43 +100,3 @@ def literal(text: str) -> Any:
         return json.loads(text.lower().replace("none", "null"))
     except ValueError:
         return text
-
-
-def table_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The reader's options among a command's arguments."""
-    options = {name: given[name] for name in _TABLE_OPTIONS if given[name] not in (None, [], ())}
-    return options | ({"kinds": pairs("--column", given["kinds"])} if given.get("kinds") else {})
-
-
-def read_data(given: dict[str, Any]) -> "PUData":
-    """The training data that a command's arguments name."""
-    paths = [given[name] for name in ("table", "positive", "unlabeled")]
-    form = [value is not None for value in (*paths, given["label"])]
-    if form not in ([True, False, False, True], [False, True, True, False]):
-        raise PUError("Give either TABLE with --label COLUMN, or --positive P with --unlabeled U.")
-    paths = [Path(path) for path in paths if path is not None]
-    for path in paths:
-        if not path.exists():
-            raise PUError(f"{path} does not exist.")
-    kinds = [
-        "a folder" if p.is_dir() else "a .npy file" if p.suffix.lower() == ".npy" else "a table"
-        for p in paths
-    ]
-    if len(set(kinds)) > 1 or (len(paths) == 1 and kinds != ["a table"]):
-        found = " and ".join(f"{path} is {kind}" for path, kind in zip(paths, kinds, strict=True))
-        raise PUError(f"Give one table, or two tables, two .npy files or two folders, but {found}.")
-
-    names = ("label", "positive_value", "group", "time")
-    for_tables = {n: given[n] for n in names if given[n] is not None} | table_options(given)
-    for_folders = {} if given["image_size"] is None else {"image_size": given["image_size"]}
-    data = library().PUData
-    read, own = {
-        "a table": (data.from_table, for_tables),
-        "a folder": (data.from_folders, for_folders),
-        "a .npy file": (data.from_arrays, {}),
-    }[kinds[0]]
-    for name in (for_tables | for_folders).keys() - own.keys():
-        flag = "column" if name == "kinds" else name.replace("_", "-")
-        raise PUError(f"--{flag} has no effect on {kinds[0]}. Leave it out.")
-    scenario = {} if given["scenario"] is None else {"scenario": given["scenario"]}
-    return read(*paths, **scenario, **own)

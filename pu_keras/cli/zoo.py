@@ -66,7 +66,6 @@ def run(
         raise PUError(f"--only must name each axis once. Received: {only}")
     asked: dict[str, Any] = {"data": data, "add": add or (), "only": chosen, "steps": steps}
     asked["shard"] = int(parts[1]), int(parts[2])
-    o.library()
     if estimate and keep_models:
         raise PUError("--keep-models has no effect with --estimate-time.")
     if estimate:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.data.sample import Sample
+from pu_keras.data.pudata import PUData
+from pu_keras.inputs.raw import Raw, count, each, named
 from pu_keras.inputs.rows import MEMORY_LIMIT
 from pu_keras.replicas import Cut
 
@@ -16,17 +17,17 @@ Batch = dict[str, tf.Tensor]
 
 @dataclass(frozen=True, eq=False)
 class Batches:
-    """The recipe for a sample's batches. See `PUData.batches`."""
+    """The recipe for a data set's batches. See `PUData.batches`."""
 
-    sample: Sample
+    data: PUData
     size: int
     seed: int = 0
     steps: int | None = None
     mixed: bool = False
-    negative: np.ndarray | None = None
+    negative: Raw | None = None
 
     def __len__(self) -> int:
-        positive, population = len(self.sample.positive), len(self.sample.population)
+        positive, population = len(self.data.positive), len(self.data.population)
         rows = positive + population if self.mixed else max(positive, population)
         return self.steps or math.ceil(rows / self.size)
 
@@ -43,7 +44,7 @@ class Batches:
         dataset = self._load(self._epoch(tf.constant(0, "int64")), cut)
         if cut is None:
             dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
-        dataset._pu_rows = (len(self.sample.positive), len(self.sample.population))
+        dataset._pu_rows = (len(self.data.positive), len(self.data.population))
         return dataset
 
     def stream(self, first: Callable[[], tf.Tensor], cut: Cut | None = None) -> tf.data.Dataset:
@@ -58,9 +59,9 @@ class Batches:
 
     def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
         """Each batch's draws from each pool. A small pool is shuffled and used again."""
-        positive, population = len(self.sample.positive), len(self.sample.population)
+        positive, population = len(self.data.positive), len(self.data.population)
         pools = [positive + population] if self.mixed else [positive, population]
-        pools += [] if self.negative is None else [len(self.negative)]
+        pools += [] if self.negative is None else [count(self.negative)]
         needed = len(self) * self.size
         draws = []
         for i, pool in enumerate(pools):
@@ -75,15 +76,15 @@ class Batches:
     def _load(self, draws: tf.data.Dataset, cut: Cut | None = None) -> tf.data.Dataset:
         """A worker's `cut` comes first, so that it reads only its own rows."""
         draws = draws if cut is None else cut(draws)
-        sample, encode = self.sample, self.sample.encoder.layer
-        fetch = _fetcher(sample)
-        positive, population = tf.constant(sample.positive), tf.constant(sample.population)
-        labeled = tf.constant(sample.labeled)
-        negative = None if self.negative is None else tf.constant(self.negative)
+        data, encode = self.data, self.data.encoder.layer
+        fetch = _fetcher(data)
+        positive, population = tf.constant(data.positive), tf.constant(data.population)
+        labeled = tf.constant(data.labeled)
+        negative = None if self.negative is None else _gatherer(self.negative)
 
         def mixed(draw: tf.Tensor) -> Batch:
             rows = fetch(tf.gather(tf.concat([positive, population], 0), draw))
-            return {"rows": encode(rows), "labeled": draw < len(sample.positive)}
+            return {"rows": encode(rows), "labeled": draw < len(data.positive)}
 
         def separate(*draw: tf.Tensor) -> Batch:
             unlabeled = tf.gather(population, draw[1])
@@ -91,10 +92,10 @@ class Batches:
                 "positive": encode(fetch(tf.gather(positive, draw[0]))),
                 "unlabeled": encode(fetch(unlabeled)),
             }
-            if sample.single_sample:
+            if data.single_sample:
                 batch["labeled"] = tf.gather(labeled, unlabeled)
             if negative is not None:
-                batch["negative"] = encode(tf.gather(negative, draw[2]))
+                batch["negative"] = encode(negative(draw[2]))
             return batch
 
         # Nothing here needs tuning, and closing an iterator would wait out the tuner's long sleep.
@@ -113,13 +114,30 @@ def distinct_rows(dataset: object) -> tuple[int | None, int | None]:
     return getattr(dataset, "_pu_rows", (None, None))
 
 
-def _fetcher(sample: Sample) -> Callable[[tf.Tensor], tf.Tensor]:
-    """Looks rows up in a tensor if they are few, and reads them batch by batch if not."""
-    spec = sample.spec
-    if len(sample) * math.prod(spec.shape) * np.dtype(spec.dtype).itemsize <= MEMORY_LIMIT:
-        rows = tf.constant(sample.raw(np.arange(len(sample))))
-        return lambda positions: tf.gather(rows, positions)
-    return lambda positions: tf.ensure_shape(
-        tf.numpy_function(sample.raw, [positions], spec.dtype, stateful=False),
-        (*positions.shape, *spec.shape),
-    )
+def _fetcher(data: PUData) -> Callable[[tf.Tensor], Raw]:
+    """Looks rows up in tensors if they are few, and reads them batch by batch if not."""
+    tensors = data.spec.tensors
+    has_strings = any(tensor.dtype == "string" for tensor in tensors.values())
+    one_row = sum(array.nbytes for array in named(data.raw(np.arange(1))).values())
+    if has_strings or len(data) * one_row <= MEMORY_LIMIT:
+        return _gatherer(data.raw(np.arange(len(data))))
+
+    def read(positions: np.ndarray) -> list[np.ndarray]:
+        return list(named(data.raw(positions)).values())
+
+    def fetch(positions: tf.Tensor) -> Raw:
+        types = [tensor.dtype for tensor in tensors.values()]
+        found = tf.nest.flatten(tf.numpy_function(read, [positions], types, stateful=False))
+        return data.spec.pack(
+            {
+                name: tf.ensure_shape(rows, (*positions.shape, *tensor.shape))
+                for (name, tensor), rows in zip(tensors.items(), found, strict=True)
+            }
+        )
+
+    return fetch
+
+
+def _gatherer(rows: Raw) -> Callable[[tf.Tensor], Raw]:
+    tensors = each(tf.constant, rows)
+    return lambda positions: each(lambda tensor: tf.gather(tensor, positions), tensors)

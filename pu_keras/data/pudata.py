@@ -1,24 +1,29 @@
-"""`PUData`: labeled positives, unlabeled rows, and what the two mean."""
+"""`PUData`: labeled positives, unlabeled rows, perhaps known negatives, and what they mean."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
-from pu_keras import progress
-from pu_keras.data import arrays, simulation
-from pu_keras.data.batches import Batches
-from pu_keras.data.sample import CASE_CONTROL, SINGLE_SAMPLE, Sample
-from pu_keras.errors import PUError, check_count, check_seed, check_share, needs_extra
+from pu_keras.data import simulation, sources, splits
+from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
+from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
 from pu_keras.files import PathLike
-from pu_keras.inputs import readers
-from pu_keras.inputs.rows import collect
-from pu_keras.inputs.spec import Inputs
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Reading
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.rows import CHUNK_BYTES
+from pu_keras.inputs.spec import Inputs, InputSpec
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+    from pu_keras.inputs.encoding import Encoder
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class PUData:
     """Labeled positives (P) and unlabeled rows, in one of two scenarios.
 
@@ -26,22 +31,55 @@ class PUData:
     - `"single-sample"`: one sample was drawn and some of its positives were labeled. The
       population is all rows, labeled ones included.
 
-    Make one with a `from_...` method.
+    Make one with a `from_...` method:
+
+    >>> data = PUData.from_labels([[0.1], [0.9], [0.8], [0.2]], [0, 1, 0, 0])
+    >>> data.n_positive, data.n_unlabeled, data.scenario
+    (1, 3, 'single-sample')
+
+    The fields are for the rest of the package. A *position* counts the rows of this data, and
+    `index` maps it to a row of `inputs`, which a split shares with the data that it came from.
+
+    Attributes:
+        labels: For each position, 1 if it is a labeled positive, -1 if it is known to be negative,
+            and 0 if nothing is known. A known negative is still part of the population.
+        contents: For each position, a fingerprint that identical rows share.
+        groups: For each position, a number. Rows with the same one are never split up.
+        times: For each position, a number by which splits hold out the latest rows.
+        extra_negatives: The rows of `inputs` that are known negatives from outside the population.
+            They have no position.
+        given_encoder: The encoder of the training part, if this is the held-out part of a split.
+        origin: The files and options that the rows were read with, if they came from files.
+        left_out: The reason for each column that isn't a feature, by its name.
+        warnings: What the reader found that may make the result wrong.
     """
 
-    def __init__(self, sample: Sample):
-        self._sample = sample
+    inputs: Inputs
+    index: np.ndarray
+    labels: np.ndarray
+    contents: np.ndarray
+    scenario: str = SINGLE_SAMPLE
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    extra_negatives: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    given_encoder: "Encoder | None" = None
+    origin: dict[str, Any] | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def from_arrays(
-        cls, positive: Any, unlabeled: Any, *, scenario: str = CASE_CONTROL
+        cls, positive: Any, unlabeled: Any, *, negative: Any = None, scenario: str = CASE_CONTROL
     ) -> "PUData":
-        """From two arrays or `.npy` files. uint8 rows of shape (h, w, c) or (h, w) are images."""
-        if readers.is_table(positive):
-            return cls.from_table(positive, unlabeled, scenario=scenario)
-        first = arrays.as_rows("positive", positive)
-        inputs = arrays.join(first, arrays.as_rows("unlabeled", unlabeled))
-        return cls._first_labeled(inputs, len(first), scenario)
+        """From arrays, dicts of arrays or `.npy` files. uint8 rows of shape (h, w, c) are images.
+
+        `negative` holds rows that are known to be negative, if there are any.
+
+        >>> PUData.from_arrays(np.ones((2, 3)), np.zeros((5, 3))).input_shape
+        (3,)
+        """
+        given = {"positive": positive, "unlabeled": unlabeled, "negative": negative}
+        return cls.read(sources.as_arrays(given), scenario)
 
     @classmethod
     def from_labels(
@@ -50,41 +88,109 @@ class PUData:
         labels: Any,
         *,
         positive_value: Any = None,
+        negative_value: Any = None,
         scenario: str = SINGLE_SAMPLE,
         groups: Any = None,
         times: Any = None,
+        ids: Any = None,
     ) -> "PUData":
-        """From rows (an array or a frame) and a label for each: 1/0, 1/-1 or booleans.
+        """From rows and a label for each: 1/0, 1/-1 or booleans.
 
         Args:
+            x: An array, a dict of named arrays, or a frame.
             positive_value: The label of the positives, where labels are spelled another way.
+            negative_value: The label of rows that are known to be negative, or a list of such.
             groups: A value for each row. Rows with the same one are never split up.
             times: A number or datetime64 for each row. Splits then hold out the latest rows.
+            ids: A name for each row, which the outputs carry.
+
+        >>> x = {"size": [0.5, 2.0, 1.5, 0.1], "shop": [3, 0, 1, 3]}
+        >>> data = PUData.from_labels(x, [1, 0, -1, 0], negative_value=-1)
+        >>> data.n_positive, data.n_unlabeled, data.n_negative
+        (1, 2, 1)
         """
-        labeled = readers.parse_labels(labels, positive_value)
-        if readers.is_table(x):
-            inputs = _described(readers.read_features(x))
-        else:
-            rows = arrays.as_rows("x", x)
-            inputs = Inputs(arrays.spec_of(rows), rows)
-        for name, values in (("labels", labeled), ("groups", groups), ("times", times)):
-            if values is not None and np.shape(values) != (len(inputs.rows),):
-                raise PUError(
-                    f"`{name}` must have one entry for each of the {len(inputs.rows)} rows. "
-                    f"Received shape: {np.shape(values)}"
-                )
-        if groups is not None:
-            groups = np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
-        return cls(Sample.of(inputs, labeled, scenario, groups, _as_times(times)))
+        reading = sources.read(sources.as_arrays({"rows": x}), {})
+        values = positive_value, negative_value
+        return cls.of(sources.with_labels(reading, labels, *values, groups, times, ids), scenario)
 
     @classmethod
     def from_datasets(
-        cls, positive: tf.data.Dataset, unlabeled: tf.data.Dataset, *, scenario: str = CASE_CONTROL
+        cls,
+        positive: "tf.data.Dataset",
+        unlabeled: "tf.data.Dataset",
+        *,
+        negative: "tf.data.Dataset | None" = None,
+        scenario: str = CASE_CONTROL,
     ) -> "PUData":
-        """From two finite, unbatched data sets. They are read once, to disk if they are large."""
-        first = arrays.dataset_rows("positive", positive)
-        inputs = arrays.join(first, arrays.dataset_rows("unlabeled", unlabeled))
-        return cls._first_labeled(inputs, len(first), scenario)
+        """From finite, unbatched data sets, whose elements are tensors or dicts of tensors.
+
+        They are read once, to disk if they are large. So a random `map` in them is drawn only
+        once: augment the result of `batches` instead.
+        """
+        given = {"positive": positive, "unlabeled": unlabeled, "negative": negative}
+        return cls.read(sources.from_datasets(given), scenario)
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        unlabeled: Any = None,
+        *,
+        label: str | None = None,
+        positive_value: Any = None,
+        negative_value: Any = None,
+        negative: Any = None,
+        id: str | None = None,
+        positive_ids: Any = None,
+        scenario: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
+        **options: Any,
+    ) -> "PUData":
+        """From a table with a `label` column, or from a table of positives and an `unlabeled` one.
+
+        A table is a file, or a pandas or polars frame. The scenario is by default single-sample
+        for one table and case-control for two.
+
+        Args:
+            positive_value: The label of the positives, where labels are spelled another way.
+            negative_value: The label of rows that are known to be negative, or a list of such.
+            negative: A further table, of rows that are known to be negative.
+            id: A column that names each row in every output.
+            positive_ids: A list of the positives' ids, or a file of them, in place of `label`.
+            group: A column whose equal values are never split up, such as a customer number.
+            time: A column by which splits hold out the latest rows.
+            **options: How to read the table, as described in docs/files.md.
+
+        >>> import polars as pl
+        >>> table = pl.DataFrame({"amount": [120.5, 8.0, 14.2], "fraud": [1, 0, 0]})
+        >>> PUData.from_table(table, label="fraud").n_unlabeled
+        2
+        """
+        named_like_a_column = isinstance(unlabeled, str) and not Path(unlabeled).suffix
+        if named_like_a_column and not Path(unlabeled).exists():
+            raise PUError(f"There is no file {unlabeled!r}. For a column, use label={unlabeled!r}.")
+        given = {"rows": table} if unlabeled is None else {"positive": table}
+        given |= {"unlabeled": unlabeled, "negative": negative}
+        options |= {"label": label, "positive_value": positive_value, "group": group, "time": time}
+        options |= {"negative_value": negative_value, "id": id, "positive_ids": positive_ids}
+        sources.check_tables(given, options)
+        return cls.read(given, scenario, **options)
+
+    @classmethod
+    def from_folders(
+        cls,
+        positive: PathLike,
+        unlabeled: PathLike,
+        *,
+        negative: PathLike | None = None,
+        scenario: str = CASE_CONTROL,
+        image_size: int | tuple[int, int] | None = None,
+    ) -> "PUData":
+        """From folders of files. Images are resized to `image_size`, or to their median size."""
+        given = {"positive": positive, "unlabeled": unlabeled, "negative": negative}
+        sources.check_folders(given)
+        return cls.read(given, scenario, image_size=image_size)
 
     @classmethod
     def from_tfds(
@@ -103,30 +209,10 @@ class PUData:
             positive_classes: The numbers or names of the classes that count as positive.
             **protocol: How labels are hidden: the arguments of `simulate`.
         """
-        try:
-            import tensorflow_datasets as tfds
-        except ImportError as error:
-            raise PUError(needs_extra("`from_tfds`", "tfds", error)) from error
-        dataset, info = tfds.load(
-            name, split=split, data_dir=data_dir, as_supervised=True, with_info=True
-        )
-        names = list(getattr(info.features[info.supervised_keys[1]], "names", ()))
-        known = [*names, *range(len(names))]
-        if names and any(value not in known for value in positive_classes):
-            raise PUError(
-                f"`positive_classes` must be among {names} or their numbers. "
-                f"Received: {positive_classes!r}"
-            )
-        wanted = [names.index(c) if isinstance(c, str) else c for c in positive_classes]
-        truth = []
+        from pu_keras.data import tfds
 
-        def chunks() -> Iterator[np.ndarray]:
-            for x, y in dataset.batch(256).as_numpy_iterator():
-                truth.append(np.isin(y, wanted))
-                yield x
-
-        rows = collect(chunks())
-        return cls.simulate(rows, np.concatenate(truth), seed=seed, **protocol)
+        rows, truth = tfds.load(name, positive_classes, split, data_dir)
+        return cls.simulate(rows, truth, seed=seed, **protocol)
 
     @classmethod
     def simulate(
@@ -149,107 +235,92 @@ class PUData:
         - `labeled_share`: that share c of the positives is labeled (by default single-sample).
         - `rho` and `prior`: the D-GAN paper's split. A share `rho` of the positives goes into U,
           with as many negatives as give it that prior. The other positives are P.
+
+        >>> x = np.arange(100.0).reshape(-1, 1)
+        >>> PUData.simulate(x, x[:, 0] >= 60, labeled_share=0.25).n_positive
+        10
         """
-        rows = arrays.as_rows("x", x)
-        truth = readers.parse_labels(y, name="y")
-        if len(truth) != len(rows):
-            raise PUError(f"`y` must have one entry for each of the {len(rows)} rows: {len(truth)}")
+        reading = sources.read(sources.as_arrays({"rows": x}), {})
+        truth = sources.truth_of(y, len(reading.labels))
         random = np.random.default_rng(check_seed(seed))
         index, labeled, scenario = simulation.hide(
             truth, n_labeled, labeled_share, rho, prior, scenario, random
         )
-        everything = Sample.of(Inputs(arrays.spec_of(rows), rows), truth, scenario)
-        return cls(replace(everything.take(index), labeled=labeled))
+        everything = cls.of(replace(reading, labels=truth.astype(np.int8)), scenario)
+        return replace(everything.take(index), labels=labeled.astype(np.int8))
 
     @classmethod
-    def from_table(
-        cls,
-        table: Any,
-        unlabeled: Any = None,
-        *,
-        label: str | None = None,
-        positive_value: Any = None,
-        scenario: str | None = None,
-        group: str | None = None,
-        time: str | None = None,
-        **options: Any,
-    ) -> "PUData":
-        """From a table with a `label` column, or from a table of positives and an `unlabeled` one.
+    def read(cls, given: dict[str, Any], scenario: str | None, **options: Any) -> "PUData":
+        """From sources of any kind, by their roles. Sources and options that are None are unset."""
+        given, options = sources.present(given), sources.present(options)
+        scenario = scenario or (SINGLE_SAMPLE if "rows" in given else CASE_CONTROL)
+        check_choice("scenario", scenario, SCENARIOS)
+        reading = sources.read(given, options)
+        if scenario == SINGLE_SAMPLE and "rows" not in given:  # all files together are the sample
+            reading = replace(reading, extra_negatives=0)
+        return replace(cls.of(reading, scenario), origin=sources.origin(given, scenario, options))
 
-        A table is a CSV, TSV, Parquet or xlsx file, or a pandas or polars frame. The scenario is
-        by default single-sample for one table and case-control for two.
-
-        Args:
-            group: A column whose equal values are never split up, such as a customer number.
-            time: A column by which splits hold out the latest rows.
-            **options: `kinds`, `keep`, `header`, `separator`, `decimal`, `date_order`, `encoding`
-                and `sheet`, as described in docs/files.md.
-        """
-        if (
-            isinstance(unlabeled, str)
-            and not Path(unlabeled).suffix
-            and not Path(unlabeled).exists()
-        ):
-            raise PUError(f"There is no file {unlabeled!r}. For a column, use label={unlabeled!r}.")
-        read = readers.read_training_table(
-            table,
-            unlabeled,
-            label=label,
-            positive_value=positive_value,
-            group=group,
-            time=time,
-            options=readers.TableOptions.of(options),
+    @classmethod
+    def of(cls, reading: Reading, scenario: str) -> "PUData":
+        """From what an input kind has read."""
+        check_choice("scenario", scenario, SCENARIOS)
+        everything = cls(
+            reading.inputs,
+            np.arange(len(reading.labels)),
+            reading.labels,
+            splits.fingerprints(reading.inputs),
+            scenario,
+            reading.groups,
+            reading.times,
+            left_out=reading.left_out,
+            warnings=reading.warnings,
         )
-        scenario = scenario or (SINGLE_SAMPLE if unlabeled is None else CASE_CONTROL)
-        return cls(Sample.of(_described(read), read.labeled, scenario, read.groups, read.times))
-
-    @classmethod
-    def from_folders(
-        cls,
-        positive: PathLike,
-        unlabeled: PathLike,
-        *,
-        scenario: str = CASE_CONTROL,
-        image_size: int | tuple[int, int] | None = None,
-    ) -> "PUData":
-        """From two folders of images, resized to `image_size` or else to their median size."""
-        inputs, counts = readers.read_image_folders([positive, unlabeled], size=image_size)
-        return cls._first_labeled(inputs, counts[0], scenario)
-
-    @classmethod
-    def _first_labeled(cls, inputs: Inputs, count: int, scenario: str) -> "PUData":
-        position = np.arange(len(inputs.rows))
-        inputs = replace(inputs, numbers=np.where(position < count, position, position - count))
-        return cls(Sample.of(inputs, position < count, scenario))
-
-    @property
-    def scenario(self) -> str:
-        return self._sample.scenario
+        labels, extra = sources.settle_negatives(reading, everything.contents)
+        inside = np.arange(len(labels) - reading.extra_negatives)
+        data = replace(everything.take(inside), labels=labels[inside], extra_negatives=extra)
+        if not data.n_positive or not data.n_unlabeled:
+            raise PUError(
+                "The data must hold both labeled positives and unlabeled rows. Received: "
+                f"{data.n_positive} labeled and {data.n_unlabeled} unlabeled"
+            )
+        return data
 
     @property
     def n_positive(self) -> int:
-        """How many rows are labeled."""
-        return len(self._sample.positive)
+        """How many rows are labeled positives."""
+        return len(self.positive)
 
     @property
     def n_unlabeled(self) -> int:
-        """How many rows are not labeled."""
-        return len(self._sample) - self.n_positive
+        """How many rows have no label."""
+        return int(np.count_nonzero(self.labels == UNKNOWN))
 
     @property
-    def input_shape(self) -> tuple[int, ...]:
-        """The shape of one row of a batch, which a network must accept."""
-        return self._sample.encoder.shape
+    def n_negative(self) -> int:
+        """How many rows are known to be negative."""
+        return len(self.negative_index)
+
+    @property
+    def input_shape(self) -> Any:
+        """The shape of a row of a batch, which a network must accept. Named inputs have a dict."""
+        return self.encoder.shape
 
     def split(self, fraction: float = 0.1, *, seed: int = 0) -> tuple["PUData", "PUData"]:
         """Returns a training part and a held-out `fraction`.
 
         Identical rows, and rows of one group, stay on one side. With times, the latest rows are
         held out. A table's encoding is learned from the training part and used for both.
+
+        >>> x = np.arange(200.0).reshape(-1, 1)
+        >>> train, valid = PUData.from_labels(x, x[:, 0] < 50).split(0.2)
+        >>> train.n_positive, valid.n_positive
+        (40, 10)
         """
-        sample = self._sample.encoded_by(None)
-        train, valid = sample.split(check_share("fraction", fraction), check_seed(seed))
-        return PUData(train), PUData(valid)
+        fraction, whole = check_share("fraction", fraction), self.encoded_by(None)
+        held = splits.held_out(self.split_order(check_seed(seed)), self.labeled, fraction)
+        train, valid = whole.take(~held), whole.take(held)
+        valid = replace(valid, extra_negatives=self.extra_negatives[:0])
+        return train, valid.encoded_by(train.encoder)
 
     def batches(
         self,
@@ -259,7 +330,7 @@ class PUData:
         seed: int = 0,
         mixed: bool = False,
         negative: Any = None,
-    ) -> tf.data.Dataset:
+    ) -> "tf.data.Dataset":
         """An epoch for `fit`: dicts of "positive" and "unlabeled", with `batch_size` rows each.
 
         Images are scaled to [0, 1], tables are encoded, and arrays stay as they are. In
@@ -269,47 +340,180 @@ class PUData:
             steps: The length of an epoch. By default it covers the larger of P and U once.
             mixed: Draw one batch from P and U together, `{"rows": ..., "labeled": ...}`, as the
                 original uPU and nnPU code does. Only those two methods take it.
-            negative: An array of true negatives, for the supervised references PN and PNGAN.
+            negative: Adds the key "negative", for PNU and the supervised references. It is an
+                array of negatives, or True for the data's own known negatives.
+
+        >>> data = PUData.from_arrays(np.ones((2, 3)), np.zeros((5, 3)))
+        >>> next(iter(data.batches(4)))["positive"].shape
+        TensorShape([4, 3])
         """
+        from pu_keras.data.batches import Batches
+
         if negative is not None:
-            rows = arrays.as_rows("negative", negative)
-            spec = self._sample.spec
-            if mixed or arrays.spec_of(rows) != spec:
-                raise PUError(
-                    f"`negative` must be {spec.kind} rows of shape {spec.shape}, in an array, and "
-                    f"can't go with `mixed`. Received: {rows.dtype} of shape {rows.shape}"
-                )
-            negative = rows[np.arange(len(rows))].astype(spec.dtype).reshape(-1, *spec.shape)
+            if mixed:
+                raise PUError("`negative` can't go with `mixed`.")
+            own = negative is True
+            negative = self.known_negatives() if own else sources.negatives(negative, self.spec)
         size = check_count("batch_size", batch_size)
         steps = None if steps is None else check_count("steps", steps)
-        return Batches(self._sample, size, check_seed(seed), steps, mixed, negative).dataset()
+        return Batches(self, size, check_seed(seed), steps, mixed, negative).dataset()
+
+    def __len__(self) -> int:
+        return len(self.index)
 
     def __repr__(self) -> str:
-        spec = self._sample.inputs.spec
+        negatives = f"{self.n_negative} known negatives, " if self.n_negative else ""
         return (
-            f"PUData({self.n_positive} labeled, {self.n_unlabeled} unlabeled, {self.scenario}, "
-            f"{spec.kind} rows of shape {spec.shape})"
+            f"PUData({self.n_positive} labeled, {self.n_unlabeled} unlabeled, {negatives}"
+            f"{self.scenario}, {self.inputs.spec.layout()})"
+        )
+
+    # What follows is for the rest of the package.
+
+    @property
+    def single_sample(self) -> bool:
+        return self.scenario == SINGLE_SAMPLE
+
+    @cached_property
+    def labeled(self) -> np.ndarray:
+        """Which positions are labeled positives."""
+        return self.labels == POSITIVE
+
+    @cached_property
+    def positive(self) -> np.ndarray:
+        """The positions of P."""
+        return np.flatnonzero(self.labeled)
+
+    @cached_property
+    def population(self) -> np.ndarray:
+        """The positions of U, the sample of the population."""
+        return np.arange(len(self)) if self.single_sample else np.flatnonzero(~self.labeled)
+
+    @property
+    def negative_index(self) -> np.ndarray:
+        """The rows of `inputs` that are known to be negative."""
+        return np.concatenate([self.index[self.labels == NEGATIVE], self.extra_negatives])
+
+    def known_negatives(self) -> Raw:
+        """The known negatives, as raw rows."""
+        if not self.n_negative:
+            raise PUError(
+                "The data has no known negatives. Name them with --negative-value or --negative "
+                "(`negative_value` or `negative` in Python)."
+            )
+        return self.spec.raw(self.inputs, self.negative_index)
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        """Each position's place in the array or file that it came from, counted from 0."""
+        return self.index if self.inputs.numbers is None else self.inputs.numbers[self.index]
+
+    @property
+    def ids(self) -> np.ndarray | None:
+        """Each position's name, as text, if the rows have names."""
+        name = self.inputs.id_name
+        return None if name is None else self.inputs.kept[name][self.index]
+
+    @cached_property
+    def spec(self) -> InputSpec:
+        """What the raw rows look like, with the vocabularies of the training rows."""
+        if self.given_encoder:
+            return self.given_encoder.spec
+        return self.inputs.spec.fitted(self.inputs, self.index[self.some_positions(200_000)])
+
+    @cached_property
+    def encoder(self) -> "Encoder":
+        """What turns raw rows into those of a batch."""
+        return self.given_encoder or self.fit_encoder(standardized=False)
+
+    def fit_encoder(self, standardized: bool) -> "Encoder":
+        """Learns an encoder from these rows. See `InputSpec.encoder`."""
+        return self.spec.encoder(self.raw(self.some_positions(50_000)), standardized)
+
+    def encoded_by(self, encoder: "Encoder | None") -> "PUData":
+        """The same rows under another data's encoder, or under their own again."""
+        if encoder is not None and encoder.spec.layout() != self.inputs.spec.layout():
+            raise PUError(
+                "The data must have the form of the training data. "
+                f"Expected {encoder.spec.layout()}. Received: {self.inputs.spec.layout()}"
+            )
+        return self if encoder is self.given_encoder else replace(self, given_encoder=encoder)
+
+    def some_positions(self, most: int) -> np.ndarray:
+        """At most `most` positions, and 64 MB of rows, drawn at random but always the same."""
+        most = min(most, max(64, 2**26 // self.inputs.row_bytes))
+        if len(self) <= most:
+            return np.arange(len(self))
+        return np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))
+
+    def raw(self, positions: np.ndarray) -> Raw:
+        """The rows at `positions`, as a classifier's raw input."""
+        return self.spec.raw(self.inputs, self.index[positions])
+
+    def chunks(self, positions: np.ndarray | None = None) -> Iterator[Raw]:
+        """Yields the raw rows at `positions` (all by default), a few megabytes at a time."""
+        positions = np.arange(len(self)) if positions is None else positions
+        step = max(1, min(2**14, CHUNK_BYTES // self.inputs.row_bytes))
+        for start in range(0, len(positions), step):
+            yield self.raw(positions[start : start + step])
+
+    def take(self, which: np.ndarray) -> "PUData":
+        """The data of the positions `which`, or of a mask over them."""
+        return replace(
+            self,
+            index=self.index[which],
+            labels=self.labels[which],
+            contents=self.contents[which],
+            groups=None if self.groups is None else self.groups[which],
+            times=None if self.times is None else self.times[which],
+            origin=None,
+        )
+
+    def positions_of(self, part: "PUData") -> np.ndarray:
+        """The position here of each row of `part`, which was taken or split from this data."""
+        own, wanted = (2 * each.index + each.labeled for each in (self, part))
+        order = np.argsort(own)
+        return order[np.searchsorted(own[order], wanted)]
+
+    @cached_property
+    def each_row_once(self) -> tuple["PUData", np.ndarray]:
+        """The data with each row once, and the place in it of each of this data's positions.
+
+        Where every labeled row also stands in U, as when U is a whole data set, the data is really
+        single-sample. Saying so keeps those rows from being trained on as unlabeled.
+        """
+        copies = None if self.single_sample else splits.copies_in_u(self.contents, self.labeled)
+        if copies is None:
+            return self, np.arange(len(self))
+        once = self.take(self.population)
+        place = np.empty(len(self), int)
+        place[self.population], place[self.positive] = np.arange(len(once)), copies
+        labels = once.labels.copy()
+        labels[copies] = POSITIVE
+        return replace(once, labels=labels, scenario=SINGLE_SAMPLE), place
+
+    def with_chance_repeats_apart(self) -> "PUData":
+        """The data with its repeated rows free to be split up, if they must repeat by chance.
+
+        Where the columns allow only few different rows, a repeat says nothing about being the same
+        customer, and holding all repeats out would hide whole kinds of rows from the model.
+        """
+        if len(np.unique(self.contents)) > len(self) / 4:
+            return self
+        columns, values = self.spec.features(self.raw(self.some_positions(20_000)))
+        if not columns or not splits.repeat_by_chance(values, len(self)):
+            return self
+        return replace(self, contents=np.arange(len(self)))
+
+    def split_order(self, seed: int) -> np.ndarray:
+        """For each position, a number in (0, 1) by which to cut splits. See `splits.order`."""
+        return splits.order(
+            splits.units(self.contents, self.groups), self.labeled, self.times, seed
         )
 
 
-def sample_of(data: object, name: str = "data") -> Sample:
-    """The inside of `data`, for the rest of the package."""
+def check_data(data: object, name: str = "data") -> PUData:
+    """Returns `data` if it is a `PUData`."""
     if not isinstance(data, PUData):
         raise PUError(f"`{name}` must be a PUData. Received: {type(data).__name__}")
-    return data._sample
-
-
-def _described(table: readers.TrainingTable) -> Inputs:
-    """Tells how each column was read, and returns the rows."""
-    width = min(30, max(len(name) for name, _ in table.summary))
-    progress.say("Columns:\n" + "\n".join(f"  {n:<{width}}  {how}" for n, how in table.summary))
-    return replace(table.inputs, numbers=table.source_rows - 1)
-
-
-def _as_times(times: Any) -> np.ndarray | None:
-    if times is None:
-        return None
-    times = np.asarray(times)
-    if times.dtype.kind not in "iufM" or not np.isfinite(times).all():
-        raise PUError(f"`times` must be numbers or datetime64, none missing. Received: {times!r}")
-    return np.unique(times, return_inverse=True)[1].astype(float)
+    return data

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pu_keras.data.sample import CASE_CONTROL, SINGLE_SAMPLE
+from pu_keras.data.scenarios import CASE_CONTROL, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_count, check_share
 
 

@@ -3,25 +3,50 @@
 import hashlib
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from pu_keras.inputs.rows import Rows, in_chunks
+from pu_keras.errors import PUError
+from pu_keras.inputs.rows import chunk_length
+from pu_keras.inputs.spec import Inputs
 
 
-def fingerprints(rows: Rows) -> np.ndarray:
+def fingerprints(inputs: Inputs) -> np.ndarray:
     """A 64-bit number for each row, the same for identical rows."""
     digests = bytearray()
-    for chunk in in_chunks(rows):
-        if chunk.dtype.kind == "f":
-            with np.errstate(over="ignore"):  # as a network sees it, with one NaN and no -0.0
-                chunk = np.where(np.isnan(chunk), np.nan, chunk.astype(np.float32) + 0.0)
-        for row in chunk:
-            digests += hashlib.sha256(row.tobytes()).digest()[:8]
+    step = min(map(chunk_length, inputs.arrays.values()))
+    for start in range(0, len(inputs), step):
+        index = np.arange(start, min(start + step, len(inputs)))
+        parts = [_row_bytes(rows[index]) for rows in inputs.arrays.values()]
+        rows = parts[0] if len(parts) == 1 else map(b"".join, zip(*parts, strict=True))
+        digests += b"".join([hashlib.sha256(row).digest()[:8] for row in rows])
     return np.frombuffer(digests, np.int64)
 
 
-def match(wanted: np.ndarray, among: np.ndarray) -> np.ndarray | None:
+def _row_bytes(chunk: np.ndarray) -> list[bytes]:
+    if chunk.dtype.kind in "OTU":
+        return [repr(row).encode(errors="replace") for row in chunk.tolist()]
+    if chunk.dtype.kind == "f":
+        with np.errstate(over="ignore"):  # as a network sees it, with one NaN and no -0.0
+            chunk = np.where(np.isnan(chunk), np.nan, chunk.astype(np.float32) + 0.0)
+    data, size = chunk.tobytes(), chunk[:1].nbytes
+    return [data[i * size : (i + 1) * size] for i in range(len(chunk))]
+
+
+def copies_in_u(contents: np.ndarray, labeled: np.ndarray) -> np.ndarray | None:
+    """Where each labeled row stands among the others, if all do and that is no coincidence."""
+    others = contents[~labeled]
+    copies = _match(contents[labeled], others)
+    if copies is None or len(copies) == len(others):
+        return None
+    return copies if len(np.unique(others)) >= 0.9 * len(others) else None
+
+
+def repeat_by_chance(values: np.ndarray, total: int) -> bool:
+    """Whether columns with such `values` allow fewer different rows than `total`."""
+    levels = np.array([len(np.unique(column)) for column in np.nan_to_num(values, nan=np.inf).T])
+    return bool(levels.max() <= 50 and np.log(levels).sum() <= np.log(total))
+
+
+def _match(wanted: np.ndarray, among: np.ndarray) -> np.ndarray | None:
     """A place of its own in `among` for each value in `wanted`, or None if one has none."""
     by_value, order = np.argsort(wanted, kind="stable"), np.argsort(among, kind="stable")
     values = wanted[by_value]
@@ -40,14 +65,15 @@ def units(contents: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     ids = np.unique(contents, return_inverse=True)[1]
     if groups is None:
         return ids
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
     other = ids.max() + 1 + np.unique(groups, return_inverse=True)[1]
     links = sparse.coo_array((np.ones(len(ids)), (ids, other)), shape=(other.max() + 1,) * 2)
     return np.unique(connected_components(links, directed=False)[1][ids], return_inverse=True)[1]
 
 
-def places(
-    unit: np.ndarray, labeled: np.ndarray, times: np.ndarray | None, seed: int
-) -> np.ndarray:
+def order(unit: np.ndarray, labeled: np.ndarray, times: np.ndarray | None, seed: int) -> np.ndarray:
     """Puts each row at a place in (0, 1), the same for all rows of a unit.
 
     Any stretch of the interval then holds about its share of the rows. Without `times`, the order
@@ -64,9 +90,25 @@ def places(
     positives = np.bincount(unit, labeled)
     random = np.random.default_rng(seed)
     for stratum, weights in ((positives > 0, positives), (positives == 0, sizes)):
-        order = random.permutation(np.flatnonzero(stratum))
-        place[order] = _midpoints(weights[order])
+        shuffled = random.permutation(np.flatnonzero(stratum))
+        place[shuffled] = _midpoints(weights[shuffled])
     return place[unit]
+
+
+def held_out(places: np.ndarray, labeled: np.ndarray, fraction: float) -> np.ndarray:
+    """Which rows to hold out, given their `places` from `order`. Both parts get both labels."""
+    # Coarse times or large groups may need more than `fraction` to hold out both kinds of rows.
+    last = min(places[labeled].max(), places[~labeled].max())
+    held = (places > 1 - fraction) | (places >= last)
+    for name, part in (("training", labeled[~held]), ("held-out", labeled[held])):
+        if part.all() or not part.any():
+            raise PUError(
+                f"Holding out {fraction:.0%} leaves {part.sum()} labeled and {(~part).sum()} "
+                f"unlabeled rows in the {name} part, which needs both. Identical rows and rows of "
+                "one group stay together, and a split by time holds out the latest rows. Use more "
+                "data or another fraction."
+            )
+    return held
 
 
 def _midpoints(weights: np.ndarray) -> np.ndarray:

@@ -15,8 +15,9 @@ import tensorflow as tf
 
 from pu_keras.errors import PUError
 from pu_keras.export import standalone
-from pu_keras.export.feeds import Feeds
 from pu_keras.export.product import Product
+from pu_keras.inputs import raw
+from pu_keras.inputs.serving import Feeds
 
 
 class Tolerance(NamedTuple):
@@ -60,10 +61,11 @@ class Reference:
     threshold: float
 
     @classmethod
-    def of(cls, product: Product, rows: np.ndarray) -> "Reference":
+    def of(cls, product: Product, rows: raw.Raw) -> "Reference":
         with tf.device("CPU"):  # a GPU rounds float32 products to fewer bits
-            score, step = product.score, standalone.BATCH
-            found = [score(tf.constant(rows[i : i + step])) for i in range(0, len(rows), step)]
+            step = standalone.BATCH
+            starts = range(0, raw.count(rows), step)
+            found = [product.answers(raw.pick(rows, slice(i, i + step))) for i in starts]
         probability, prediction = (
             np.concatenate([f[n] for f in found]) for n in standalone.OUTPUTS
         )

@@ -8,15 +8,15 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from pu_keras import progress
 from pu_keras.errors import PUError, check_choice
-from pu_keras.export import description, feeds, saved_model, tflite
+from pu_keras.export import description, saved_model, tflite
 from pu_keras.export.agreement import Agreement, Disagreement, Reference
 from pu_keras.export.product import Product
 from pu_keras.export.quantization import Unquantizable, with_int8_layers, with_small_weights
 from pu_keras.files import PathLike, atomic
+from pu_keras.inputs.raw import Raw, count
+from pu_keras.inputs.serving import raw_feeds
 
 FORMATS = ("saved_model", "tflite")
 QUANTIZATIONS = ("float16", "int8")
@@ -66,7 +66,7 @@ def export(
     _check_options(product, format, quantize, version)
     rows = product.rows
     if rows is None:
-        rows = feeds.synthetic_rows(product.spec, SYNTHETIC_ROWS)
+        rows = product.serving.synthetic_rows(SYNTHETIC_ROWS)
 
     if format == "tflite":
         precision, found = _export_tflite(product, rows, path, quantize, overwrite)
@@ -76,7 +76,7 @@ def export(
     files = [path] if path.is_file() else [file for file in path.rglob("*") if file.is_file()]
     size = sum(file.stat().st_size for file in files)
     result = ExportResult(
-        path, format, precision, size, found.latency, found.largest, found.changed, len(rows)
+        path, format, precision, size, found.latency, found.largest, found.changed, count(rows)
     )
     _report(result, real=product.rows is not None)
     return result
@@ -99,19 +99,17 @@ def _check_options(
         )
 
 
-def _export_saved_model(
-    product: Product, rows: np.ndarray, path: Path, overwrite: bool
-) -> Agreement:
+def _export_saved_model(product: Product, rows: Raw, path: Path, overwrite: bool) -> Agreement:
     with atomic(path, overwrite, folder=True) as draft:
         progress.say("Writing a SavedModel.")
         with _quiet():
             reference = Reference.of(product, rows)
             saved_model.write(product, draft)
-        return reference.check(draft, feeds.for_saved_model(product.spec, rows), "float32")
+        return reference.check(draft, product.serving.requests(rows), "float32")
 
 
 def _export_tflite(
-    product: Product, rows: np.ndarray, path: Path, quantize: str | None, overwrite: bool
+    product: Product, rows: Raw, path: Path, quantize: str | None, overwrite: bool
 ) -> tuple[str, Agreement]:
     with atomic(path, overwrite) as draft, atomic(f"{path}.json", overwrite) as sidecar:
         progress.say("Converting to TFLite.")
@@ -123,7 +121,7 @@ def _export_tflite(
             draft.write_bytes(model)
             details = {"precision": precision, "sha256": hashlib.sha256(model).hexdigest()}
             description.write(product, sidecar, details)
-            return precision, reference.check(draft, feeds.for_tflite(rows), precision)
+            return precision, reference.check(draft, raw_feeds(rows), precision)
 
         if quantize is None:
             return attempt(exact, "float32")
@@ -136,7 +134,7 @@ def _export_tflite(
             return attempt(exact, "float32")
         if quantize == "float16":
             return attempt(small, "float16")
-        progress.say(f"Calibrating int8 on {len(rows)} rows.")
+        progress.say(f"Calibrating int8 on {count(rows)} rows.")
         try:
             with _quiet():
                 whole = with_small_weights(with_int8_layers(exact, rows), "int8")

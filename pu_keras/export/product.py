@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
+from pu_keras.inputs.raw import Raw, named
+from pu_keras.inputs.registry import kind_of
+from pu_keras.inputs.serving import Serving, raw_inputs
 from pu_keras.inputs.spec import InputSpec
-
-INPUT = "input"
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,22 @@ class Product:
     spec: InputSpec
     prior: float
     threshold: float
-    rows: np.ndarray | None
+    rows: Raw | None
 
-    @property
-    def input(self) -> tf.TensorSpec:
-        return tf.TensorSpec((None, *self.spec.shape), self.spec.dtype, INPUT)
+    @cached_property
+    def serving(self) -> Serving:
+        return kind_of(self.spec).serving(self.spec)
 
     @cached_property
     def score(self) -> Any:
-        """The model as a traced function of any number of raw rows."""
+        """The model as a traced function of a tensor for each of the spec's arrays."""
 
-        def score(rows: tf.Tensor) -> Any:
+        def score(*tensors: tf.Tensor) -> Any:
+            rows = self.spec.pack(dict(zip(self.spec.tensors, tensors, strict=True)))
             return self.model(rows, training=False)
 
-        return tf.function(score, autograph=False).get_concrete_function(self.input)
+        return tf.function(score, autograph=False).get_concrete_function(*raw_inputs(self.spec))
+
+    def answers(self, rows: Raw) -> dict[str, tf.Tensor]:
+        """The model's outputs for raw rows."""
+        return self.score(*(tf.convert_to_tensor(named(rows)[name]) for name in self.spec.tensors))

@@ -11,6 +11,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.tools import flatbuffer_utils
 
+from pu_keras.inputs import raw
+
 _OPS, _TYPES = schema.BuiltinOperator, schema.TensorType
 _CHANNEL_AXES = {_OPS.FULLY_CONNECTED: 0, _OPS.CONV_2D: 0, _OPS.DEPTHWISE_CONV_2D: 3}
 _SPARED = {"float16": 0.0, "int8": 0.01}
@@ -50,7 +52,7 @@ def with_small_weights(content: bytes, precision: str) -> bytes:
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
-def with_int8_layers(content: bytes, rows: np.ndarray) -> bytes:
+def with_int8_layers(content: bytes, rows: raw.Raw) -> bytes:
     """Makes the hidden layers compute in int8, over the ranges that `rows` give them.
 
     A layer that returns a score stays in float, since the calibration magnifies its steps.
@@ -99,7 +101,7 @@ def _kernels_to_shrink(model: Any, graph: Any, spared: float) -> dict[int, int]:
     }
 
 
-def _ranges(content: bytes, rows: np.ndarray, tensors: list[int]) -> np.ndarray:
+def _ranges(content: bytes, rows: raw.Raw, tensors: list[int]) -> np.ndarray:
     """The lowest and the highest value that each of `tensors` takes on `rows`."""
     interpreter = Interpreter(
         model_content=content,
@@ -107,10 +109,13 @@ def _ranges(content: bytes, rows: np.ndarray, tensors: list[int]) -> np.ndarray:
         experimental_preserve_all_tensors=True,
     )
     interpreter.allocate_tensors()
-    (given,) = interpreter.get_input_details()
+    runner = interpreter.get_signature_runner()
     ranges = np.zeros((len(tensors), 2))
-    for row in rows:
-        interpreter.set_tensor(given["index"], row[None])
+    given = {name: details["index"] for name, details in runner.get_input_details().items()}
+    del runner  # the interpreter refuses to run while a runner refers to it
+    for row in range(raw.count(rows)):
+        for name, values in raw.named(rows).items():
+            interpreter.set_tensor(given[name], values[row : row + 1])
         interpreter.invoke()
         for i, values in enumerate(map(interpreter.get_tensor, tensors)):
             ranges[i] = values.min(initial=ranges[i, 0]), values.max(initial=ranges[i, 1])

@@ -1,6 +1,5 @@
 """A SavedModel by TensorFlow Serving's conventions."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras.errors import PUError, check_count
-from pu_keras.export import description, feeds
+from pu_keras.export import description
 from pu_keras.export.product import Product
-from pu_keras.inputs.image import serving as images
-from pu_keras.inputs.table import serving as columns
+from pu_keras.inputs.serving import Signature
 
 WARM_UP_SIZES = (1, 8)
 
@@ -35,39 +33,15 @@ def version_folder(base: Path, version: int | None) -> Path:
 
 def write(product: Product, folder: Path) -> None:
     """Writes the model, its warm-up requests and its description into `folder`."""
-    spec, details = product.spec, {}
-    score = product.score
-
-    def from_columns(*tensors: tf.Tensor) -> Any:
-        return score(columns.to_rows(spec.columns, tensors))
-
-    def from_bytes(files: tf.Tensor) -> Any:
-        return score(images.to_pixels(files, spec.shape))
-
-    def from_rows(rows: tf.Tensor) -> Any:
-        if spec.kind == "array":
-            columns.require(tf.math.is_finite(rows), rows, "The input must be finite.")
-        return score(rows)
-
-    if spec.kind == "table":
-        names = description.tensor_names(spec)
-        types = ["string" if columns.is_text(column) else "float32" for column in spec.columns]
-        inputs = [tf.TensorSpec([None], *pair) for pair in zip(types, names, strict=True)]
-        signatures = {description.SIGNATURE: _signature(from_columns, inputs)}
-        details["tensors"] = {c.name: name for c, name in zip(spec.columns, names, strict=True)}
-    else:
-        signatures = {description.SIGNATURE: _signature(from_rows, [product.input])}
-    if description.takes_bytes(spec):
-        files = tf.TensorSpec([None], "string", description.BYTES_INPUT)
-        signatures[description.BYTES_SIGNATURE] = _signature(from_bytes, [files])
-    save(signatures, folder)
+    serving = product.serving
+    save({name: _traced(product, each) for name, each in serving.signatures().items()}, folder)
 
     extra = folder / "assets.extra"
     extra.mkdir()
-    description.write(product, extra / "input.json", details)
+    description.write(product, extra / "input.json", serving.details())
     with tf.io.TFRecordWriter(str(extra / "tf_serving_warmup_requests")) as writer:
         for size in WARM_UP_SIZES:
-            requests = feeds.for_saved_model(spec, feeds.synthetic_rows(spec, size))
+            requests = serving.requests(serving.synthetic_rows(size))
             for signature, request in requests.items():
                 writer.write(_prediction_log(signature, request))
 
@@ -81,11 +55,12 @@ def save(signatures: dict[str, Any], folder: Path) -> None:
     tf.saved_model.save(module, str(folder), signatures, options)
 
 
-def _signature(function: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Any:
+def _traced(product: Product, signature: Signature) -> Any:
     def serve(*tensors: tf.Tensor) -> Any:
-        return function(*tensors)
+        return product.answers(signature.to_raw(*tensors))
 
-    return tf.function(serve, autograph=False).get_concrete_function(*inputs)
+    product.score  # noqa: B018  (it must be traced outside the signature's own trace)
+    return tf.function(serve, autograph=False).get_concrete_function(*signature.inputs)
 
 
 def _prediction_log(signature: str, inputs: dict[str, np.ndarray]) -> bytes:

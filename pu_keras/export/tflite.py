@@ -6,13 +6,14 @@ from pathlib import Path
 import tensorflow as tf
 
 from pu_keras.errors import PUError
-from pu_keras.export import description, saved_model
+from pu_keras.export import saved_model
 from pu_keras.export.product import Product
+from pu_keras.inputs.serving import SIGNATURE
 
 
 def convert(product: Product) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        saved_model.save({description.SIGNATURE: product.score}, Path(folder))
+        saved_model.save({SIGNATURE: product.score}, Path(folder))
         converter = tf.lite.TFLiteConverter.from_saved_model(folder)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         try:

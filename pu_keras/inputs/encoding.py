@@ -1,20 +1,22 @@
-"""From raw rows to the float features that a network reads, as learned from training rows."""
+"""From raw rows to the features that a network or a learner reads, learned from training rows."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.errors import PUError
+from pu_keras.inputs.raw import INPUT, Raw, each, named
+from pu_keras.inputs.spec import Column, InputSpec
+from pu_keras.limits import Limits
+from pu_keras.networks.copying import dtype_policy
 
-Style = Literal["standard", "bins", "raw"]
+Style = Literal["standard", "bins", "trees"]
 
-MIN_CATEGORY_ROWS = 3
-"""A rarer value teaches nothing, and would put one person's data into exported files."""
-
-MAX_VOCABULARY = 256
 MAX_BIN_FEATURES = 1024
 _LAYER = {"dtype": "float32", "name": "encoding"}
 _HUGE = float(np.finfo(np.float32).max)
@@ -22,68 +24,105 @@ _HUGE = float(np.finfo(np.float32).max)
 
 @dataclass(frozen=True)
 class Encoder:
-    """The raw input's `spec`, and the `layer` that turns raw input into features."""
+    """Turns raw rows into features.
+
+    Attributes:
+        spec: What the raw rows look like.
+        layer: The Keras layer that does it, which becomes part of the classifier.
+        seconds: The automatic method's time budget when it reads this encoding, unless the user
+            sets one.
+        notes: What the report should say about it.
+    """
 
     spec: InputSpec
     layer: keras.layers.Layer
+    seconds: float = 0.0
+    notes: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.layer.compute_output_shape((None, *self.spec.shape))[1:])
+    @cached_property
+    def shape(self) -> Any:
+        """The shape of an encoded row, or a dict of shapes if that has several arrays."""
+        output = self.layer.compute_output_spec(keras_inputs(self.spec))
+        return each(lambda tensor: tuple(tensor.shape[1:]), output)
 
-    def __call__(self, raw: np.ndarray) -> np.ndarray:
-        return np.array(self.layer(raw))
+    def __call__(self, raw: Raw) -> Raw:
+        return each(np.array, self.layer(each(tf.constant, raw)))
 
-
-def with_vocabularies(spec: InputSpec, levels: dict[str, list[str]], rows: np.ndarray) -> InputSpec:
-    """Gives each category column the values that are common in `rows`."""
-    columns = list(spec.columns)
-    for i, column in enumerate(columns):
-        if column.kind == "category":
-            found = levels[column.name]
-            counts = np.bincount(rows[:, i].astype(int), minlength=len(found))
-            ranked = sorted(zip(-counts, found, strict=True))[:MAX_VOCABULARY]
-            common = tuple(value for count, value in ranked if -count >= MIN_CATEGORY_ROWS)
-            columns[i] = replace(column, vocabulary=common)
-    return replace(spec, columns=tuple(columns))
+    def encode(self, chunks: Iterable[Raw], total: int) -> Any:
+        """The features of `total` rows, which arrive in chunks, for learners to train on."""
+        return np.concatenate([self(chunk) for chunk in chunks])
 
 
-def to_raw(spec: InputSpec, levels: dict[str, list[str]], rows: np.ndarray) -> np.ndarray:
-    """A reader's rows as raw model input: of the spec's type, with categories as its codes."""
-    if spec.kind != "table":
-        return rows.astype(spec.dtype, copy=False)
-    raw = np.clip(rows, -_HUGE, _HUGE).astype(np.float32)
-    for i, column in enumerate(spec.columns):
-        if column.kind == "category":
-            code = {value: position + 1 for position, value in enumerate(column.vocabulary)}
-            present, inverse = np.unique(rows[:, i].astype(int), return_inverse=True)
-            raw[:, i] = np.array([code.get(levels[column.name][j], 0) for j in present])[inverse]
-    return raw
+def keras_inputs(spec: InputSpec, name: str = "raw") -> Raw:
+    """A `keras.Input` for each of the spec's arrays, in the structure that its model takes."""
+    return spec.pack(
+        {
+            key: keras.Input(shape, dtype=dtype, name=name if key == INPUT else f"{name}_{key}")
+            for key, (shape, dtype) in spec.tensors.items()
+        }
+    )
 
 
-def fit_encoder(spec: InputSpec, raw: np.ndarray, style: Style | None = None) -> Encoder:
-    """Learns an encoder from raw training rows.
+@dtype_policy("float32")
+def chained(spec: InputSpec, *layers: Any, name: str) -> keras.Model:
+    """A model that passes raw rows through `layers`."""
+    raw = x = keras_inputs(spec)
+    for layer in layers:
+        x = layer(x)
+    return keras.Model(raw, x, name=name)
 
-    Without a `style`, arrays stay as they are. Images are always scaled to [0, 1]. For columns:
 
-    - `standard`: standardized numbers, an indicator for each category and for missing values.
+def scorer_of(spec: InputSpec, *layers: Any) -> keras.Model:
+    """A classifier's scorer: a model from raw rows, through `layers`, to scores of shape (n, 1)."""
+    score = keras.layers.Reshape((1,), dtype="float32", name="score")
+    return chained(spec, *layers, score, name="scorer")
+
+
+def unchanged(spec: InputSpec) -> Encoder:
+    """The encoder that leaves rows as they are."""
+    return Encoder(spec, keras.layers.Identity(**_LAYER))
+
+
+def rescaled(spec: InputSpec, low: float, span: float) -> Encoder:
+    """The encoder that brings `low` to 0, and `low + span` to 1."""
+    return Encoder(spec, keras.layers.Rescaling(1 / span, -low / span, **_LAYER))
+
+
+def column_views(spec: InputSpec, raw: Raw, columns: Sequence[Column] = ()) -> dict[str, Encoder]:
+    """A view in each style of `fit_columns`. Rows of any other form are first laid out flat."""
+    styles = get_args(Style)
+    if not isinstance(raw, dict) and raw.ndim == 2:
+        return {style: Encoder(spec, fit_columns(raw, style, columns)) for style in styles}
+
+    def flat(rows: Raw) -> Any:
+        arrays = [keras.ops.cast(named(rows)[name], "float32") for name in spec.tensors]
+        widths = [int(np.prod(tensor.shape)) for tensor in spec.tensors.values()]
+        parts = [keras.ops.reshape(a, (-1, w)) for a, w in zip(arrays, widths, strict=True)]
+        return keras.ops.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
+
+    values = np.asarray(flat(raw))
+    return {
+        style: Encoder(spec, chained(spec, flat, fit_columns(values, style), name=f"{style}_view"))
+        for style in styles
+    }
+
+
+def refuse_backbone(spec: InputSpec, limits: Limits) -> None:
+    """Refuses a backbone for a kind of input that has no use for one."""
+    if limits.backbone is not None:
+        raise PUError(f"`backbone` is for images, not for {spec.kind} rows.")
+
+
+def fit_columns(raw: np.ndarray, style: Style, columns: Sequence[Column] = ()) -> "ColumnEncoding":
+    """Learns features from rows of single values, which are numbers unless `columns` says more.
+
+    - `standard`: standardized numbers, and an indicator for each category and for missing values.
     - `bins`: the same, plus quantile ramps and an indicator for each often-repeated number.
-    - `raw`: numbers untouched, for trees, with missing ones below all others.
+    - `trees`: numbers untouched, with missing ones below all others.
     """
-    if spec.kind == "image":
-        return Encoder(spec, keras.layers.Rescaling(1 / 255, **_LAYER))
-    if spec.kind == "array" and style is None:
-        return Encoder(spec, keras.layers.Identity(**_LAYER))
-    if len(spec.shape) > 1:
-        low, span = float(raw.min()), float(np.ptp(raw)) or 1.0
-        return Encoder(spec, keras.layers.Rescaling(1 / span, -low / span, **_LAYER))
-    return Encoder(spec, _fit_columns(spec, raw, style or "standard"))
-
-
-def _fit_columns(spec: InputSpec, raw: np.ndarray, style: Style) -> "ColumnEncoding":
-    dates = [i for i, column in enumerate(spec.columns) if column.kind == "date"]
+    dates = [i for i, column in enumerate(columns) if column.kind == "date"]
     raw = np.asarray(_with_calendar(tf.constant(raw), dates))
-    sizes = {i: len(c.vocabulary) for i, c in enumerate(spec.columns) if c.kind == "category"}
+    sizes = {i: len(c.vocabulary) for i, c in enumerate(columns) if c.kind == "category"}
     bins = min(32, MAX_BIN_FEATURES // (2 * max(1, raw.shape[1] - len(sizes))), len(raw) // 50)
     fills, ramps, gaps = [], [], []
     matches: list[list[float]] = []
@@ -92,10 +131,10 @@ def _fit_columns(spec: InputSpec, raw: np.ndarray, style: Style) -> "ColumnEncod
         if len(known) < len(column):
             gaps.append(i)
         known = known if len(known) else np.zeros(1)
-        fills.append(-_HUGE / 2 if style == "raw" and i in gaps else float(np.median(known)))
+        fills.append(-_HUGE / 2 if style == "trees" and i in gaps else float(np.median(known)))
         if i in sizes:
             matches += [[i, code] for code in range(1, sizes[i] + 1)]
-        elif style == "raw":
+        elif style == "trees":
             ramps.append([i, 0.0, 1.0, -_HUGE, _HUGE])
         else:
             body = np.clip(known, *np.quantile(known, [0.002, 0.998]))  # outliers set no scale

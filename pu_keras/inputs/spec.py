@@ -1,13 +1,22 @@
-"""What a classifier's raw input looks like."""
+"""What a row looks like, and rows as a reader returns them.
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+Nothing here imports TensorFlow, so that a mistake in a file is reported before it loads.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from pu_keras.inputs.rows import Rows
+from pu_keras.inputs.raw import INPUT, Raw
+from pu_keras.inputs.rows import Rows, row_bytes
+from pu_keras.limits import Limits
 
-ColumnKind = Literal["number", "boolean", "date", "category"]
+if TYPE_CHECKING:
+    from pu_keras.inputs.encoding import Encoder
+
+ColumnKind = Literal["number", "boolean", "date", "category", "text"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,8 @@ class Column:
     Attributes:
         name: The name in the training table, without surrounding spaces.
         kind: How its cells become numbers. A boolean is 0 or 1, a date is days since
-            1970-01-01 (UTC, with a fraction), and a missing value is NaN in every kind.
+            1970-01-01 (UTC, with a fraction), and a missing value is NaN in every kind. Text
+            stays text.
         vocabulary: A category's known values, in normal form. Code i + 1 stands for
             `vocabulary[i]` and 0 for any other value. It is learned from training rows, so it is
             empty until then.
@@ -31,32 +41,94 @@ class Column:
     hints: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class InputSpec:
-    """The kind and shape of one raw row.
+class Tensor(NamedTuple):
+    """The shape of one row of an array, and the name of its TensorFlow type."""
 
-    An `array` row is float32, an `image` is uint8 of shape (height, width, channels), and a
-    `table` row is one float32 code for each of `columns`.
+    shape: tuple[int, ...]
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One row, for a person to look at.
+
+    Attributes:
+        cells: Short values, as text, by the names of their columns.
+        documents: Long texts, by the names of their columns.
+        picture: uint8 pixels of shape (height, width, channels).
     """
 
-    kind: Literal["array", "image", "table"]
-    shape: tuple[int, ...]
-    columns: tuple[Column, ...] = ()
+    cells: dict[str, str] = field(default_factory=dict)
+    documents: dict[str, str] = field(default_factory=dict)
+    picture: np.ndarray | None = None
+
+
+class InputSpec(ABC):
+    """Describes, encodes and shows the rows of one kind of input. Each kind has a subclass."""
+
+    kind: ClassVar[str]
+    """The name under which the kind is registered and stored."""
 
     @property
-    def dtype(self) -> str:
-        return "uint8" if self.kind == "image" else "float32"
+    @abstractmethod
+    def tensors(self) -> dict[str, Tensor]:
+        """The arrays of a raw row, by their names."""
 
+    @abstractmethod
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """The spec as JSON, with its `kind`."""
 
     @classmethod
-    def from_json(cls, value: dict[str, Any]) -> "InputSpec":
-        columns = tuple(
-            Column(c["name"], c["kind"], tuple(c["vocabulary"]), dict(c["hints"]))
-            for c in value["columns"]
-        )
-        return cls(value["kind"], tuple(value["shape"]), columns)
+    @abstractmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        """The spec that `to_json` described."""
+
+    @abstractmethod
+    def layout(self) -> str:
+        """A phrase that describes the rows. Two sets of rows fit one model if it is the same."""
+
+    def pack(self, arrays: dict[str, Any]) -> Raw:
+        """Named arrays in the structure that the model takes."""
+        return arrays[INPUT] if list(arrays) == [INPUT] else arrays
+
+    def fitted(self, inputs: "Inputs", index: np.ndarray) -> "InputSpec":
+        """The spec with what it learns from the training rows at `index`, such as vocabularies."""
+        return self
+
+    def raw(self, inputs: "Inputs", index: np.ndarray) -> Raw:
+        """The rows of `inputs` at `index`, as the model takes them."""
+        arrays = {}
+        for name, (shape, dtype) in self.tensors.items():
+            rows = inputs.arrays[name][index].reshape(len(index), *shape)
+            arrays[name] = rows.astype(object if dtype == "string" else dtype, copy=False)
+        return self.pack(arrays)
+
+    @abstractmethod
+    def encoder(self, raw: Raw, standardized: bool) -> "Encoder":
+        """The encoder in front of a method's network, learned from `raw` training rows.
+
+        A user's own network gets the rows as nearly unchanged as the kind allows. The networks
+        that `train` builds get them `standardized`.
+        """
+
+    @abstractmethod
+    def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, "Encoder"]:
+        """The encodings that the automatic method's learners may read, by their names.
+
+        They are learned from `raw`, which are some of the `total` training rows. A learner takes
+        part if its view is among them.
+        """
+
+    def features(self, raw: Raw) -> tuple[tuple[Column, ...], np.ndarray]:
+        """The columns that mean something to a person, and their values in `raw` as float32.
+
+        The rows of some kinds, such as images, have no such column.
+        """
+        return (), np.empty((0, 0), np.float32)
+
+    @abstractmethod
+    def show(self, inputs: "Inputs", index: np.ndarray) -> list[Shown]:
+        """The rows of `inputs` at `index`, for a person to judge."""
 
 
 @dataclass(frozen=True)
@@ -64,16 +136,32 @@ class Inputs:
     """Rows as a reader returns them.
 
     Attributes:
-        spec: Their kind and shape.
-        rows: The rows. A table's are float64, with each category as an index into `levels`.
+        spec: What they look like.
+        arrays: The rows, as arrays of their own types, under the names of the spec's tensors. A
+            table's are float64, with each category as an index into `levels`.
         levels: For each category column, the values found, in normal form.
-        kept: Text that goes with each row into output files, by column: file names, IDs.
+        kept: Text that goes with each row into output files, by column: ids, file names.
         numbers: Each row's place in the array or file that it came from, counted from 0, where
-            that is not its place in `rows`.
+            that is not its place in `arrays`.
+        id_name: The column of `kept` that names each row, if there is one.
     """
 
     spec: InputSpec
-    rows: Rows
+    arrays: dict[str, Rows]
     levels: dict[str, list[str]] = field(default_factory=dict)
     kept: dict[str, np.ndarray] = field(default_factory=dict)
     numbers: np.ndarray | None = None
+    id_name: str | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    @property
+    def rows(self) -> Rows:
+        """The array of a kind that has only one."""
+        return self.arrays[INPUT]
+
+    @property
+    def row_bytes(self) -> int:
+        """The size of one row. A string counts only as its pointer."""
+        return max(1, sum(map(row_bytes, self.arrays.values())))

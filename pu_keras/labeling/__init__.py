@@ -1,1 +1,1 @@
-"""The prior, calibration and metrics, from held-out scores and without negatives."""
+"""How the labels came about, and what follows: the prior, calibration and metrics."""

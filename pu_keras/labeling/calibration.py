@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from pu_keras.labeling.likelihood import label_losses, label_slopes
 from pu_keras.labeling.scores import HeldOut
 
 SMOOTHNESS = 5.0
@@ -55,7 +56,10 @@ def calibrate(held: HeldOut, prior: float, balanced: bool = False) -> Calibratio
     scores = np.concatenate([held.positive, held.unlabeled])
     n_p = len(held.positive)
     k = n_p / (prior * len(held.population))
-    k = min(k, 1 - 1e-6) if held.single_sample else k  # at most all positives are labeled
+    if held.single_sample:
+        ceiling, shift = logit(min(k, 1 - 1e-6)), 0.0  # at most all positives are labeled
+    else:
+        ceiling, shift = np.log(k), np.log1p(k)  # odds of k·σ(z) are a chance of c·σ(z + shift)
     levels = np.linspace(0.02, 0.98, int(np.clip(n_p // 40, 2, 24)))
     both = np.concatenate([np.quantile(s, levels) for s in (held.positive, held.unlabeled)])
     scale = max(float(both.std()), 0.01)
@@ -70,16 +74,9 @@ def calibrate(held: HeldOut, prior: float, balanced: bool = False) -> Calibratio
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         log_slopes = parameters[1:]
         z = parameters[0] + basis @ np.exp(log_slopes)
-        p = expit(z)
-        value = np.logaddexp(0, -z[:n_p]).sum()
-        if held.single_sample:
-            value -= np.log1p(-k * p[n_p:]).sum()
-            by_z = k * p * (1 - p) / (1 - k * p)
-            by_z[:n_p] = 0
-        else:
-            value += np.log1p(k * p).sum()
-            by_z = k * p * (1 - p) / (1 + k * p)
-        by_z[:n_p] -= 1 - p[:n_p]
+        sides = z[:n_p] + shift, z[n_p:] + shift, ceiling
+        value = sum(side.sum() for side in label_losses(*sides))
+        by_z = np.concatenate(label_slopes(*sides)[:2])
         bends = np.diff(log_slopes)
         steepness = log_slopes.mean() - 1  # a weak pull that keeps separable scores finite
         value += SMOOTHNESS * bends @ bends + 0.5 * steepness**2

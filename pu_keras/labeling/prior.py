@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.stats import beta, fisher_exact
 
-from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.scores import HeldOut
 
 CONFIDENCE = 0.99
@@ -44,7 +44,7 @@ def _expected_error(held: HeldOut, counts: np.ndarray) -> np.ndarray:
     """The squared relative error of q_U / q_P, above each count of the top labeled rows."""
     n_p, n_u = len(held.positive), len(held.population)
     scores = np.concatenate([held.positive, held.unlabeled])
-    fit = blend(scores, np.arange(len(scores)) < n_p, ridge=0.02)
+    fit = fit_labels(scores, np.arange(len(scores)) < n_p, ridge=0.02)
     c = fit.ceiling
     odds_against = np.exp(np.minimum(-held.positive * fit.weights[0] - fit.offset, 30))
     if held.single_sample:

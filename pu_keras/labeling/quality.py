@@ -35,14 +35,20 @@ def true_auc(pu_auc: Any, prior: Any) -> Any:
 
 
 def estimate_quality(
-    held: HeldOut, threshold: float, prior: float | None = None, target: float | None = None
+    held: HeldOut,
+    threshold: float,
+    prior: float | None = None,
+    target: float | None = None,
+    lowest: float | None = None,
 ) -> dict[str, Estimate]:
     """The prior and the metrics of calling scores of at least `threshold` positive.
 
     Intervals come from a Bayesian bootstrap of the score histogram. Unless `prior` is given, each
-    draw estimates it anew, at the best and at a purer threshold, and the interval spans both.
+    draw estimates it anew, at the best and at a purer threshold, and the interval spans both. No
+    estimate of it lies below `lowest`, which is by default the share of U that is labeled.
     """
-    used = point_prior(held) if prior is None else prior
+    lowest = held.labeled_share if lowest is None else lowest
+    used = max(point_prior(held), lowest) if prior is None else prior
     recall, called = held.shares_above(threshold)
     point = {"prior": used, **rates(recall, called, used, target), "auc": true_auc(held.auc, used)}
 
@@ -55,7 +61,7 @@ def estimate_quality(
     pu_auc += held.auc - pu_auc.mean()
     decision, *tops = np.searchsorted(edges, cuts, "right")
 
-    priors = [np.clip(above_u[:, i] / above_p[:, i], 1e-9, HIGHEST) for i in tops]
+    priors = [np.clip(above_u[:, i] / above_p[:, i], max(lowest, 1e-9), HIGHEST) for i in tops]
     priors[1] = np.minimum(*priors)  # a purer threshold can only lower the bound
     ends: dict[str, list[float]] = {name: [float(value)] for name, value in point.items()}
     for drawn in priors if prior is None else [np.full(DRAWS, prior)]:
@@ -68,7 +74,7 @@ def estimate_quality(
         # Scores that say nothing look like a population of positives alone, in which calling
         # everything positive is perfect. All that is known then is the recall.
         result |= {name: Estimate(0.5, 0.0, 1.0) for name in result.keys() - {"recall", "prior"}}
-        result["prior"] = Estimate(used, 0.0, 1.0)
+        result["prior"] = Estimate(used, lowest, 1.0)
     return result if target is None else {**result, "prior": Estimate(target, target, target)}
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pu_keras.data.sample import Sample
+from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 
 
@@ -47,16 +47,18 @@ class HeldOut:
             object.__setattr__(self, name, scores)
 
     @classmethod
-    def of(cls, scores: np.ndarray, sample: Sample) -> "HeldOut":
-        """From a score for each row of a `Sample`."""
-        sample, position = sample.merged
-        scores = scores[np.unique(position, return_index=True)[1]]
+    def of(cls, scores: np.ndarray, data: PUData) -> "HeldOut":
+        """From a score for each row of `data`, which is NaN where the row wasn't held out."""
+        data, place = data.each_row_once
+        scores = scores[np.unique(place, return_index=True)[1]]
+        if np.isnan(scores).any():
+            data, scores = data.take(~np.isnan(scores)), scores[~np.isnan(scores)]
         independence = 1.0
-        if sample.groups is not None:  # as if the rows of a group were copies of one another
-            sizes = np.unique(sample.groups[sample.labeled], return_counts=True)[1]
+        if data.groups is not None:  # as if the rows of a group were copies of one another
+            sizes = np.unique(data.groups[data.labeled], return_counts=True)[1]
             independence = float(sizes.sum() / (sizes**2).sum())
-        labeled = sample.labeled
-        return cls(scores[labeled], scores[~labeled], sample.single_sample, independence)
+        labeled = data.labeled
+        return cls(scores[labeled], scores[~labeled], data.single_sample, independence)
 
     @cached_property
     def population(self) -> np.ndarray:
@@ -64,6 +66,11 @@ class HeldOut:
         if self.single_sample:
             return np.sort(np.concatenate([self.positive, self.unlabeled]))
         return self.unlabeled
+
+    @property
+    def labeled_share(self) -> float:
+        """The share of U that is labeled."""
+        return len(self.positive) / len(self.population) if self.single_sample else 0.0
 
     def shares_above(self, thresholds: Any) -> tuple[np.ndarray, np.ndarray]:
         """The shares of P and of U that score at least each threshold."""

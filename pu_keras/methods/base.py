@@ -15,12 +15,13 @@ from scipy.special import logit
 
 from pu_keras import replicas
 from pu_keras.classifier import Classifier
-from pu_keras.classifier.parts import Parts, chain, score
+from pu_keras.classifier.running import score
 from pu_keras.data.batches import Batch, distinct_rows
-from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_share
-from pu_keras.inputs.encoding import Encoder
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.encoding import Encoder, scorer_of
+from pu_keras.inputs.registry import spec_from_json
+from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.engine import Engine, logits
@@ -57,9 +58,7 @@ class Configured(Engine):
         encoder = arguments.pop("encoder", None)
         model = cls(**arguments)
         if encoder is not None:
-            model._encoder = Encoder(
-                InputSpec.from_json(json.loads(encoder["spec"])), encoder["layer"]
-            )
+            model._encoder = Encoder(spec_from_json(json.loads(encoder["spec"])), encoder["layer"])
         return model
 
 
@@ -178,25 +177,26 @@ class Method(Configured):
                 an estimate from `valid`.
             calibrate: If False, the probabilities are the method's own posterior.
         """
-        sample = sample_of(valid, "valid")
-        sample = sample.encoded_by(self._encoder or sample.encoder)
+        data = check_data(valid, "valid")
+        data = data.encoded_by(self._encoder or data.encoder)
         if not self.built or not self.step.numpy():
             raise PUError("The model must be trained before `to_classifier`. Call `fit` first.")
-        if sample.encoder.shape != self._row_shape:
+        if data.encoder.shape != self._row_shape:
             raise PUError(
-                f"`valid` must have rows of shape {self._row_shape}. "
-                f"Received: {sample.encoder.shape}"
+                f"`valid` must have rows of shape {self._row_shape}. Received: {data.encoder.shape}"
             )
         prior = self.prior if prior is None else check_share("prior", prior)
-        layers = [sample.encoder.layer, float32_copy(self.network, self._row_shape)]
+        scorer = self._scorer(data.encoder)
+        labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._balanced())
+        classifier = Classifier.calibrated(scorer, data, labeling, type(self).__name__)
+        return classifier if calibrate else replace(classifier, calibration=self._own_calibration())
+
+    def _scorer(self, encoder: Encoder) -> keras.Model:
+        """A float32 copy of the network behind `encoder`, whose score rises with the posterior."""
+        layers = [encoder.layer, float32_copy(self.network, self._row_shape)]
         layers[1].name = "network"
         layers += [keras.layers.Rescaling(-1.0, dtype="float32")] if self._sign < 0 else []
-        scorer = chain(sample.spec, *layers)
-        held = HeldOut.of(score(scorer, sample.chunks()), sample)
-        parts = Parts.calibrated(scorer, sample, held, type(self).__name__, prior, self._balanced())
-        return Classifier(
-            parts if calibrate else replace(parts, calibration=self._own_calibration())
-        )
+        return scorer_of(encoder.spec, *layers)
 
     def _balanced(self) -> bool:
         """Whether the network last trained on real positives and negatives with equal weight."""

@@ -158,7 +158,7 @@ class Engine(keras.Model):
         steps, source = kwargs.get("steps_per_epoch"), batches_of(x)
         training = x if steps is None else x.take(steps)
         if source is not None:
-            self._encoder = source.sample.encoder
+            self._encoder = source.data.encoder
             kwargs["steps_per_epoch"] = steps or len(source)
             training = source.first_epoch()
             step = self.distribute_strategy.experimental_local_results(self.step.value)[0]
@@ -195,8 +195,8 @@ class Engine(keras.Model):
         source = batches_of(dataset)
         if source is None:
             return partial(_cut, dataset)
-        sample = source.sample.encoded_by(self._encoder or source.sample.encoder)
-        return replace(source, sample=sample).first_epoch
+        data = source.data.encoded_by(self._encoder or source.data.encoder)
+        return replace(source, data=data).first_epoch
 
     def _spread(self, load: replicas.Loader, steps: int | None) -> tuple[Any, int | None]:
         """The batches and the number of steps to hand to Keras."""

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from pu_keras.classifier import Classifier
-from pu_keras.classifier.parts import Parts
-from pu_keras.data.sample import Sample
+from pu_keras.data.pudata import PUData
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.quality import estimate_quality
 from pu_keras.labeling.scores import Estimate, HeldOut
@@ -14,30 +13,23 @@ from pu_keras.labeling.scores import Estimate, HeldOut
 FORMAT_VERSION = 1
 FEW_POSITIVES = 50
 
-SCENARIOS = {
-    "case-control": "the unlabeled rows are a sample of the whole population, and the labeled "
-    "positives were collected separately",
-    "single-sample": "all rows together are one sample of the population, in which some of the "
-    "positives were labeled",
-}
 
-
-def findings(parts: Parts, sample: Sample, training: dict[str, Any]) -> dict[str, Any]:
-    estimates = Classifier(parts).evaluate()
-    held = parts.held
-    called = float(held.shares_above(parts.calibration.score_at(parts.threshold))[1])
+def findings(classifier: Classifier, data: PUData, training: dict[str, Any]) -> dict[str, Any]:
+    estimates = classifier.evaluate()
+    held = classifier.labeling.held
+    called = float(held.shares_above(classifier.calibration.score_at(classifier.threshold))[1])
     return {
         "format_version": FORMAT_VERSION,
-        "method": parts.method,
+        "method": classifier.method,
         "verdict": _verdict(estimates, held, called),
         **{name: estimate._asdict() for name, estimate in estimates.items()},
-        "warnings": _warnings(parts, sample, called),
-        "prior_given": parts.prior_given,
-        "threshold": parts.threshold,
-        "scenario": sample.scenario,
+        "warnings": _warnings(classifier, data, called),
+        "prior_given": classifier.labeling.prior_given,
+        "threshold": classifier.threshold,
+        "scenario": data.scenario,
         "rows": {
-            "labeled": len(sample.positive),
-            "unlabeled": len(sample) - len(sample.positive),
+            "labeled": len(data.positive),
+            "unlabeled": data.n_unlabeled,
             "held_out_labeled": len(held.positive),
             "held_out_unlabeled": len(held.unlabeled),
         },
@@ -69,8 +61,8 @@ def _verdict(estimates: dict[str, Estimate], held: HeldOut, called: float) -> st
     )
 
 
-def _warnings(parts: Parts, sample: Sample, called: float) -> list[str]:
-    held, found = parts.held, []
+def _warnings(classifier: Classifier, data: PUData, called: float) -> list[str]:
+    held, found = classifier.labeling.held, []
     if not held.informative:
         found.append(
             "The labeled positives and the unlabeled rows can't be told apart. The data may say "
@@ -88,35 +80,39 @@ def _warnings(parts: Parts, sample: Sample, called: float) -> list[str]:
     found += [
         f"The column {name!r} alone gives the label away. If it was filled in after the outcome or "
         "the labeling was known, leave it out and train again."
-        for name in _telltale_columns(sample, point_prior(held))[:5]
+        for name in _telltale_columns(data, point_prior(held))[:5]
     ]
     free = estimate_quality(held, 0.0)["prior"]
-    if parts.prior_given and not 0.9 * free.low <= parts.prior <= 1.1 * free.high:
+    if (
+        classifier.labeling.prior_given
+        and not 0.9 * free.low <= classifier.prior <= 1.1 * free.high
+    ):
         found.append(
-            f"The given prior, {percent(parts.prior)}, contradicts the data, which suggests "
+            f"The given prior, {percent(classifier.prior)}, contradicts the data, which suggests "
             f"{percent(free.estimate)} ({percent(free.low)} to {percent(free.high)})."
-            + (" A weak model overstates the share, too." if parts.prior < free.low else "")
+            + (" A weak model overstates the share, too." if classifier.prior < free.low else "")
         )
     return found
 
 
-def _telltale_columns(sample: Sample, prior: float) -> list[str]:
+def _telltale_columns(data: PUData, prior: float) -> list[str]:
     """The columns on which one simple rule keeps 99% of P and next to no negatives."""
-    if len(sample.spec.shape) != 1 or prior > 0.9 or len(sample.positive) < 10:
+    columns = data.spec.features(data.raw(np.arange(1)))[0]
+    if not columns or prior > 0.9 or len(data.positive) < 10:
         return []
     random = np.random.default_rng(0)
-    most = int(np.clip(2**22 // sample.spec.shape[0], 500, 20_000))
+    most = int(np.clip(2**22 // len(columns), 500, 20_000))
     p, u = (
-        sample.raw(random.permutation(side)[:most]) for side in (sample.positive, sample.population)
+        data.spec.features(data.raw(random.permutation(side)[:most]))[1]
+        for side in (data.positive, data.population)
     )
     found = []
-    for i in range(p.shape[1]):
-        column = sample.spec.columns[i] if sample.spec.columns else None
-        shares = _passing_shares(p[:, i], u[:, i], ordered=not column or column.kind != "category")
+    for i, column in enumerate(columns):
+        shares = _passing_shares(p[:, i], u[:, i], ordered=column.kind != "category")
         if min(shares) <= prior + min(
             0.02 * (1 - prior) + 2 * np.sqrt(prior / len(u)), prior / 2 + 0.002
         ):
-            found.append(column.name if column else f"number {i}")
+            found.append(column.name)
     return found
 
 

@@ -2,58 +2,52 @@
 
 import base64
 from importlib import resources
-from typing import Any
 
 import jinja2
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from pu_keras.classifier.parts import Parts
-from pu_keras.data.sample import Sample
-from pu_keras.inputs.spec import Column
-from pu_keras.labeling import calibration, quality
-from pu_keras.labeling.prior import point_prior
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.classifier import Classifier
+from pu_keras.data.pudata import PUData
+from pu_keras.data.scenarios import SCENARIOS
 from pu_keras.report import plots
-from pu_keras.report.findings import SCENARIOS, percent
+from pu_keras.report.findings import percent
 
 TOP_ROWS, TOP_COLUMNS = 20, 8
 
 
-def rank_hidden(
-    sample: Sample, scores: np.ndarray, prior: float | None
-) -> tuple[pl.DataFrame, np.ndarray]:
-    """Ranks the unlabeled rows by out-of-fold `scores`. Returns the table, and their positions."""
-    held = HeldOut.of(scores, sample)
-    prior = point_prior(held) if prior is None else prior
-    positions = np.flatnonzero(~sample.labeled)
-    positions = positions[np.argsort(-scores[positions], kind="stable")]
-    probability = calibration.calibrate(held, prior).probability(scores[positions])
-    if sample.single_sample:
-        probability = calibration.given_unlabeled(probability, sample.labeled.mean() / prior)
-    index, inputs = sample.index[positions], sample.inputs
+def rank_hidden(data: PUData, chances: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
+    """Ranks the rows whose chance isn't NaN. Returns the table, and their positions."""
+    positions = np.flatnonzero(~np.isnan(chances))
+    positions = positions[np.argsort(-chances[positions], kind="stable")]
+    probability = chances[positions]
+    index, inputs = data.index[positions], data.inputs
     own = {
-        "row": (index if inputs.numbers is None else inputs.numbers[index]).astype(np.int64),
+        "row": data.row_numbers[positions].astype(np.int64),
         "probability": probability.astype(np.float32),
     }
-    once, place = sample.merged
-    if once is not sample:
+    once, place = data.each_row_once
+    if once is not data:
         own["also_labeled"] = once.labeled[place[positions]].astype(np.int8)
     kept = {f"{n}_input" if n in own else n: v[index].tolist() for n, v in inputs.kept.items()}
     return pl.DataFrame({"row": own.pop("row"), **kept, **own}), positions
 
 
 def render(
-    parts: Parts, sample: Sample, top: np.ndarray, curves: plots.Curves, generated: Figure | None
+    classifier: Classifier,
+    data: PUData,
+    top: np.ndarray,
+    curves: plots.Curves,
+    generated: Figure | None,
 ) -> str:
-    """The page for `parts`, which has its report and ranking. `top` are the ranking's positions."""
-    assert parts.report is not None and isinstance(parts.hidden, pl.DataFrame)
-    held, report = parts.held, parts.report
-    on_p, on_u = (parts.calibration.probability(s) for s in (held.positive, held.unlabeled))
-    figures = {"Held-out scores": plots.distributions(on_p, on_u, parts.threshold)}
+    """The page for a classifier with a report. `top` are the positions of its ranking."""
+    assert classifier.report is not None and isinstance(classifier.hidden, pl.DataFrame)
+    held, report = classifier.labeling.held, classifier.report
+    on_p, on_u = (classifier.calibration.probability(s) for s in (held.positive, held.unlabeled))
+    figures = {"Held-out scores": plots.distributions(on_p, on_u, classifier.threshold)}
     if held.informative:
-        _, precision, recall = quality.precision_recall(held, parts.prior)
+        _, precision, recall = classifier.labeling.precision_recall()
         steady = recall * len(held.positive) >= min(5, len(held.positive))
         chosen = report["recall"]["estimate"], report["precision"]["estimate"]
         figures["Precision and recall"] = plots.precision_recall(
@@ -62,40 +56,27 @@ def render(
     figures |= {title: plots.curves(lines) for title, lines in curves.items() if lines}
     figures |= {} if generated is None else {"Generated samples": generated}
 
-    once, place = sample.merged
+    once, place = data.each_row_once
     shown = np.flatnonzero(~once.labeled[place[top]])[:TOP_ROWS]
-    rows = parts.hidden[shown].drop("also_labeled", strict=False).to_dicts()
-    stored = sample.inputs.rows[sample.index[top[shown]]]
-    images = []
-    if sample.spec.kind == "image":
-        images = [_data_url(plots.thumbnail(x.reshape(sample.spec.shape))) for x in stored]
-    columns = sample.spec.columns[:TOP_COLUMNS]
-    for row, values in zip(rows, stored, strict=True):
+    rows = classifier.hidden[shown].drop("also_labeled", strict=False).to_dicts()
+    views = data.spec.show(data.inputs, data.index[top[shown]])
+    images = [_data_url(plots.thumbnail(v.picture)) for v in views if v.picture is not None]
+    for row, view in zip(rows, views, strict=True):
         row["probability"] = f"{row['probability']:.3f}"
-        for i, column in enumerate(columns):
-            row.setdefault(column.name, _cell(column, values[i], sample.inputs.levels))
+        for name, value in list(view.cells.items())[:TOP_COLUMNS]:
+            row.setdefault(name, value)
 
     source = (resources.files("pu_keras.report") / "template.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["percent"] = percent
     return environment.from_string(source).render(
         report=report,
-        known=held.informative or parts.prior_given,
-        scenario=SCENARIOS[sample.scenario],
+        known=held.informative or classifier.labeling.prior_given,
+        scenario=SCENARIOS[data.scenario],
         figures={title: _data_url(plots.png(figure)) for title, figure in figures.items()},
         rows=rows,
         images=images,
     )
-
-
-def _cell(column: Column, value: Any, levels: dict[str, list[str]]) -> str:
-    if np.isnan(value):
-        return ""
-    if column.kind == "category":
-        return levels[column.name][int(value)]
-    if column.kind == "date":
-        return str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00")
-    return ("yes" if value else "no") if column.kind == "boolean" else f"{value:.7g}"
 
 
 def _data_url(png: bytes) -> str:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from pu_keras.data.sample import Sample
+from pu_keras.data.pudata import PUData
 
 POSITIVE, UNLABELED, GENERATED = "#c2571a", "#3b6ea5", "#2a8c5b"
 Curves = dict[str, dict[str, list[float]]]
@@ -63,13 +63,11 @@ def curves(lines: dict[str, list[float]]) -> Figure:
     return figure
 
 
-def real_rows(sample: Sample, most: int = 512) -> tuple[np.ndarray, np.ndarray]:
+def real_rows(data: PUData, most: int = 512) -> tuple[np.ndarray, np.ndarray]:
     """Some encoded rows of P and of U."""
     random = np.random.default_rng(0)
-    p, u = (
-        sample.raw(random.permutation(side)[:most]) for side in (sample.positive, sample.population)
-    )
-    return sample.encoder(p), sample.encoder(u)
+    p, u = (data.raw(random.permutation(side)[:most]) for side in (data.positive, data.population))
+    return data.encoder(p), data.encoder(u)
 
 
 def samples(generated: np.ndarray, real: tuple[np.ndarray, np.ndarray] | None = None) -> Figure:

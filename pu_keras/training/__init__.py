@@ -1,0 +1,1 @@
+"""From settings to a trained classifier: the trainer, cross-fitting and the one call."""

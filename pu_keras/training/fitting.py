@@ -13,7 +13,7 @@ from pu_keras import archive, progress, replicas
 from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
-from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.methods.engine import Engine
 from pu_keras.networks.copying import dtype_policy
 
@@ -90,7 +90,7 @@ class KeepBest(keras.callbacks.Callback):
     def _loss(self) -> float:
         held = self.model._logits_of(self._held)
         scores = self.model._sign * np.concatenate([held.positive, held.unlabeled])
-        return blend(scores, np.arange(len(scores)) < len(held.positive)).loss * len(scores)
+        return fit_labels(scores, np.arange(len(scores)) < len(held.positive)).loss * len(scores)
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._held = self._validation.first_epoch()

@@ -1,40 +1,37 @@
 """Trains one named method."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from pu_keras import progress, replicas
-from pu_keras.classifier.parts import Parts
+from pu_keras.classifier.running import score
 from pu_keras.data.pudata import PUData
-from pu_keras.data.sample import Sample
 from pu_keras.errors import PUError
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.base import Method, arguments_of
 from pu_keras.report import plots
 from pu_keras.report.findings import percent
-from pu_keras.training import auto, fitting
+from pu_keras.training import fitting
+from pu_keras.training.cross_fitting import quick_scores
 from pu_keras.training.outcome import Outcome
 from pu_keras.training.plan import Plan
 
 
-def held_out_split(sample: Sample, seed: int) -> tuple[Sample, Sample]:
+def held_out_split(data: PUData, seed: int) -> tuple[PUData, PUData]:
     """Holds out about 400 labeled rows, within a tenth and a quarter of the data."""
-    return (
-        sample.encoded_by(None)
-        .untied()
-        .split(float(np.clip(400 / len(sample.positive), 0.1, 0.25)), seed)
-    )
+    fraction = float(np.clip(400 / len(data.positive), 0.1, 0.25))
+    return data.encoded_by(None).with_chance_repeats_apart().split(fraction, seed=seed)
 
 
-def working_prior(sample: Sample, scores: np.ndarray) -> float:
+def working_prior(data: PUData, scores: np.ndarray) -> float:
     """The prior that a method trains with when none is given."""
-    prior = min(point_prior(HeldOut.of(scores, sample)), 0.95)
+    prior = min(point_prior(HeldOut.of(scores, data)), 0.95)
     progress.say(
         f"No prior was given, so training uses a first estimate: {percent(prior)}. "
         "The trained model will give its own."
@@ -42,17 +39,15 @@ def working_prior(sample: Sample, scores: np.ndarray) -> float:
     return prior
 
 
-def calibrated(model: Method, valid: Sample, method: str, prior: float | None) -> Parts:
-    """An estimated prior that the model trained with is estimated anew, with an interval."""
-    trained_with, model.prior = model.prior, None
-    try:
-        return replace(model.to_classifier(PUData(valid), prior=prior)._parts, method=method)
-    finally:
-        model.prior = trained_with
+def outcome_of(model: Method, data: PUData, valid: PUData, **facts: Any) -> Outcome:
+    """The model's scorer, with its scores for the rows of `data` that `valid` holds out."""
+    scorer, scores = model._scorer(valid.encoder), np.full(len(data), np.nan)
+    scores[data.positions_of(valid)] = score(scorer, valid.chunks())
+    return Outcome(scorer, valid.spec, scores, balanced=model._balanced(), **facts)
 
 
 def run(
-    sample: Sample,
+    data: PUData,
     plan: Plan,
     prior: float | None,
     folder: Path | None,
@@ -63,19 +58,19 @@ def run(
     def path(name: str) -> Path | None:
         return folder and folder / f"{name}.npz"
 
-    train, valid = held_out_split(sample, plan.seed)
+    train, valid = held_out_split(data, plan.seed)
     train = plan.prepare(train)
     valid, shape = valid.encoded_by(train.encoder), train.encoder.shape
     _check(plan, shape)
 
-    found = replicas.from_chief(strategy, lambda: ([auto.survey(sample, plan.seed, folder)], {}))
+    found = replicas.from_chief(strategy, lambda: ([quick_scores(data, plan.seed, folder)], {}))
     assert found is not None
     scores = found[0][0]
     used = prior
     if prior is None and (
         plan.entry.needs_prior or "positive_weight" in arguments_of(plan.entry.cls)
     ):
-        used = working_prior(sample, scores)
+        used = working_prior(data, scores)
 
     keras.utils.set_random_seed(plan.seed)
     batches, held = plan.batches(train), plan.batches(valid, held_out=True)
@@ -110,7 +105,9 @@ def run(
         model, batches, plan.epochs, "Training", path("model"), held, best
     )
     choices |= {**_settings(model), "epochs": plan.epochs, "epoch_kept": int(model.epoch.numpy())}
-    return Outcome(calibrated(model, valid, plan.method, prior), scores, choices, curves, generated)
+    return outcome_of(
+        model, data, valid, choices=choices, curves=curves, ranking=scores, generated=generated
+    )
 
 
 def _check(plan: Plan, shape: tuple[int, ...]) -> None:

@@ -1,68 +1,40 @@
-"""What a route through training returns, and how that becomes a classifier with its report."""
+"""What every route through training returns."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-from matplotlib.figure import Figure
 
-from pu_keras import progress
-from pu_keras.classifier import Classifier
-from pu_keras.classifier.parts import Parts
-from pu_keras.data.sample import Sample
-from pu_keras.report import page
-from pu_keras.report.findings import SCENARIOS, findings, percent
-from pu_keras.report.plots import Curves
+from pu_keras.inputs.spec import InputSpec
 
-
-@dataclass(frozen=True)
-class CrossFit:
-    """An ensemble, and for each row the score from the part of it that didn't train on that row."""
-
-    scorer: keras.Model
-    scores: np.ndarray
-    choices: dict[str, Any]
-    curves: Curves
+if TYPE_CHECKING:
+    import keras
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A calibrated model, out-of-fold `scores` for ranking all rows, and what the report shows."""
+    """A trained scorer, before it is calibrated.
 
-    parts: Parts
+    Attributes:
+        scorer: A float32 model from raw rows to a score of shape (rows, 1).
+        spec: What those rows look like, with the vocabularies that the scorer learned.
+        scores: For each row of the data, the score from the scorer, or from a part of it, that
+            didn't train on this row. It is NaN where there is none.
+        choices: How it was trained, for the report.
+        curves: For each of the report's panels, each line's name and values.
+        ranking: Where `scores` has gaps, out-of-fold scores of all rows from other models.
+        balanced: Whether the scorer last trained on classes of equal weight.
+        generated: A GAN's samples.
+        warnings: What went wrong in training, for the report.
+    """
+
+    scorer: "keras.Model"
+    spec: InputSpec
     scores: np.ndarray
     choices: dict[str, Any]
-    curves: Curves = field(default_factory=dict)
-    generated: Figure | None = None
-
-
-def announce(sample: Sample) -> None:
-    labeled = len(sample.positive)
-    progress.say(
-        f"{labeled:,} labeled positives and {len(sample) - labeled:,} unlabeled rows. "
-        f"Assuming {sample.scenario} data: {SCENARIOS[sample.scenario]}."
-    )
-
-
-def finish(outcome: Outcome, sample: Sample) -> Classifier:
-    """Adds the report and the hidden positives, and tells the verdict."""
-    parts = outcome.parts
-    report = findings(parts, sample, outcome.choices)
-    hidden, order = page.rank_hidden(
-        sample, outcome.scores, parts.prior if parts.prior_given else None
-    )
-    parts = replace(parts, report=report, hidden=hidden)
-    parts = replace(
-        parts, page=page.render(parts, sample, order, outcome.curves, outcome.generated)
-    )
-
-    progress.say(report["verdict"])
-    for name in (
-        ("prior", "accuracy", "precision", "recall", "auc") if parts.held.informative else ()
-    ):
-        estimate, low, high = map(percent, report[name].values())
-        progress.say(f"  {name:<10}{estimate:>7}  ({low} to {high})")
-    for warning in report["warnings"]:
-        progress.say(f"Warning: {warning}")
-    return Classifier(parts)
+    curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    ranking: np.ndarray | None = None
+    balanced: bool = False
+    generated: "Figure | None" = None
+    warnings: tuple[str, ...] = ()

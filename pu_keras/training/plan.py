@@ -9,7 +9,7 @@ import keras
 
 from pu_keras import networks
 from pu_keras.data.batches import Batches
-from pu_keras.data.sample import Sample
+from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError, check_choice, check_count, check_positive
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.base import Method, arguments_of
@@ -37,9 +37,9 @@ def pu_methods() -> list[str]:
     return [name for name, entry in METHODS.items() if not entry.supervised]
 
 
-def held_out_batches(sample: Sample, seed: int) -> Batches:
+def held_out_batches(data: PUData, seed: int) -> Batches:
     """At most 10,240 rows of each kind."""
-    return Batches(sample, 256, seed, min(40, len(Batches(sample, 256))))
+    return Batches(data, 256, seed, min(40, len(Batches(data, 256))))
 
 
 @dataclass(frozen=True)
@@ -83,18 +83,18 @@ class Plan:
         """PGAN's generator learns the positives too, so it stops earlier."""
         return self.options.get("gan_epochs", 10 if self.method.startswith("pgan") else 30)
 
-    def batches(self, sample: Sample, held_out: bool = False) -> Batches:
+    def batches(self, data: PUData, held_out: bool = False) -> Batches:
         """Epochs of bounded length, so that small data trains enough and large data saves often."""
         if held_out:
-            return held_out_batches(sample, self.seed)
-        steps = math.ceil(len(sample.population) / self.batch_size)
-        most = 100 if len(sample.spec.shape) > 1 else 300
-        return Batches(sample, self.batch_size, self.seed, min(max(steps, 30), most))
+            return held_out_batches(data, self.seed)
+        steps = math.ceil(len(data.population) / self.batch_size)
+        most = 100 if len(data.encoder.shape) > 1 else 300
+        return Batches(data, self.batch_size, self.seed, min(max(steps, 30), most))
 
     @staticmethod
-    def prepare(sample: Sample) -> Sample:
+    def prepare(data: PUData) -> PUData:
         """The sample with the encoder that these networks expect."""
-        return sample.encoded_by(sample.encoded_by(None).fit_encoder("standard"))
+        return data.encoded_by(data.encoded_by(None).fit_encoder(standardized=True))
 
     def _arguments(self, prior: float | None) -> dict[str, Any]:
         own = arguments_of(self.entry.cls)

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from pu_keras import archive, progress, replicas
 from pu_keras.classifier.folder import check_target
-from pu_keras.data.sample import Sample
+from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 
@@ -24,7 +24,7 @@ RUN = "run.npz"
 def workspace(
     out: PathLike | None,
     overwrite: bool,
-    sample: Sample,
+    data: PUData,
     settings: dict[str, Any],
     strategy: tf.distribute.Strategy | None = None,
 ) -> Iterator[Path | None]:
@@ -33,7 +33,7 @@ def workspace(
     A folder left by a run with the same data and settings is kept, so the run goes on from it. Of
     several workers, which must agree on the run, only the chief touches the folder.
     """
-    run = json.loads(json.dumps({"data": _digest(sample), **settings}, default=str))
+    run = json.loads(json.dumps({"data": _digest(data), **settings}, default=str))
     folder = None if out is None else Path(f"{Path(out).absolute()}.partial")
 
     def begin() -> replicas.Stored:
@@ -70,7 +70,10 @@ def _resume_or_clear(folder: Path, run: dict[str, Any], overwrite: bool) -> None
     with suppress(PUError if overwrite else ()):  # type: ignore[arg-type]
         earlier = archive.read(folder / RUN)[1]["run"]
     changed = [name for name in run if run[name] != earlier.get(name)]
-    if not changed:
+    if earlier.get("method") == run["method"] == "auto" and "learners" in changed:
+        progress.say(f"{folder} holds an unfinished run of another release, which starts anew.")
+        shutil.rmtree(folder)
+    elif not changed:
         progress.say(f"Going on with the unfinished run in {folder}.")
     elif overwrite:
         shutil.rmtree(folder)
@@ -81,8 +84,9 @@ def _resume_or_clear(folder: Path, run: dict[str, Any], overwrite: bool) -> None
         )
 
 
-def _digest(sample: Sample) -> str:
-    digest = hashlib.sha256(sample.scenario.encode())
-    for values in (sample.contents, sample.labeled, sample.groups, sample.times):
+def _digest(data: PUData) -> str:
+    digest = hashlib.sha256(data.scenario.encode())
+    for values in (data.contents, data.labeled, data.groups, data.times):
         digest.update(b"" if values is None else np.ascontiguousarray(values).data)
+    digest.update(data.negative_index.tobytes())
     return digest.hexdigest()

@@ -1,6 +1,7 @@
 """The search space, and how one trial trains."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -8,12 +9,11 @@ import keras_tuner as kt
 
 from pu_keras import networks
 from pu_keras.classifier import Classifier
-from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
 from pu_keras.labeling.keras_metrics import PUAUC
 from pu_keras.methods.base import Method
 from pu_keras.methods.registry import METHODS
-from pu_keras.training.named import calibrated
 from pu_keras.training.one_call import estimate_prior
 from pu_keras.training.plan import Plan, Shape, pu_methods
 
@@ -49,8 +49,8 @@ class PUHyperModel(kt.HyperModel):
         super().__init__()
         self._methods = method_names(method)
         self._network, self._seed = network or _default_network, check_seed(seed)
-        self._train = Plan.prepare(sample_of(train, "train"))
-        self._valid = sample_of(valid, "valid").encoded_by(self._train.encoder)
+        self._train = Plan.prepare(check_data(train, "train"))
+        self._valid = check_data(valid, "valid").encoded_by(self._train.encoder)
         self._given = self._prior = None if prior is None else check_share("prior", prior)
         if prior is None and any(METHODS[name].needs_prior for name in self._methods):
             self._prior = min(estimate_prior(train, seed=seed).estimate, 0.95)
@@ -123,9 +123,13 @@ class PUHyperModel(kt.HyperModel):
         trials = tuner.oracle.get_best_trials(1)
         if not trials or trials[0].status != "COMPLETED":
             raise PUError("The tuner has no finished trial. Call its `search` first.")
-        held = self._valid if data is None else sample_of(data).encoded_by(self._train.encoder)
+        held = self._valid if data is None else check_data(data).encoded_by(self._train.encoder)
         method = self._plan(trials[0].hyperparameters).method
-        return Classifier(calibrated(tuner.load_model(trials[0]), held, method, self._given))
+        model = tuner.load_model(trials[0])
+        model.prior = (
+            None  # one that was estimated for training is estimated anew, with an interval
+        )
+        return replace(model.to_classifier(held, prior=self._given), method=method)
 
 
 def method_names(method: str | Sequence[str]) -> list[str]:

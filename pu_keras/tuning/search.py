@@ -18,9 +18,11 @@ from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.files import PathLike
 from pu_keras.methods.registry import METHODS
-from pu_keras.training import auto, fitting, named
-from pu_keras.training.one_call import check_one_process, checked
-from pu_keras.training.outcome import Outcome, announce, finish
+from pu_keras.training import fitting, named
+from pu_keras.training.cross_fitting import quick_scores
+from pu_keras.training.finishing import announce, finish
+from pu_keras.training.one_call import checked
+from pu_keras.training.routes import check_one_process, check_outside_scope
 from pu_keras.training.workspace import workspace
 from pu_keras.tuning.hypermodel import OBJECTIVE, Network, PUHyperModel, method_names
 
@@ -54,6 +56,7 @@ def tune(
             repeated.
     """
     sample, prior = checked(data, prior, out, overwrite, private)
+    check_outside_scope()
     check_one_process("Tuning")
     methods, seed = method_names(method), check_seed(seed)
     trials, epochs = check_count("trials", trials), check_count("epochs", epochs)
@@ -76,16 +79,15 @@ def tune(
         announce(sample)
         rest, final = named.held_out_split(sample, seed)
         train, valid = named.held_out_split(rest, seed)
-        scores = auto.survey(sample, seed, folder)
+        scores = quick_scores(sample, seed, folder)
         needed = prior is None and any(METHODS[name].needs_prior for name in methods)
         used = named.working_prior(sample, scores) if needed else prior
-        space = PUHyperModel(
-            PUData(train), PUData(valid), methods, network=network, prior=used, seed=seed
-        )
+        space = PUHyperModel(train, valid, methods, network=network, prior=used, seed=seed)
         space._given = prior
         search = _search(space, tuner, trials, epochs, seed, folder or Path(scratch))
 
-        parts = space.best_classifier(search, PUData(final))._parts
+        trial = search.oracle.get_best_trials(1)[0]
+        winner, final = search.load_model(trial), final.encoded_by(space._train.encoder)
         found = [t.score for t in search.oracle.trials.values() if t.status == "COMPLETED"]
         best = search.get_best_hyperparameters(1)[0].values
         choices = {"tuner": tuner, "trials": len(found), "seed": seed}
@@ -95,7 +97,9 @@ def tune(
             "best": np.maximum.accumulate(found).tolist(),
         }
         progress.say("Best: " + ", ".join(f"{name}={value}" for name, value in choices.items()))
-        classifier = finish(Outcome(parts, scores, choices, {"Trials": lines}), sample)
+        facts = {"choices": choices, "curves": {"Trials": lines}, "ranking": scores}
+        outcome = named.outcome_of(winner, sample, final, **facts)
+        classifier = finish(outcome, sample, space._plan(trial.hyperparameters).method, prior)
         if out is not None:
             classifier.save(out, overwrite=overwrite, private=private)
     return classifier

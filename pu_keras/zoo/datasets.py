@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from pu_keras.errors import PUError, needs_extra
-from pu_keras.inputs import readers
+from pu_keras.inputs.image.files import fit_image
 
 UNKNOWN = -1
 """The class of rows that their data set leaves unlabeled."""
@@ -139,7 +139,7 @@ def _from_tfds(name: str) -> Labeled:
 
     def row(example: dict[str, Any]) -> tuple[np.ndarray, int]:
         if name == "celeb_a":  # the central square, and class 1 for the attribute Male
-            face = readers.fit_image(example["image"][20:-20], FACE)
+            face = fit_image(example["image"][20:-20], FACE)
             return face, int(example["attributes"]["Male"])
         return example[info.supervised_keys[0]], int(example[info.supervised_keys[1]])
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from pu_keras.classifier import Classifier
 from pu_keras.data.batches import Batches
-from pu_keras.data.pudata import PUData
 from pu_keras.files import atomic
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.base import Method
@@ -75,7 +74,7 @@ class Experiment:
         settings, problem = self.settings, self.problem
         if settings.method.name == builders.AUTO:
             budget = 1.0 if settings.limit else None
-            self.classifier = train(PUData(problem.whole), seed=settings.seed, time_budget=budget)
+            self.classifier = train(problem.whole, seed=settings.seed, time_budget=budget)
             return self
         entry = builders.entry_of(settings, self.added)
         batches = batches_for(settings, problem, entry.supervised)
@@ -106,7 +105,7 @@ class Experiment:
         settings, valid = self.settings, self.problem.valid
         # A short run on vectors would spend more time compiling than XLA saves.
         short = (
-            settings.schedule.epochs * len(batches) < 1500 and len(batches.sample.spec.shape) == 1
+            settings.schedule.epochs * len(batches) < 1500 and len(batches.data.encoder.shape) == 1
         )
         model.compile(builders.optimizer(settings.schedule, len(batches)), jit_compile=not short)
         callbacks: list[keras.callbacks.Callback] = []
@@ -122,7 +121,7 @@ class Experiment:
             held = held_out_batches(valid, settings.seed)
         self._fit("classifier", model, batches, epochs, None, held, *callbacks)
         # Without calibration, the rows only give the estimates that a classifier carries.
-        rows = PUData(self.problem.train if valid is None else valid)
+        rows = self.problem.train if valid is None else valid
         self.classifier = model.to_classifier(rows, calibrate=settings.method.calibrate)
 
     def _fit(

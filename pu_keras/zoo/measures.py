@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from pu_keras.classifier import Classifier
 from pu_keras.data.batches import Batches
-from pu_keras.data.pudata import PUData, sample_of
+from pu_keras.data.pudata import PUData
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.supervised import PN
 from pu_keras.report import plots
@@ -66,13 +66,16 @@ def of_generator(gan: Adversarial, problem: Problem, limit: int | None) -> dict[
     keras.utils.set_random_seed(0)
     judge = PN(NETWORKS["compact"](encoder.shape))
     judge.compile(keras.optimizers.Adam(cosine(3e-3, steps)))
-    sample = sample_of(labeled).encoded_by(encoder)
-    judge.fit(Batches(sample, 64, 0, steps, negative=problem.negatives).dataset(), verbose=0)
+    data = labeled.encoded_by(encoder)
+    judge.fit(Batches(data, 64, 0, steps, negative=problem.negatives).dataset(), verbose=0)
 
     def called(rows: np.ndarray) -> np.ndarray:
         return judge.predict(rows, batch_size=250, verbose=0).ravel() >= 0.5
 
-    right = called(encoder(problem.x_test.astype(encoder.spec.dtype))) == problem.y_test
+    right = (
+        called(encoder(problem.x_test.astype(encoder.spec.tensors["input"].dtype)))
+        == problem.y_test
+    )
     return {
         "generated_positive": called(gan.generate(256 if limit else 2000)).mean(),
         "judge_accuracy": right.mean(),

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pu_keras.data.pudata import PUData, sample_of
-from pu_keras.data.sample import CASE_CONTROL, Sample
+from pu_keras.data.pudata import PUData
+from pu_keras.data.scenarios import CASE_CONTROL
 from pu_keras.errors import PUError
 from pu_keras.zoo import datasets
 from pu_keras.zoo.settings import Settings
@@ -19,9 +19,9 @@ class Problem:
     The true classes, `y` and `y_test`, are for measuring and for the supervised references.
     """
 
-    whole: Sample
-    train: Sample
-    valid: Sample | None
+    whole: PUData
+    train: PUData
+    valid: PUData | None
     prior: float
     x: np.ndarray
     y: np.ndarray
@@ -31,7 +31,7 @@ class Problem:
 
     @property
     def negatives(self) -> np.ndarray:
-        return self.x[self.y == 0].astype(self.train.spec.dtype)
+        return self.x[self.y == 0].astype(self.train.spec.tensors["input"].dtype)
 
 
 def pose(settings: Settings, root: Path | None) -> Problem:
@@ -54,12 +54,12 @@ def pose(settings: Settings, root: Path | None) -> Problem:
 
     x, y = binary(labeled.x, labeled.y)
     protocol = split.model_dump(exclude={"held_out"})
-    whole = sample_of(
-        PUData.simulate(x, y == 1, scenario=CASE_CONTROL, seed=settings.seed, **protocol)
+    whole = PUData.simulate(x, y == 1, scenario=CASE_CONTROL, seed=settings.seed, **protocol)
+    train, valid = (
+        whole.split(split.held_out, seed=settings.seed) if split.held_out else (whole, None)
     )
-    train, valid = whole.split(split.held_out, settings.seed) if split.held_out else (whole, None)
     if data.name not in datasets.POINTS:
-        train = train.encoded_by(train.encoded_by(None).fit_encoder("standard"))
+        train = train.encoded_by(train.encoded_by(None).fit_encoder(standardized=True))
     valid = None if valid is None else valid.encoded_by(train.encoder)
     prior = split.prior or float(y[y >= 0].mean())
     test = binary(labeled.x_test, labeled.y_test)

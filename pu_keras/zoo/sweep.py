@@ -173,7 +173,7 @@ class Sweep:
         else:
             assert gan is not None
             metrics = measures.of_generator(gan, problem, experiment.settings.limit)
-            if problem.train.spec.kind == "image":
+            if len(problem.train.encoder.shape) == 3:
                 with atomic(self.folder / f"{name}.png", overwrite=True) as draft:
                     Image.fromarray(measures.picture(gan).squeeze()).save(draft, optimize=True)
             else:

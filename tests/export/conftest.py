@@ -10,10 +10,10 @@ from PIL import Image
 from sklearn.ensemble import ExtraTreesRegressor
 
 import pu_keras as pu
-from pu_keras.classifier.parts import Parts, chain
-from pu_keras.inputs import readers
-from pu_keras.inputs.encoding import fit_encoder, to_raw, with_vocabularies
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.array.spec import ArraySpec
+from pu_keras.inputs.encoding import Encoder, fit_columns, scorer_of
+from pu_keras.inputs.image.spec import ImageSpec
+from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.networks.trees import Tree, Trees
@@ -28,7 +28,7 @@ def _assemble(spec, scorer, rows):
     middle, deviation = float(central[widest : widest + 2].mean()), float(scores.std())
     calibration = Calibration((middle - deviation, middle, middle + deviation), (-1.5, 0.0, 2.0))
     held = HeldOut(scores[::2], scores[1::2])
-    return pu.Classifier(Parts(scorer, spec, "test", calibration, 0.4, True, held, rows))
+    return pu.Classifier(scorer, spec, AtRandom(held, 0.4, True), calibration, "test", rows=rows)
 
 
 def _pictures(count, shape):
@@ -58,9 +58,9 @@ def array_rows():
 @pytest.fixture(scope="session")
 def array_classifier(array_rows):
     keras.utils.set_random_seed(0)
-    spec = InputSpec("array", (5,))
+    spec = ArraySpec((5,))
     network = pu.networks.mlp((5,), (32,), dropout=0.3, batch_norm=True)
-    return _assemble(spec, chain(spec, network), array_rows)
+    return _assemble(spec, scorer_of(spec, network), array_rows)
 
 
 @pytest.fixture(scope="session")
@@ -72,7 +72,7 @@ def image_rows():
 def image_classifier(image_rows):
     """An average of three convnets."""
     keras.utils.set_random_seed(0)
-    spec = InputSpec("image", image_rows.shape[1:])
+    spec = ImageSpec(image_rows.shape[1:])
     raw = keras.Input(spec.shape, dtype="uint8")
     x = layers.Rescaling(1 / 255)(raw)
     mean = layers.Average()(
@@ -110,18 +110,15 @@ def table_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def table_rows(table_file):
     """The table's spec and its raw rows."""
-    options = readers.TableOptions(kinds={"id": "ignore"})
-    inputs = readers.read_training_table(table_file, label="y", options=options).inputs
-    rows = inputs.rows[np.arange(len(inputs.rows))]
-    spec = with_vocabularies(inputs.spec, inputs.levels, rows)
-    return spec, to_raw(spec, inputs.levels, rows)
+    data = pu.PUData.from_table(table_file, label="y", kinds={"id": "ignore"})
+    return data.spec, data.raw(np.arange(len(data)))
 
 
 @pytest.fixture(scope="session")
 def forest(table_rows):
     """Layers whose answer hangs on exact values: 99999 against 99998, and missing against known."""
     spec, rows = table_rows
-    encoder = fit_encoder(spec, rows, "raw")
+    encoder = Encoder(spec, fit_columns(rows, "trees", spec.columns))
     target = 2.0 * (rows[:, 1] == 99999) + np.isnan(rows[:, 0]) + (rows[:, 5] > 18600)
     fitted = ExtraTreesRegressor(5, max_depth=8, random_state=0).fit(encoder(rows).copy(), target)
     trees = [
@@ -139,7 +136,7 @@ def table_classifier(table_rows, forest):
     raw = keras.Input(spec.shape)
     members = [forest[1](forest[0](raw))]
     for style in ("standard", "bins"):
-        encoder = fit_encoder(spec, rows, style)
+        encoder = Encoder(spec, fit_columns(rows, style, spec.columns))
         network = keras.Sequential([encoder.layer, pu.networks.mlp(encoder.shape, (32, 32))])
         members.append(network(raw))
     total = layers.Add()([layers.Rescaling(0.7, 0.1)(member) for member in members])

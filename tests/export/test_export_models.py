@@ -6,8 +6,8 @@ import pytest
 from keras import layers
 
 import pu_keras as pu
-from pu_keras.classifier.parts import chain
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.encoding import scorer_of
+from pu_keras.inputs.image.spec import ImageSpec
 from pu_keras.networks import pretrained
 
 
@@ -54,9 +54,9 @@ def test_mixed_precision_with_spectral_normalization(blobs, tmp_path):
 
 def photo_classifier(assemble, embedder, rows):
     keras.utils.set_random_seed(0)
-    spec = InputSpec("image", rows.shape[1:])
+    spec = ImageSpec(rows.shape[1:])
     head = pu.networks.mlp(embedder.output.shape[1:], (16,))
-    return assemble(spec, chain(spec, layers.Rescaling(1 / 255), embedder, head), rows)
+    return assemble(spec, scorer_of(spec, layers.Rescaling(1 / 255), embedder, head), rows)
 
 
 def test_a_pretrained_convnet(assemble, pictures, tmp_path):

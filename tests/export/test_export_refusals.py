@@ -6,11 +6,11 @@ import pytest
 import tensorflow as tf
 
 import pu_keras as pu
-from pu_keras.classifier.parts import chain
 from pu_keras.export import agreement, tflite
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.array.spec import ArraySpec
+from pu_keras.inputs.encoding import scorer_of
 
-SPEC = InputSpec("array", (5,))
+SPEC = ArraySpec((5,))
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_private_classifier_needs_data_for_int8_only(
 @pytest.mark.parametrize("name", ["m.tflite", "served"])
 def test_a_network_whose_answer_depends_on_the_batch(assemble, array_rows, tmp_path, name):
     centred = keras.layers.Lambda(lambda x: x[:, :1] - tf.reduce_mean(x))
-    classifier = assemble(SPEC, chain(SPEC, centred), array_rows)
+    classifier = assemble(SPEC, scorer_of(SPEC, centred), array_rows)
     with pytest.raises(pu.PUError, match=r"failed its check.*a probability differs"):
         classifier.export(tmp_path / "new" / name)
     assert not list(tmp_path.iterdir())
@@ -73,7 +73,7 @@ def test_a_file_that_does_not_run_replaces_nothing(array_classifier, tmp_path, m
 def test_an_operation_that_tflite_lacks_is_named(assemble, array_rows, tmp_path):
     odd = keras.layers.Lambda(lambda x: tf.math.bessel_i0e(x[:, :1]))
     with pytest.raises(pu.PUError, match=r"no built-in operation for tf.BesselI0e"):
-        assemble(SPEC, chain(SPEC, odd), array_rows).export(tmp_path / "m.tflite")
+        assemble(SPEC, scorer_of(SPEC, odd), array_rows).export(tmp_path / "m.tflite")
     assert not list(tmp_path.iterdir())
 
 

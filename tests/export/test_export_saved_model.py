@@ -12,11 +12,13 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from PIL import ExifTags, Image
 
 from pu_keras import PUError
-from pu_keras.export import description, saved_model
-from pu_keras.inputs import readers
+from pu_keras.export import saved_model
 from pu_keras.inputs.image import serving as images
-from pu_keras.inputs.spec import Column, InputSpec
+from pu_keras.inputs.image.files import iter_images
+from pu_keras.inputs.spec import Column
 from pu_keras.inputs.table import serving as columns
+from pu_keras.inputs.table.cells import normal_form
+from pu_keras.inputs.table.spec import TableSpec
 
 PERSON = {
     "Age": 31.5,
@@ -93,16 +95,16 @@ def test_dates_follow_the_calendar():
 
 def test_categories_take_the_readers_normal_form():
     cells = ["ÉTÉ", "e\u0301te\u0301", "ΟΔΟΣ", "İz", "-007.00", "0", "00", "1.50", "\tNaN ", "None"]
-    vocabulary = tuple(sorted(set(map(readers.normal_form, cells))))
+    vocabulary = tuple(sorted(set(map(normal_form, cells))))
     codes = columns.to_rows([Column("c", "category", vocabulary)], [tf.constant([*cells, "new"])])
-    expected = [vocabulary.index(readers.normal_form(cell)) + 1 for cell in cells]
+    expected = [vocabulary.index(normal_form(cell)) + 1 for cell in cells]
     np.testing.assert_array_equal(codes[:, 0], [*expected, 0])
 
 
 def test_legal_names_are_kept_and_the_others_stay_distinct():
     names = ["a b", "a_b", "Age", "age", "2020", "größe", "年齢", "性別", "self", "in"]
-    spec = InputSpec("table", (len(names),), tuple(Column(name, "number") for name in names))
-    assert description.tensor_names(spec) == [
+    spec = TableSpec(tuple(Column(name, "number") for name in names))
+    assert columns.tensor_names(spec) == [
         *("a_b_1", "a_b", "Age", "age_4", "column_2020", "gro_e"),
         *("column___", "column____8", "self_", "in_"),
     ]
@@ -132,7 +134,7 @@ def test_image_files_become_the_pixels_that_the_reader_gives(pictures, tmp_path,
         path.write_bytes(content)
 
     shape = (12, 16, channels)
-    expected = next(readers.iter_images(paths, shape)).rows[np.arange(len(paths))]
+    expected = next(iter_images(paths, shape)).rows[np.arange(len(paths))]
     found = tf.function(images.to_pixels, autograph=False)(tf.constant(files), shape)
     difference = np.abs(found.numpy().astype(int) - expected).max(axis=(1, 2, 3))
     assert difference.max() <= 1, difference

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from pu_keras.classifier.parts import chain
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.array.spec import ArraySpec
+from pu_keras.inputs.encoding import scorer_of
+from pu_keras.inputs.registry import spec_from_json
 
 
 def run(path, rows):
@@ -99,22 +100,22 @@ def test_the_sidecar_describes_the_input_and_the_adjusted_decision(
 
     sidecar = json.loads((tmp_path / "m.tflite.json").read_text())
     assert (sidecar["format_version"], sidecar["prior"], sidecar["threshold"]) == (1, 0.2, 0.3)
-    assert InputSpec.from_json(sidecar["input"]) == table_rows[0]
+    assert spec_from_json(sidecar["input"]) == table_rows[0]
 
 
 def test_trees_alone_stay_float32_and_say_so(assemble, table_rows, forest, tmp_path, capsys):
     spec, rows = table_rows
-    classifier = assemble(spec, chain(spec, *forest), rows)
+    classifier = assemble(spec, scorer_of(spec, *forest), rows)
     assert classifier.export(tmp_path / "m.tflite", quantize="int8").precision == "float32"
     assert "so the file is float32" in capsys.readouterr().err
 
 
 def test_a_network_that_int8_activations_break_gets_int8_weights(assemble, tmp_path, capsys):
     """The score hangs on a small feature, which int8 steps sized for the large one erase."""
-    spec = InputSpec("array", (2,))
+    spec = ArraySpec((2,))
     rows = (np.random.default_rng(0).normal(size=(64, 2)) * [1, 1000]).astype(np.float32)
     hidden, last = keras.layers.Dense(2, "relu"), keras.layers.Dense(1)
-    scorer = chain(spec, hidden, last)
+    scorer = scorer_of(spec, hidden, last)
     hidden.set_weights([np.eye(2), np.array([4.0, 0.0])])
     last.set_weights([np.array([[1.0], [0.0]]), np.zeros(1)])
     result = assemble(spec, scorer, rows).export(tmp_path / "m.tflite", quantize="int8")

@@ -14,8 +14,10 @@ from pu_keras import progress
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike
 from pu_keras.inputs.folders import file_name, list_files
+from pu_keras.inputs.image.spec import ImageSpec
+from pu_keras.inputs.raw import INPUT
 from pu_keras.inputs.rows import CHUNK_BYTES, collect
-from pu_keras.inputs.spec import Inputs, InputSpec
+from pu_keras.inputs.spec import Inputs
 from pu_keras.inputs.table.limits import MAX_PIXELS, MAX_SIDE
 
 Shape = tuple[int, int, int]
@@ -61,7 +63,7 @@ def read_image_folders(
                 raise PUError(f"None of the images in {root} can be read, such as {paths[0].name}.")
 
     rows = collect(chunks())
-    return Inputs(InputSpec("image", shape), rows, kept={"file": _texts(names)}), counts
+    return Inputs(ImageSpec(shape), {INPUT: rows}, kept={"file": _texts(names)}), counts
 
 
 def iter_images(source: PathLike | Sequence[PathLike], shape: Shape) -> Iterator[Inputs]:
@@ -78,10 +80,10 @@ def iter_images(source: PathLike | Sequence[PathLike], shape: Shape) -> Iterator
         root, paths = Path(source).parent, [Path(source)]
     else:
         root, paths = Path(source), list_images(source)
-    spec = InputSpec("image", tuple(shape))
+    spec = ImageSpec(tuple(shape))
     for part, pixels, errors in _decode(paths, shape, "Scoring images", "No score for"):
         names = [file_name(path, root) for path in part]
-        yield Inputs(spec, pixels, kept={"file": _texts(names), "error": _texts(errors)})
+        yield Inputs(spec, {INPUT: pixels}, kept={"file": _texts(names), "error": _texts(errors)})
 
 
 def fit_image(pixels: np.ndarray, shape: Shape) -> np.ndarray:

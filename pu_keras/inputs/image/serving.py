@@ -1,6 +1,17 @@
 """Encoded images as a graph input, brought to pixels as the image reader does it."""
 
+import io
+
+import numpy as np
 import tensorflow as tf
+from PIL import Image
+
+from pu_keras.inputs.image.spec import ImageSpec
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.serving import Feeds, Serving, Signature
+
+BYTES_SIGNATURE, BYTES_INPUT = "serving_bytes", "image_bytes"
+ENCODED_ROWS = 16
 
 _GREY = (19595 / 65536, 38470 / 65536, 7471 / 65536)  # Pillow's weights
 _ORIENTATION_ENTRIES = (  # an EXIF entry up to its value, in both byte orders
@@ -8,6 +19,33 @@ _ORIENTATION_ENTRIES = (  # an EXIF entry up to its value, in both byte orders
     b"\x12\x01\x03\x00\x01\x00\x00\x00",
 )
 _HEADER_BYTES = 2**16
+
+
+class ImageServing(Serving):
+    """A client sends pixels, or the contents of image files to a second signature."""
+
+    spec: ImageSpec
+
+    def signatures(self) -> dict[str, Signature]:
+        signatures = super().signatures()
+        if self.spec.takes_files:
+            inputs = [tf.TensorSpec([None], "string", BYTES_INPUT)]
+            signatures[BYTES_SIGNATURE] = Signature(
+                inputs, lambda files: to_pixels(files, self.spec.shape)
+            )
+        return signatures
+
+    def requests(self, rows: Raw) -> Feeds:
+        feeds = super().requests(rows)
+        if self.spec.takes_files:
+            feeds[BYTES_SIGNATURE] = {BYTES_INPUT: np.array([*map(_png, rows[:ENCODED_ROWS])])}
+        return feeds
+
+
+def _png(image: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(image[..., 0] if image.shape[2] == 1 else image).save(file, "PNG")
+    return file.getvalue()
 
 
 def to_pixels(files: tf.Tensor, shape: tuple[int, ...]) -> tf.Tensor:

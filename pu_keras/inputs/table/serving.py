@@ -1,13 +1,19 @@
 """A table's columns as graph inputs, read as the table reader reads cells."""
 
+import keyword
+import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.serving import SIGNATURE, Feeds, Serving, Signature, require
 from pu_keras.inputs.spec import Column
 from pu_keras.inputs.table.cells import BLANKS, MISSING, NO_VALUE
+from pu_keras.inputs.table.spec import TableSpec
 
 _BLANK = "[" + "".join(rf"\x{{{ord(blank):x}}}" for blank in BLANKS) + "]"
 _DATE = (
@@ -15,6 +21,80 @@ _DATE = (
     r"(?:[t ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
     r" ?(?:z|([+-])(\d\d):?(\d\d)?)?)?$"
 )
+
+
+class TableServing(Serving):
+    """A client sends a tensor for each column."""
+
+    spec: TableSpec
+
+    def signatures(self) -> dict[str, Signature]:
+        columns = self.spec.columns
+        inputs = [
+            tf.TensorSpec([None], "string" if is_text(column) else "float32", name)
+            for column, name in zip(columns, tensor_names(self.spec), strict=True)
+        ]
+        return {SIGNATURE: Signature(inputs, lambda *tensors: to_rows(columns, tensors))}
+
+    def requests(self, rows: Raw) -> Feeds:
+        cells = map(_cells, self.spec.columns, rows.T)
+        return {SIGNATURE: dict(zip(tensor_names(self.spec), cells, strict=True))}
+
+    def details(self) -> dict[str, Any]:
+        names = zip(self.spec.columns, tensor_names(self.spec), strict=True)
+        return {"tensors": {column.name: name for column, name in names}}
+
+    def synthetic_rows(self, count: int) -> Raw:
+        random = np.random.default_rng(0)
+        rows = random.normal(size=(count, *self.spec.shape)).astype(np.float32)
+        for i, column in enumerate(self.spec.columns):
+            if column.kind == "category":
+                rows[:, i] = random.integers(0, len(column.vocabulary) + 1, count)
+                continue
+            if column.kind == "number":
+                rows[:, i] *= 10.0 ** random.integers(0, 4, count)
+            else:
+                rows[:, i] = random.integers(0, 2 if column.kind == "boolean" else 25_000, count)
+            rows[random.random(count) < 0.1, i] = np.nan
+        return rows
+
+
+def tensor_names(spec: TableSpec) -> list[str]:
+    """Each column's name in a SavedModel: its own where that is legal, else one close to it.
+
+    TensorFlow passes inputs as keyword arguments, and tells them apart regardless of case.
+    """
+    wanted = [_legal(column.name) for column in spec.columns]
+    names, taken = [""] * len(wanted), set()
+    for i in sorted(range(len(wanted)), key=lambda i: wanted[i] != spec.columns[i].name):
+        name = wanted[i]
+        while name.lower() in taken:
+            name += f"_{i + 1}"
+        names[i] = name
+        taken.add(name.lower())
+    return names
+
+
+def _legal(name: str) -> str:
+    letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    name = re.sub(r"[^A-Za-z0-9_]", "_", "".join(letters))
+    if not name[:1].isalpha():
+        return f"column_{name}"
+    return f"{name}_" if keyword.iskeyword(name) or name == "self" else name
+
+
+def _cells(column: Column, codes: np.ndarray) -> np.ndarray:
+    if column.kind == "category":
+        unknown = "other"
+        while unknown in column.vocabulary:
+            unknown += "_"
+        values = np.array([value.encode() for value in (unknown, *column.vocabulary)])
+        return values[codes.astype(int)]
+    if column.kind == "date":
+        microseconds = np.rint(np.nan_to_num(codes).astype(np.float64) * 86400e6).astype(np.int64)
+        dates = np.datetime_as_string(microseconds.astype("M8[us]"))
+        return np.where(np.isnan(codes), "", dates).astype(bytes)
+    return codes
 
 
 def is_text(column: Column) -> bool:
@@ -34,12 +114,6 @@ def to_rows(columns: Sequence[Column], tensors: Sequence[tf.Tensor]) -> tf.Tenso
     rows = tf.stack(codes, axis=1)
     require(~tf.math.is_inf(rows), rows, "A number must be finite, or NaN if it is missing.")
     return rows
-
-
-def require(good: tf.Tensor, values: tf.Tensor, rule: str) -> None:
-    """Fails the request unless all `values` are `good`."""
-    received = tf.gather_nd(values, tf.where(~good)[:1])
-    tf.raw_ops.Assert(condition=tf.reduce_all(good), data=[f"{rule} Received:", received])
 
 
 def _trimmed_lower(text: tf.Tensor) -> tf.Tensor:

@@ -10,7 +10,7 @@ import polars as pl
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.rows import Rows
-from pu_keras.inputs.spec import Column, ColumnKind, Inputs, InputSpec
+from pu_keras.inputs.spec import Column, ColumnKind
 from pu_keras.inputs.table import summary
 from pu_keras.inputs.table.cells import quote
 from pu_keras.inputs.table.gathering import Gathered, number_groups
@@ -73,12 +73,6 @@ class TrainingTable:
     def ids(self) -> np.ndarray | None:
         """The original text of each row's id."""
         return None if self.id_name is None else self.kept[self.id_name]
-
-    @property
-    def inputs(self) -> Inputs:
-        """The features."""
-        spec = InputSpec("table", (len(self.columns),), self.columns)
-        return Inputs(spec, self.rows, self.levels, self.kept)
 
 
 def read_training_table(

@@ -20,16 +20,12 @@ import tensorflow as tf
 from scipy.special import expit
 
 from pu_keras import archive, progress
-from pu_keras.classifier.parts import chain
-from pu_keras.inputs.encoding import Encoder
-from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.quality import rates as rates_of
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.networks.copying import dtype_policy, float32_copy
+from pu_keras.learners.base import Member, Task
 from pu_keras.networks.jitter import Jitter
-from pu_keras.training.auto.job import Job
-from pu_keras.training.outcome import CrossFit
 
 HALF_BATCH = 48
 RATE = 4e-3
@@ -43,18 +39,12 @@ SURE, STRENGTH, ERROR = (0.7, 0.97), (0.3, 1.0), (0.065, 0.035)
 the held-out balanced error."""
 
 
-def cross_fit(
-    job: Job,
-    folds: np.ndarray,
-    encoder: Encoder,
-    build: Callable[[], keras.Model],
-    steps: int,
-    budget: float,
-) -> CrossFit:
-    keras.utils.set_random_seed(job.seed)
-    run = _Run(job, folds, encoder, build, max(steps, 30))
+def fit(task: Task, build: Callable[[], keras.Model], steps: int) -> Member:
+    """Trains a network from `build` for each fold, for about `steps` steps."""
+    keras.utils.set_random_seed(task.seed)
+    run = _Run(task, build, steps)
     state = run.resume() or run.begin()
-    deadline, longest = job.start + 0.75 * job.budget(budget), 0.0
+    folds, deadline, longest = task.folds, task.deadline, 0.0
     with progress.bar("Training", state.rounds * run.count, "network") as bar:
         bar.update(len(state.losses) * run.count)
         while len(state.losses) < state.rounds:
@@ -72,19 +62,14 @@ def cross_fit(
     for k in range(run.count):
         run.load(state.best[k])
         scores[folds == k] = run.score(np.flatnonzero(folds == k))
-        networks.append(float32_copy(run.network, encoder.shape))
-        networks[-1].name = f"fold_{k}"
-    with dtype_policy("float32"):
-        features = keras.Input(encoder.shape)
-        mean = keras.layers.Average()([network(features) for network in networks])
-        scorer = chain(encoder.spec, encoder.layer, keras.Model(features, mean, name="folds"))
+        networks.append(run.network.get_weights())
     choices = {
         "network": f"{run.count} convnets of {run.network.count_params():,} weights, from scratch",
         "augmentation": run.augmentation(),
         "ease": round(state.ease, 2),
         "round_kept": f"{state.kept} of {len(state.losses)}, of {run.length} steps each",
     }
-    return CrossFit(scorer, scores, choices, {"Held-out loss": {"self-training": state.losses}})
+    return Member(scores, networks, state.losses, choices)
 
 
 @dataclass
@@ -103,21 +88,13 @@ class _State:
 class _Run:
     """One compiled network, into which each fold's variables are loaded in turn."""
 
-    def __init__(
-        self,
-        job: Job,
-        folds: np.ndarray,
-        encoder: Encoder,
-        build: Callable[[], keras.Model],
-        steps: int,
-    ):
-        self.job, self.sample, self.folds, self.build = job, job.sample, folds, build
-        self.count = int(folds.max()) + 1
-        self.rounds = max(2 if job.quick else 4, round(steps / ROUND_STEPS))
+    def __init__(self, task: Task, build: Callable[[], keras.Model], steps: int):
+        self.task, self.folds, self.count, self.build = task, task.folds, task.count, build
+        self.rounds = max(2 if task.limits.quick else 4, round(steps / ROUND_STEPS))
         self.length = steps // self.rounds
         # A network soon knows a few positives by heart, and then ranks no others. So it gets short
         # rounds, which bring in positives from U before that, and full augmentation.
-        labeled = len(job.sample.positive)
+        labeled = int(task.labeled.sum())
         self.scarce = labeled < SCARCE
         if self.scarce:
             self.length = min(self.length, max(15, labeled // 4))
@@ -131,22 +108,20 @@ class _Run:
         self.variables = [*network.variables, *optimizer.variables]
         targets = np.repeat([[0.98], [0.02]], HALF_BATCH, axis=0).astype(np.float32)
 
-        def step(raw: tf.Tensor) -> None:
+        def step(images: tf.Tensor) -> None:
             with tf.GradientTape() as tape:
-                logits = network(encoder.layer(raw), training=True)
+                logits = network(images, training=True)
                 loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(targets, logits))
                 loss = optimizer.scale_loss(loss)
             optimizer.apply(tape.gradient(loss, network.trainable_variables))
 
         self.step = tf.function(step, jit_compile=True, autograph=False)
-        self.infer = tf.function(
-            lambda raw: network(encoder.layer(raw)), jit_compile=True, autograph=False
-        )
-        random = np.random.default_rng(job.seed)
+        self.infer = tf.function(lambda images: network(images), jit_compile=True, autograph=False)
+        random = np.random.default_rng(task.seed)
         self.watched = [
             np.concatenate(
                 [
-                    random.permutation(np.flatnonzero((folds == k) & side))[:WATCHED]
+                    random.permutation(np.flatnonzero((self.folds == k) & side))[:WATCHED]
                     for side in self.sides
                 ]
             )
@@ -155,7 +130,7 @@ class _Run:
 
     @property
     def sides(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.sample.labeled, ~self.sample.labeled
+        return self.task.labeled, ~self.task.labeled
 
     def load(self, values: list[np.ndarray]) -> None:
         for variable, value in zip(self.variables, values, strict=True):
@@ -167,14 +142,14 @@ class _Run:
     def score(self, positions: np.ndarray, mirrored: bool = False) -> np.ndarray:
         scores = [np.empty(0)]
         for start in range(0, len(positions), 128):
-            raw = self.sample.raw(np.resize(positions[start : start + 128], 128))
-            scores.append(self.infer(raw[:, :, ::-1] if mirrored else raw).numpy().ravel())
+            images = self.task.x[np.resize(positions[start : start + 128], 128)]
+            scores.append(self.infer(images[:, :, ::-1] if mirrored else images).numpy().ravel())
         return np.concatenate(scores)[: len(positions)]
 
     def begin(self) -> _State:
         """New weights for each fold, and the augmentation that a trial on one fold supports."""
         blank, states = self.dump(), []
-        strength, mirror = (1.0, 0.0) if self.job.quick else self._try_augmentation(blank)
+        strength, mirror = (1.0, 0.0) if self.task.limits.quick else self._try_augmentation(blank)
         for _ in range(self.count):
             self.load(blank)
             self.network.set_weights(self.build().get_weights())
@@ -184,18 +159,18 @@ class _Run:
 
     def _try_augmentation(self, blank: list[np.ndarray]) -> tuple[float, float]:
         """Jitter slows early learning and pays later, so it goes only if it costs most signal."""
-        labeled = self.sample.labeled[self.watched[0]]
+        labeled = self.task.labeled[self.watched[0]]
         if labeled.all() or labeled.sum() < 5:
             return 1.0, 0.0
-        nothing = blend(np.zeros(len(labeled)), labeled).loss
+        nothing = fit_labels(np.zeros(len(labeled)), labeled).loss
         gains = []
         for strength in (0.0, 1.0):
             self.load(blank)
             self.jitter.strength.assign(strength)
             rates = RATE / 2 * np.hanning(min(120, 2 * self.length))
-            self._train(0, rates, np.random.default_rng(self.job.seed))
-            gains.append(nothing - blend(self.score(self.watched[0]), labeled).loss)
-        mirrored = nothing - blend(self.score(self.watched[0], mirrored=True), labeled).loss
+            self._train(0, rates, np.random.default_rng(self.task.seed))
+            gains.append(nothing - fit_labels(self.score(self.watched[0]), labeled).loss)
+        mirrored = nothing - fit_labels(self.score(self.watched[0], mirrored=True), labeled).loss
         return float(gains[1] > 0.3 * gains[0]), float(mirrored > 0.95 * gains[1] > 0)
 
     def augmentation(self) -> str:
@@ -210,7 +185,7 @@ class _Run:
         rates = RATE * np.minimum(passed / 0.03, np.minimum(1, 1.6 * (1 - passed) + 0.01))
         for k in range(self.count):
             self.load(state.current[k])
-            random = np.random.default_rng([self.job.seed, done, k])
+            random = np.random.default_rng([self.task.seed, done, k])
             if self.jitter.strength.numpy():
                 boldness = max(state.ease, 0.35 * (state.rounds > self.rounds), self.scarce)
                 self.jitter.strength.assign(np.interp(boldness, (0, 1), STRENGTH))
@@ -218,7 +193,7 @@ class _Run:
             state.current[k] = self.dump()
             scores.append(self.score(self.watched[k]))
             bar.update()
-        found, labeled = np.concatenate(scores), self.sample.labeled[np.concatenate(self.watched)]
+        found, labeled = np.concatenate(scores), self.task.labeled[np.concatenate(self.watched)]
         held = HeldOut(found[labeled], found[~labeled])
         state.hidden_share = min(point_prior(held), 0.95)
         balanced = rates_of(*held.shares_above(held.positive), state.hidden_share, target=0.5)
@@ -227,7 +202,7 @@ class _Run:
         if done == 3 and self.rounds >= 7 and state.ease < 0.1 and not self.scarce:  # a hard task
             state.rounds = max(self.rounds, min(round(1.8 * self.rounds), 14))
             bar.total = state.rounds * self.count
-        state.losses.append(blend(found, labeled).loss)
+        state.losses.append(fit_labels(found, labeled).loss)
         # Later rounds win ties: this likelihood sees little of the few rows that they put right.
         if state.losses[-1] < min(state.losses) + 0.01 + 5 / len(found):
             state.best, state.kept = list(state.current), done + 1
@@ -261,10 +236,10 @@ class _Run:
                 positives = np.where(random.random(shape) < share, found, positives)
         for rate, rows in zip(rates, np.hstack([positives, negatives]), strict=True):
             self.adam.learning_rate = rate
-            self.step(self.sample.raw(rows))
+            self.step(self.task.x[rows])
 
     def save(self, state: _State) -> None:
-        if path := self.job.path("rounds"):
+        if path := self.task.checkpoint:
             facts: dict[str, Any] = {
                 "losses": state.losses,
                 "hidden_share": state.hidden_share,
@@ -277,7 +252,7 @@ class _Run:
             )
 
     def resume(self) -> _State | None:
-        path = self.job.path("rounds")
+        path = self.task.checkpoint
         if path is None or not path.exists():
             return None
         arrays, facts = archive.read(path)

@@ -7,15 +7,16 @@ from itertools import pairwise
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.labeling.likelihood import blend
-from pu_keras.training.auto.members import Member, Problem
+from pu_keras.labeling.likelihood import fit_labels, label_losses
+from pu_keras.learners.base import Member, Task
+from pu_keras.learners.dense import DenseLearner
 
 HALF_BATCH = 64
 CHUNK = 25
 
 
 @dataclass(frozen=True)
-class Neural:
+class Neural(DenseLearner):
     """A ReLU network and how to train it. `sparsity` is an L1 penalty on the first layer.
 
     With `features`, each fold's network reads only that many: those in which its own training rows'
@@ -30,20 +31,25 @@ class Neural:
     dropout: float = 0.0
     features: int | None = None
 
-    def __call__(self, problem: Problem, size: float, deadline: float) -> Member:
-        recipe, width = self, problem.x.shape[1]
+    def suits(self, shape: tuple[int, ...]) -> bool:
+        return self.features is None or shape[0] > 2.5 * self.features
+
+    def fit(self, task: Task) -> Member:
+        recipe, width, size = self, task.x.shape[1], task.size
         while (
             recipe.units[:1] > (4,) and 4 * (width + recipe.units[0] + 3) * recipe.units[0] > size
         ):
             recipe = replace(recipe, units=tuple(n // 2 for n in recipe.units))
-        return _train(problem, recipe, deadline)
+        return _train(task, recipe, task.deadline)
 
 
-def _train(problem: Problem, recipe: Neural, deadline: float) -> Member:
-    """Descends `blend`'s loss, and keeps the averaged weights that do best out of fold."""
-    x, labeled, folds, count = problem.x, problem.labeled, problem.folds, problem.count
-    random = np.random.default_rng(problem.seed)
-    chosen = [_telling(x[folds != k], labeled[folds != k], recipe.features) for k in range(count)]
+def _train(task: Task, recipe: Neural, deadline: float) -> Member:
+    """Descends the labels' likelihood, and keeps the averaged weights that do best out of fold."""
+    x, labeled, folds, count = task.x, task.labeled, task.folds, task.count
+    random = np.random.default_rng(task.seed)
+    chosen = [
+        _most_different(x[folds != k], labeled[folds != k], recipe.features) for k in range(count)
+    ]
     stack = _Stack([len(chosen[0]), *recipe.units, 1], chosen, recipe, random)
     pools = [
         [np.flatnonzero((folds != k) & side) for side in (labeled, ~labeled)] for k in range(count)
@@ -61,7 +67,7 @@ def _train(problem: Problem, recipe: Neural, deadline: float) -> Member:
             scores = np.zeros(len(x))
             for k in range(count):
                 scores[folds == k] = _forward([w[k] for w in weights], held[k])
-            curve.append(blend(scores, labeled).loss)
+            curve.append(fit_labels(scores, labeled).loss)
             if curve[-1] == min(curve):
                 best, best_scores = weights, scores
             if late or (len(curve) - np.argmin(curve) > 4 and chunk >= 12):
@@ -72,10 +78,10 @@ def _train(problem: Problem, recipe: Neural, deadline: float) -> Member:
     ]
     for k, model in enumerate(models):
         model[0][chosen[k]] = best[0][k]
-    return Member("dense", best_scores, models, curve)
+    return Member(best_scores, models, curve)
 
 
-def _telling(x: np.ndarray, labeled: np.ndarray, count: int | None) -> np.ndarray:
+def _most_different(x: np.ndarray, labeled: np.ndarray, count: int | None) -> np.ndarray:
     """The `count` standardized features whose mean or spread differs most between the two sides."""
     if count is None:
         return np.arange(x.shape[1])
@@ -130,9 +136,7 @@ class _Stack:
             for i in range(0, len(self.weights), 2):
                 x = (tf.nn.relu(x) if i else x) @ self.weights[i] + self.weights[i + 1]
             z_p, z_u = x[:, :HALF_BATCH, 0], x[:, HALF_BATCH:, 0]
-            # -log(c·σ(z)) for labeled rows and -log(1 − c·σ(z)) for the rest, with c = σ(ceiling).
-            labeled = tf.nn.softplus(-z_p) + tf.nn.softplus(-self.ceiling)
-            other = tf.nn.softplus(z_u) - tf.nn.softplus(z_u - tf.nn.softplus(self.ceiling))
+            labeled, other = label_losses(z_p, z_u, self.ceiling, tf.nn.softplus)
             loss = tf.reduce_sum(labeled + other) / (2 * HALF_BATCH)
             loss += recipe.sparsity * tf.reduce_sum(tf.abs(self.weights[0]))
         rate = recipe.rate * tf.sqrt(1 - 0.99**step) / (1 - 0.9**step)

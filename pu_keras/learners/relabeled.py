@@ -8,14 +8,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from pu_keras.labeling.likelihood import blend
+from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.training.auto.members import Member, Problem
+from pu_keras.learners.base import Member, Task
+from pu_keras.learners.dense import DenseLearner
 
 
 @dataclass(frozen=True)
-class Relabeled:
+class Relabeled(DenseLearner):
     """Logistic regression on P against U, and then on the labels that it last gave U.
 
     Pretrained embeddings fall into clusters, so the many unlabeled rows place the border better
@@ -24,11 +25,11 @@ class Relabeled:
 
     rounds: int = 6
 
-    def __call__(self, problem: Problem, size: float, deadline: float) -> Member:
-        x, labeled, folds = problem.x, problem.labeled, problem.folds
+    def fit(self, task: Task) -> Member:
+        x, labeled, folds = task.x, task.labeled, task.folds
         models = [
             LogisticRegression(class_weight="balanced", max_iter=25, warm_start=True)
-            for _ in range(problem.count)
+            for _ in range(task.count)
         ]
         scores, curve, share = np.zeros(len(x)), [], 0.0
         for done in range(self.rounds):
@@ -47,9 +48,9 @@ class Relabeled:
                         x[rows], positive[rows], np.where(labeled[rows], 5.0 if done else 1.0, 1.0)
                     )
                 scores[folds == k] = model.decision_function(x[folds == k])
-            curve.append(blend(scores, labeled).loss)
+            curve.append(fit_labels(scores, labeled).loss)
             share = min(point_prior(HeldOut(scores[labeled], scores[~labeled])), 0.95)
-            if time.monotonic() > deadline:
+            if time.monotonic() > task.deadline:
                 break
         weights = [[m.coef_.T.astype(np.float32), m.intercept_.astype(np.float32)] for m in models]
-        return Member("dense", scores, weights, curve)
+        return Member(scores, weights, curve)

@@ -1,0 +1,39 @@
+"""The last layer of a classifier."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pu_keras.labeling.calibration import Calibration, ramp_limits
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class Decision(keras.layers.Layer):
+    """From a score to `probability` and `prediction`. See `Calibration`."""
+
+    def __init__(self, knots: list[float], values: list[float], threshold: float, **kwargs: Any):
+        super().__init__(**kwargs)
+        self.calibration = Calibration(tuple(knots), tuple(values))
+        self.threshold = threshold
+
+    def call(self, score: tf.Tensor) -> dict[str, tf.Tensor]:
+        knots = np.array(self.calibration.knots)
+        starts, slopes, low, high = (
+            value.astype(np.float32)
+            for value in (knots[:-1], self.calibration.slopes, *ramp_limits(knots))
+        )
+        along = tf.minimum(tf.maximum(score - starts, low), high)
+        probability = tf.sigmoid(self.calibration.values[0] + tf.reduce_sum(along * slopes, axis=1))
+        prediction = tf.cast(probability >= self.threshold, "int32")
+        return {"probability": probability, "prediction": prediction}
+
+    def get_config(self) -> dict[str, Any]:
+        knots, values = list(self.calibration.knots), list(self.calibration.values)
+        return {
+            **super().get_config(),
+            "knots": knots,
+            "values": values,
+            "threshold": self.threshold,
+        }

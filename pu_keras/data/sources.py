@@ -1,0 +1,195 @@
+"""From what users give, to the rows and labels that a `PUData` is made of."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pu_keras import progress
+from pu_keras.errors import PUError
+from pu_keras.inputs import datasets, raw, registry
+from pu_keras.inputs.array.checks import as_rows
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Reading, Sources, is_npy, is_path
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.table.labels import parse_labels, parse_signed_labels
+from pu_keras.inputs.table.sources import is_table
+
+
+def present(values: dict[str, Any]) -> dict[str, Any]:
+    """The entries that aren't None."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def read(sources: Sources, options: dict[str, Any]) -> Reading:
+    """Reads sources of one kind, with options that this kind takes."""
+    opened = {role: _opened(role, source) for role, source in sources.items()}
+    kinds = {role: registry.claiming(source) for role, source in opened.items()}
+    kind = next(iter(kinds.values()))
+    if any(other is not kind for other in kinds.values()):
+        names = {role: s if is_path(s) else f"`{role}`" for role, s in sources.items()}
+        found = " and ".join(f"{names[role]} is {kinds[role].description}" for role in sources)
+        raise PUError(f"All inputs must be of one kind, but {found}.")
+    known = {name for each in registry.KINDS for name in each.options}
+    for name in options:
+        if name not in known:
+            listed = ", ".join(map(repr, kind.options))
+            raise PUError(f"An option must be one of {listed}. Received: {name!r}")
+        if name not in kind.options:
+            raise PUError(f"`{name}` has no effect on {kind.description}. Leave it out.")
+    return kind.read(opened, **options)
+
+
+def _opened(role: str, source: Any) -> Any:
+    """The source in the form that kinds recognize: anything that holds numbers becomes rows."""
+    name = "x" if role == "rows" else role
+    if datasets.is_dataset(source):
+        source = datasets.dataset_rows(name, source)
+    if is_path(source):
+        return as_rows(name, source) if is_npy(source) else source
+    if isinstance(source, Mapping) or is_table(source) or _holds_strings(source):
+        return source
+    return as_rows(name, source)
+
+
+def _holds_strings(source: Any) -> bool:
+    """Whether `source` is a list, an array or a series with one string for each row."""
+    if not isinstance(source, list | tuple) and len(getattr(source, "shape", ())) != 1:
+        return False
+    return any(isinstance(value, str | bytes) for value in source)
+
+
+def as_arrays(sources: Sources) -> Sources:
+    """The sources, where a file that isn't named like a table must be a NumPy file."""
+    return {
+        role: as_rows(role, s) if is_path(s) and not (is_table(s) or is_npy(s)) else s
+        for role, s in present(sources).items()
+    }
+
+
+def from_datasets(sources: Sources) -> Sources:
+    """The rows of `tf.data` data sets."""
+    return {role: datasets.dataset_rows(role, source) for role, source in present(sources).items()}
+
+
+def check_tables(sources: Sources, options: dict[str, Any]) -> None:
+    """Refuses what can't be a table, and one table without anything to label it."""
+    for source in present(sources).values():
+        if is_path(source) and Path(source).is_dir():
+            raise PUError(f"{source} is not a regular file, so it can't be read as a table.")
+        if not is_path(source) and not is_table(source):
+            raise PUError(
+                "A table must be a path, a pandas frame or a polars frame. "
+                f"Received: {type(source).__name__}"
+            )
+    if "rows" in sources and options["label"] is None and options["positive_ids"] is None:
+        raise PUError(
+            "Give either one table and its label column (--label, `label` in Python), or a table "
+            "of positives and a table of unlabeled rows. Received: label=None and one table."
+        )
+
+
+def check_folders(sources: Sources) -> None:
+    """Refuses what isn't a folder."""
+    for folder in map(Path, present(sources).values()):
+        if not folder.is_dir():
+            problem = "is not a folder" if folder.exists() else "does not exist"
+            raise PUError(f"{folder} {problem}. A folder of files is needed.")
+
+
+def origin(sources: Sources, scenario: str, options: dict[str, Any]) -> dict[str, Any] | None:
+    """What `PUData.read` needs to read the same files again, as JSON. None unless all are files."""
+    if not all(map(is_path, sources.values())):
+        return None
+    paths = {role: str(Path(source).absolute()) for role, source in sources.items()}
+    if is_path(options.get("positive_ids")):
+        options = options | {"positive_ids": Path(options["positive_ids"]).absolute()}
+    plain = json.loads(json.dumps(options, default=_as_json))
+    return {"sources": paths, "scenario": scenario, "options": plain}
+
+
+def _as_json(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if hasattr(value, "__iter__") else str(value)
+
+
+def with_labels(
+    reading: Reading,
+    labels: Any,
+    positive_value: Any,
+    negative_value: Any,
+    groups: Any,
+    times: Any,
+    ids: Any,
+) -> Reading:
+    """The rows with what was given beside them. See `PUData.from_labels`."""
+    labels = parse_signed_labels(labels, positive_value, negative_value)
+    count = len(reading.inputs)
+    for name, values in {"labels": labels, "groups": groups, "times": times, "ids": ids}.items():
+        if values is not None and np.shape(values) != (count,):
+            raise PUError(
+                f"`{name}` must have one entry for each of the {count} rows. "
+                f"Received shape: {np.shape(values)}"
+            )
+    if groups is not None:
+        groups = np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
+    inputs = reading.inputs
+    if ids is not None:
+        inputs = replace(inputs, kept={"id": _as_ids(ids), **inputs.kept}, id_name="id")
+    return replace(reading, inputs=inputs, labels=labels, groups=groups, times=_as_times(times))
+
+
+def _as_ids(ids: Any) -> np.ndarray:
+    ids = np.array([str(value) for value in np.asarray(ids)], np.dtypes.StringDType())
+    values, counts = np.unique(ids, return_counts=True)
+    if counts.max() > 1:
+        raise PUError(f"`ids` must name each row once. Received twice: {values[counts.argmax()]!r}")
+    return ids
+
+
+def _as_times(times: Any) -> np.ndarray | None:
+    if times is None:
+        return None
+    times = np.asarray(times)
+    if times.dtype.kind not in "iufM" or not np.isfinite(times).all():
+        raise PUError(f"`times` must be numbers or datetime64, none missing. Received: {times!r}")
+    return np.unique(times, return_inverse=True)[1].astype(float)
+
+
+def truth_of(y: Any, count: int) -> np.ndarray:
+    """Which of `count` rows are positive, from their true labels."""
+    truth = parse_labels(y, name="y")
+    if len(truth) != count:
+        raise PUError(f"`y` must have one entry for each of the {count} rows: {len(truth)}")
+    return truth
+
+
+def negatives(source: Any, spec: InputSpec) -> raw.Raw:
+    """Negatives that were given beside the data, as raw rows of its `spec`."""
+    try:
+        return raw.join([chunk.raw for chunk in registry.read_new(spec, source)])
+    except PUError as error:
+        raise PUError(f"`negative` must hold {spec.layout()}. {error}") from None
+
+
+def settle_negatives(reading: Reading, contents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and those rows from the source of negatives that stand nowhere else.
+
+    A cleared case is often still in the unlabeled input. It is then marked there, where it keeps
+    its place in the population. Without ids, which the reader has matched already, that takes the
+    one unlabeled row with the same contents.
+    """
+    labels, inside = reading.labels.copy(), len(reading.labels) - reading.extra_negatives
+    extra = np.arange(inside, len(labels))
+    if not len(extra) or reading.inputs.id_name is not None:
+        return labels, extra
+    values, counts = np.unique(contents[:inside][labels[:inside] == UNKNOWN], return_counts=True)
+    found = np.isin(contents[extra], values[counts == 1])
+    labels[np.isin(contents, contents[extra[found]]) & (labels == UNKNOWN)] = NEGATIVE
+    both = np.isin(contents[extra], contents[labels == POSITIVE]).sum()
+    if both:
+        progress.say(f"Warning: {both:,} of the known negatives are also labeled as positives.")
+    return labels, extra[~found]

@@ -1,0 +1,117 @@
+"""`InputKind`: how one kind of input is recognized, read and served."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pu_keras.errors import PUError
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.spec import Inputs, InputSpec
+
+if TYPE_CHECKING:
+    from pu_keras.inputs.serving import Serving
+
+POSITIVE, UNKNOWN, NEGATIVE = 1, 0, -1
+"""The three values of a label."""
+
+Sources = dict[str, Any]
+"""Training input by its role: "rows", or "positive" and "unlabeled"; and perhaps "negative"."""
+
+_LABELS = {"rows": UNKNOWN, "positive": POSITIVE, "unlabeled": UNKNOWN, "negative": NEGATIVE}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Training rows from all sources, end to end, with what the sources say about each row.
+
+    Attributes:
+        labels: `POSITIVE`, `NEGATIVE` or `UNKNOWN`, as int8.
+        extra_negatives: How many rows at the end came from the source of known negatives.
+        groups, times: See `PUData`.
+        left_out: The reason for each column that isn't a feature, by its name.
+        warnings: What the reader found that may make the result wrong.
+    """
+
+    inputs: Inputs
+    labels: np.ndarray
+    extra_negatives: int = 0
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, inputs: Inputs, counts: dict[str, int]) -> "Reading":
+        """For sources without labels of their own, given the number of rows in each role."""
+        labels = np.repeat([_LABELS[role] for role in counts], list(counts.values()))
+        numbers = np.concatenate([np.arange(count) for count in counts.values()])
+        inputs = replace(inputs, numbers=numbers)
+        return cls(inputs, labels.astype(np.int8), counts.get("negative", 0))
+
+
+class Chunk(NamedTuple):
+    """Some rows of new input.
+
+    Attributes:
+        raw: The rows, as the model takes them.
+        kept: Text that goes with each row into the output, by column.
+        failed: Which rows could not be read, for the kinds that go on after such a row. Their
+            `kept` has the "file" and the "error".
+    """
+
+    raw: Raw
+    kept: dict[str, np.ndarray]
+    failed: np.ndarray | None = None
+
+
+class InputKind(ABC):
+    """One kind of input. A subclass stands in each kind's folder, and has a line in `registry`."""
+
+    spec: type[InputSpec]
+    description: str
+    """What messages call such input, as in "a table"."""
+    options: tuple[str, ...] = ()
+    """The keyword arguments that `read` takes."""
+
+    @abstractmethod
+    def claims(self, source: Any) -> bool:
+        """Whether `source` is of this kind. A `.npy` file or a data set arrives as its arrays."""
+
+    @abstractmethod
+    def read(self, sources: Sources, **options: Any) -> Reading:
+        """Reads training input."""
+
+    @abstractmethod
+    def read_new(self, spec: Any, source: Any, **options: Any) -> Iterator[Chunk]:
+        """Reads input for a classifier that was trained on `spec`, a few megabytes at a time."""
+
+    @abstractmethod
+    def serving(self, spec: Any) -> "Serving":
+        """How exports take rows of `spec`. This imports TensorFlow."""
+
+
+def is_path(source: Any) -> bool:
+    """Whether `source` names a file or a folder."""
+    return isinstance(source, str | os.PathLike)
+
+
+def is_npy(source: Any) -> bool:
+    """Whether `source` names a NumPy file."""
+    return is_path(source) and Path(source).suffix.lower() == ".npy"
+
+
+def name_of(source: Any) -> str:
+    """What a message calls `source`."""
+    return str(source) if is_path(source) else type(source).__name__
+
+
+def refuse_table_options(spec: InputSpec, options: dict[str, Any]) -> None:
+    """Refuses the options for reading a table, where the classifier reads something else."""
+    if options:
+        name = next(iter(options))
+        raise PUError(f"`{name}` is for tables, and this classifier reads {spec.kind} rows.")

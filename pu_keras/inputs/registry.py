@@ -1,0 +1,49 @@
+"""Every input kind. Other code reaches a kind through these functions, and never asks which."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pu_keras.errors import PUError
+from pu_keras.inputs.array.kind import ArrayKind
+from pu_keras.inputs.image.kind import ImageKind
+from pu_keras.inputs.kind import Chunk, InputKind, is_path
+from pu_keras.inputs.named.kind import NamedKind
+from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.table.kind import TableKind
+
+KINDS: list[InputKind] = [  # the first that claims a source reads it
+    TableKind(),
+    NamedKind(),
+    ImageKind(),
+    ArrayKind(),
+]
+
+
+def claiming(source: Any) -> InputKind:
+    """The kind that reads `source`."""
+    return next(kind for kind in KINDS if kind.claims(source))
+
+
+def kind_of(spec: InputSpec) -> InputKind:
+    """The kind that `spec` belongs to."""
+    return _named(spec.kind)
+
+
+def spec_from_json(value: dict[str, Any]) -> InputSpec:
+    """The spec that `InputSpec.to_json` described."""
+    return _named(value["kind"]).spec.from_json(value)
+
+
+def read_new(spec: InputSpec, source: Any, **options: Any) -> Iterator[Chunk]:
+    """Reads whatever a user wants scored by a classifier that was trained on `spec`."""
+    if is_path(source) and not Path(source).exists():
+        raise PUError(f"{source} does not exist.")
+    return kind_of(spec).read_new(spec, source, **options)
+
+
+def _named(name: str) -> InputKind:
+    for kind in KINDS:
+        if kind.spec.kind == name:
+            return kind
+    raise PUError(f"This release has no input of the kind {name!r}. Upgrade pu-keras.")

@@ -1,0 +1,112 @@
+"""What a table's row looks like."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from pu_keras.inputs.raw import INPUT, Raw
+from pu_keras.inputs.spec import Column, Inputs, InputSpec, Shown, Tensor
+from pu_keras.limits import Limits
+
+if TYPE_CHECKING:
+    from pu_keras.inputs.encoding import Encoder
+
+MIN_CATEGORY_ROWS = 3
+"""A rarer value teaches nothing, and would put one person's data into exported files."""
+
+MAX_VOCABULARY = 256
+_HUGE = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class TableSpec(InputSpec):
+    """A row is one float32 code for each of `columns`. The column `id_name` named the rows."""
+
+    kind = "table"
+    columns: tuple[Column, ...]
+    id_name: str | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.columns),)
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {INPUT: Tensor(self.shape, "float32")}
+
+    def to_json(self) -> dict[str, Any]:
+        value = {"kind": self.kind, "shape": self.shape, "columns": [*map(asdict, self.columns)]}
+        return value if self.id_name is None else value | {"id_name": self.id_name}
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        return cls(
+            tuple(
+                Column(c["name"], c["kind"], tuple(c["vocabulary"]), dict(c["hints"]))
+                for c in value["columns"]
+            ),
+            value.get("id_name"),
+        )
+
+    def layout(self) -> str:
+        return "the columns " + ", ".join(f"{c.name} ({c.kind})" for c in self.columns)
+
+    def fitted(self, inputs: Inputs, index: np.ndarray) -> "TableSpec":
+        """Gives each category column the values that are common in the rows at `index`."""
+        columns, rows = list(self.columns), inputs.rows[index]
+        for i, column in enumerate(columns):
+            if column.kind == "category":
+                found = inputs.levels[column.name]
+                counts = np.bincount(rows[:, i].astype(int), minlength=len(found))
+                ranked = sorted(zip(-counts, found, strict=True))[:MAX_VOCABULARY]
+                common = tuple(value for count, value in ranked if -count >= MIN_CATEGORY_ROWS)
+                columns[i] = replace(column, vocabulary=common)
+        return replace(self, columns=tuple(columns))
+
+    def raw(self, inputs: Inputs, index: np.ndarray) -> Raw:
+        """The reader numbers categories as it meets them, and the model by its vocabulary."""
+        rows = inputs.rows[index]
+        raw = np.clip(rows, -_HUGE, _HUGE).astype(np.float32)
+        for i, column in enumerate(self.columns):
+            if column.kind == "category":
+                code = {value: position + 1 for position, value in enumerate(column.vocabulary)}
+                levels, found = inputs.levels[column.name], rows[:, i].astype(int)
+                present = np.flatnonzero(np.bincount(found))
+                codes = np.zeros(len(levels), np.float32)
+                codes[present] = [code.get(levels[j], 0) for j in present]
+                raw[:, i] = codes[found]
+        return raw
+
+    def encoder(self, raw: Raw, standardized: bool) -> "Encoder":
+        from pu_keras.inputs import encoding
+
+        return encoding.Encoder(self, encoding.fit_columns(raw, "standard", self.columns))
+
+    def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, "Encoder"]:
+        from pu_keras.inputs import encoding
+
+        encoding.refuse_backbone(self, limits)
+        return encoding.column_views(self, raw, self.columns)
+
+    def features(self, raw: Raw) -> tuple[tuple[Column, ...], np.ndarray]:
+        return self.columns, raw
+
+    def show(self, inputs: Inputs, index: np.ndarray) -> list[Shown]:
+        def cells(row: np.ndarray) -> dict[str, str]:
+            pairs = zip(self.columns, row, strict=True)
+            return {c.name: _cell(c, value, inputs.levels.get(c.name, [])) for c, value in pairs}
+
+        return [Shown(cells(row)) for row in inputs.rows[index]]
+
+
+def _cell(column: Column, value: float, levels: list[str]) -> str:
+    if np.isnan(value):
+        return ""
+    if column.kind == "category":
+        return levels[int(value)]
+    if column.kind == "date":
+        return str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00")
+    if column.kind == "boolean":
+        return "yes" if value else "no"
+    return f"{value:.12g}"

@@ -1,0 +1,1 @@
+"""The members of the automatic method. Each file holds one model."""

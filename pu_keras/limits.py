@@ -1,0 +1,30 @@
+"""The limits that a user sets on the automatic method."""
+
+import math
+from dataclasses import dataclass
+
+from pu_keras.errors import check_positive
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`train` describes the first three. A `quick` run does a fraction of the usual work."""
+
+    time_budget: float | None = None
+    max_size: float | None = None
+    backbone: str | None = None
+    quick: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("time_budget", "max_size"):
+            if getattr(self, name) is not None:
+                check_positive(name, getattr(self, name))
+
+    @property
+    def bytes(self) -> float:
+        """How many bytes the model's weights may take."""
+        return math.inf if self.max_size is None else self.max_size * 1e6
+
+    def seconds(self, default: float) -> float:
+        """How long training may take."""
+        return self.time_budget or default

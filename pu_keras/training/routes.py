@@ -1,0 +1,107 @@
+"""The two routes through `train`: the automatic method, and a named one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from pu_keras import replicas
+from pu_keras.classifier import Classifier
+from pu_keras.data.pudata import PUData
+from pu_keras.errors import PUError
+from pu_keras.files import PathLike
+from pu_keras.learners.registry import LEARNERS
+from pu_keras.limits import Limits
+from pu_keras.training import fitting, named
+from pu_keras.training.cross_fitting import CrossFitting
+from pu_keras.training.finishing import announce, finish
+from pu_keras.training.outcome import Outcome
+from pu_keras.training.plan import Plan
+from pu_keras.training.workspace import workspace
+
+
+@dataclass(frozen=True)
+class Run:
+    """The arguments of `train` that both routes take."""
+
+    data: PUData
+    prior: float | None
+    seed: int
+    precision: str | None
+    out: PathLike | None
+    overwrite: bool
+    private: bool
+
+    @contextmanager
+    def begin(
+        self, settings: dict[str, Any], strategy: tf.distribute.Strategy | None = None
+    ) -> Iterator[tuple[Path | None, str]]:
+        """Sets the precision and opens the folder for checkpoints, and yields the two."""
+        check_outside_scope()
+        with fitting.training_policy(self.precision) as precision:
+            announce(self.data)
+            settings = settings | {"prior": self.prior, "seed": self.seed, "precision": precision}
+            with workspace(self.out, self.overwrite, self.data, settings, strategy) as folder:
+                yield folder, precision
+
+    def save(self, classifier: Classifier) -> None:
+        if self.out is not None:
+            classifier.save(self.out, overwrite=self.overwrite, private=self.private)
+
+
+def automatic(run: Run, limits: Limits) -> Classifier:
+    """Trains the automatic method."""
+    check_one_process("The automatic method")
+    settings = {**asdict(limits), "method": "auto", "learners": repr(LEARNERS)}
+    with run.begin(settings) as (folder, precision):
+        once, place = run.data.each_row_once
+        cross_fitting = CrossFitting(once, limits, run.seed, folder)
+        if "pixels" not in cross_fitting.views:  # the other learners gain nothing from 16 bits
+            if run.precision not in (None, "float32") and "embedding" not in cross_fitting.views:
+                raise PUError(
+                    "The automatic method trains on tables in float32. "
+                    f"Received `precision`: {run.precision!r}"
+                )
+            precision = "float32"
+        outcome = _noted(cross_fitting.fit(), precision=precision, seed=run.seed)
+        outcome = replace(outcome, scores=outcome.scores[place])
+        classifier = finish(outcome, run.data, "auto", run.prior)
+        run.save(classifier)
+    return classifier
+
+
+def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier:
+    """Trains one method, on all the workers that `TF_CONFIG` names."""
+    plan = Plan(method, seed=run.seed, **arguments)
+    network = arguments.get("network")
+    settings = asdict(plan) | {"network": getattr(network, "__name__", network)}
+    with replicas.cluster() as strategy, run.begin(settings, strategy) as (folder, precision):
+        outcome = _noted(
+            named.run(run.data, plan, run.prior, folder, strategy), precision=precision
+        )
+        classifier = finish(outcome, run.data, plan.method, run.prior)
+        if replicas.is_chief(strategy):
+            run.save(classifier)
+    return classifier
+
+
+def check_outside_scope() -> None:
+    """Refuses to train inside a strategy's scope."""
+    if tf.distribute.has_strategy():
+        raise PUError("Call this outside a strategy's scope. `train` follows TF_CONFIG by itself.")
+
+
+def check_one_process(what: str) -> None:
+    """Refuses a `TF_CONFIG` with several workers."""
+    if replicas.tasks() > 1:
+        raise PUError(
+            f"{what} runs in one process, but TF_CONFIG describes {replicas.tasks()}. "
+            "Unset it, or use `train` with a named method."
+        )
+
+
+def _noted(outcome: Outcome, **choices: Any) -> Outcome:
+    return replace(outcome, choices=outcome.choices | choices)
