@@ -62,11 +62,13 @@ class Chunk(NamedTuple):
         kept: Text that goes with each row into the output, by column.
         failed: Which rows could not be read, for the kinds that go on after such a row. Their
             `kept` has the "file" and the "error".
+        inputs: The rows as they were read, where `raw` loses something, such as a rare category.
     """
 
     raw: Raw
     kept: dict[str, np.ndarray]
     failed: np.ndarray | None = None
+    inputs: Inputs | None = None
 
 
 class InputKind(ABC):

@@ -4,13 +4,15 @@ Nothing here imports TensorFlow, so that a mistake in a file is reported before 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from pu_keras.inputs.raw import INPUT, Raw
+from pu_keras.inputs.raw import INPUT, Raw, pick
 from pu_keras.inputs.rows import Rows, row_bytes
+from pu_keras.inputs.units import ColumnUnits, Units
 from pu_keras.limits import Limits
 
 if TYPE_CHECKING:
@@ -39,6 +41,18 @@ class Column:
     kind: ColumnKind
     vocabulary: tuple[str, ...] = ()
     hints: dict[str, str] = field(default_factory=dict)
+
+    def text(self, value: float) -> str:
+        """A raw value, for a person. It is empty if the value is missing."""
+        if np.isnan(value):
+            return ""
+        if self.kind == "category":
+            return self.vocabulary[int(value) - 1] if value else "a rare value"
+        if self.kind == "date":
+            return str(np.datetime64(int(np.clip(np.floor(value), -1e9, 1e9)), "D"))
+        if self.kind == "boolean":
+            return "yes" if value else "no"
+        return f"{value:.7g}"
 
 
 class Tensor(NamedTuple):
@@ -125,6 +139,49 @@ class InputSpec(ABC):
         The rows of some kinds, such as images, have no such column.
         """
         return (), np.empty((0, 0), np.float32)
+
+    def with_features(self, raw: Raw, values: np.ndarray) -> Raw:
+        """The rows of `raw`, with other `values` for their `features`."""
+        return values
+
+    def exact_features(
+        self, inputs: "Inputs", index: np.ndarray
+    ) -> tuple[tuple[Column, ...], np.ndarray]:
+        """The `features` of the rows at `index`, with every two values that differ kept apart."""
+        return self.features(self.raw(inputs, index))
+
+    def measures(self, raw: Raw) -> tuple[tuple[Column, ...], np.ndarray]:
+        """What new rows are compared with the training rows by. It includes the `features`."""
+        return self.features(raw)
+
+    def units(
+        self,
+        raw: Raw,
+        references: np.ndarray,
+        cells: Sequence[dict[str, str]] | None,
+        score: Callable[[Raw], np.ndarray],
+    ) -> Units | None:
+        """The parts of the rows that a reason can name, if they have any.
+
+        Args:
+            references: The `features` of some ordinary rows.
+            cells: Each row's `Shown.cells`, where they say more than its raw values do.
+            score: The classifier's score, for a kind that must choose among many units.
+        """
+        columns, values = self.features(raw)
+
+        def to_raw(rows: np.ndarray, changed: np.ndarray) -> Raw:
+            return self.with_features(pick(raw, rows), changed)
+
+        def cell(row: int, index: int) -> str:
+            column = columns[index]
+            return cells[row][column.name] if cells else column.text(values[row, index])
+
+        return ColumnUnits(columns, values, references, to_raw, cell) if columns else None
+
+    def notes(self) -> list[str]:
+        """Sentences for the report, on how the rows are read."""
+        return []
 
     @abstractmethod
     def show(self, inputs: "Inputs", index: np.ndarray) -> list[Shown]:

@@ -14,13 +14,21 @@ class Units(Protocol):
     """Some rows, cut into units, each of which can be replaced by that of a reference row.
 
     References are numbered from 0 without an end, so an implementation goes round its own.
+    Units that are columns come first, in the order of the spec's features.
     """
+
+    @property
+    def most_walks(self) -> int:
+        """How many times a row may be put together unit by unit. It is low if scoring is slow."""
 
     def differing(self, reference: int) -> np.ndarray:
         """A mask of shape (rows, units): the units that a row has and the reference lacks."""
 
     def mixed(self, rows: np.ndarray, reference: int, present: np.ndarray) -> Any:
         """Raw input made of `rows`, with the reference's units wherever `present` is False."""
+
+    def name(self, row: int, unit: int) -> str:
+        """What the unit is called. It means the same in every row."""
 
     def reason(self, row: int, unit: int) -> str:
         """The unit and the row's value of it, for a person."""
@@ -43,6 +51,7 @@ class ColumnUnits:
     references: np.ndarray
     to_raw: Callable[[np.ndarray, np.ndarray], Any]
     cell: Callable[[int, int], str]
+    most_walks: int = 16
 
     def differing(self, reference: int) -> np.ndarray:
         other = self._reference(reference)
@@ -51,8 +60,11 @@ class ColumnUnits:
     def mixed(self, rows: np.ndarray, reference: int, present: np.ndarray) -> Any:
         return self.to_raw(rows, np.where(present, self.values[rows], self._reference(reference)))
 
+    def name(self, row: int, unit: int) -> str:
+        return self.columns[unit].name
+
     def reason(self, row: int, unit: int) -> str:
-        name, text = self.columns[unit].name, self.cell(row, unit)
+        name, text = self.name(row, unit), self.cell(row, unit)
         return f"{name} = {text}" if text else f"{name} is empty"
 
     def _reference(self, number: int) -> np.ndarray:

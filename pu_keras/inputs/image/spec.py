@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pu_keras.inputs.raw import INPUT, Raw
-from pu_keras.inputs.spec import Inputs, InputSpec, Shown, Tensor
+from pu_keras.inputs.spec import Column, Inputs, InputSpec, Shown, Tensor
 from pu_keras.limits import Limits
 
 if TYPE_CHECKING:
@@ -50,6 +50,12 @@ class ImageSpec(InputSpec):
         pixels = self.encoder(raw, standardized=True)
         embedding = None if limits.quick else backbones.embedding(pixels, raw, total, limits)
         return {"pixels": pixels} if embedding is None else {"embedding": embedding}
+
+    def measures(self, raw: Raw) -> tuple[tuple[Column, ...], np.ndarray]:
+        step = max(1, min(self.shape[:2]) // 16)
+        pixels = raw[:, ::step, ::step].astype(np.float32)
+        columns = Column("brightness", "number"), Column("contrast", "number")
+        return columns, np.stack([pixels.mean((1, 2, 3)), pixels.std((1, 2)).mean(1)], axis=1)
 
     def show(self, inputs: Inputs, index: np.ndarray) -> list[Shown]:
         return [Shown(picture=picture) for picture in self.raw(inputs, index)]

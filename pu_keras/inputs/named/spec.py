@@ -75,6 +75,13 @@ class NamedSpec(InputSpec):
         values = np.stack([raw[name].ravel() for name in names], axis=1).astype(np.float32)
         return tuple(Column(name, "number") for name in names), values
 
+    def with_features(self, raw: Raw, values: np.ndarray) -> Raw:
+        changed = dict(raw)
+        for column, new in zip(self.features(raw)[0], values.T, strict=True):
+            old = raw[column.name]
+            changed[column.name] = new.astype(old.dtype).reshape(old.shape)
+        return changed
+
     def show(self, inputs: Inputs, index: np.ndarray) -> list[Shown]:
         raw = self.raw(inputs, index)
         picture = next((name for name, rows in raw.items() if are_images(rows)), None)

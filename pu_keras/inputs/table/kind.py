@@ -66,7 +66,7 @@ class TableKind(InputKind):
             )
         for part in iter_table(source, spec.columns, TableOptions.of(options), spec.id_name):
             inputs = Inputs(spec, {INPUT: part.rows}, part.levels)
-            yield Chunk(spec.raw(inputs, np.arange(len(inputs))), part.kept)
+            yield Chunk(spec.raw(inputs, np.arange(len(inputs))), part.kept, inputs=inputs)
 
     def serving(self, spec: TableSpec) -> "Serving":
         from pu_keras.inputs.table.serving import TableServing

@@ -92,6 +92,15 @@ class TableSpec(InputSpec):
     def features(self, raw: Raw) -> tuple[tuple[Column, ...], np.ndarray]:
         return self.columns, raw
 
+    def exact_features(
+        self, inputs: Inputs, index: np.ndarray
+    ) -> tuple[tuple[Column, ...], np.ndarray]:
+        columns = tuple(
+            replace(column, vocabulary=tuple(inputs.levels.get(column.name, ())))
+            for column in self.columns
+        )
+        return columns, inputs.rows[index] + [column.kind == "category" for column in columns]
+
     def show(self, inputs: Inputs, index: np.ndarray) -> list[Shown]:
         def cells(row: np.ndarray) -> dict[str, str]:
             pairs = zip(self.columns, row, strict=True)
