@@ -44,10 +44,15 @@ def _series(column: np.ndarray) -> pl.Series:
         return pl.Series(column, nan_to_null=True)
     if column.dtype.kind in "biu":
         return pl.Series(column.astype(np.uint8) if column.dtype.kind == "b" else column)
-    texts = [None if v is None or v != v or v == "" else str(v) for v in column.tolist()]
+    values = column.tolist()
+    if column.dtype.kind not in "TU":
+        values = ["" if value is None or value != value else str(value) for value in values]
+    texts = pl.Series(values, dtype=pl.String).replace("", None)
+    if not texts.str.contains(r"[=+@＝＋－＠\t\r]|(?:^|[^0-9A-Za-z])-").any():
+        return texts
     cell = pl.first()
     # A spreadsheet that splits at semicolons or tabs starts new cells inside ours.
     inner = cell.str.replace_all(rf"([;\t\r\n])({_SIGN})", "${1}'${2}")
     risky = cell.str.contains(rf"^(?:[\t\r]|{_SIGN})") & ~cell.str.contains(_NEGATIVE)
     safe = pl.when(risky).then("'" + inner).otherwise(inner)
-    return pl.Series(texts, dtype=pl.String).to_frame().select(safe).to_series()
+    return texts.to_frame().select(safe).to_series()

@@ -3,8 +3,8 @@
 import datetime
 import re
 import unicodedata
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,9 @@ BOOLEAN_WORDS = ("true", "false", "yes", "no")
 EXACT = "\ue000"
 """Ends the text of a number that was stored as one, so its point can't mark thousands."""
 
+_FEW = 256
+"""Up to this many cells, plain Python is quicker than a call to polars."""
+
 
 def normal_form(text: str) -> str:
     """The form in which categories are compared.
@@ -42,6 +45,13 @@ def normal_form(text: str) -> str:
     return "" if text in MISSING else text
 
 
+def normal_forms(texts: pl.Series) -> pl.Series:
+    """Returns the `normal_form` of many texts at once."""
+    texts = texts.str.normalize("NFC").str.strip_chars(BLANKS).str.to_lowercase()
+    return texts.str.replace(WHOLE_NUMBER.pattern, "${1}${2}").replace(dict.fromkeys(MISSING, ""))
+
+
+@lru_cache(4096)
 def name_key(name: str) -> str:
     """A name without its letter case, spacing and word separators."""
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
@@ -62,6 +72,8 @@ def cell_text(value: object) -> str:
 
 def as_text(series: pl.Series) -> pl.Series:
     """A column of any type as text, with "" for null."""
+    if series.dtype == pl.String and not series.null_count():
+        return series
     if series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / 1e6
     if series.dtype.is_float():
@@ -86,6 +98,23 @@ def documents(series: pl.Series) -> np.ndarray:
     return texts
 
 
+def matching(series: pl.Series, pattern: str) -> np.ndarray:
+    """Returns in which cells a regular expression is found, which Python and polars read alike."""
+    texts = series if series.dtype == pl.String else as_text(series)
+    if len(texts) <= _FEW:
+        search = re.compile(pattern).search
+        return np.array([search(text or "") is not None for text in texts.to_list()], bool)
+    return texts.str.contains(pattern).fill_null(False).to_numpy()
+
+
+def blank_cells(series: pl.Series) -> np.ndarray:
+    """Returns True for each cell that holds nothing."""
+    if series.dtype.is_numeric():
+        return np.isnan(series.cast(pl.Float64).to_numpy())
+    cells = Cells(series, parse_only=True)
+    return cells.among([""])[cells.index]
+
+
 def quote(text: str) -> str:
     """A cell or a name, short enough for a message."""
     text = text.removesuffix(EXACT)
@@ -99,35 +128,97 @@ def listing(texts: Sequence[str], limit: int = 20) -> str:
 
 
 class Cells:
-    """Some rows of one column, as distinct texts, so that each is parsed once.
+    """Some rows of one column, with equal cells merged so that each is parsed once.
+
+    Args:
+        series: The rows.
+        parse_only: Whether the cells will only be parsed as numbers or dates. Numbers parse faster
+            than they merge, so they are then left as they are.
 
     Attributes:
-        text: The distinct texts, trimmed.
-        exact: Which of them were stored as numbers.
-        index: For each row, its place in `text`.
+        distinct: The merged cells, in the order of their first rows. One may occur twice.
+        index: For each row, its place in `distinct`.
     """
 
-    def __init__(self, series: pl.Series):
-        encoded = as_text(series).to_arrow().dictionary_encode()
-        distinct = pl.Series(encoded.dictionary)
-        self.index: np.ndarray = encoded.indices.to_numpy()
-        self.exact = distinct.str.ends_with(EXACT).to_numpy()
-        self.text = distinct.str.strip_chars(BLANKS + EXACT)
+    def __init__(self, series: pl.Series, *, parse_only: bool = False):
+        if len(series) <= _FEW or (parse_only and _looks_numeric(series)):
+            self.distinct, self.index = series, np.arange(len(series))
+        else:
+            self.distinct, self.index = _merge(series)
+        if isinstance(self.distinct.dtype, pl.Categorical | pl.Enum):
+            self.distinct = self.distinct.cast(pl.String)
+
+    def __len__(self) -> int:
+        return len(self.distinct)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many rows each distinct cell stands for."""
+        return np.bincount(self.index, minlength=len(self))
+
+    @cached_property
+    def text(self) -> pl.Series:
+        """The distinct cells as trimmed text."""
+        if len(self) <= _FEW:
+            return pl.Series(self.strings, dtype=pl.String)
+        return as_text(self.distinct).str.strip_chars(BLANKS + EXACT)
+
+    @cached_property
+    def strings(self) -> list[str]:
+        """The same as a list."""
+        if len(self) > _FEW:
+            return self.text.to_list()
+        texts = self.distinct if self.distinct.dtype == pl.String else as_text(self.distinct)
+        return [(text or "").strip(BLANKS + EXACT) for text in texts.to_list()]
 
     @cached_property
     def normal(self) -> list[str]:
-        """Each distinct text in normal form."""
-        return [normal_form(text) for text in self.text.to_list()]
+        """Each distinct cell in normal form."""
+        return [normal_form(text) for text in self.strings]
 
-    def among(self, spellings: Sequence[str] | frozenset[str]) -> np.ndarray:
-        """Which distinct texts are one of the lower-case `spellings`."""
-        return self._lower.is_in(list(spellings)).to_numpy()
+    def part(self, chosen: np.ndarray) -> "Cells":
+        """Returns the `chosen` distinct cells, as rows of their own."""
+        return Cells(self.distinct if chosen.all() else self.distinct.filter(pl.Series(chosen)))
 
-    @cached_property
-    def _lower(self) -> pl.Series:
-        return self.text.str.to_lowercase()
+    def among(self, spellings: Collection[str], within: np.ndarray | None = None) -> np.ndarray:
+        """Returns which distinct cells are `within` a choice and among lower-case `spellings`."""
+        if within is not None:
+            found = np.zeros(len(self), bool)
+            if within.any():
+                part = self.part(within)
+                found[within] = part.among(spellings)[part.index]
+            return found
+        if len(self) <= _FEW:
+            return np.array([text.lower() in spellings for text in self.strings], bool)
+        return self.text.str.to_lowercase().is_in(list(spellings)).to_numpy()
+
+    def matches(self, pattern: str) -> np.ndarray:
+        """Returns in which distinct cells, as they were written, a regular expression is found."""
+        return matching(self.distinct, pattern)
 
     def first(self, chosen: np.ndarray) -> tuple[int, str]:
-        """The first row whose distinct text is `chosen`, and that text."""
-        row = int(chosen[self.index].argmax())
-        return row, self.text[int(self.index[row])]
+        """Returns the first row whose distinct cell is `chosen`, and its text."""
+        place = int(chosen.argmax())
+        return int((self.index == place).argmax()), Cells(self.distinct.slice(place, 1)).strings[0]
+
+
+def _looks_numeric(series: pl.Series) -> bool:
+    if series.dtype == pl.String:
+        return series.head(_FEW).cast(pl.Float64, strict=False).null_count() <= _FEW // 2
+    return series.dtype.is_numeric() or series.dtype in (pl.Date, pl.Datetime)
+
+
+def _merge(series: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct cells in the order of their first rows, and each row's place among them."""
+    if not isinstance(series.dtype, pl.Categorical):
+        series = as_text(series).cast(pl.Categorical(pl.Categories.random()))
+    codes = series.to_physical()
+    if codes.null_count():
+        codes = (codes.cast(pl.UInt32) + 1).fill_null(0)
+    numbers, rows = codes.to_numpy().astype(np.intp), len(codes)
+    first_row_of_code = np.full(numbers.max() + 1, rows)
+    np.minimum.at(first_row_of_code, numbers, np.arange(rows))
+    first_rows = np.sort(first_row_of_code[first_row_of_code < rows])
+    places = np.empty_like(first_row_of_code)
+    places[numbers[first_rows]] = np.arange(len(first_rows))
+    return series[pl.Series(first_rows, dtype=pl.UInt32)], places.take(numbers)

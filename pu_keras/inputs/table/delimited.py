@@ -1,107 +1,67 @@
-"""Records from CSV, TSV and other delimited text, in whatever encoding and dialect."""
+"""A table from CSV, TSV or other delimited text, in whatever dialect."""
 
-import codecs
 import csv
-import gzip
-import io
 import re
-import zlib
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from pu_keras import progress
 from pu_keras.errors import PUError
+from pu_keras.inputs.table.blocks import BlockParser
+from pu_keras.inputs.table.cells import BLANKS
 from pu_keras.inputs.table.layout import HEAD, Record, cell_type
-from pu_keras.inputs.table.limits import MAX_CELL, MAX_LINE
-from pu_keras.inputs.table.options import TableOptions, spell
+from pu_keras.inputs.table.limits import MAX_CELL
+from pu_keras.inputs.table.lines import Cursor, TextFile
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.packing import TableFile
+from pu_keras.inputs.table.records import Head, read_head, table_of_records
+from pu_keras.inputs.table.table import Chunk, Table
 
-_BLOCK = 2**20
 NO_SEPARATOR = "\x1f"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_NAME_ENCODING = f"Save it as UTF-8, or name its encoding, as in {spell('encoding', 'cp1251')}."
+"""Stands for the separator of a file with one column."""
 
 
-def read_delimited(path: Path, options: TableOptions) -> tuple[Generator[Record], str]:
-    """The records of a text file, and its separator."""
+def open_delimited(file: TableFile, options: TableOptions, expected: Sequence[str]) -> Table:
+    """Opens a text file. Only its first lines are read before its rows are asked for."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    encoding = options.encoding or _detect_encoding(path)
-    head = list(islice(_lines(path, encoding), HEAD))
-    declared = re.fullmatch(r'"?sep=(.)"?[\r\n]+', head[0], re.IGNORECASE) if head else None
-    separator = options.separator or (declared[1] if declared else _detect_separator(head))
-    return _records(path, encoding, separator, skip=int(bool(declared))), separator
+    text = TextFile(file, options.encoding)
+    with closing(Cursor(text)) as cursor:
+        lines = list(islice(cursor.lines(), HEAD))
+    start = "".join(lines)[:4096]
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) > len(start) / 50:
+        raise PUError(f"{file} holds binary data, not the text of a table.")
+    declared = re.fullmatch(r'"?sep=(.)"?[\r\n]+', lines[0], re.IGNORECASE) if lines else None
+    separator = options.separator or (declared[1] if declared else _detect_separator(lines))
+    with closing(_cursor_at(text, 2 if declared else 1)) as cursor:
+        records = _records(cursor, separator)
+        head = read_head(str(file), records, options.header, expected, ragged=False)
+    return table_of_records(str(file), head, separator, lambda: _body(text, separator, head))
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[Any]:
-    with path.open("rb") as file:
-        try:
-            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise PUError(f"{path} is a damaged or incomplete gzip file: {error}") from None
+def _cursor_at(text: TextFile, line: int) -> Cursor:
+    cursor = Cursor(text)
+    for _ in islice(cursor.lines(), line - 1):
+        pass
+    return cursor
 
 
-def _detect_encoding(path: Path) -> str:
-    with _open(path) as file:
-        block = file.read(_BLOCK)
-        for mark, encoding in _MARKS:
-            if block.startswith(mark):
-                return encoding
-        even, odd = block[0:4096:2].count(0), block[1:4096:2].count(0)
-        if max(even, odd) > min(len(block), 4096) / 8 and min(even, odd) < max(even, odd) / 8:
-            return "utf-16-le" if odd > even else "utf-16-be"
-        if len(re.findall(rb"[\x01-\x08\x0e-\x19]", block[:4096])) > len(block[:4096]) / 50:
-            raise PUError(f"{path} holds binary data, not the text of a table.")
-        decoder, line, length, accents = codecs.getincrementaldecoder("utf-8")(), 1, 0, False
-        while block:
-            try:
-                accents |= not decoder.decode(block).isascii()
-            except UnicodeDecodeError as error:
-                line += block[: error.start].count(b"\n")
-                return _legacy_encoding(path, block, line, accents)
-            line += block.count(b"\n")
-            length = 0 if b"\n" in block or b"\r" in block else length + len(block)
-            if length > MAX_LINE:
-                break
-            block = file.read(_BLOCK)
-    return "utf-8"
-
-
-def _legacy_encoding(path: Path, block: bytes, line: int, accents: bool) -> str:
-    """Windows-1252, if a block that is not UTF-8 looks like Western text."""
-    text = block.decode(errors="replace")
-    if accents or len(re.findall(r"[^\x00-\x7f\ufffd]", text)) >= text.count("\ufffd"):
-        raise PUError(f"{path}, line {line}: the text is only partly UTF-8. {_NAME_ENCODING}")
-    # Other scripts come in runs of high bytes, and other code pages put letters where
-    # Windows-1252 has nothing or has punctuation.
-    foreign = rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]|[a-zA-Z][\x82-\x89\x8b\x9f\xb3\xb9][a-z]"
-    if re.search(foreign, block):
-        raise PUError(f"{path} is not in UTF-8, UTF-16 or Windows-1252. {_NAME_ENCODING}")
-    progress.say(f"{path} is not UTF-8, so it is read as Windows-1252 (see --encoding).")
-    return "cp1252"
-
-
-def _lines(path: Path, encoding: str) -> Iterator[str]:
-    with _open(path) as raw, io.TextIOWrapper(raw, encoding, newline="") as file:
-        try:
-            line, number = file.readline(MAX_LINE + 1).removeprefix("\ufeff"), 1
-            while line:
-                if len(line) >= MAX_LINE:
-                    raise PUError(
-                        f"{path}, line {number}: a line must be under {MAX_LINE:,} characters."
-                    )
-                yield line
-                line, number = file.readline(MAX_LINE + 1), number + 1
-        except UnicodeError as error:
-            raise PUError(f"{path} is not valid {encoding}: {error}. {_NAME_ENCODING}") from None
+def _body(text: TextFile, separator: str, head: Head) -> Iterator[Record | Chunk]:
+    """Yields whole chunks where the text is plain, and single records where it needs care."""
+    parser = BlockParser(head, separator)
+    with closing(_cursor_at(text, head.first_line)) as cursor:
+        while data := cursor.peek(parser.size):
+            if block := parser.parse(data, cursor.line):
+                cursor.skip(block.size, block.lines)
+                yield block.chunk
+                continue
+            end = cursor.line + (data.count(b"\n") or data.count(b"\r"))
+            for record in _records(cursor, separator):
+                yield from _split_at_stray_quotes(cursor.source, record, separator, head)
+                if cursor.line >= end:
+                    break
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
@@ -140,29 +100,71 @@ def _detect_separator(lines: list[str]) -> str:
     return best
 
 
-def _records(path: Path, encoding: str, separator: str, skip: int) -> Generator[Record]:
+def _records(cursor: Cursor, separator: str) -> Iterator[Record]:
+    """Yields the next records. A blank line is none, but a line of empty cells is one."""
     pending: list[str] = []
 
     def remember() -> Iterator[str]:
-        for line in islice(_lines(path, encoding), skip, None):
+        for line in cursor.lines():
             pending.append(line)
             yield line
 
-    number = skip + 1
+    number = cursor.line
     try:
         for cells in _reader(remember(), separator):
             # A stray quote swallows the rows below it, and only a strict reader notices.
             if len(pending) > 1:
                 list(_reader(pending, separator, strict=True))
-            yield number, cells
+            if len(cells) > 1 or pending[0].strip(BLANKS):
+                yield number, cells
             number += len(pending)
             pending.clear()
     except csv.Error as error:
         if "field limit" in str(error) and len(pending) == 1:
             raise PUError(
-                f"{path}, line {number}: a cell may hold at most {MAX_CELL:,} characters."
+                f"{cursor.source}, line {number}: a cell may hold at most {MAX_CELL:,} characters."
             ) from None
         raise PUError(
-            f"{path}, line {number}: a quote opens a cell and is not closed at the end of it "
-            f"within {MAX_CELL:,} characters. Close or remove the quote."
+            f"{cursor.source}, line {number}: a quote opens a cell and is not closed at the end "
+            f"of it within {MAX_CELL:,} characters. Close or remove the quote."
         ) from None
+
+
+def _split_at_stray_quotes(source: str, record: Record, separator: str, head: Head) -> list[Record]:
+    """Returns the rows that two stray quotes made one record of, or else the record itself."""
+    first_line, cells = record
+    joined = "".join(cells)
+    if "\n" not in joined and "\r" not in joined:
+        return [record]
+    rows: list[list[str]] = [[]]
+    for cell in cells:
+        first, *further = re.split(r"\r\n?|\n", cell)
+        if further:
+            further[-1] += '"'
+            rows[-1] += f'"{first}'.split(separator)
+            rows += [line.split(separator) for line in further]
+        else:
+            rows[-1].append(cell)
+    found = [(line, row) for line, row in enumerate(rows, first_line) if row != [""]]
+    if not _are_rows([row for _, row in found], separator, head):
+        return [record]
+    progress.say(
+        f"{source}: the quotes in lines {first_line} and {found[-1][0]} would join "
+        f"{len(found):,} whole rows into one cell, so they are read as part of their cells' text."
+    )
+    return found
+
+
+def _are_rows(rows: list[list[str]], separator: str, head: Head) -> bool:
+    """Whether lines fit the table too well to be the lines of one cell."""
+    if head.width == 1 or any(len(row) != head.width for row in rows):
+        return False
+    typed = [
+        [(cell_type(row[i].strip('"')), kind) for i, kind in head.types.items()] for row in rows
+    ]
+    if any(found not in ("", kind) for row in typed for found, kind in row):
+        return False
+    # Prose has commas of its own, but hardly tabs, nor a number in the right place in each line.
+    separators = (len(rows) - 1) * (head.width - 1)
+    each_has_a_value = all(any(found for found, _ in row) for row in typed)
+    return separator == "\t" or separators >= 6 or (separators >= 2 and each_has_a_value)

@@ -8,7 +8,15 @@ import polars as pl
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.rows import collect
-from pu_keras.inputs.table.cells import Cells, documents, listing, original_text, quote
+from pu_keras.inputs.table.cells import (
+    Cells,
+    documents,
+    listing,
+    normal_forms,
+    original_text,
+    quote,
+)
+from pu_keras.inputs.table.findings import may_name_entities, repeats_entities
 from pu_keras.inputs.table.ids import check_ids, match_ids, trimmed_ids
 from pu_keras.inputs.table.limits import MAX_CATEGORIES
 from pu_keras.inputs.table.plans import ColumnPlan
@@ -41,6 +49,7 @@ class Gathered:
         signs: Sequence[int],
     ):
         self._plans, self._keep, self._signs = plans, keep, signs
+        self._entities = [plan for plan in plans if may_name_entities(plan)]
         self._roles = {role: plan for plan in plans for role in plan.roles}
         self._parts: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
         self.lengths = [0] * len(tables)
@@ -60,6 +69,11 @@ class Gathered:
         """
         return np.concatenate(self._parts.pop((what, name)))
 
+    def entities(self) -> dict[str, np.ndarray]:
+        """Returns each row's group for every column that looks like a repeated id, once."""
+        found = {p.name: number_groups(self.take("entity", p.name)) for p in self._entities}
+        return {name: groups for name, groups in found.items() if repeats_entities(groups)}
+
     def _chunks(self, t: int, table: Table) -> Iterator[Chunk]:
         """Yields the rows that training uses, and notes their numbers and ids."""
         id_plan, start = self._roles.get("id"), 1
@@ -67,7 +81,7 @@ class Gathered:
         # An empty row can be an unlabeled one, but it has no id or time and is no known case.
         skip_empty = id_plan or "time" in self._roles or (self._signs[t] and table.may_have_gaps)
         for chunk in table.read("Converting"):
-            used = ~chunk.empty_rows() if skip_empty else np.ones(len(chunk.lines), bool)
+            used = ~chunk.empty_rows if skip_empty else np.ones(len(chunk.lines), bool)
             if id_plan:
                 ids.append(trimmed_ids(chunk.columns[id_plan.positions[t]]).filter(used))
                 lines.append(chunk.lines[used])
@@ -93,22 +107,25 @@ class Gathered:
             self._parts["label", ""].append(self._label_codes(table, chunk))
         if "group" in self._roles:
             self._parts["group", ""].append(_hashes(Cells(column(self._roles["group"]))))
+        for plan in self._entities:
+            self._parts["entity", plan.name].append(_hashes(Cells(column(plan))))
         features = []
         for plan in self._plans:
             if plan.kind == "text":
                 self._parts["text", plan.name].append(documents(column(plan)))
             elif plan.converters:
-                values = plan.converters[t](chunk)
+                values = plan.converters[t].convert(plan.converters[t].parse(chunk))
                 if plan.feature:
                     features.append(values)
                 if "time" in plan.roles:
                     self._parts["time", ""].append(_checked_times(table, chunk, plan.name, values))
-        return np.stack(features, axis=1) if features else np.empty((len(chunk.lines), 0))
+        by_column = np.array(features).reshape(len(features), len(chunk.lines))
+        return np.ascontiguousarray(by_column.T)
 
     def _label_codes(self, table: Table, chunk: Chunk) -> np.ndarray:
         """The code of each row's label. An empty row has -1, since it is no third label."""
         plan, levels = self._roles["label"], self.label_levels
-        filled = ~chunk.empty_rows()
+        filled = ~chunk.empty_rows
         cells = Cells(chunk.columns[plan.positions[0]].filter(filled))
         distinct = [levels.setdefault(text, len(levels)) for text in cells.normal]
         if len(levels) > MAX_CATEGORIES:
@@ -123,7 +140,7 @@ class Gathered:
 
 def _hashes(cells: Cells) -> np.ndarray:
     """A hash of each row's value, and 0 where it is missing."""
-    normal = pl.Series(cells.normal, dtype=pl.String)
+    normal = normal_forms(cells.text)
     return (normal.hash().to_numpy() * (normal != "").to_numpy())[cells.index]
 
 

@@ -19,54 +19,42 @@ _ID_NAME = re.compile(
     rf"(.* )?({_ID_WORDS})|id .*|index|idx|row|rownum|unnamed \d+|index level \d+"
     r"|(user|customer|client|patient|account|order|item|row)id"
 )
+_PLACE_CODE = re.compile(r"(.* )?(zip5?|zipcode|postcode|postal|plz|fips|cep)( .*)?")
 
 
 def infer_kind(name: str, profiles: Sequence[Profile]) -> tuple[str, str]:
     """The kind that suits a column, given its profile in each table, and any reason to drop it."""
-    rows = sum(p.table.length for p in profiles)
-    present, valued = sum(p.present for p in profiles), sum(p.valued for p in profiles)
-    numbers, dates = sum(p.numbers.count for p in profiles), sum(p.dates.count for p in profiles)
-    booleans = sum(p.booleans for p in profiles)
-    words = set().union(*(p.words for p in profiles))
-    distinct_numbers = len(np.unique(np.concatenate([p.sample for p in profiles])))
+    rows, present = sum(p.rows for p in profiles), sum(p.present for p in profiles)
     if not present:
         return "category", "it is empty"
+    kind = _kind_of_cells(profiles)
+    others, numbers = _distinct(profiles)
+    varies = max(p.high for p in profiles) > min(p.low for p in profiles)
+    if others + numbers == 1 and present == rows and not varies:
+        return kind, "it is constant"
 
     # The tables may share rows, so uniqueness is judged in the one that has the most.
     largest = max(profiles, key=lambda p: p.present)
-    distinct = len(largest.words) + len(np.unique(largest.sample))
-    unique = distinct / (largest.word_count + len(largest.sample))
+    distinct = sum(_distinct([largest]))
+    unique = distinct / (largest.other_count + len(largest.sample))
     named_as_id = is_id_name(name) or (name == "column_1" and largest.table.named)
-
-    if dates and dates + numbers == valued:
-        kind = "date"
-    elif booleans and booleans + sum(p.bits for p in profiles) == valued:
-        kind = "boolean"
-    elif numbers and numbers == valued:
-        kind = "number"
-    else:
-        kind = "category"
-    varies = max(p.high for p in profiles) > min(p.low for p in profiles)
-    if len(words) + distinct_numbers == 1 and present == rows and not varies:
-        return kind, "it is constant"
-    whole = all(p.whole for p in profiles)
-    if kind in ("number", "category") and named_as_id and whole and unique >= 0.9 and not dates:
+    whole = all(p.whole and not p.dates for p in profiles)
+    if kind in ("number", "category") and named_as_id and whole and unique >= 0.9:
         return kind, "it is an identifier"
-    if kind == "number" and whole and numbers == rows and _counts_rows(profiles, unique):
+    complete = sum(p.numbers for p in profiles) == rows
+    if kind == "number" and whole and complete and _counts_rows(name, profiles, unique):
         return kind, "it numbers the rows"
+    if holds_padded_codes(name, profiles):
+        kind = "category"
+    elif kind == "category":
+        _refuse_mixed(name, profiles)
     if kind != "category":
         return kind, ""
 
-    if _mostly(numbers, valued) or (distinct_numbers > 20 and len(words) <= 5):
-        _refuse_mixed(name, profiles, "number")
-    if _mostly(dates, valued) or (dates > 20 and dates > valued / 2):
-        _refuse_mixed(name, profiles, "date")
-    if distinct_numbers > 20 and any(p.numbers.count == p.valued > 20 for p in profiles):
-        _refuse_mixed(name, profiles, "number")
-    long = max(largest.spaces + largest.word_count, largest.prose) >= 4 * largest.word_count
+    long = max(largest.words_per_cell) >= 4
     if distinct >= 10 and (unique >= 0.9 or (long and unique > 0.5)):
         return kind, FREE_TEXT if is_free_text(profiles) else _ALL_DIFFER
-    if len(words) > MAX_CATEGORIES and (named_as_id or is_free_text(profiles)):
+    if others > MAX_CATEGORIES and (named_as_id or is_free_text(profiles)):
         return kind, _ALL_DIFFER if named_as_id else FREE_TEXT
     return kind, ""
 
@@ -74,33 +62,90 @@ def infer_kind(name: str, profiles: Sequence[Profile]) -> tuple[str, str]:
 def is_free_text(profiles: Sequence[Profile]) -> bool:
     """Whether cells hold words of some language. The shorter they are, the more must differ."""
     largest = max(profiles, key=lambda p: p.present)
-    cells, distinct = max(1, largest.word_count), len(largest.words)
-    words = largest.prose / cells
-    return words >= 8 or (words >= 4 and distinct > 100) or (words >= 2.5 and distinct > cells / 2)
+    words, distinct = largest.words_per_cell[0], len(largest.others)
+    mostly_differ = distinct > largest.other_count / 2
+    return words >= 8 or (words >= 4 and distinct > 100) or (words >= 2.5 and mostly_differ)
 
 
 def is_id_name(name: str) -> bool:
     """Whether a name is one that identifiers have, such as `customer_id` or `OrderNo`."""
+    return bool(_ID_NAME.fullmatch(name_words(name)))
+
+
+def is_code_name(name: str) -> bool:
+    """Whether a name is one that identifiers or postal codes have."""
+    return is_id_name(name) or bool(_PLACE_CODE.fullmatch(name_words(name)))
+
+
+def name_words(name: str) -> str:
+    """Returns the words of a name in lower case, with one space between them."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return bool(_ID_NAME.fullmatch(" ".join(re.findall(r"[^\W_]+|#", spaced))))
+    return " ".join(re.findall(r"[^\W_]+|#", spaced))
 
 
-def _counts_rows(profiles: Sequence[Profile], unique: float) -> bool:
+def holds_padded_codes(name: str, profiles: Sequence[Profile]) -> bool:
+    """Whether leading zeros, as in 02134, show that whole numbers are codes.
+
+    Amounts of a fixed width have them too, but then in most cells and with many values.
+    """
+    padded, numbers = sum(p.padded for p in profiles), sum(p.numbers for p in profiles)
+    if not padded or not all(p.whole and p.low >= 0 and not p.dates for p in profiles):
+        return False
+    one_in_many = padded < numbers / 100
+    fixed_width = padded > numbers / 2 and _distinct(profiles)[1] > 50
+    return is_code_name(name) or not (one_in_many or fixed_width)
+
+
+def mostly_numbers(profiles: Sequence[Profile]) -> bool:
+    """Whether a column holds so many numbers that its other cells must be mistakes."""
+    others, numbers = _distinct(profiles)
+    if _mostly(sum(p.numbers for p in profiles), sum(p.valued for p in profiles)):
+        return True
+    return numbers > 20 and (others <= 5 or any(p.numbers == p.valued > 20 for p in profiles))
+
+
+def _distinct(profiles: Sequence[Profile]) -> tuple[int, int]:
+    """How many distinct cells are not numbers, and how many distinct numbers were sampled."""
+    others = set().union(*(p.others for p in profiles))
+    return len(others), len(np.unique(np.concatenate([p.sample for p in profiles])))
+
+
+def _kind_of_cells(profiles: Sequence[Profile]) -> str:
+    valued, booleans = sum(p.valued for p in profiles), sum(p.booleans for p in profiles)
+    numbers, dates = sum(p.numbers for p in profiles), sum(p.dates for p in profiles)
+    if dates and dates + numbers == valued:
+        return "date"
+    if booleans and booleans + sum(p.bits for p in profiles) == valued:
+        return "boolean"
+    return "number" if numbers and numbers == valued else "category"
+
+
+def _counts_rows(name: str, profiles: Sequence[Profile], unique: float) -> bool:
     """Whether whole numbers run 1, 2, 3 down the table, or do so once sorted."""
-    rows = sum(p.table.length for p in profiles)
-    largest = max(profiles, key=lambda p: p.table.length)
+    rows = sum(p.rows for p in profiles)
+    largest = max(profiles, key=lambda p: p.rows)
     span = max(p.high for p in profiles) - min(p.low for p in profiles) + 1
-    running = largest.steps >= 0.9 * (largest.table.length - 1)
-    return rows >= 10 and unique == 1 and (running or span == rows)
+    running = largest.steps / max(1, largest.rows - 1)
+    if name in ("index", "level_0") and running >= 0.5:  # pandas wrote it, for joined frames
+        return rows >= 10
+    return rows >= 10 and unique == 1 and (running >= 0.9 or span == rows)
 
 
 def _mostly(count: int, total: int) -> bool:
     return count > 0 and (count >= 0.8 * total or (total - count <= 2 and count >= total / 2))
 
 
-def _refuse_mixed(name: str, profiles: Sequence[Profile], kind: str) -> None:
+def _refuse_mixed(name: str, profiles: Sequence[Profile]) -> None:
+    """Refuses a column of numbers or dates that has a few other cells."""
+    dates, valued = sum(p.dates for p in profiles), sum(p.valued for p in profiles)
+    if mostly_numbers(profiles):
+        kind = "number"
+    elif _mostly(dates, valued) or (dates > 20 and dates > valued / 2):
+        kind = "date"
+    else:
+        return
     for profile in profiles:
-        if misfit := (profile.numbers if kind == "number" else profile.dates).misfit:
+        if misfit := profile.misfits[kind]:
             line, text = misfit
             raise PUError(
                 f"{profile.table.at(line)}: column {quote(name)} holds {kind}s, but {quote(text)} "

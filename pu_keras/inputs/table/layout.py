@@ -46,7 +46,7 @@ def find_start(
     `expected` holds names that a header is likely to have.
     """
     body = rows[len(rows) // 2 :][-30:]
-    types = _column_types(body)
+    types = column_types(body)
     width = max(len(filled(row)) for row in body)
     top = rows[:_TITLE_ROWS]
     if header is not False:
@@ -61,7 +61,7 @@ def find_start(
     return start, header
 
 
-def _column_types(body: list[list[str]]) -> dict[int, str]:
+def column_types(body: list[list[str]]) -> dict[int, str]:
     """The columns that hold numbers, dates or booleans."""
     types = {}
     for i in range(max(map(len, body))):
@@ -145,7 +145,7 @@ def is_units(row: list[str], below: list[list[str]]) -> bool:
     """Whether the row under a header holds units or descriptions, and not data."""
     if len(below) < 2:
         return False
-    types = _column_types(below[-30:])
+    types = column_types(below[-30:])
     cells = [cell.strip(BLANKS + EXACT).lower() for cell in row]
     typed = [cell for i, cell in enumerate(cells) if i in types and cell not in MISSING]
     if not typed or any(cell_type(cell) not in ("", "word") for cell in typed):

@@ -37,7 +37,10 @@ def match_columns(
     strays = [
         plan
         for i, plan in plans.items()
-        if -1 in plan.positions and plan.forced != "ignore" and i != label
+        if -1 in plan.positions
+        and plan.forced != "ignore"
+        and i != label
+        and not plan.is_index(tables)
     ]
     if strays:
         _refuse_strays(tables, strays)

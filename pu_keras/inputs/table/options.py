@@ -19,10 +19,11 @@ class TableOptions:
         header: Whether the table has a row of column names.
         separator: The character between cells. "tab" and "space" work too.
         decimal: "." or ",", which settles numbers such as 1,234.
-        date_order: "dmy" or "mdy", which settles dates such as 01/02/2024.
+        date_order: "dmy" or "mdy" for dates such as 01/02/2024, or "ymd" for 24/02/01.
         encoding: The encoding of a text file.
         sheet: The sheet of a workbook.
         text: Whether training uses every column of free text.
+        infinite: "missing" reads infinite numbers as missing. Otherwise they are refused.
     """
 
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -34,6 +35,7 @@ class TableOptions:
     encoding: str | None = None
     sheet: str | None = None
     text: bool = False
+    infinite: str | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "TableOptions":
@@ -50,7 +52,10 @@ class TableOptions:
         _check("--header (`header` in Python)", self.header, (True, False, None))
         _check("--text (`text` in Python)", self.text, (True, False))
         _check("--decimal (`decimal` in Python)", self.decimal, (".", ",", None))
-        _check("--date-order (`date_order` in Python)", self.date_order, ("dmy", "mdy", None))
+        _check(
+            "--date-order (`date_order` in Python)", self.date_order, ("dmy", "mdy", "ymd", None)
+        )
+        _check("--infinite (`infinite` in Python)", self.infinite, ("missing", None))
         if isinstance(self.keep, str):
             object.__setattr__(self, "keep", (self.keep,))
         if self.separator is not None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import quote
-from pu_keras.inputs.table.convert import Converter, settle
-from pu_keras.inputs.table.kinds import FREE_TEXT, infer_kind, is_free_text
+from pu_keras.inputs.table.convert import Converter, refuse_infinite, settle
+from pu_keras.inputs.table.kinds import FREE_TEXT, infer_kind, is_free_text, mostly_numbers
 from pu_keras.inputs.table.options import TableOptions, spell_kind
 from pu_keras.inputs.table.profile import Profile, profile_columns
 from pu_keras.inputs.table.table import Table, main_table
@@ -39,26 +39,46 @@ class ColumnPlan:
     profiles: list[Profile] = field(default_factory=list)
     converters: list[Converter] = field(default_factory=list)
 
+    def is_index(self, tables: list[Table]) -> bool:
+        """Whether the column is a frame's index in any table, and was not given a kind."""
+        places = zip(tables, self.positions, strict=True)
+        return not self.forced and any(i >= 0 and table.is_index(i) for table, i in places)
+
     def explain_absence(self) -> str:
         """Says why the column is not a feature, and how to make it one."""
         if self.roles:
             return f"it is the {' and '.join(self.roles)} column"
         if not self.reason:
             return "as asked"
+        if -1 in self.positions:
+            return self.reason
         if self.free_text:
             return f"{self.reason}. To use it, pass --text (text=True in Python)"
         return f"{self.reason}. To use it, pass {spell_kind(self.name, self.kind)}"
 
 
-def choose_features(tables: list[Table], plans: list[ColumnPlan], options: TableOptions) -> None:
-    """Chooses the features, and makes converters for them and for the time column."""
+def choose_features(
+    tables: list[Table], plans: list[ColumnPlan], options: TableOptions
+) -> list[str]:
+    """Chooses the features, and makes converters for them and for the time column.
+
+    Returns the warnings that it gave.
+    """
     for plan in plans:
         _check_roles(plan)
-    wanted = [p for p in plans if "time" in p.roles or not (p.roles or p.forced == "ignore")]
+        if plan.is_index(tables):
+            plan.kind, plan.reason = "number", "it is the index that pandas or R wrote"
+    wanted = [
+        p for p in plans if "time" in p.roles or not (p.roles or p.reason or p.forced == "ignore")
+    ]
     for t, table in enumerate(tables):
-        profiles = profile_columns(table, [plan.positions[t] for plan in wanted])
+        profiles = profile_columns(table, [plan.positions[t] for plan in wanted], options)
         for plan in wanted:
             plan.profiles.append(profiles[plan.positions[t]])
+    numeric = [p for p in wanted if not p.forced and not p.roles and mostly_numbers(p.profiles)]
+    refuse_infinite(
+        [(p.spelling, p.infinite) for plan in numeric for p in plan.profiles if p.infinite]
+    )
     for plan in wanted:
         _choose_kind(plan)
     _choose_text(main_table(tables), plans, options)
@@ -68,13 +88,15 @@ def choose_features(tables: list[Table], plans: list[ColumnPlan], options: Table
 
     active = [plan for plan in wanted if (plan.feature or plan.roles) and plan.kind != "text"]
     for plan in active:
-        _make_converters(plan)
+        _make_converters(plan, options)
     # The larger table settles first, and lends its spelling where another is ambiguous.
-    for t in sorted(range(len(tables)), key=lambda t: -tables[t].length):
-        settle([plan.converters[t] for plan in active], options)
+    warnings = []
+    for t in sorted(range(len(tables)), key=lambda t: -(tables[t].length or 0)):
+        warnings += settle([plan.converters[t] for plan in active], options)
         for plan in active:
             for converter in plan.converters:
-                converter.hints = {**plan.converters[t].spelling(), **converter.hints}
+                converter.hints = {**plan.converters[t].own_hints(), **converter.hints}
+    return warnings
 
 
 def _check_roles(plan: ColumnPlan) -> None:
@@ -93,7 +115,7 @@ def _choose_kind(plan: ColumnPlan) -> None:
     if plan.forced not in (None, "ignore"):
         plan.kind, plan.feature = str(plan.forced), True
     elif plan.roles:
-        plan.kind = "date" if any(p.dates.count for p in plan.profiles) else "number"
+        plan.kind = "date" if any(p.dates for p in plan.profiles) else "number"
     else:
         plan.kind, plan.reason = infer_kind(plan.name, plan.profiles)
         plan.feature = not plan.reason
@@ -118,11 +140,18 @@ def _choose_text(main: Table, plans: list[ColumnPlan], options: TableOptions) ->
         )
 
 
-def _make_converters(plan: ColumnPlan) -> None:
+def _make_converters(plan: ColumnPlan, options: TableOptions) -> None:
     hints = {}
     if plan.forced not in (None, "ignore", "category"):
         hints["misfits"] = "missing"
-    if plan.kind == "number" and all(p.bits == p.numbers.count for p in plan.profiles):
-        hints["values"] = "binary"
+    if plan.kind == "number":
+        if all(p.bits == p.numbers for p in plan.profiles):
+            hints["values"] = "binary"
+        if all(p.whole for p in plan.profiles) and any(p.high >= 1000 for p in plan.profiles):
+            hints["whole"] = "yes"
+        if signs := set().union(*(p.spelling.currencies for p in plan.profiles)):
+            hints["currency"] = "".join(sorted(signs))
+        if options.infinite:
+            hints["infinite"] = options.infinite
     levels: dict[str, int] = {}
-    plan.converters = [Converter(profile, plan.kind, hints, levels) for profile in plan.profiles]
+    plan.converters = [Converter(p.spelling, plan.kind, hints, levels) for p in plan.profiles]

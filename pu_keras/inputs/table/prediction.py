@@ -8,21 +8,14 @@ import numpy as np
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import (
-    MISSING,
-    NO_VALUE,
-    Cells,
-    documents,
-    listing,
-    original_text,
-    quote,
-)
-from pu_keras.inputs.table.convert import Converter, look_alikes, settle
+from pu_keras.inputs.table.cells import documents, original_text, quote
+from pu_keras.inputs.table.convert import Converter, look_alikes, refuse_infinite, settle
+from pu_keras.inputs.table.findings import mixed_currencies
+from pu_keras.inputs.table.locating import locate_columns
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.profile import Profile, profile_columns
 from pu_keras.inputs.table.sources import TableSource, check_options, open_table
-from pu_keras.inputs.table.table import Chunk, Table
-from pu_keras.inputs.table.values import parse_booleans, parse_dates, parse_numbers
+from pu_keras.inputs.table.spelling import Spelling
+from pu_keras.inputs.table.table import Table
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,8 @@ class TableRows:
         levels: For each category column, the values found in these rows, in normal form.
         texts: For the name of each text column, its strings, with "" for a missing one.
         kept: The original text that goes to output files, by column. The id comes first.
+        warnings: The probable misreadings that came to light in these rows, each once in a table.
+            They have been printed.
     """
 
     columns: tuple[Column, ...]
@@ -42,6 +37,7 @@ class TableRows:
     levels: dict[str, list[str]]
     texts: dict[str, np.ndarray]
     kept: dict[str, np.ndarray]
+    warnings: list[str]
 
 
 def iter_table(
@@ -62,125 +58,69 @@ def iter_table(
                 f"column as it was trained to. Received: {value!r}"
             )
     check_options([source], options)
-    table = open_table(source, options, [column.name for column in columns])
-    located = list(zip(columns, _locate(table, columns, options), strict=True))
+    names = [column.name for column in columns]
+    indexes = [*options.keep, *([] if id_name is None else [id_name])]
+    table = open_table(source, options, names, stream=True, index_names=indexes)
+    located = list(zip(columns, locate_columns(table, columns, options), strict=True))
     keep = [table.require(name, "--keep, `keep` in Python") for name in options.keep]
     if id_name is not None and (id_position := table.find(id_name)) is not None:
         keep.insert(0, id_position)
-    pairs = [(column, i) for column, i in located if column.kind != "text"]
-    coded = tuple(column for column, _ in pairs)
-    profiles = profile_columns(table, [i for column, i in pairs if column.kind != "category"])
+    coded = tuple(column for column in columns if column.kind != "text")
+    asked = {"infinite": options.infinite} if options.infinite else {}
     converters = [
-        Converter(profiles.get(i) or Profile(table, i), column.kind, column.hints)
-        for column, i in pairs
+        Converter(Spelling(table, i), column.kind, column.hints | asked)
+        for column, i in located
+        if column.kind != "text"
     ]
-    settle(converters, options)
 
-    unchecked = {column.name: set(column.vocabulary) for column in coded if column.vocabulary}
-    for chunk in table.read("Scoring"):
-        rows = np.empty((len(chunk.lines), len(coded)))
-        levels = {}
+    seen_all = False
+    for chunk in table.chunks():
+        parsed = [converter.parse(chunk) for converter in converters]
+        for converter, cells in zip(converters, parsed, strict=True):
+            converter.observe(cells)
+        if not seen_all and any(converter.is_in_doubt(options) for converter in converters):
+            _observe_all_rows(table, converters)
+            seen_all = True
+        warnings = settle(converters, options)
+        rows, levels = np.empty((len(chunk.lines), len(coded)), order="F"), {}
         for j, (column, converter) in enumerate(zip(coded, converters, strict=True)):
-            rows[:, j] = converter(chunk)
+            rows[:, j] = converter.convert(parsed[j])
             if column.kind == "category":
                 levels[column.name], converter.levels = list(converter.levels), {}
-        for name, known in list(unchecked.items()):
-            unseen = [level for level in levels[name] if level not in known]
-            if unseen and (twins := look_alikes(unseen, sorted(known))):
-                del unchecked[name]
-                progress.say(
-                    f"{table.source}: {quote(twins[0])} in column {quote(name)} looks like "
-                    f"{quote(twins[1])}, but is spelled otherwise and counts as a new category."
-                )
+                _mention_look_alikes(converter, column, levels[column.name])
+            warnings += _other_currencies(converter)
+        refuse_infinite([(c.spelling, c.infinite) for c in converters if c.infinite])
         texts = {c.name: documents(chunk.columns[i]) for c, i in located if c.kind == "text"}
         kept = {table.names[i]: original_text(chunk.columns[i]) for i in keep}
-        yield TableRows(coded, rows, levels, texts, kept)
+        yield TableRows(coded, rows, levels, texts, kept, warnings)
 
 
-def _locate(table: Table, columns: Sequence[Column], options: TableOptions) -> list[int]:
-    """The position of each of the classifier's columns in `table`."""
-    hints = columns[0].hints
-    found = [table.find(column.name) if table.named else None for column in columns]
-    positions = [i for i in found if i is not None]
-    if len(set(positions)) == len(columns):
-        return positions
-    if table.named and (positions or hints.get("header") != "no"):
-        absent = [
-            column.name
-            for column, i in zip(columns, found, strict=True)
-            if i is None or (positions.count(i) > 1 and table.names[i] != column.name)
-        ]
-        raise PUError(
-            f"{table.source} lacks the column{'s' * (len(absent) > 1)} {listing(absent)}, which "
-            f"the classifier was trained on. {table.describe()}"
-        )
-    if "position" not in hints or (hints["header"] == "yes" and options.header is not False):
-        raise PUError(
-            f"{table.source} has no header, but the classifier finds its columns by name: "
-            f"{listing([column.name for column in columns])}. Add a header or, if the columns are "
-            "in the order of the training table, pass --no-header (header=False in Python)."
-        )
-    if table.named:
-        progress.say(f"The training table had no header, so {table.source} is read by position.")
-    return _by_position(table, columns)
+def _observe_all_rows(table: Table, converters: Sequence[Converter]) -> None:
+    """Reads the table ahead, since a later cell may show what an ambiguous one means."""
+    spelled = [converter for converter in converters if converter.kind in ("number", "date")]
+    with progress.verbosity(False):
+        for chunk in table.chunks():
+            for converter in spelled:
+                converter.observe(converter.parse(chunk))
 
 
-def _by_position(table: Table, columns: Sequence[Column]) -> list[int]:
-    """Lays the training table's columns over `table`, with or without the label column."""
-    hints = columns[0].hints
-    trained_width, label = int(hints["width"]), int(hints.get("label_position", 0))
-    trained = [int(column.hints["position"]) - 1 for column in columns]
-    layouts = [(trained, trained_width)]
-    if label:
-        layouts.append(([i - (i >= label) for i in trained], trained_width - 1))
-    width, chunk = len(table.names), next(table.chunks())
-
-    def fits(positions: Sequence[int]) -> bool:
-        inside = min(positions) >= 0 and max(positions) < width
-        return inside and all(_fits(chunk, i, c) for i, c in zip(positions, columns, strict=True))
-
-    # Fractions where the label was mean that the label has moved or gone.
-    moved = width == trained_width and label and _has_fractions(chunk, label - 1)
-    for positions, layout_width in layouts:
-        if layout_width == width and not moved and fits(positions):
-            return positions
-    # Columns were added or removed at one end, and only their content can tell at which.
-    shifted = {
-        tuple(i + shift for i in positions)
-        for positions, layout_width in layouts
-        for shift in (0, width - layout_width)
-    }
-    fitting = [positions for positions in shifted if fits(positions)]
-    if len(fitting) == 1:
-        return list(fitting[0])
-    raise PUError(
-        f"{table.source} can't be matched to the classifier by position: its {width} columns fit "
-        f"the {trained_width} of the training table in {'several ways' if fitting else 'no way'}. "
-        "Give it the same columns in the same order (the label column may be absent), or a "
-        f"header with the names {listing([column.name for column in columns], 10)}."
-    )
+def _mention_look_alikes(converter: Converter, column: Column, levels: list[str]) -> None:
+    unseen = set(levels).difference(column.vocabulary)
+    if unseen and "look-alikes" not in converter.said:
+        twins = look_alikes(sorted(unseen), sorted(column.vocabulary))
+        if twins:
+            converter.say(
+                "look-alikes",
+                f"{converter.spelling.table.source}: {quote(twins[0])} in column "
+                f"{quote(column.name)} looks like {quote(twins[1])}, but is spelled otherwise and "
+                "counts as a new category.",
+            )
 
 
-def _has_fractions(chunk: Chunk, position: int) -> bool:
-    return bool((np.fmin(*parse_numbers(Cells(chunk.columns[position]))) % 1 > 0).any())
-
-
-def _fits(chunk: Chunk, position: int, column: Column) -> bool:
-    """Whether the cells at `position` could be those of `column`."""
-    cells = Cells(chunk.columns[position])
-    numeric = ~np.isnan(parse_numbers(cells)).all(axis=0)
-    if column.kind == "text":
-        return not numeric.all()
-    if column.kind == "category":
-        # New categories are fine, but not numbers in place of words, or many rows of only new ones.
-        known = set(column.vocabulary) - {""}
-        valued = ~cells.among(MISSING)
-        if not known or not valued.any() or known.intersection(cells.normal):
-            return True
-        worded = not any(value.lstrip("-").isdigit() for value in known)
-        return valued[cells.index].sum() < 20 and not (worded and numeric[valued].all())
-    if column.kind == "date":
-        good = numeric | ~np.isnan(parse_dates(cells.text)).all(axis=0)
-    else:
-        good = ~np.isnan(parse_booleans(cells)) | (numeric & (column.kind == "number"))
-    return bool((good | cells.among(NO_VALUE))[cells.index].mean() >= 0.5)
+def _other_currencies(converter: Converter) -> list[str]:
+    """Warns once of amounts in a currency that the column did not have in training."""
+    trained, signs = set(converter.hints.get("currency", "")), converter.spelling.currencies
+    if signs <= trained:
+        return []
+    found = mixed_currencies(converter.spelling.name, signs | trained, trained)
+    return [warning for warning in found if converter.say("currency", f"Warning: {warning}")]

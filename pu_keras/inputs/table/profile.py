@@ -1,143 +1,151 @@
-"""What a column holds, gathered chunk by chunk in bounded memory."""
+"""What a training column holds, gathered chunk by chunk in bounded memory."""
 
+import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import BOOLEAN_WORDS, MISSING, NO_VALUE, Cells, quote
+from pu_keras.inputs.table.dates import parse_dates
 from pu_keras.inputs.table.limits import MAX_CATEGORIES, MAX_CELL
+from pu_keras.inputs.table.numbers import infinite_cells, parse_numbers
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.spelling import Example, Spelling, first_example
 from pu_keras.inputs.table.table import Table
-from pu_keras.inputs.table.values import parse_dates, parse_numbers
 
 _SAMPLE = 2048
-# Letters between spaces, or a word's worth of a script that is written without spaces.
+_CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WORD = (
-    r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{4}"
-    r"|(?:^|\s)\p{P}*[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}"
-    r"\p{Myanmar}\p{Tibetan}]]+\b"
+    rf"[{_CJK}]{{2}}|[{_UNSPACED}]{{4}}|(?:^|\s)\p{{P}}*[[\p{{L}}\p{{M}}]--[{_CJK}{_UNSPACED}]]+\b"
 )
-
-Example = tuple[int, str]
-"""A line and the text of its cell."""
-
-
-@dataclass
-class Tally:
-    """The cells that parse as one type, and what they say of its two conventions.
-
-    Attributes:
-        count: How many cells parse.
-        first: The first of them.
-        misfit: The first cell that has a value and does not parse.
-        only: For each convention, the first cell that parses under it alone.
-        ambiguous: The first cell whose value depends on the convention.
-    """
-
-    count: int = 0
-    first: Example | None = None
-    misfit: Example | None = None
-    only: list[Example | None] = field(default_factory=lambda: [None, None])
-    ambiguous: Example | None = None
-
-    def add(self, values: np.ndarray, absent: np.ndarray, cells: Cells, lines: np.ndarray) -> None:
-        def example(known: Example | None, chosen: np.ndarray) -> Example | None:
-            if known or not chosen.any():
-                return known
-            row, text = cells.first(chosen)
-            return int(lines[row]), text
-
-        valid = ~np.isnan(values)
-        parses = valid.any(axis=0)
-        self.count += int(parses[cells.index].sum())
-        self.first = example(self.first, parses)
-        self.misfit = example(self.misfit, ~parses & ~absent)
-        self.only = [example(self.only[i], valid[i] & ~valid[1 - i]) for i in (0, 1)]
-        self.ambiguous = example(self.ambiguous, valid.all(axis=0) & (values[0] != values[1]))
-
-    @property
-    def shown(self) -> set[int]:
-        """The conventions that some cell proves."""
-        return {i for i in (0, 1) if self.only[i]}
+"""Letters between spaces, or a word's worth of a script that is written without spaces."""
 
 
 class Profile:
     """One column of one table.
 
     Attributes:
+        spelling: How its numbers and dates are written.
+        rows: How many rows are not wholly empty.
         present: How many cells are not missing, as a category sees it.
         valued: The same, as a number sees it.
+        numbers: How many cells are numbers.
+        dates: How many cells are dates.
         booleans: How many cells are true, false, yes or no.
         bits: How many cells are 0 or 1.
+        padded: How many cells are three or more digits that begin with a zero.
+        misfits: For "number" and "date", the first cell that has a value of another kind.
+        infinite: The first infinite cell, unless such cells count as missing.
+        low: The lowest number.
+        high: The highest number.
+        whole: Whether all numbers are whole.
         sample: The first numbers.
         steps: How many numbers are one more than the number above them.
-        words: Hashes of the distinct cells that are not numbers, until there are too many.
-        word_count: How many cells `words` was drawn from.
-        spaces: How many spaces those cells hold.
-        prose: About how many words of any language those cells hold.
+        others: Hashes of the distinct cells that are not numbers, until there are too many.
+        other_count: How many cells `others` was drawn from.
     """
 
-    def __init__(self, table: Table, position: int):
-        self.table, self.position, self.name = table, position, table.names[position]
-        self.numbers, self.dates = Tally(), Tally()
-        self.present = self.valued = self.booleans = self.bits = self.steps = 0
-        self.low, self.high, self.last, self.whole = np.inf, -np.inf, np.nan, True
+    def __init__(self, table: Table, position: int, infinite_is_missing: bool):
+        self.table, self.spelling = table, Spelling(table, position)
+        self.rows = self.present = self.valued = self.numbers = self.dates = 0
+        self.booleans = self.bits = self.padded = self.steps = self.other_count = 0
+        self.misfits: dict[str, Example | None] = {"number": None, "date": None}
+        self.infinite: Example | None = None
+        self.low, self.high, self.whole = np.inf, -np.inf, True
         self.sample = np.empty(0)
-        self.words: set[int] = set()
-        self.word_count = self.spaces = self.prose = 0
+        self.others: set[int] = set()
+        self._infinite_is_missing, self._last = infinite_is_missing, np.nan
+        self._beginnings: list[str] = []
 
     def add(self, series: pl.Series, lines: np.ndarray) -> None:
         """Takes in the next rows."""
-        cells = Cells(series)
-        numbers = parse_numbers(cells)
-        either = np.where(np.isnan(numbers[0]), numbers[1], numbers[0])
-        other = np.isnan(either)
-        dates = np.full_like(numbers, np.nan)
-        missing = absent = np.zeros(len(other), bool)
-        if other.any():
-            missing, absent = cells.among(MISSING), cells.among(NO_VALUE)
-            self._add_words(cells, other & ~missing, lines)
-            if (other & ~absent).any():
-                dates[:, other] = parse_dates(cells.text.filter(other))
-        self.present += int((~missing)[cells.index].sum())
-        self.valued += int((~absent)[cells.index].sum())
-        self.numbers.add(numbers, absent, cells, lines)
-        self.dates.add(dates, absent, cells, lines)
-        if not other.all():
-            self._add_numbers(either[cells.index][~other[cells.index]])
+        cells = Cells(series, parse_only=True)
+        both = parse_numbers(cells)
+        numbers = np.where(np.isnan(both[0]), both[1], both[0])
+        self.rows += len(lines)
+        if (is_number := ~np.isnan(numbers)).any():
+            spelling = self.spelling
+            spelling.add_numbers(both, cells, lines)
+            spelling.first_number = first_example(spelling.first_number, is_number, cells, lines)
+            self._add_numbers(numbers[cells.index], cells)
+        if not is_number.all():
+            chosen = ~is_number[cells.index]
+            self._add_others(cells if chosen.all() else Cells(series.filter(chosen)), lines[chosen])
+        if (number := self.spelling.first_number) is not None:
+            self.misfits["date"] = min(number, self.misfits["date"] or number)
 
-    def _add_numbers(self, values: np.ndarray) -> None:
+    @cached_property
+    def words_per_cell(self) -> tuple[float, float]:
+        """The mean count of words, and of any parts between spaces, in the first cells."""
+        cells = Cells(pl.Series(self._beginnings or [""]))
+        counts = (cells.text.str.count_matches(part).to_numpy() for part in (_WORD, " "))
+        words, spaces = (float(count[cells.index].mean()) for count in counts)
+        return words, spaces + 1
+
+    def _add_numbers(self, values: np.ndarray, cells: Cells) -> None:
+        values = values[~np.isnan(values)]
+        self.numbers += len(values)
+        self.present += len(values)
+        self.valued += len(values)
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
-        self.whole &= bool((values == np.floor(values)).all())
-        self.bits += int(((values == 0) | (values == 1)).sum())
-        self.steps += int((np.diff(values, prepend=self.last) == 1).sum())
-        self.last = values[-1]
+        self.whole = self.whole and bool((values == np.floor(values)).all())
+        self.bits += np.count_nonzero((values == 0) | (values == 1))
+        self.steps += np.count_nonzero(np.diff(values, prepend=self._last) == 1)
+        self._last = values[-1]
         self.sample = np.concatenate([self.sample, values[: _SAMPLE - len(self.sample)]])
+        if self.whole and not cells.distinct.dtype.is_numeric():
+            self.padded += int(cells.counts[cells.matches(r"^\s*0[0-9]{2,}\s*$")].sum())
 
-    def _add_words(self, cells: Cells, chosen: np.ndarray, lines: np.ndarray) -> None:
-        if (long := cells.text.str.len_chars().to_numpy() > MAX_CELL).any():
+    def _add_others(self, cells: Cells, lines: np.ndarray) -> None:
+        """Takes in the cells that are not numbers."""
+        missing, absent = cells.among(MISSING), cells.among(NO_VALUE)
+        infinite = infinite_cells(cells, ~absent)
+        if self._infinite_is_missing:
+            absent = absent | infinite
+        else:
+            self.infinite = first_example(self.infinite, infinite, cells, lines)
+        self.present += int(cells.counts[~missing].sum())
+        self.valued += int(cells.counts[~absent].sum())
+        self.booleans += int(cells.counts[cells.among(BOOLEAN_WORDS)].sum())
+        self.misfits["number"] = first_example(self.misfits["number"], ~absent, cells, lines)
+
+        dates = parse_dates(cells)
+        is_date = ~np.isnan(dates).all(axis=0)
+        self.misfits["date"] = first_example(self.misfits["date"], ~absent & ~is_date, cells, lines)
+        if is_date.any():
+            self.dates += int(cells.counts[is_date].sum())
+            self.spelling.add_dates(dates, cells, lines)
+        if not missing.all():
+            self._add_texts(cells, ~missing, lines)
+
+    def _add_texts(self, cells: Cells, chosen: np.ndarray, lines: np.ndarray) -> None:
+        could_be_long = cells.text.estimated_size() > MAX_CELL
+        if could_be_long and (long := cells.text.str.len_chars().to_numpy() > MAX_CELL).any():
             raise PUError(
-                f"{self.table.at(lines[cells.first(long)[0]])}, column {quote(self.name)}: "
-                f"a cell may hold at most {MAX_CELL:,} characters."
+                f"{self.table.at(lines[cells.first(long)[0]])}, column "
+                f"{quote(self.spelling.name)}: a cell may hold at most {MAX_CELL:,} characters."
             )
-        counts = np.bincount(cells.index)
-        self.booleans += int(counts[cells.among(BOOLEAN_WORDS)].sum())
-        if len(self.words) <= MAX_CATEGORIES:
-            words = cells.text.filter(chosen).str.normalize("NFC").str.to_lowercase()
-            self.words.update(words.hash().to_list())
-            self.word_count += int(counts[chosen].sum())
-            self.prose += int(
-                words.str.head(200).str.count_matches(_WORD).to_numpy() @ counts[chosen]
-            )
-            self.spaces += int(words.str.count_matches(" ").to_numpy() @ counts[chosen])
+        if len(self.others) <= MAX_CATEGORIES:
+            texts = compress(cells.strings, chosen.tolist())
+            self.others.update(hash(unicodedata.normalize("NFC", t).lower()) for t in texts)
+            self.other_count += int(cells.counts[chosen].sum())
+        if (room := _SAMPLE - len(self._beginnings)) > 0:
+            places = cells.index[chosen[cells.index]][:room]
+            self._beginnings += [cells.strings[place][:200] for place in places.tolist()]
 
 
-def profile_columns(table: Table, positions: Iterable[int]) -> dict[int, Profile]:
+def profile_columns(
+    table: Table, positions: Iterable[int], options: TableOptions
+) -> dict[int, Profile]:
     """Reads the table once, and profiles the columns at `positions`."""
-    profiles = {position: Profile(table, position) for position in positions}
+    profiles = {i: Profile(table, i, options.infinite == "missing") for i in positions}
     for chunk in table.read("Checking"):
+        filled = chunk.filter(~chunk.empty_rows)
         for position, profile in profiles.items():
-            profile.add(chunk.columns[position], chunk.lines)
+            profile.add(filled.columns[position], filled.lines)
     return profiles

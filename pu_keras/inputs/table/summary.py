@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pu_keras.inputs.table.cells import listing, quote
 from pu_keras.inputs.table.convert import look_alikes
-from pu_keras.inputs.table.kinds import is_id_name
+from pu_keras.inputs.table.kinds import holds_padded_codes, is_code_name
 from pu_keras.inputs.table.options import spell_kind
 from pu_keras.inputs.table.plans import ColumnPlan
 
@@ -28,7 +28,7 @@ def describe(plan: ColumnPlan) -> str:
         if first.hints.get("decimal") == ",":
             facts.append("decimal comma")
         if order := first.hints.get("date_order"):
-            facts.append("day first" if order == "dmy" else "month first")
+            facts.append({"dmy": "day first", "mdy": "month first", "ymd": "year first"}[order])
     if missing := sum(c.missing for c in plan.converters):
         facts.append(f"{missing:,} missing")
     return ". ".join([", ".join(facts), *_doubts(plan)])
@@ -76,10 +76,13 @@ def _doubts(plan: ColumnPlan) -> list[str]:
             doubts.append("To read its words, pass --text (text=True in Python)")
         elif twins := look_alikes(levels, levels):
             doubts.append(f"{quote(twins[0])} and {quote(twins[1])} look alike but count as two")
-        if not plan.forced and not plan.free_text and any(p.numbers.count for p in plan.profiles):
+        if not plan.forced and holds_padded_codes(plan.name, plan.profiles):
+            as_number = spell_kind(plan.name, "number")
+            doubts.append(f"Its leading zeros make it a code. For amounts, pass {as_number}")
+        elif not plan.forced and not plan.free_text and any(p.numbers for p in plan.profiles):
             doubts.append("It mixes numbers with text")
-    if plan.kind == "number" and not plan.forced and profile.numbers.count:
-        if is_id_name(plan.name) and profile.whole:
+    if plan.kind == "number" and not plan.forced and profile.numbers:
+        if is_code_name(plan.name) and profile.whole:
             doubts.append(f"If these are codes, pass {spell_kind(plan.name, 'category')}")
         elif profile.low > 36526 and profile.high < 51136:  # the years 2000 to 2039
             doubts.append(f"If these are spreadsheet dates, pass {spell_kind(plan.name, 'date')}")

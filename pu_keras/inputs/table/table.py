@@ -1,22 +1,17 @@
 """A table from any source: named columns, and rows that can be read more than once."""
 
-import io
-import tempfile
-import weakref
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.cells import BLANKS, EXACT, as_text, listing, name_key, quote
-from pu_keras.inputs.table.layout import HEAD, Record, count_footer, filled, find_start, is_units
+from pu_keras.inputs.table.cells import BLANKS, EXACT, blank_cells, listing, name_key, quote
 from pu_keras.inputs.table.limits import MAX_COLUMNS
 
 
@@ -34,13 +29,14 @@ class Chunk:
         mask = pl.Series(chosen)
         return Chunk(self.lines[chosen], [column.filter(mask) for column in self.columns])
 
+    @cached_property
     def empty_rows(self) -> np.ndarray:
-        """Returns True for each row that has nothing in any cell."""
+        """True for each row that has nothing in any cell."""
         empty = np.ones(len(self.lines), bool)
         for column in self.columns:
-            if empty.any():
-                text = as_text(column.filter(empty)).str.strip_chars(BLANKS + EXACT)
-                empty[empty] = (text == "").to_numpy()
+            if not empty.any():
+                break
+            empty[empty] = blank_cells(column.filter(pl.Series(empty)))
         return empty
 
 
@@ -51,21 +47,25 @@ class Table:
     Attributes:
         source: What messages call it.
         names: Its columns' names. One without a name is `column_N`, by its position.
-        length: How many data rows it has.
         chunks: Reads the rows, from the start at each call.
+        length: How many data rows it has, or None while a file has not been read to its end.
         named: Whether it has a header.
         separator: The separator of a text file.
-        void: The positions of columns that have neither a name nor any value.
+        untitled: The positions of columns that the header leaves without a name.
+        void: Those of them that have no value either. It is known once `length` is.
+        index: The positions of columns that pandas wrote for the index of a frame.
         may_have_gaps: Whether a person may have left rows empty, as in a text file or a sheet.
     """
 
     source: str
     names: list[str]
-    length: int
     chunks: Callable[[], Iterator[Chunk]]
+    length: int | None = None
     named: bool = True
     separator: str = ""
+    untitled: frozenset[int] = frozenset()
     void: frozenset[int] = frozenset()
+    index: frozenset[int] = frozenset()
     may_have_gaps: bool = False
 
     def read(self, action: str) -> Iterator[Chunk]:
@@ -74,6 +74,15 @@ class Table:
             for chunk in self.chunks():
                 yield chunk
                 bar.update(len(chunk.lines))
+
+    def is_index(self, position: int) -> bool:
+        """Whether a column is a frame's index. In a CSV file, that comes first and has no name."""
+        if position in self.index:
+            return True
+        if re.fullmatch(r"Unnamed: 0(\.\d+)*|__index_level_\d+__", self.names[position]):
+            return True
+        leading = all(i in self.untitled for i in range(position + 1))
+        return leading and len(self.untitled - self.void) < len(self.names) - len(self.untitled)
 
     @property
     def line_word(self) -> str:
@@ -141,119 +150,3 @@ def column_names(header: Sequence[str]) -> list[str]:
 def chunk_rows(width: int) -> int:
     """How many rows to handle at a time."""
     return max(512, min(2**16, 2**20 // max(1, width)))
-
-
-def from_records(
-    source: str,
-    records: Iterator[Record],
-    separator: str,
-    header: bool | None,
-    expected: Sequence[str],
-) -> Table:
-    """Finds the table among the records of a text file or a sheet, and stores its rows."""
-    records = (record for record in records if "".join(record[1]).strip(BLANKS + EXACT))
-    head = []
-    for record in islice(records, HEAD):
-        check_width(source, len(record[1]))
-        head.append(record)
-    if not head:
-        raise PUError(f"{source} is empty.")
-    start, named = find_start(source, [cells for _, cells in head], header, expected)
-    skipped, first, head = head[:start], head[start][1], head[start:]
-    if named and len(first) > 1 and head[1:] and is_units(head[1][1], [c for _, c in head[2:]]):
-        skipped.append(head.pop(1))
-    _say_skipped(source, skipped, "above")
-    width = len(first) if separator else max(len(cells) for _, cells in head)
-    titles = (first if named else []) + [""] * width
-    table = Table(source, column_names(titles[:width]), 0, spool := _Spool(), named, separator)
-    table.may_have_gaps = True
-    needed = max((i + 1 for i in range(width) if titles[i].strip()), default=width)
-    unused = {i for i in range(width) if named and not titles[i].strip()}
-
-    characters = sum(len("".join(cells)) for _, cells in head) // len(head)
-    step = max(1, min(max(64, 2**13 // width), 2**22 // characters))
-    with progress.bar(f"Reading {source}", None) as bar:
-        for batch in _batches(table, chain(head[named:], records), step):
-            if named and width > 1:  # files that were joined end to end repeat their header
-                batch = [record for record in batch if record[1] != first]
-            rows = [
-                cells if len(cells) == width else _fit(table, line, cells, needed)
-                for line, cells in batch
-            ]
-            unused = {i for i in unused if not any(row[i].strip(BLANKS) for row in rows)}
-            spool.add([line for line, _ in batch], rows)
-            table.length += len(rows)
-            bar.update(len(rows))
-    spool.flush()
-    table.void = frozenset(unused)
-    return table
-
-
-def _batches(table: Table, records: Iterator[Record], step: int) -> Iterator[list[Record]]:
-    """The records in batches, without the totals and notes at the end."""
-    held: list[Record] = []
-    while batch := list(islice(records, step)):
-        held += batch
-        if len(held) > HEAD:
-            yield held[:-HEAD]
-            held = held[-HEAD:]
-    end = len(held) - count_footer(held, len(table.names))
-    _say_skipped(table.source, held[end:], "below")
-    yield held[:end]
-
-
-def _say_skipped(source: str, records: list[Record], where: str) -> None:
-    if records:
-        texts = [" ".join(filled(cells)) for _, cells in records]
-        progress.say(f"{source}: skipped {listing(texts, 3)} {where} the data.")
-
-
-def _fit(table: Table, line: int, cells: list[str], needed: int) -> list[str]:
-    """Pads or cuts a row that differs from the first by empty cells only."""
-    width = len(table.names)
-    if filled(cells[width:]) or (table.separator and len(cells) < needed):
-        cause = (
-            f"Cells were cut at {table.separator!r}: look for a missing one, or for one inside a "
-            "cell without quotes, or set --separator (`separator` in Python)."
-            if table.separator
-            else "Move what lies beside the table to another sheet."
-        )
-        raise PUError(
-            f"{table.at(line)} has {len(cells)} cells, but the "
-            f"{'header' if table.named else 'first row'} has {width}. "
-            f"It starts with {quote(cells[0])}. {cause}"
-        )
-    return (cells + [""] * width)[:width]
-
-
-class _Spool:
-    """Parsed rows, compressed, in memory while they are few and in a temporary file after."""
-
-    def __init__(self) -> None:
-        self.file = tempfile.SpooledTemporaryFile(2**24, prefix="pu-keras-")  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
-        self.ends = [0]
-        self.held: list[pl.DataFrame] = []
-        self.rows = self.bytes = 0
-
-    def add(self, lines: list[int], rows: list[list[str]]) -> None:
-        if not rows:
-            return
-        cells = pa.array(rows, pa.list_(pa.large_string(), len(rows[0])))
-        self.held.append(pl.DataFrame({"line": lines, "cells": pl.Series(cells)}))
-        self.rows, self.bytes = self.rows + len(rows), self.bytes + cells.nbytes
-        if self.rows >= chunk_rows(len(rows[0])) or self.bytes > 2**26:
-            self.flush()
-
-    def flush(self) -> None:
-        if self.held:
-            block = pl.concat(self.held).write_ipc(None, compression="lz4")
-            self.ends.append(self.ends[-1] + self.file.write(block.getbuffer()))
-        self.held, self.rows, self.bytes = [], 0, 0
-
-    def __call__(self) -> Iterator[Chunk]:
-        for start, end in zip(self.ends, self.ends[1:], strict=False):
-            self.file.seek(start)
-            frame = pl.read_ipc(io.BytesIO(self.file.read(end - start)))
-            columns = frame["cells"].rechunk().arr.to_struct().struct.unnest().get_columns()
-            yield Chunk(frame["line"].to_numpy(), columns)

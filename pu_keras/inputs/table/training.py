@@ -13,6 +13,7 @@ from pu_keras.inputs.rows import Rows
 from pu_keras.inputs.spec import Column, ColumnKind
 from pu_keras.inputs.table import summary
 from pu_keras.inputs.table.cells import quote
+from pu_keras.inputs.table.findings import warnings_about_values
 from pu_keras.inputs.table.gathering import Gathered, number_groups
 from pu_keras.inputs.table.id_lists import IdList, listed_rows
 from pu_keras.inputs.table.labels import label_signs
@@ -45,6 +46,8 @@ class TrainingTable:
         left_out: For each column that was left out, the reason and how to bring it in.
         overview: A short summary, to be printed.
         warnings: Findings about the data, which have been printed and belong in the report.
+        entities: For each column that looks like the id of something with several rows, such as a
+            customer, each row's group as a whole number.
     """
 
     columns: tuple[Column, ...]
@@ -63,6 +66,7 @@ class TrainingTable:
     left_out: dict[str, str]
     overview: str
     warnings: list[str]
+    entities: dict[str, np.ndarray]
 
     @property
     def labeled(self) -> np.ndarray:
@@ -119,7 +123,7 @@ def _read(
     sources: TrainingSources, options: TableOptions, positive_value: object, negative_value: object
 ) -> TrainingTable:
     tables = sources.tables
-    plans, keep = _plan(sources, options)
+    plans, keep, said = _plan(sources, options)
     role = {name: plan for plan in plans for name in plan.roles}
     gathered = Gathered(tables, plans, keep, sources.signs)
 
@@ -131,11 +135,12 @@ def _read(
         labels[: gathered.lengths[0]] = np.append(signs, 0)[gathered.take("label")]
     if "id" in role:
         _label_by_ids(labels, sources, gathered, role["id"].name, warnings)
+    texts = [plan for plan in plans if plan.kind == "text"]
+    others = [plan for plan in plans if plan.feature and plan.kind != "text"]
+    warnings += warnings_about_values(others, gathered.rows)
     for warning in warnings:
         progress.say(f"Warning: {warning}")
 
-    texts = [plan for plan in plans if plan.kind == "text"]
-    others = [plan for plan in plans if plan.feature and plan.kind != "text"]
     return TrainingTable(
         columns=tuple(_column(plan, tables, role.get("label")) for plan in others),
         rows=gathered.rows,
@@ -152,14 +157,15 @@ def _read(
         summary=[(plan.name, summary.describe(plan)) for plan in plans],
         left_out=summary.left_out(plans),
         overview=summary.overview(plans, len(labels), options.text),
-        warnings=warnings,
+        warnings=said + warnings,
+        entities=gathered.entities(),
     )
 
 
 def _plan(
     sources: TrainingSources, options: TableOptions
-) -> tuple[list[ColumnPlan], list[ColumnPlan]]:
-    """Returns the settled plan of every column, and those of the columns to keep."""
+) -> tuple[list[ColumnPlan], list[ColumnPlan], list[str]]:
+    """Returns the plan of every column, those of the columns to keep, and the warnings given."""
     tables, main = sources.tables, main_table(sources.tables)
     places = {r: main.require(name, f"--{r}, `{r}` in Python") for r, name in sources.roles.items()}
     kept = [main.require(name, "--keep, `keep` in Python") for name in options.keep]
@@ -171,9 +177,9 @@ def _plan(
         if -1 in plan.positions:
             lacking = tables[plan.positions.index(-1)]
             raise PUError(f"{lacking.source} has no column {quote(plan.name)}.")
-    choose_features(tables, list(plans.values()), options)
+    warnings = choose_features(tables, list(plans.values()), options)
     first = [places["id"]] if "id" in places else []
-    return list(plans.values()), [plans[position] for position in (*first, *kept)]
+    return list(plans.values()), [plans[position] for position in (*first, *kept)], warnings
 
 
 def _label_by_ids(
@@ -201,7 +207,7 @@ def _label_by_ids(
 def _column(plan: ColumnPlan, tables: Sequence[Table], label: ColumnPlan | None) -> Column:
     main = main_table(tables)
     own = tables.index(main)
-    if plan.kind not in ("category", "text") and not any(c.parsed for c in plan.converters):
+    if plan.kind not in ("category", "text") and not any(c.any_value for c in plan.converters):
         raise PUError(
             f"{main.source}: --column (`kinds` in Python) makes {quote(plan.name)} a "
             f"{plan.kind} column, but none of its cells is a {plan.kind}."

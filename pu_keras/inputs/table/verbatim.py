@@ -42,7 +42,7 @@ def read_verbatim(
     The `expected` column names help to find the header and the sheet.
     """
     table = open_table(source, options, expected)
-    chunks = [chunk.filter(~chunk.empty_rows()) for chunk in table.chunks()]
+    chunks = [chunk.filter(~chunk.empty_rows) for chunk in table.chunks()]
     columns = [
         np.concatenate([original_text(chunk.columns[i]) for chunk in chunks]).tolist()
         for i in range(len(table.names))

@@ -1,29 +1,91 @@
-"""Records from an Excel workbook."""
+"""A table from an Excel workbook."""
 
+import io
+import re
 import warnings
+import zipfile
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
+from contextlib import closing, contextmanager
+from itertools import islice, tee
 from typing import Any
+from xml.etree import ElementTree
 
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import cell_text, listing, name_key
 from pu_keras.inputs.table.layout import Record
+from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.packing import TableFile
+from pu_keras.inputs.table.records import read_head, table_of_records
+from pu_keras.inputs.table.store import stored
+from pu_keras.inputs.table.table import Table
+
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")
 
 
-def read_workbook(path: Path, sheet: str | None, expected: Sequence[str]) -> Generator[Record]:
-    """The rows of the named sheet, or of the one that looks most like the `expected` table."""
+def open_workbook(file: TableFile, options: TableOptions, expected: Sequence[str]) -> Table:
+    """Reads the named sheet, or the one that looks most like the `expected` table."""
+    with closing(_records(file, options.sheet, expected)) as records:
+        start, whole = tee(records)
+        head = read_head(str(file), start, options.header, expected, ragged=True)
+        del start  # or it would hold on to every row
+        body = (record for record in whole if record[0] >= head.first_line)
+        return stored(table_of_records(str(file), head, "", lambda: body))
+
+
+def _records(file: TableFile, wanted: str | None, expected: Sequence[str]) -> Generator[Record]:
+    """The rows of a sheet. A cell that is merged over several rows counts in each of them."""
     import openpyxl
 
-    with path.open("rb") as file, _damage(path):
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        yield from _rows(_choose(path, book.worksheets, sheet, expected))
+    with file.open() as packed:
+        content = io.BytesIO(packed.read())
+    with _damage(file):
+        book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
+        sheet = _choose(file, book.worksheets, wanted, expected)
+        merges = _merges(zipfile.ZipFile(content), sheet.title)
+        running: dict[int, tuple[int, str]] = {}
+        for number, cells in _rows(sheet):
+            for column, (last_row, text) in running.items():
+                if number <= last_row:
+                    cells += [""] * (column + 1 - len(cells))
+                    cells[column] = text
+            for column, last_row in merges.get(number, []):
+                if column < len(cells):
+                    running[column] = last_row, cells[column]
+            yield number, cells
+
+
+def _merges(archive: zipfile.ZipFile, title: str) -> dict[int, list[tuple[int, int]]]:
+    """For each row, the column and the last row of the merged cells that begin in it.
+
+    openpyxl tells of these only if it holds all cells of the workbook in memory.
+    """
+    from openpyxl.utils import column_index_from_string
+
+    book = next(
+        name for name in archive.namelist() if re.fullmatch(r"[^/]*/workbook\d*\.xml", name)
+    )
+    folder, _, name = book.partition("/")
+    sheets = ElementTree.fromstring(archive.read(book)).iterfind(".//{*}sheet")
+    sheet = next(sheet for sheet in sheets if sheet.get("name") == title)
+    key = next(value for attribute, value in sheet.items() if attribute.endswith("}id"))
+    links = ElementTree.fromstring(archive.read(f"{folder}/_rels/{name}.rels"))
+    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+
+    merges, rest = defaultdict(list), b""
+    with archive.open(target[1:] if target.startswith("/") else f"{folder}/{target}") as part:
+        while block := part.read(2**20):
+            whole_tags, _, rest = (rest + block).rpartition(b">")
+            for column, first, last in _MERGE.findall(whole_tags):
+                merges[int(first)].append(
+                    (column_index_from_string(column.decode()) - 1, int(last))
+                )
+    return merges
 
 
 @contextmanager
-def _damage(path: Path) -> Iterator[None]:
+def _damage(file: TableFile) -> Iterator[None]:
     # openpyxl warns of styles that it drops, and damage surfaces as almost any exception.
     warnings.filterwarnings("ignore", category=UserWarning, module=r"openpyxl\.")
     try:
@@ -31,7 +93,7 @@ def _damage(path: Path) -> Iterator[None]:
     except PUError:
         raise
     except Exception as error:
-        raise PUError(f"{path} is damaged or is not an .xlsx workbook: {error}") from None
+        raise PUError(f"{file} is damaged or is not an .xlsx workbook: {error}") from None
 
 
 def _rows(sheet: Any) -> Iterator[Record]:
@@ -43,7 +105,7 @@ def _rows(sheet: Any) -> Iterator[Record]:
         yield number, cells
 
 
-def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Sequence[str]) -> Any:
+def _choose(file: TableFile, sheets: list[Any], wanted: str | None, expected: Sequence[str]) -> Any:
     titles = [sheet.title for sheet in sheets]
     if wanted is not None:
         for key in (str, name_key):
@@ -51,7 +113,7 @@ def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Sequenc
                 if key(sheet.title) == key(str(wanted)):
                     return sheet
         raise PUError(
-            f"{path} has no sheet {wanted!r} (--sheet, `sheet` in Python). "
+            f"{file} has no sheet {wanted!r} (--sheet, `sheet` in Python). "
             f"Its sheets are {listing(titles)}."
         )
     keys = set(map(name_key, expected))
@@ -65,7 +127,7 @@ def _choose(path: Path, sheets: list[Any], wanted: str | None, expected: Sequenc
         return sheets[0]
     chosen = max(sheets, key=likeness)
     progress.say(
-        f"{path}: reading sheet {chosen.title!r} out of {listing(titles)}. "
+        f"{file}: reading sheet {chosen.title!r} out of {listing(titles)}. "
         "Choose another with --sheet (`sheet` in Python)."
     )
     return chosen

@@ -1,21 +1,22 @@
-"""Numbers, dates and booleans from text.
+"""Dates from cells, as days since 1970 in UTC."""
 
-Numbers and dates each have two conventions, so their parsers return two rows of values: one for
-each convention, NaN where the text makes no sense under it.
-"""
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
-from pu_keras.inputs.table.cells import FALSE, TRUE, Cells
+from pu_keras.inputs.table.cells import Cells
+from pu_keras.inputs.table.numbers import TYPOGRAPHY
 
-DECIMALS = (".", ",")
-DATE_ORDERS = ("dmy", "mdy")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = range(3)
 
-_LARGEST = float(np.finfo(np.float32).max)
-_TYPOGRAPHY = dict(zip("０１２３４５６７８９．，－＋％−–’", "0123456789.,-+%--'", strict=True))
-_TYPOGRAPHY |= dict.fromkeys("\xa0\u2009\u202f", " ")
+SHORT_DATE = r"^\s*[0-9]{1,2}[-/. ][0-9]{1,2}[-/. ][0-9]{1,2}\b"
+"""A date in which no part has the four digits that would mark it as the year."""
 
+_ISO = (
+    r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)?Z?$"
+)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -34,52 +35,36 @@ _DATE = (
 _SPREADSHEET_EPOCH = 25569  # the day number of 1970-01-01
 
 
-def parse_numbers(cells: Cells) -> np.ndarray:
-    """Each distinct text as a number with a decimal point, and with a decimal comma."""
-    text = cells.text
-    values = np.tile(text.cast(pl.Float64, strict=False).to_numpy(), (2, 1))
-    pointed = text.str.contains(".", literal=True).to_numpy() & ~cells.exact
-    values[1, pointed] = np.nan
-    dressed = np.isnan(values[0])
-    if pointed.any():
-        dressed |= pointed & text.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$").to_numpy()
-    if dressed.any():
-        dressed &= text.str.contains(r"^[^a-zA-Z:/]*\d[^a-df-zA-DF-Z:/]*$").to_numpy()
-    if dressed.any():
-        values[:, dressed] = _dressed_numbers(text.filter(dressed))
-    values[np.abs(values) > _LARGEST] = np.nan
+def parse_dates(cells: Cells) -> np.ndarray:
+    """Returns three rows: each distinct cell read in each of the `DATE_ORDERS`.
+
+    A value is NaN where the cell makes no sense that way. A date that shows its order, such as
+    2024-01-31, is in the first two rows. The third has only dates such as 24/01/31.
+    """
+    values = np.full((3, len(cells)), np.nan)
+    if cells.distinct.dtype in (pl.Date, pl.Datetime):
+        values[:2] = _stored_days(cells.distinct.to_numpy())
+        return values
+    rest = cells.matches(r"\d")
+    if (iso := cells.matches(_ISO)).any():
+        texts = [text.removesuffix("Z") for text in cells.text.filter(iso).to_list()]
+        with suppress(ValueError):  # one of them is not in the calendar
+            values[:2, iso] = _stored_days(np.array(texts, "M8[us]"))
+            rest = rest & ~iso
+    if rest.any():
+        values[:, rest] = _spelled_dates(cells.text.filter(rest))
     return values
 
 
-def _dressed_numbers(text: pl.Series) -> np.ndarray:
-    """Numbers with thousands marks, a currency sign, a percent sign or an accountant's minus."""
-    bare = (
-        text.str.replace_many(_TYPOGRAPHY)
-        .str.replace(r" ?[$€£¥₹] ?", "")
-        .str.replace(r"^\(([^+-]+)\)$", "-$1")
-        .str.replace(r"^([^+-]+)-$", "-$1")
-    )
-    scale = np.where(bare.str.ends_with("%").to_numpy(), 100, 1)
-    bare = bare.str.strip_suffix("%").str.strip_chars()
-    values = []
-    for decimal, mark in (".,", ",."):
-        grouped = rf"[1-9][0-9]{{0,2}}(?:[{mark} '][0-9]{{3}})+"
-        lakhs = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if mark == "," else ""
-        grammar = rf"^[+-]?(?:[0-9]*|{grouped}{lakhs})(?:[{decimal}][0-9]*)?(?:[eE][+-]?[0-9]+)?$"
-        plain = bare.str.replace_many({mark: "", " ": "", "'": "", decimal: "."})
-        number = plain.cast(pl.Float64, strict=False).to_numpy() / scale
-        values.append(np.where(bare.str.contains(grammar).to_numpy(), number, np.nan))
-    return np.stack(values)
+def _stored_days(times: np.ndarray) -> np.ndarray:
+    return (times.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
-def parse_dates(text: pl.Series) -> np.ndarray:
-    """Each text as days since 1970 in UTC, with the day first, and with the month first."""
-    values = np.full((2, len(text)), np.nan)
-    if not text.str.contains(r"\d").any():
-        return values
+def _spelled_dates(text: pl.Series) -> np.ndarray:
+    values = np.full((3, len(text)), np.nan)
     text = (
         text.str.to_lowercase()
-        .str.replace_many(_TYPOGRAPHY)
+        .str.replace_many(TYPOGRAPHY)
         .str.replace(r"^(?:19|20)[0-9]{2}-[01][0-9]$", "${0}-01")
         .str.replace(r"^[a-z]{3,9}[ -](?:19|20)[0-9]{2}$", "1 ${0}")
     )
@@ -103,9 +88,7 @@ def _days(parts: pl.DataFrame) -> np.ndarray:
     month_a, month_b = month("a"), month("b")
     digits = parts["c"].str.len_bytes().to_numpy()
     year_first = (parts["a"].str.len_bytes().to_numpy() == 4) & ~np.isnan(a)
-    year = np.select(
-        [year_first, digits == 4, digits == 2], [a, c, c + np.where(c < 69, 2000, 1900)], np.nan
-    )
+    year = np.select([year_first, digits == 4, digits == 2], [a, c, _full_year(c)], np.nan)
     cases = [year_first, ~np.isnan(month_a), ~np.isnan(month_b)]
     months, days = [np.fmax(b, month_b), month_a, month_b], [c, b, a]
 
@@ -117,12 +100,17 @@ def _days(parts: pl.DataFrame) -> np.ndarray:
     hour = np.where((half == "").to_numpy(), hour, hour % 12 + 12 * (half == "pm").to_numpy())
     east = np.where((parts["sign"].fill_null("") == "-").to_numpy(), -1, 1)
     seconds = (hour - east * zone_hours) * 3600 + (minute - east * zone_minutes) * 60 + second
-    return seconds / 86400 + np.stack(
-        [
-            _civil(year, np.select(cases, months, m), np.select(cases, days, d))
-            for d, m in ((a, b), (b, a))
-        ]
-    )
+    dates = [
+        _civil(year, np.select(cases, months, m), np.select(cases, days, d))
+        for d, m in ((a, b), (b, a))
+    ]
+    short = (parts["a"].str.len_bytes().to_numpy() == 2) & (digits == 2) & ~np.isnan(b)
+    dates.append(np.where(short, _civil(_full_year(a), b, c), np.nan))
+    return seconds / 86400 + np.stack(dates)
+
+
+def _full_year(two_digits: np.ndarray) -> np.ndarray:
+    return two_digits + np.where(two_digits < 69, 2000, 1900)
 
 
 def _civil(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
@@ -142,9 +130,3 @@ def numbers_as_dates(numbers: np.ndarray) -> np.ndarray:
         [numbers - _SPREADSHEET_EPOCH, packed],
         np.nan,
     )
-
-
-def parse_booleans(cells: Cells) -> np.ndarray:
-    """Each distinct text as 1, 0 or NaN."""
-    known = dict.fromkeys(TRUE, 1.0) | dict.fromkeys(FALSE, 0.0)
-    return np.array([known.get(text, np.nan) for text in cells.normal])

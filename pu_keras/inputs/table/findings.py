@@ -1,0 +1,82 @@
+"""What the readers notice about the training data that could mislead a model."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from pu_keras.inputs.rows import Rows
+from pu_keras.inputs.table.cells import listing, quote
+from pu_keras.inputs.table.kinds import is_id_name, name_words
+from pu_keras.inputs.table.options import spell_kind
+from pu_keras.inputs.table.plans import ColumnPlan
+
+_ENTITY = re.compile(
+    r"(.* )?(customer|client|user|patient|person|subject|participant|member|employee|student"
+    r"|account|household|device|company|merchant|vendor|supplier|email|mrn)( ?(id|name|code))?"
+)
+
+
+def mixed_currencies(name: str, signs: set[str], trained: Collection[str] = ()) -> list[str]:
+    """Returns a warning if amounts in several currencies are read as if they were in one."""
+    if len(signs) < 2:
+        return []
+    first, second, *_ = sorted(signs)
+    new = sorted(signs.difference(trained))
+    before = f", where training had {listing(sorted(trained))}" if trained else ""
+    return [
+        f"Column {quote(name)} has amounts in {listing(new)}{before}. "
+        f"The signs are ignored, so {first}100 equals {second}100. Convert them to one currency."
+    ]
+
+
+def warnings_about_values(features: Sequence[ColumnPlan], rows: Rows) -> list[str]:
+    """Returns the warnings about `features`, whose values are the columns of `rows`."""
+    sample = rows[np.unique(np.linspace(0, len(rows) - 1, 2000).astype(np.int64))]
+    warnings = []
+    for plan, values in zip(features, sample.T, strict=True):
+        if plan.kind == "number":
+            signs = set().union(*(p.spelling.currencies for p in plan.profiles))
+            warnings += mixed_currencies(plan.name, signs)
+        if plan.kind in ("number", "date"):
+            warnings += _lost_digits(plan, values[~np.isnan(values)])
+    return warnings
+
+
+def _lost_digits(plan: ColumnPlan, values: np.ndarray) -> list[str]:
+    """Warns where float32, which models take, leaves few steps across the bulk of a column."""
+    distinct = np.unique(values)
+    left = len(np.unique(distinct.astype(np.float32)))
+    if left >= 0.9 * len(distinct):
+        return []
+    low, high = np.quantile(distinct, [0.1, 0.9], method="nearest")
+    if high - low > 256 * np.spacing(np.float32(max(abs(low), abs(high)))):
+        return []
+    if plan.kind == "date":
+        advice = "Give the time as a number, such as the seconds since the first row,"
+    else:
+        step = 10.0 ** np.ceil(np.log10(max(high - low, np.spacing(abs(high)))) + 1)
+        advice = f"Subtract {np.round(low / step) * step:.15g} from the column"
+    return [
+        f"The values of column {quote(plan.name)} differ only past their seventh digit, which "
+        f"models do not keep: {len(distinct):,} different values become {left:,}. {advice} in "
+        f"training and prediction alike, or leave it out with {spell_kind(plan.name, 'ignore')}."
+    ]
+
+
+def may_name_entities(plan: ColumnPlan) -> bool:
+    """Whether a column's name, or its many values, suggest the id of a customer or the like."""
+    if plan.roles or not plan.profiles or plan.free_text or plan.kind not in ("number", "category"):
+        return False
+    words = name_words(plan.name)
+    if (is_id_name(plan.name) and not words.endswith("code")) or _ENTITY.fullmatch(words):
+        return all(profile.whole for profile in plan.profiles)
+    return plan.kind == "category" and any(len(p.others) >= 100 for p in plan.profiles)
+
+
+def repeats_entities(groups: np.ndarray) -> bool:
+    """Whether numbered groups are many and small, with a good share of rows that repeat one."""
+    sizes = np.bincount(groups)
+    repeated = sizes[sizes > 1]
+    many = len(sizes) >= max(20, len(groups) / 1000) and sizes.max() <= len(groups) / 4
+    return bool(many and len(repeated) >= 10 and repeated.sum() >= len(groups) / 10)
