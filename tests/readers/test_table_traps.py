@@ -221,7 +221,7 @@ def test_leading_zeros_make_codes(decode):
 
 
 def test_mixed_currencies():
-    assert "'price' has amounts in '$', '¥'" in train(price=["$100", "¥100", "$5"] * 20).warnings[0]
+    assert "'price' has amounts in '$', '¥'" in train(price=["$100", "¥100"] * 30).warnings[0]
     table = train(price=["$100", "5"] * 30)
     assert not table.warnings
     (rows,) = iter_table(pl.DataFrame({"x": [1], "price": ["5 €"]}), table.columns)

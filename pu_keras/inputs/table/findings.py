@@ -30,14 +30,15 @@ def mixed_currencies(name: str, signs: set[str], trained: Collection[str] = ()) 
     ]
 
 
-def warnings_about_values(features: Sequence[ColumnPlan], rows: Rows) -> list[str]:
-    """Returns the warnings about `features`, whose values are the columns of `rows`."""
-    sample = rows[np.unique(np.linspace(0, len(rows) - 1, 2000).astype(np.int64))]
+def warnings_about_values(plans: Sequence[ColumnPlan], rows: Rows) -> list[str]:
+    """Returns the warnings about all columns. `rows` has the features that are not text."""
     warnings = []
-    for plan, values in zip(features, sample.T, strict=True):
+    for plan in plans:
         if plan.kind == "number":
-            signs = set().union(*(p.spelling.currencies for p in plan.profiles))
-            warnings += mixed_currencies(plan.name, signs)
+            warnings += mixed_currencies(plan.name, plan.currencies)
+    features = [plan for plan in plans if plan.feature and plan.kind != "text"]
+    sample = rows[np.unique(np.linspace(0, len(rows) - 1, 2000).astype(np.int64))]
+    for plan, values in zip(features, sample.T, strict=True):
         if plan.kind in ("number", "date"):
             warnings += _lost_digits(plan, values[~np.isnan(values)])
     return warnings

@@ -39,6 +39,11 @@ class ColumnPlan:
     profiles: list[Profile] = field(default_factory=list)
     converters: list[Converter] = field(default_factory=list)
 
+    @property
+    def currencies(self) -> set[str]:
+        """The currency signs on the column's numbers, in any table."""
+        return set().union(*(profile.spelling.currencies for profile in self.profiles))
+
     def is_index(self, tables: list[Table]) -> bool:
         """Whether the column is a frame's index in any table, and was not given a kind."""
         places = zip(tables, self.positions, strict=True)
@@ -149,8 +154,8 @@ def _make_converters(plan: ColumnPlan, options: TableOptions) -> None:
             hints["values"] = "binary"
         if all(p.whole for p in plan.profiles) and any(p.high >= 1000 for p in plan.profiles):
             hints["whole"] = "yes"
-        if signs := set().union(*(p.spelling.currencies for p in plan.profiles)):
-            hints["currency"] = "".join(sorted(signs))
+        if plan.currencies:
+            hints["currency"] = "".join(sorted(plan.currencies))
         if options.infinite:
             hints["infinite"] = options.infinite
     levels: dict[str, int] = {}

@@ -137,7 +137,7 @@ def _read(
         _label_by_ids(labels, sources, gathered, role["id"].name, warnings)
     texts = [plan for plan in plans if plan.kind == "text"]
     others = [plan for plan in plans if plan.feature and plan.kind != "text"]
-    warnings += warnings_about_values(others, gathered.rows)
+    warnings += warnings_about_values(plans, gathered.rows)
     for warning in warnings:
         progress.say(f"Warning: {warning}")
 
