@@ -1,9 +1,8 @@
 """Our training steps: through `fit` with its input pipeline, and bare."""
 
-import time
-
 import keras
 import numpy as np
+from steps_clock import now
 
 import pu_keras as pu
 from pu_keras import kernels
@@ -43,7 +42,7 @@ def through_fit(case, steps, **options):
         marks = []
 
         def mark(*_, **__):
-            marks.append(time.perf_counter())
+            marks.append(now())
 
         # Keras calls a batch's end from another thread, so the clock reads its beginning.
         clock = keras.callbacks.LambdaCallback(on_train_batch_begin=mark, on_epoch_end=mark)
@@ -52,11 +51,11 @@ def through_fit(case, steps, **options):
 
     def bare():
         float(step(batch)["loss"])
-        start = time.perf_counter()
+        start = now()
         for _ in range(steps):
             logs = step(batch)
         float(logs["loss"])
-        return (time.perf_counter() - start) / steps
+        return (now() - start) / steps
 
     return fit, bare
 

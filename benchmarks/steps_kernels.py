@@ -8,13 +8,13 @@ is timed first, and the others then take turns.
 
 import argparse
 import math
-import time
 from contextlib import nullcontext
 from unittest import mock
 
 import numpy as np
 import tensorflow as tf
 from keras import layers
+from steps_clock import now
 from steps_keras import make, random_batches
 
 from pu_keras import kernels
@@ -45,10 +45,10 @@ def variants(model):
 
 
 def milliseconds(step, batch, steps=3):
-    start = time.perf_counter()
+    start = now()
     for _ in range(steps):
         float(step(batch)["loss"])
-    return 1000 * (time.perf_counter() - start) / steps
+    return 1000 * (now() - start) / steps
 
 
 def main():

@@ -5,9 +5,9 @@ gradients for the discriminator's weights.
 """
 
 import ctypes
-import time
 
 import torch
+from steps_clock import now
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
@@ -98,10 +98,10 @@ def make(case, fresh_noise=False, shortcuts=False, wrap=lambda model: model):
 def timed(step, steps):
     def turn():
         step()
-        start = time.perf_counter()
+        start = now()
         for _ in range(steps):
             step()
-        return (time.perf_counter() - start) / steps
+        return (now() - start) / steps
 
     return turn
 
