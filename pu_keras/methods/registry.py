@@ -22,6 +22,7 @@ class Entry:
         defaults: What `train`, `tune` and `compare` use for this method unless told otherwise:
             `learning_rate`, `batch_size`, `epochs`, Adam's `weight_decay`, and the class's own
             arguments as `options`. Recipes state their own settings, and don't read these.
+        image_defaults: What replaces `defaults` where rows are images, if anything does.
         supervised: It is a reference that trains on true negatives, and no PU method.
     """
 
@@ -29,8 +30,12 @@ class Entry:
     fixed: dict[str, Any] = field(default_factory=dict)
     space: dict[str, Range] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
+    image_defaults: dict[str, Any] | None = None
     supervised: bool = False
     unstable: bool = False
+
+    def defaults_for(self, images: bool) -> dict[str, Any]:
+        return self.image_defaults if images and self.image_defaults is not None else self.defaults
 
     @property
     def cls(self) -> Any:
@@ -56,7 +61,7 @@ class Entry:
 
 
 _WEIGHT: dict[str, Range] = {"weight": (1e-3, 3.0)}
-_SURROGATE: dict[str, Range] = {"surrogate": ["sigmoid", "logistic"]}
+_SURROGATE: dict[str, Range] = {"surrogate": ["logistic", "sigmoid"]}
 _LOGISTIC = {"options": {"surrogate": "logistic"}}
 _POSITIVE_WEIGHT: dict[str, Range] = {"positive_weight": (1.0, 8.0)}
 
@@ -68,7 +73,13 @@ METHODS = {
     "genpu": Entry("genpu.GenPU", space={"lambda_p": (0.1, 10.0), "lambda_n": (0.01, 10.0)}),
     "discriminator": Entry("discriminator.PUDiscriminator"),
     "rank-pruning": Entry("rank_pruning.RankPruning"),
-    "upu": Entry("risk.UPU", space=_SURROGATE),
+    "upu": Entry(
+        "risk.UPU",
+        space=_SURROGATE,
+        defaults={**_LOGISTIC, "weight_decay": 1.0},
+        # A convnet drives the logistic risk down without end. The sigmoid one needs small steps.
+        image_defaults={"learning_rate": 5e-4},
+    ),
     "nnpu": Entry("risk.NNPU", space={**_SURROGATE, "gamma": (0.1, 1.0)}, defaults=_LOGISTIC),
     "vpu": Entry("vpu.VPU", {"regularizer": "mixup"}, _WEIGHT),
     "vpu-prior": Entry("vpu.VPU", {"regularizer": "prior"}, _WEIGHT),
