@@ -137,7 +137,7 @@ class Classifier:
         chunks = self._scored(x, options)
         first = next(chunks)
         with csv_writer(path, list(first.kept), overwrite) as write:
-            for _, columns, failed, _ in chain([first], chunks):
+            for _, columns, failed, *_ in chain([first], chunks):
                 if failed is not None and failed.any():
                     for name in ("probability", "prediction"):
                         columns[name] = np.where(failed, "", columns[name].astype(str))
@@ -147,7 +147,7 @@ class Classifier:
         if "keep" in options:
             raise PUError("`keep` has no effect on an array of scores. Use `write_scores`.")
         values = []
-        for _, columns, failed, _ in self._scored(x, options):
+        for _, columns, failed, *_ in self._scored(x, options):
             if failed is not None and failed.any():
                 file, error = (columns[key][failed.argmax()] for key in ("file", "error"))
                 raise PUError(f"The file {file} can't be read: {error}")
@@ -255,7 +255,7 @@ class Classifier:
         random = np.random.default_rng(0)
         rows: list[Raw] = []
         keys = np.empty(0)
-        for chunk, _, failed, _ in read_new(self.spec, data):
+        for chunk, _, failed, *_ in read_new(self.spec, data):
             chunk = chunk if failed is None else raw.pick(chunk, ~failed)
             keys = np.concatenate([keys, random.random(raw.count(chunk))])
             lowest = np.argsort(keys)[: 2 * SAMPLE_ROWS]

@@ -63,12 +63,14 @@ class Chunk(NamedTuple):
         failed: Which rows could not be read, for the kinds that go on after such a row. Their
             `kept` has the "file" and the "error".
         inputs: The rows as they were read, where `raw` loses something, such as a rare category.
+        warnings: Probable misreadings, which the reader has printed.
     """
 
     raw: Raw
     kept: dict[str, np.ndarray]
     failed: np.ndarray | None = None
     inputs: Inputs | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class InputKind(ABC):

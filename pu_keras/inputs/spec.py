@@ -201,6 +201,7 @@ class Inputs:
         numbers: Each row's place in the array or file that it came from, counted from 0, where
             that is not its place in `arrays`.
         id_name: The column of `kept` that names each row, if there is one.
+        entities: For each column that may name a customer or the like, a number for each row.
     """
 
     spec: InputSpec
@@ -209,6 +210,7 @@ class Inputs:
     kept: dict[str, np.ndarray] = field(default_factory=dict)
     numbers: np.ndarray | None = None
     id_name: str | None = None
+    entities: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))

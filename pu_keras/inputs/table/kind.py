@@ -52,6 +52,7 @@ class TableKind(InputKind):
             table.kept,
             table.source_rows - 1,
             table.id_name,
+            table.entities,
         )
         extra = sum(table.lengths[len(sources.keys() - {"negative"}) :])
         facts = table.groups, table.times, table.left_out, tuple(table.warnings)
@@ -66,7 +67,8 @@ class TableKind(InputKind):
             )
         for part in iter_table(source, spec.columns, TableOptions.of(options), spec.id_name):
             inputs = Inputs(spec, {INPUT: part.rows}, part.levels)
-            yield Chunk(spec.raw(inputs, np.arange(len(inputs))), part.kept, inputs=inputs)
+            rows = spec.raw(inputs, np.arange(len(inputs)))
+            yield Chunk(rows, part.kept, inputs=inputs, warnings=tuple(part.warnings))
 
     def serving(self, spec: TableSpec) -> "Serving":
         from pu_keras.inputs.table.serving import TableServing
