@@ -20,7 +20,7 @@ class Entry:
         fixed: The arguments that this name stands for.
         space: What tuning tries: a range on a log scale, or a list of values.
         defaults: What `train`, `tune` and `compare` use for this method unless told otherwise:
-            `learning_rate`, `batch_size`, `epochs`, Adam's `weight_decay`, and the class's own
+            `learning_rate`, Adam's `weight_decay`, and the class's own
             arguments as `options`. Recipes state their own settings, and don't read these.
         image_defaults: What replaces `defaults` where rows are images, if anything does.
         supervised: It is a reference that trains on true negatives, and no PU method.
