@@ -1,4 +1,4 @@
-"""Small images: a convnet for each fold, trained from scratch by `self_training`."""
+"""Small images: a convnet for each fold, trained from scratch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,9 @@ import keras
 import numpy as np
 from keras import layers
 
-from pu_keras.learners import self_training
 from pu_keras.learners.base import Arrays, Learner, Member, Task
+from pu_keras.learners.self_training import SelfTraining
+from pu_keras.learners.soft_training import SoftTraining
 from pu_keras.limits import Limits
 from pu_keras.networks.classifiers import normalized_convolution as block
 from pu_keras.networks.jitter import Jitter
@@ -29,7 +30,8 @@ class Convnet(Learner):
         shape, width = task.x.shape[1:], 16
         while width > 2 and 4 * _convnet(shape, width).count_params() > task.size:
             width //= 2
-        return self_training.fit(task, lambda: _convnet(shape, width), self._steps(task))
+        training = SelfTraining if task.targets is None else SoftTraining
+        return training(task, lambda: _convnet(shape, width), self._steps(task)).fit()
 
     def _steps(self, task: Task) -> int:
         """The work is set by the data and not by the clock, so that a seed gives one model."""
