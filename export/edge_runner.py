@@ -1,4 +1,4 @@
-"""Scores images, a .npy file or a CSV file with a TFLite file from pu-keras, without TensorFlow.
+"""Scores images, texts, arrays or a CSV file with a TFLite file from pu-keras, without TensorFlow.
 
     pip install ai-edge-litert numpy pillow
     python edge_runner.py model.tflite INPUT --out scores.csv
@@ -17,7 +17,10 @@ import os
 import re
 import sys
 import unicodedata
+import zipfile
+from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,7 +29,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image, ImageOps
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OUTPUTS = ["probability", "prediction"]
 BATCH = 16
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
@@ -41,10 +44,17 @@ GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 DATE = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d(:\d\d(\.\d+)?)?(z|[+-]\d\d(:?\d\d)?)?)?")
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?")
 SIGN = r'(?:[^\S\t\r\n]|[\x00\u200b\ufeff"])*[=+\-@＝＋－＠]'
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
+MAX_CELL = 1_000_000
+MAX_CHARACTERS, LONGEST, RUN, PRIME = 50_000, 32, 5, 2**31 - 1
+MULTIPLIERS = [pow(40_503_259_379, n + 1, 2**36 - 5) for n in range(LONGEST + RUN)]
+UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u2e80-\u312f\u3190-\ua4cf\U00020000-\U0003ffff]"
+)
 
 Json = dict[str, Any]
-Row = tuple[list[str], np.ndarray | None]
-"""The text that goes into the output, and the model's input unless it was unreadable."""
+Row = tuple[list[str], dict[str, Any] | None]
+"""The text that goes into the output, and the model's inputs unless the row was unreadable."""
 
 
 class Refusal(Exception):
@@ -52,7 +62,7 @@ class Refusal(Exception):
 
 
 def load(path: Path) -> tuple[Any, Json]:
-    """The model's signature and the description of its input."""
+    """The model's signature and its description."""
     content, sidecar = path.read_bytes(), Path(f"{path}.json")
     try:
         described = json.loads(sidecar.read_bytes())
@@ -60,13 +70,14 @@ def load(path: Path) -> tuple[Any, Json]:
             raise Refusal(f"{sidecar} is from a newer pu-keras. Use that version's runner.")
         if described["sha256"] != hashlib.sha256(content).hexdigest():
             raise Refusal(f"{path} is damaged, or {sidecar} belongs to another export.")
-        spec = described["input"]
+        if described["input"]["kind"] not in ("table", "array", "image", "named", "text"):
+            raise Refusal(f"{sidecar} is from a newer pu-keras. Use that version's runner.")
     except FileNotFoundError:
         raise Refusal(f"{sidecar} is missing. Copy it from the export, with the model.") from None
     except (ValueError, KeyError, TypeError):
         raise Refusal(f"{sidecar} is damaged. Export the model again.") from None
     interpreter = Interpreter(model_content=content, num_threads=os.cpu_count())
-    return interpreter.get_signature_runner("serving_default"), spec
+    return interpreter.get_signature_runner("serving_default"), described
 
 
 def fit(image: Image.Image, shape: list[int]) -> np.ndarray:
@@ -82,7 +93,8 @@ def fit(image: Image.Image, shape: list[int]) -> np.ndarray:
     return np.array(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)).reshape(shape)
 
 
-def image_rows(source: Path, shape: list[int]) -> Iterator[Row]:
+def files_in(source: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
+    """The name and the path of each file in a folder and its subfolders, or of one file."""
     root, paths, visited = source.parent, [source], set()
     if source.is_dir():
         root, paths = source, []
@@ -92,16 +104,22 @@ def image_rows(source: Path, shape: list[int]) -> Iterator[Row]:
                 continue
             visited.add(real)
             folders[:] = sorted(f for f in folders if f[0] != "." and f != "__MACOSX")
-            paths += [Path(here, f) for f in files if f[0] != "." and f.lower().endswith(SUFFIXES)]
-    elif source.suffix.lower() not in SUFFIXES or shape[2] not in (1, 3):
-        raise Refusal(f"This model reads images of shape {shape}. Received: {source}")
+            paths += [Path(here, f) for f in files if f[0] != "." and f.lower().endswith(suffixes)]
+    elif source.suffix.lower() not in suffixes:
+        raise Refusal(f"This model reads a folder, or files like {suffixes}. Received: {source}")
     for path in sorted(paths, key=lambda path: path.parts):
-        name = os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")
+        yield os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace"), path
+
+
+def image_rows(source: Path, shape: list[int]) -> Iterator[Row]:
+    if shape[2] not in (1, 3) or not (source.is_dir() or source.suffix.lower() in SUFFIXES):
+        raise Refusal(f"This model reads images of shape {shape}. Received: {source}")
+    for name, path in files_in(source, SUFFIXES):
         try:
             formats = ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF"]
             with path.open("rb") as file, Image.open(file, formats=formats) as image:
                 ImageOps.exif_transpose(image, in_place=True)
-                row: Row = [name, ""], fit(image, shape)
+                row: Row = [name, ""], {"input": fit(image, shape)}
         except Exception as error:  # Pillow's decoders raise many kinds on damaged files
             unknown = isinstance(error, Image.UnidentifiedImageError) or not str(error)
             row = (
@@ -128,7 +146,97 @@ def array_rows(path: Path, spec: Json) -> Iterator[Row]:
     for i, row in enumerate(rows):
         if not (np.abs(row.astype(np.float64)) <= np.finfo(np.float32).max).all():
             raise Refusal(f"{path}: row {i} holds NaN or infinity.")
-        yield [], np.asarray(row, spec["dtype"]).reshape(shape)
+        yield [], {"input": np.asarray(row, spec["dtype"]).reshape(shape)}
+
+
+def named_rows(path: Path, inputs: Json) -> Iterator[Row]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            arrays = {name: stored[name] for name in inputs}
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        raise Refusal(f"{path} must be a .npz file with the arrays {list(inputs)}.") from None
+    for name, array in arrays.items():
+        shape, dtype = tuple(inputs[name]["shape"]), inputs[name]["dtype"]
+        fits = array.shape[1:] == shape or {array.shape[1:], shape} == {(), (1,)}
+        if fits and array.ndim and array.dtype.kind in "biuf":
+            with np.errstate(all="ignore"):
+                typed = array.astype(dtype)
+            if (np.isfinite(typed) if dtype == "float32" else typed == array).all():
+                arrays[name] = typed.reshape(len(array), *shape)
+                continue
+        raise Refusal(
+            f"{path}: {name!r} must hold finite {dtype} rows of shape {shape}. "
+            f"Received: {array.dtype} of shape {array.shape}"
+        )
+    if len({len(array) for array in arrays.values()}) > 1:
+        raise Refusal(f"The arrays in {path} must have one number of rows.")
+    for values in zip(*arrays.values(), strict=True):
+        yield [], dict(zip(arrays, values, strict=True))
+
+
+def text_rows(source: Path) -> Iterator[Row]:
+    for name, path in files_in(source, TEXT_SUFFIXES):
+        try:
+            content = path.read_bytes()
+            encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+            row: Row = [name, ""], {"document": content.decode(encoding)}
+        except (OSError, UnicodeError) as error:
+            row = [name, getattr(error, "strerror", None) or "it is not UTF-8 text"], None
+            print(f"No score for {name}, which can't be read: {row[0][1]}.", file=sys.stderr)
+        yield row
+
+
+@cache
+def spelled(character: str) -> str:
+    """A character in lower case and normal form, between spaces if it is a word of its own."""
+    parts = []
+    for part in unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold()):
+        category = unicodedata.category(part)
+        if category[0] == "Z" or category == "Cc" or part == "\u200b":
+            parts.append(" ")
+        elif category[0] in "LNM" and not UNSPACED.match(part):
+            parts.append(part)
+        elif category != "Cf":
+            parts.append(f" {part} ")
+    return "".join(parts)
+
+
+def ngram_keys(document: str) -> Iterator[int]:
+    """The keys of the words, their pairs, triples of single characters, and runs within words."""
+
+    def key(text: str, first: int) -> int:
+        return sum(ord(character) * MULTIPLIERS[i] for i, character in enumerate(text, first))
+
+    def chained(first: int, second: int) -> int:
+        return -1 - first % PRIME * PRIME - second % PRIME
+
+    text = re.sub("[0-9]{5,}", "00000", "".join(map(spelled, document[:MAX_CHARACTERS])))
+    words = [f" {word} "[:LONGEST] for word in text.split()]
+    keys = [key(word, 0) for word in words]
+    yield from keys
+    yield from map(chained, keys, keys[1:])
+    for i, word in enumerate(words):
+        yield from (key(word[j : j + RUN], LONGEST) for j in range(len(word) - RUN + 1))
+        if [len(each) for each in words[i : i + 3]] == [3, 3, 3]:
+            yield chained(chained(keys[i], keys[i + 1]), keys[i + 2])
+
+
+def ngram_features(document: str, columns: dict[int, int], rarities: list[float]) -> np.ndarray:
+    """The model's input for a document: its TF-IDF vector, of length 1."""
+    features = np.zeros(len(rarities), np.float32)
+    for key, count in Counter(ngram_keys(document)).items():
+        if key in columns:
+            features[columns[key]] = (1 + math.log(count)) * rarities[columns[key]]
+    return features / (np.linalg.norm(features) or 1)
+
+
+def with_ngrams(rows: Iterator[Row], ngrams: Json) -> Iterator[Row]:
+    """The rows with n-grams in place of their documents, since TFLite can't take text apart."""
+    columns = {key: i for i, key in enumerate(ngrams["keys"])}
+    for texts, inputs in rows:
+        if inputs is not None:
+            inputs["ngrams"] = ngram_features(inputs.pop("document"), columns, ngrams["rarities"])
+        yield texts, inputs
 
 
 def normal_form(text: str) -> str:
@@ -239,14 +347,21 @@ class Table:
     def rows(self, keep: list[int], decimal: str | None) -> Iterator[Row]:
         shown = self.survey()
         for place, cells in self.body():
-            row = np.empty(len(self.columns), np.float32)
-            for i, (column, position) in enumerate(zip(self.columns, self.positions, strict=True)):
+            codes, texts = [], []
+            for column, position in zip(self.columns, self.positions, strict=True):
+                if column["kind"] == "text":
+                    missing = cells[position].strip(BLANKS).lower() in MISSING
+                    texts.append("" if missing else cells[position])
+                    continue
                 try:
-                    row[i] = code(cells[position], column, decimal or shown)
+                    codes.append(code(cells[position], column, decimal or shown))
                 except ValueError as error:
                     cell = f"{cells[position][:60]!r} in column {column['name']!r}"
                     raise Refusal(f"{place}: {cell} can't be read: {error}.") from None
-            yield [cells[i] for i in keep], row
+            inputs: dict[str, Any] = {"input": np.array(codes, np.float32)} if codes else {}
+            if texts:
+                inputs["document"] = "\n".join(texts)
+            yield [cells[i] for i in keep], inputs
 
 
 def code(cell: str, column: Json, decimal: str | None) -> float:
@@ -286,7 +401,9 @@ def write(model: Any, names: list[str], rows: Iterator[Row], file: Any) -> int:
     writer.writerow([harmless(name + "_input" * (name in OUTPUTS)) for name in names] + OUTPUTS)
     while batch := list(islice(rows, BATCH)):
         readable = [row for _, row in batch if row is not None]
-        found = model(input=np.stack(readable)) if readable else dict.fromkeys(OUTPUTS, ())
+        found = dict.fromkeys(OUTPUTS, ())
+        if readable:
+            found = model(**{key: np.stack([row[key] for row in readable]) for key in readable[0]})
         scores = zip(*(found[name] for name in OUTPUTS), strict=True)
         for texts, row in batch:
             numbers = ("", "") if row is None else next(scores)
@@ -303,17 +420,25 @@ def score(options: argparse.Namespace) -> None:
         raise Refusal(
             f"{out} already exists. Choose another path, or replace a file with --overwrite."
         )
-    model, spec = load(options.model)
+    model, described = load(options.model)
+    spec = described["input"]
     if spec["kind"] == "table":
-        table = Table(source, spec["columns"], header=not options.no_header)
+        csv.field_size_limit(MAX_CELL)
+        table = Table(source, spec["columns"] + spec.get("texts", []), header=not options.no_header)
         keep = list(dict.fromkeys(table.position(table.names, name) for name in options.keep))
         names, rows = [table.names[i] for i in keep], table.rows(keep, options.decimal)
     elif options.keep or options.decimal or options.no_header:
         raise Refusal(f"--keep, --decimal and --no-header are for tables, not {spec['kind']} rows.")
+    elif spec["kind"] == "named":
+        names, rows = [], named_rows(source, spec["inputs"])
+    elif spec["kind"] == "text":
+        names, rows = ["file", "error"], text_rows(source)
     elif spec["kind"] == "array" or source.suffix.lower() == ".npy":
         names, rows = [], array_rows(source, spec)
     else:
         names, rows = ["file", "error"], image_rows(source, spec["shape"])
+    if "ngrams" in described:
+        rows = with_ngrams(rows, described["ngrams"])
     out.parent.mkdir(parents=True, exist_ok=True)
     draft = out.with_name(f".{out.name[:40]}.{os.getpid()}")
     try:
@@ -328,7 +453,7 @@ def score(options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path, help="a .tflite file from `pu-keras export`")
-    parser.add_argument("input", type=Path, help="a CSV or .npy file, an image or a folder of them")
+    parser.add_argument("input", type=Path, help="a CSV, .npy or .npz file, or images or texts")
     parser.add_argument("--out", type=Path, required=True, help="the CSV file of scores")
     parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
     parser.add_argument("--keep", action="append", default=[], help="a column to copy into it")

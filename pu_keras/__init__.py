@@ -42,12 +42,12 @@ _HOMES = {
     "train": "training.one_call",
     "tune": "tuning.search",
 }
-_MODULES = ("callbacks", "losses", "metrics", "networks", "sklearn", "tuning", "zoo")
+_MODULES = ("callbacks", "losses", "metrics", "networks", "serving", "sklearn", "tuning", "zoo")
 
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
-    from pu_keras import callbacks, losses, metrics, networks, sklearn, tuning, zoo
+    from pu_keras import callbacks, losses, metrics, networks, serving, sklearn, tuning, zoo
     from pu_keras.classifier import Classifier
     from pu_keras.data.pudata import PUData
     from pu_keras.errors import PUError

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pu_keras import __version__
-from pu_keras.cli import demo, export, predict, train, tune, zoo
+from pu_keras.cli import demo, export, predict, serve, train, tune, zoo
 
 app = typer.Typer(
     add_completion=False,
@@ -18,6 +18,7 @@ app.command()(demo.demo)
 app.command()(train.train)
 app.command()(predict.predict)
 app.command()(export.export)
+app.command()(serve.serve)
 app.command()(tune.tune)
 app.add_typer(zoo.app, name="zoo")
 

@@ -28,6 +28,10 @@ def export(
     version: Annotated[
         int | None, typer.Option(help="The SavedModel's version. By default the next.")
     ] = None,
+    edge_runner: Annotated[
+        bool,
+        typer.Option("--edge-runner", help="Also write edge_runner.py beside the TFLite file."),
+    ] = False,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a SavedModel or a TFLite file, and check it in a new process."""

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from pu_keras.errors import PUError
 from pu_keras.export import standalone
-from pu_keras.export.product import Product
+from pu_keras.export.exportable import Exportable, traced_model
 from pu_keras.inputs import raw
 from pu_keras.inputs.serving import Feeds
 
@@ -61,15 +61,15 @@ class Reference:
     threshold: float
 
     @classmethod
-    def of(cls, product: Product, rows: raw.Raw) -> "Reference":
+    def of(cls, classifier: Exportable, rows: raw.Raw) -> "Reference":
         with tf.device("CPU"):  # a GPU rounds float32 products to fewer bits
-            step = standalone.BATCH
+            answers, step = traced_model(classifier), standalone.BATCH
             starts = range(0, raw.count(rows), step)
-            found = [product.answers(raw.pick(rows, slice(i, i + step))) for i in starts]
+            found = [answers(raw.pick(rows, slice(i, i + step))) for i in starts]
         probability, prediction = (
             np.concatenate([f[n] for f in found]) for n in standalone.OUTPUTS
         )
-        return cls(probability, prediction, product.threshold)
+        return cls(probability, prediction, classifier.threshold)
 
     def check(self, path: Path, feeds: Feeds, precision: str) -> Agreement:
         """Runs the export at `path` on `feeds`, which hold the rows or the first of them."""

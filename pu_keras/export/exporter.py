@@ -1,22 +1,20 @@
 """`export`: writes a draft, checks it, and only then puts it in place."""
 
 import hashlib
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
 from pu_keras import progress
 from pu_keras.errors import PUError, check_choice
-from pu_keras.export import description, saved_model, tflite
+from pu_keras.export import description, runner, saved_model, tflite
 from pu_keras.export.agreement import Agreement, Disagreement, Reference
-from pu_keras.export.product import Product
+from pu_keras.export.exportable import Exportable
 from pu_keras.export.quantization import Unquantizable, with_int8_layers, with_small_weights
+from pu_keras.export.quiet import quiet
 from pu_keras.files import PathLike, atomic
 from pu_keras.inputs.raw import Raw, count
-from pu_keras.inputs.serving import raw_feeds
+from pu_keras.inputs.registry import kind_of
+from pu_keras.inputs.serving import Serving, raw_feeds
 
 FORMATS = ("saved_model", "tflite")
 QUANTIZATIONS = ("float16", "int8")
@@ -49,13 +47,14 @@ class ExportResult:
 
 
 def export(
-    product: Product,
+    classifier: Exportable,
     path: PathLike,
     *,
     format: str | None = None,
     quantize: str | None = None,
     version: int | None = None,
     overwrite: bool = False,
+    edge_runner: bool = False,
 ) -> ExportResult:
     """Writes a SavedModel or a TFLite file that agrees with the model, or nothing at all."""
     path = Path(path)
@@ -63,27 +62,37 @@ def export(
         raise PUError(f"An export is a .tflite file or a SavedModel's folder. Received: {path}")
     if format is None:
         format = "tflite" if path.suffix.lower() == ".tflite" else "saved_model"
-    _check_options(product, format, quantize, version)
-    rows = product.rows
-    if rows is None:
-        rows = product.serving.synthetic_rows(SYNTHETIC_ROWS)
+    _check_options(classifier, format, quantize, version)
+    if edge_runner:
+        if format != "tflite":
+            raise PUError("`edge_runner` is for TFLite, not for a SavedModel.")
+        runner.check_place(path, overwrite)
+    serving = kind_of(classifier.spec).serving(classifier.spec)
+    rows = serving.synthetic_rows(SYNTHETIC_ROWS) if classifier.rows is None else classifier.rows
 
     if format == "tflite":
-        precision, found = _export_tflite(product, rows, path, quantize, overwrite)
+        precision, found = _export_tflite(classifier, serving, rows, path, quantize, overwrite)
     else:
         path = saved_model.version_folder(path, version)
-        precision, found = "float32", _export_saved_model(product, rows, path, overwrite)
+        precision, found = (
+            "float32",
+            _export_saved_model(classifier, serving, rows, path, overwrite),
+        )
     files = [path] if path.is_file() else [file for file in path.rglob("*") if file.is_file()]
     size = sum(file.stat().st_size for file in files)
     result = ExportResult(
         path, format, precision, size, found.latency, found.largest, found.changed, count(rows)
     )
-    _report(result, real=product.rows is not None)
+    _report(result, real=classifier.rows is not None)
+    if edge_runner:
+        progress.say(f"Wrote {runner.write(path)}, which scores files without TensorFlow.")
+    if format == "saved_model":
+        progress.say(f"{path / 'assets.extra' / 'request.json'} is a request that fits it.")
     return result
 
 
 def _check_options(
-    product: Product, format: str, quantize: str | None, version: int | None
+    classifier: Exportable, format: str, quantize: str | None, version: int | None
 ) -> None:
     check_choice("format", format, FORMATS)
     if quantize is not None:
@@ -92,36 +101,45 @@ def _check_options(
             raise PUError(f"`quantize` is for TFLite, not for a SavedModel. Received: {quantize!r}")
     if version is not None and format == "tflite":
         raise PUError(f"`version` is for a SavedModel, not for TFLite. Received: {version!r}")
-    if quantize == "int8" and product.rows is None:
+    if quantize == "int8" and classifier.rows is None:
         raise PUError(
             "int8 is calibrated on real rows, and this classifier keeps none. Give a few hundred "
             "with --data (`data` in Python)."
         )
 
 
-def _export_saved_model(product: Product, rows: Raw, path: Path, overwrite: bool) -> Agreement:
+def _export_saved_model(
+    classifier: Exportable, serving: Serving, rows: Raw, path: Path, overwrite: bool
+) -> Agreement:
     with atomic(path, overwrite, folder=True) as draft:
         progress.say("Writing a SavedModel.")
-        with _quiet():
-            reference = Reference.of(product, rows)
-            saved_model.write(product, draft)
-        return reference.check(draft, product.serving.requests(rows), "float32")
+        with quiet():
+            reference = Reference.of(classifier, rows)
+            saved_model.write(classifier, draft)
+        return reference.check(draft, serving.requests(rows), "float32")
 
 
 def _export_tflite(
-    product: Product, rows: Raw, path: Path, quantize: str | None, overwrite: bool
+    classifier: Exportable,
+    serving: Serving,
+    rows: Raw,
+    path: Path,
+    quantize: str | None,
+    overwrite: bool,
 ) -> tuple[str, Agreement]:
+    edge = serving.edge(classifier.model)
     with atomic(path, overwrite) as draft, atomic(f"{path}.json", overwrite) as sidecar:
         progress.say("Converting to TFLite.")
-        with _quiet():
-            reference = Reference.of(product, rows)
-            exact = tflite.convert(product)
+        with quiet():
+            reference = Reference.of(classifier, rows)
+            exact = tflite.convert(edge, classifier.model)
+            arrays = edge.arrays(rows)
 
         def attempt(model: bytes, precision: str) -> tuple[str, Agreement]:
             draft.write_bytes(model)
             details = {"precision": precision, "sha256": hashlib.sha256(model).hexdigest()}
-            description.write(product, sidecar, details)
-            return precision, reference.check(draft, raw_feeds(rows), precision)
+            description.write(classifier, sidecar, details | edge.details)
+            return precision, reference.check(draft, raw_feeds(arrays), precision)
 
         if quantize is None:
             return attempt(exact, "float32")
@@ -136,8 +154,8 @@ def _export_tflite(
             return attempt(small, "float16")
         progress.say(f"Calibrating int8 on {count(rows)} rows.")
         try:
-            with _quiet():
-                whole = with_small_weights(with_int8_layers(exact, rows), "int8")
+            with quiet():
+                whole = with_small_weights(with_int8_layers(exact, arrays), "int8")
             return attempt(whole, "int8")
         except (Unquantizable, Disagreement) as error:
             progress.say(
@@ -160,21 +178,3 @@ def _report(result: ExportResult, real: bool) -> None:
     )
     if not real:
         progress.say("To check it on real rows, give some with --data (`data` in Python).")
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Discards what TensorFlow prints. Its C++ code writes straight to the file descriptors."""
-    streams = [stream for stream in (sys.stdout, sys.stderr) if stream]
-    with ExitStack() as stack:
-        sink = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
-        for stream in streams:
-            stream.flush()
-        for descriptor in (1, 2):
-            saved = os.dup(descriptor)
-            stack.callback(os.close, saved)
-            stack.callback(os.dup2, saved, descriptor)
-            os.dup2(sink.fileno(), descriptor)
-        stack.enter_context(redirect_stdout(sink))
-        stack.enter_context(redirect_stderr(sink))
-        yield

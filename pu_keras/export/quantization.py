@@ -57,9 +57,6 @@ def with_int8_layers(content: bytes, rows: raw.Raw) -> bytes:
 
     A layer that returns a score stays in float, since the calibration magnifies its steps.
     """
-    # The public route to it, `QuantizationDebugger`, can't calibrate on rows that hold NaN.
-    from tensorflow.lite.python.convert import mlir_quantize
-
     model = flatbuffer_utils.read_model_from_bytearray(bytearray(content))
     graph = model.subgraphs[0]
     hidden = _hidden_operators(model, graph)
@@ -79,6 +76,9 @@ def with_int8_layers(content: bytes, rows: raw.Raw) -> bytes:
         measured.min, measured.max = [low], [high]
     calibrated = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
     try:
+        # The public route to it, `QuantizationDebugger`, can't calibrate on rows that hold NaN.
+        from tensorflow.lite.python.convert import mlir_quantize
+
         return mlir_quantize(calibrated, denylisted_nodes=exact)
     except Exception as error:  # the converter's own error class is not public
         raise Unquantizable(str(error).strip().partition("\n")[0][:200]) from error

@@ -1,14 +1,19 @@
 """A SavedModel by TensorFlow Serving's conventions."""
 
+import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from pu_keras.errors import PUError, check_count
-from pu_keras.export import description
-from pu_keras.export.product import Product
+from pu_keras.export import description, xla
+from pu_keras.export.exportable import Exportable, traced, traced_model
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.registry import kind_of
 from pu_keras.inputs.serving import Signature
 
 WARM_UP_SIZES = (1, 8)
@@ -31,14 +36,18 @@ def version_folder(base: Path, version: int | None) -> Path:
     return folder
 
 
-def write(product: Product, folder: Path) -> None:
-    """Writes the model, its warm-up requests and its description into `folder`."""
-    serving = product.serving
-    save({name: _traced(product, each) for name, each in serving.signatures().items()}, folder)
+def write(classifier: Exportable, folder: Path) -> None:
+    """Writes the model into `folder`, with its description and requests that fit it."""
+    serving, answers = kind_of(classifier.spec).serving(classifier.spec), traced_model(classifier)
+    signatures = {name: _traced(answers, each) for name, each in serving.signatures().items()}
+    save(signatures, classifier.model, folder)
+    xla.remove(folder)
 
     extra = folder / "assets.extra"
     extra.mkdir()
-    description.write(product, extra / "input.json", serving.details())
+    description.write(classifier, extra / "input.json", serving.details())
+    request = json.dumps(serving.example_request(), ensure_ascii=False)
+    (extra / "request.json").write_text(request + "\n", encoding="utf-8")
     with tf.io.TFRecordWriter(str(extra / "tf_serving_warmup_requests")) as writer:
         for size in WARM_UP_SIZES:
             requests = serving.requests(serving.synthetic_rows(size))
@@ -46,21 +55,24 @@ def write(product: Product, folder: Path) -> None:
                 writer.write(_prediction_log(signature, request))
 
 
-def save(signatures: dict[str, Any], folder: Path) -> None:
-    """Saves traced functions with the variables that they read, and no others."""
+def save(signatures: dict[str, Any], model: keras.Model, folder: Path) -> None:
+    """Saves traced functions of `model` with the variables that they read, and no others."""
     module = tf.Module()
     used = {id(v): v for function in signatures.values() for v in function.variables}
     module.weights = list(used.values())
+    module.resources = _resources(model)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(folder), signatures, options)
 
 
-def _traced(product: Product, signature: Signature) -> Any:
-    def serve(*tensors: tf.Tensor) -> Any:
-        return product.answers(signature.to_raw(*tensors))
+def _traced(answers: Callable[[Raw], Any], signature: Signature) -> Any:
+    return traced(lambda *tensors: answers(signature.to_raw(*tensors)), signature.inputs)
 
-    product.score  # noqa: B018  (it must be traced outside the signature's own trace)
-    return tf.function(serve, autograph=False).get_concrete_function(*signature.inputs)
+
+def _resources(model: keras.Model) -> list[Any]:
+    """The model's state that is no variable, such as lookup tables and tokenizers."""
+    parts = tf.train.TrackableView(model).descendants()
+    return [p for p in parts if isinstance(p, tf.saved_model.experimental.TrackableResource)]
 
 
 def _prediction_log(signature: str, inputs: dict[str, np.ndarray]) -> bytes:

@@ -5,6 +5,7 @@
 The arrays in FEEDS are named SIGNATURE/INPUT. The reason for a failure goes to ANSWER.txt.
 """
 
+import importlib.util
 import io
 import sys
 import time
@@ -40,6 +41,12 @@ def _saved_model(path: Path) -> Runner:
     _block("pu_keras", "keras")
     import tensorflow as tf
 
+    if _needs_text_operations(path):
+        # Serving has these operations built in. The package itself would import Keras.
+        package = importlib.util.find_spec("tensorflow_text")
+        assert package is not None and package.origin is not None
+        for library in Path(package.origin).parent.glob("python/ops/_*.so"):
+            tf.load_op_library(str(library))
     session = tf.compat.v1.Session(graph=tf.Graph())
     with session.graph.as_default():
         signatures = tf.compat.v1.saved_model.loader.load(session, ["serve"], str(path))
@@ -52,6 +59,17 @@ def _saved_model(path: Path) -> Runner:
         return session.run({name: tensors.outputs[name].name for name in OUTPUTS}, feed)
 
     return run
+
+
+def _needs_text_operations(path: Path) -> bool:
+    """Whether the SavedModel has operations that TensorFlow lacks, and tensorflow-text may have."""
+    import tensorflow as tf
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    graph = SavedModel.FromString((path / "saved_model.pb").read_bytes()).meta_graphs[0]
+    used = [operation.name for operation in graph.meta_info_def.stripped_op_list.op]
+    foreign = not all(hasattr(tf.raw_ops, name) for name in used)
+    return foreign and importlib.util.find_spec("tensorflow_text") is not None
 
 
 def _answer(path: Path, feeds: dict[str, Arrays]) -> Arrays:

@@ -3,17 +3,19 @@
 import tempfile
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 from pu_keras.errors import PUError
 from pu_keras.export import saved_model
-from pu_keras.export.product import Product
-from pu_keras.inputs.serving import SIGNATURE
+from pu_keras.export.exportable import traced
+from pu_keras.inputs.serving import SIGNATURE, Edge
 
 
-def convert(product: Product) -> bytes:
+def convert(edge: Edge, model: keras.Model) -> bytes:
+    """The contents of a TFLite file for the part of `model` that runs on a device."""
     with tempfile.TemporaryDirectory() as folder:
-        saved_model.save({SIGNATURE: product.score}, Path(folder))
+        saved_model.save({SIGNATURE: traced(edge.score, edge.inputs)}, model, Path(folder))
         converter = tf.lite.TFLiteConverter.from_saved_model(folder)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         try:

@@ -1,12 +1,17 @@
-"""`Serving`: how an export takes the rows of one kind of input."""
+"""`Serving`: how an export, the server and Spark take the rows of one kind of input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
+import polars as pl
 import tensorflow as tf
 
-from pu_keras.inputs import raw
+from pu_keras.errors import PUError
+from pu_keras.inputs import json_values, raw
+from pu_keras.inputs.kind import refuse_table_options
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.spec import InputSpec, Tensor
 
@@ -21,6 +26,22 @@ class Signature(NamedTuple):
 
     inputs: list[tf.TensorSpec]
     to_raw: Callable[..., Raw]
+
+
+class Edge(NamedTuple):
+    """The part of a model that becomes a TFLite file.
+
+    Attributes:
+        inputs: The tensors that the file takes.
+        score: The model, as a function of one tensor for each of them.
+        arrays: From raw rows to an array for each of them, by its name.
+        details: What the file's description says beyond the spec.
+    """
+
+    inputs: list[tf.TensorSpec]
+    score: Callable[..., Any]
+    arrays: Callable[[Raw], dict[str, np.ndarray]]
+    details: dict[str, Any]
 
 
 class Serving:
@@ -39,6 +60,15 @@ class Serving:
                 require(tf.math.is_finite(tensor), tensor, "The input must be finite.")
         return self.spec.pack(dict(zip(self.spec.tensors, tensors, strict=True)))
 
+    def edge(self, model: keras.Model) -> Edge:
+        """How TFLite runs the classifier's `model`. By default it takes raw rows."""
+
+        def score(*tensors: tf.Tensor) -> Any:
+            rows = self.spec.pack(dict(zip(self.spec.tensors, tensors, strict=True)))
+            return model(rows, training=False)
+
+        return Edge(raw_inputs(self.spec), score, raw.named, {})
+
     def requests(self, rows: Raw) -> Feeds:
         """`rows`, or the first of them, as a client would send them to each signature."""
         return raw_feeds(rows)
@@ -53,6 +83,46 @@ class Serving:
         tensors = self.spec.tensors.items()
         return self.spec.pack({name: _random(random, tensor, count) for name, tensor in tensors})
 
+    def example_request(self) -> dict[str, Any]:
+        """A request for two random rows, which TensorFlow Serving and our server both take."""
+        signature, feeds = [*self.requests(self.synthetic_rows(2)).items()][-1]
+        columns = [json_values.from_array(name, array) for name, array in feeds.items()]
+        rows = [dict(zip(feeds, row, strict=True)) for row in zip(*columns, strict=True)]
+        return {"signature_name": signature, "instances": rows}
+
+    @cached_property
+    def inputs(self) -> dict[str, dict[str, tf.TensorSpec]]:
+        """For each signature, its inputs by their names."""
+        return {
+            name: {tensor.name: tensor for tensor in signature.inputs}
+            for name, signature in self.signatures().items()
+        }
+
+    def locate(self, keys: Collection[str], subject: str, signature: str = "") -> dict[str, str]:
+        """Which of a client's `keys` holds each input of `signature`, or of any that fits."""
+        choices = [self.inputs[signature]] if signature else list(self.inputs.values())
+        for names in choices:
+            if all(name in keys for name in names):
+                return {name: name for name in names}
+        absent = (", ".join(repr(name) for name in names if name not in keys) for names in choices)
+        raise PUError(f"{subject} lacks the input {' or '.join(absent)}.")
+
+    def check_limits(self, values: dict[str, list[Any]]) -> None:
+        """Refuses a request that is small, but would take a server long to read."""
+
+    def read(self, values: dict[str, list[Any]]) -> Raw:
+        """The raw rows for the JSON `values` of each input that `locate` found."""
+        tensors = self.spec.tensors.items()
+        return self.spec.pack({n: json_values.to_array(n, values[n], t) for n, t in tensors})
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        """Refuses `options` that `read_frame` can't follow."""
+        refuse_table_options(self.spec, options)
+
+    def read_frame(self, frame: pl.DataFrame, **options: Any) -> Raw:
+        """The raw rows for a frame with a column for each input that `locate` found."""
+        return self.read(frame.to_dict(as_series=False))
+
 
 def raw_inputs(spec: InputSpec) -> list[tf.TensorSpec]:
     """The tensors of any number of raw rows."""
@@ -65,7 +135,9 @@ def raw_feeds(rows: Raw) -> Feeds:
     """The feeds of an export that takes raw rows. Strings are sent as UTF-8."""
 
     def sendable(array: np.ndarray) -> np.ndarray:
-        return np.char.encode(array.astype(str)) if array.dtype == object else array
+        if array.dtype != object:
+            return array
+        return np.array([text.encode(errors="replace") for text in array.flat]).reshape(array.shape)
 
     return {SIGNATURE: raw.named(raw.each(sendable, rows))}
 

@@ -63,7 +63,7 @@ def test_a_network_whose_answer_depends_on_the_batch(assemble, array_rows, tmp_p
 
 
 def test_a_file_that_does_not_run_replaces_nothing(array_classifier, tmp_path, monkeypatch):
-    monkeypatch.setattr(tflite, "convert", lambda product: b"broken")
+    monkeypatch.setattr(tflite, "convert", lambda *_: b"broken")
     (tmp_path / "m.tflite").write_text("old")
     with pytest.raises(pu.PUError, match=r"doesn't run in a new process \(ValueError"):
         array_classifier.export(tmp_path / "m.tflite", overwrite=True)

@@ -3,7 +3,6 @@ import io
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -203,7 +202,8 @@ def test_no_training_row_is_in_the_folder(table_export, table_rows, image_export
 
 
 def test_tensorflow_alone_loads_it_and_serves_the_example_request(table_export):
-    example = Path(__file__).parents[2] / "export" / "request.json"
+    example = table_export[0] / "assets.extra" / "request.json"
+    rows = json.loads(example.read_text("utf-8"), parse_constant=pytest.fail)["instances"]
     script = """
 import json, sys
 sys.modules.update(keras=None, pu_keras=None)
@@ -216,8 +216,9 @@ print(json.dumps(outputs["probability"].numpy().tolist()))
 """
     command = [sys.executable, "-c", script, table_export[0], example]
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    expected = serve(table_export, **{name: [value] for name, value in PERSON.items()})
-    assert found[0] == pytest.approx(float(expected["probability"][0]), abs=1e-5)
+    assert [set(row) for row in rows] == [set(PERSON)] * 2
+    expected = serve(table_export, **{name: [row[name] for row in rows] for name in PERSON})
+    np.testing.assert_allclose(found, expected["probability"], atol=1e-5)
 
 
 def test_versions_count_up_and_are_replaced_only_on_request(array_classifier, array_rows, tmp_path):

@@ -3,16 +3,23 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 import tensorflow as tf
 
+from pu_keras.errors import PUError
+from pu_keras.inputs import raw
 from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.registry import read_new
 from pu_keras.inputs.serving import SIGNATURE, Feeds, Serving, Signature, require
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import BLANKS, MISSING, NO_VALUE
+from pu_keras.inputs.table.cells import BLANKS, MISSING, NO_VALUE, listing, name_key
+from pu_keras.inputs.table.json_cells import CellReader
+from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.spec import TableSpec
 
 _BLANK = "[" + "".join(rf"\x{{{ord(blank):x}}}" for blank in BLANKS) + "]"
@@ -57,6 +64,48 @@ class TableServing(Serving):
                 rows[:, i] = random.integers(0, 2 if column.kind == "boolean" else 25_000, count)
             rows[random.random(count) < 0.1, i] = np.nan
         return rows
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """The name of each input's column."""
+        return {name: column for column, name in self.details()["tensors"].items()}
+
+    @cached_property
+    def _cell_reader(self) -> CellReader:
+        return CellReader(self.spec.columns)
+
+    def locate(self, keys: Collection[str], subject: str, signature: str = "") -> dict[str, str]:
+        """A key is a column's name, its input's name, or as close to it as `predict` allows."""
+        found = {
+            name: column if column in keys else name
+            for name, column in self._names.items()
+            if column in keys or name in keys
+        }
+        absent = {name: column for name, column in self._names.items() if name not in found}
+        if not absent:
+            return found
+        free: dict[str, list[str]] = {}
+        for key in set(keys) - set(found.values()):
+            free.setdefault(name_key(key), []).append(key)
+        for name, column in absent.items():
+            if len(alike := free.pop(name_key(column), [])) == 1:
+                found[name] = alike[0]
+        if lacking := [column for name, column in absent.items() if name not in found]:
+            raise PUError(
+                f"{subject} lacks the column{'s' * (len(lacking) > 1)} {listing(lacking)}, which "
+                "the classifier was trained on. A missing value is null."
+            )
+        return found
+
+    def read(self, values: dict[str, list[Any]]) -> Raw:
+        return self._cell_reader([values[name] for name in self._names])
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        TableOptions.of(options)
+
+    def read_frame(self, frame: pl.DataFrame, **options: Any) -> Raw:
+        chunks = read_new(self.spec, frame.rename(self._names), **options)
+        return raw.join([chunk.raw for chunk in chunks])
 
 
 def tensor_names(spec: TableSpec) -> list[str]:

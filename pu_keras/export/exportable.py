@@ -1,0 +1,60 @@
+"""What an export needs of a classifier."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import keras
+import tensorflow as tf
+
+from pu_keras.inputs.raw import Raw, named
+from pu_keras.inputs.serving import Serving
+from pu_keras.inputs.spec import InputSpec
+
+
+class Exportable(Protocol):
+    """`Classifier` is one. It imports this package, so this package can't name it."""
+
+    @property
+    def model(self) -> keras.Model:
+        """A float32 model from raw rows to `probability` and `prediction`."""
+
+    @property
+    def spec(self) -> InputSpec:
+        """What a row looks like."""
+
+    @property
+    def prior(self) -> float:
+        """The share of positives that the probabilities assume."""
+
+    @property
+    def threshold(self) -> float:
+        """The probability from which `prediction` is 1."""
+
+    @property
+    def rows(self) -> Raw | None:
+        """Real rows to check an export on and to calibrate int8 with. No export may hold them."""
+
+
+class Product(NamedTuple):
+    model: keras.Model
+    spec: InputSpec
+    prior: float
+    threshold: float
+    rows: Raw | None
+
+
+def traced(function: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Any:
+    """`function` as a graph whose inputs have the names in `inputs`."""
+
+    def serve(*tensors: tf.Tensor) -> Any:
+        return function(*tensors)
+
+    return tf.function(serve, autograph=False).get_concrete_function(*inputs)
+
+
+def traced_model(classifier: Exportable) -> Callable[[Raw], dict[str, tf.Tensor]]:
+    """The model as a function of raw rows. It is traced once, however many graphs call it."""
+    spec = classifier.spec
+    whole = Serving(spec).edge(classifier.model)
+    graph = traced(whole.score, whole.inputs)
+    return lambda rows: graph(*(tf.convert_to_tensor(named(rows)[name]) for name in spec.tensors))

@@ -1,0 +1,93 @@
+"""The model that a server answers with, and how a retrained one takes its place."""
+
+import json
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pu_keras import progress
+from pu_keras.classifier import Classifier
+from pu_keras.errors import PUError
+from pu_keras.inputs.registry import kind_of
+from pu_keras.serving import protocol
+
+POLL_SECONDS = 0.5
+
+
+class Version:
+    """A loaded classifier that has answered a request already, so that the next one is quick."""
+
+    def __init__(self, path: Path, number: int, custom_objects: dict[str, Any] | None):
+        self.number = number
+        self.classifier = Classifier.load(path, custom_objects=custom_objects)
+        spec = self.classifier.spec
+        self.serving = kind_of(spec).serving(spec)
+        self.example = self.serving.example_request()
+        self.predict(json.dumps(self.example).encode())
+
+    def predict(self, body: bytes) -> bytes:
+        """The response to the request in `body`."""
+        query = protocol.parse(body, self.serving)
+        self.serving.check_limits(query.values)
+        with progress.verbosity(False):  # the readers' messages quote cells
+            rows = self.serving.read(query.values)
+            try:
+                scores = self.classifier._run(rows)
+            except tf.errors.InvalidArgumentError as error:  # such as an index past an embedding
+                cause = error.message.strip().splitlines()
+                raise PUError(f"The network refuses the input: {_cause(cause)}") from None
+            reasons = self.classifier._explain_raw(rows) if query.explain else {}
+        if np.isnan(scores["probability"]).any():
+            row = int(np.isnan(scores["probability"]).argmax()) + 1
+            raise PUError(f"The network returns NaN for row {row}. Its numbers may be too large.")
+        outputs = {
+            # Going through text gives a float32 its shortest spelling: 0.2, not 0.20000000298.
+            "probability": scores["probability"].astype(str).astype(float).tolist(),
+            "prediction": scores["prediction"].tolist(),
+            **{name: list(values) for name, values in reasons.items()},
+        }
+        return json.dumps(protocol.predictions(outputs, query.by_row)).encode()
+
+
+def _cause(lines: list[str]) -> str:
+    """TensorFlow's message has a stack trace, then the cause, then the node in double brackets."""
+    return next(line.strip() for line in reversed(lines) if line.strip() and "[[" not in line)
+
+
+class Watcher:
+    """Holds the newest sound version of a model folder. A request keeps the one it began with."""
+
+    def __init__(self, path: Path, custom_objects: dict[str, Any] | None):
+        self._path, self._custom_objects = path, custom_objects
+        self._tried = self._state()
+        self.current = Version(path, 1, custom_objects)
+
+    def watch(self, stop: threading.Event) -> None:
+        """Loads the folder each time that it has changed and come to rest, until `stop` is set."""
+        before = self._tried
+        while not stop.wait(POLL_SECONDS):
+            now = self._state()
+            if now == before != self._tried:
+                self._tried = now
+                self._reload()
+            before = now
+
+    def _reload(self) -> None:
+        try:
+            new = Version(self._path, self.current.number + 1, self._custom_objects)
+        except Exception as error:  # whatever is wrong with the new one, the old one must go on
+            progress.say(f"Warning: version {self.current.number} stays in service. {error}")
+            return
+        if self._state() == self._tried:  # otherwise it may be a mix of two models
+            self.current = new
+            progress.say(f"{self._path} has changed. Version {new.number} is now in service.")
+
+    def _state(self) -> dict[str, tuple[int, int, int]]:
+        try:
+            files = {file.name: file.stat() for file in self._path.glob("[!.]*")}
+        except OSError:
+            return {}
+        return {name: (s.st_ino, s.st_size, s.st_mtime_ns) for name, s in files.items()}

@@ -1,0 +1,87 @@
+"""Runs the application: it takes its port, warms the model up, listens, and stops cleanly."""
+
+import contextvars
+import ipaddress
+import os
+import re
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from pu_keras import progress
+from pu_keras.errors import PUError, check_count
+from pu_keras.files import PathLike
+from pu_keras.serving.app import create_app
+
+SHUTDOWN_SECONDS = 30
+"""How long the requests in progress may take once the server is told to stop."""
+
+
+def run(
+    path: PathLike, name: str, host: str, port: int, custom_objects: dict[str, Any] | None
+) -> None:
+    """See `serve`. Mistakes in the arguments are reported before TensorFlow loads."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+        raise PUError(f"`name` may hold only letters, digits, _, . and -. Received: {name!r}")
+    if check_count("port", port, minimum=0) > 65535:
+        raise PUError(f"`port` must be at most 65535. Received: {port}")
+    if not Path(path).is_dir():
+        reason = "it is a file" if Path(path).exists() else "it does not exist"
+        raise PUError(f"{path} is not a model folder: {reason}.")
+
+    with _bound(host, port) as listener, ThreadPoolExecutor(os.cpu_count()) as scorers:
+        from pu_keras.serving.model import Watcher
+
+        watcher, stop = Watcher(Path(path), custom_objects), threading.Event()
+        config = uvicorn.Config(
+            create_app(watcher, name, scorers),
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        in_context = contextvars.copy_context().run  # which holds the verbosity
+        watching = threading.Thread(target=in_context, args=(watcher.watch, stop))
+        listener.listen(config.backlog)
+        watching.start()
+        try:
+            with suppress(KeyboardInterrupt):
+                _announce(listener, path, name)
+                uvicorn.Server(config).run([listener])
+        finally:
+            stop.set()
+            watching.join()
+    progress.say("Stopped.")
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    """A socket that has its port, and refuses connections until the model is warm."""
+    listener = None
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
+        )[0]
+        listener = socket.socket(family, kind, protocol)
+        if os.name == "posix":  # so that a restart need not wait for old connections to expire
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        if listener is not None:
+            listener.close()
+        raise PUError(
+            f"Can't listen on {host}, port {port}: {error}. Choose another `host` or `port`."
+        ) from None
+    return listener
+
+
+def _announce(listener: socket.socket, path: PathLike, name: str) -> None:
+    host, port = listener.getsockname()[:2]
+    if not ipaddress.ip_address(host).is_loopback:
+        progress.say("Warning: other machines can reach this server, and it has no authentication.")
+    base = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    progress.say(f"Serving {path} at {base}/v1/models/{name}:predict. Try it at {base}/docs")
