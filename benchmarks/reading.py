@@ -83,9 +83,8 @@ def writing(path):
             write([part, part > 0.5])
     middle = time.perf_counter()
     pl.DataFrame({"probability": scores, "prediction": (scores > 0.5).view("u1")}).write_csv(path)
-    print(
-        f"Writing a million scores: {middle - start:.2f} s, polars {time.perf_counter() - middle:.2f} s"
-    )
+    end = time.perf_counter()
+    print(f"Writing a million scores: {middle - start:.2f} s, polars {end - middle:.2f} s")
 
 
 def main(census, scratch):

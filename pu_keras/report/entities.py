@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.kinds import is_id_name
+from pu_keras.inputs.table.names import is_id_name
 
 FEWEST_ENTITIES = 20
 LEAST_REPEATED = 0.3

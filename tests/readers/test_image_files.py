@@ -111,7 +111,8 @@ def test_fit_image_matches_the_file(tmp_path):
 def test_twelve_bits_stored_in_sixteen_get_a_warning(peak, warned, tmp_path, capsys):
     for name, top in (("dark.png", 100), ("light.png", peak)):
         Image.fromarray(np.array([[0, top]], np.uint16)).save(tmp_path / name)
-    read_image_folders([tmp_path])
+    read_image_folders([tmp_path], warnings=(found := []))
+    assert len(found) == warned
     assert (
         "12 bits, multiply the values of all of them by 16" in capsys.readouterr().err
     ) == warned

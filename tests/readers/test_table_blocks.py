@@ -8,7 +8,8 @@ import pytest
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table import blocks, cells, store
+from pu_keras.inputs.table import cells
+from pu_keras.inputs.table.formats import blocks, store
 from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.prediction import iter_table
 from pu_keras.inputs.table.sources import open_table
@@ -59,7 +60,7 @@ def outcome(path, capsys):
 @pytest.mark.parametrize("seed", range(60))
 def test_blocks_agree_with_the_careful_reader(seed, save, monkeypatch, capsys):
     path = save(random_text(seed))
-    monkeypatch.setattr("pu_keras.inputs.table.lines._READ", 1000)
+    monkeypatch.setattr("pu_keras.inputs.table.formats.lines._READ", 1000)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 5000)
     quick = outcome(path, capsys)
     monkeypatch.setattr(blocks.BlockParser, "parse", lambda *_: None)
@@ -95,7 +96,7 @@ def test_few_cells_and_many_read_alike(few, decode, monkeypatch):
 
 def test_rows_past_the_memory_limit_come_back_from_disk(save, decode, monkeypatch):
     monkeypatch.setattr(store, "MEMORY_LIMIT", 3000)
-    monkeypatch.setattr("pu_keras.inputs.table.lines._READ", 1000)
+    monkeypatch.setattr("pu_keras.inputs.table.formats.lines._READ", 1000)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
     path = save("x,c,y\n" + "".join(f"{i}.5,{'abc'[i % 3]},{i % 2}\n" for i in range(3000)))
     found = decode(read_training_table(path, label="y"))
@@ -103,7 +104,7 @@ def test_rows_past_the_memory_limit_come_back_from_disk(save, decode, monkeypatc
 
 
 def test_new_rows_come_before_the_end_of_the_file_is_read(save, monkeypatch):
-    monkeypatch.setattr("pu_keras.inputs.table.lines._READ", 1000)
+    monkeypatch.setattr("pu_keras.inputs.table.formats.lines._READ", 1000)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
     path = save("x,c\n" + "0.5,a\n1.234,b\n" * 2000 + "1,2,3\n")
     chunks = iter_table(path, [Column("x", "number")])

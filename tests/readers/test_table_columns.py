@@ -8,10 +8,10 @@ import pytest
 
 from pu_keras.errors import PUError
 from pu_keras.inputs import rows
-from pu_keras.inputs.table import convert
 from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.prediction import iter_table
 from pu_keras.inputs.table.training import read_training_table
+from pu_keras.inputs.table.values import convert
 
 N = 40
 SCATTERED = [i * 7919 % 1009 for i in range(N)]
@@ -111,7 +111,7 @@ def test_groups_and_times(save, decode):
 
 def test_long_tables_stream_and_late_evidence_counts(save, decode, monkeypatch):
     monkeypatch.setattr(rows, "MEMORY_LIMIT", 1000)
-    monkeypatch.setattr("pu_keras.inputs.table.table.chunk_rows", lambda width: 100)
+    monkeypatch.setattr("pu_keras.inputs.table.formats.blocks.BLOCK_ROWS", 1000)
     path = save("x;c;y\n" + "1.234;a;0\n" * 30_000 + "0,5;b;1\n")
     table = read_training_table(path, label="y")
     expected = {"x": [1234] * 30_000 + [0.5], "c": ["a"] * 30_000 + ["b"]}

@@ -68,7 +68,9 @@ def test_an_empty_row_is_a_row(save, decode, tmp_path):
     ]
     for source in sources:
         assert decode(*iter_table(source, columns)) == {"a": [1, None, 3], "b": ["u", "", "v"]}
-    assert decode(*iter_table(save('a\n1\n""\n3\n'), columns[:1])) == {"a": [1, None, 3]}
+    assert decode(*iter_table(save('a\n1\n""\n3\n""\n'), columns[:1])) == {"a": [1, None, 3, None]}
+    (rows,) = iter_table(save("Note\nHi, you\nYes, me\nNo, sir\n"), [Column("note", "text")])
+    assert rows.texts["note"].tolist() == ["Hi, you", "Yes, me", "No, sir"]
 
 
 def test_an_empty_row_changes_nothing_else_in_training(save):
@@ -77,6 +79,7 @@ def test_an_empty_row_changes_nothing_else_in_training(save):
     table = read_training_table(path, label="y")
     assert table.labels.tolist() == [*Y[:2], 0, *Y[2:]]
     assert [column.name for column in table.columns] == ["x"]
+    assert "empty rows count as unlabeled ones. Found: 1." in table.overview
     named = read_training_table(path, label="y", id="ref")
     assert named.source_rows[:3].tolist() == [1, 2, 4]
     both = read_training_table(save("a,b\n1,2\n,\n3,4\n", "p.csv"), save("a,b\n5,6\n,\n7,8\n"))
@@ -267,7 +270,7 @@ def test_repeated_entities_are_noticed():
 
 
 def test_an_accent_far_down_decides_the_encoding(save, decode, capsys, monkeypatch):
-    monkeypatch.setattr("pu_keras.inputs.table.lines._READ", 1000)
+    monkeypatch.setattr("pu_keras.inputs.table.formats.lines._READ", 1000)
     for city, encoding in (("Köln", "cp1252"), ("★★★ 😀", "utf-8"), ("ÉÉ ½", "cp1252")):
         path = save("c,y\n" + "a,1\n" * 1000 + f"{city},0\n", encoding=encoding)
         assert decode(read_training_table(path, label="y"))["c"][-1] == city.lower()

@@ -2,10 +2,10 @@
 
 import io
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from warnings import catch_warnings
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -24,7 +24,7 @@ Shape = tuple[int, int, int]
 
 DEFAULT_SIDE = 224
 
-_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
+SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 _GREY_MODES = ("1", "L", "LA", "I", "F")
 
@@ -35,15 +35,19 @@ class _Unreadable(PUError):
 
 def list_images(folder: PathLike) -> list[Path]:
     """The image files in a folder and its subfolders, sorted."""
-    return list_files(folder, _SUFFIXES, "JPEG, PNG, WebP, BMP or TIFF images")
+    return list_files(folder, SUFFIXES, "JPEG, PNG, WebP, BMP or TIFF images")
 
 
 def read_image_folders(
-    folders: Sequence[PathLike], *, size: int | tuple[int, int] | None = None
+    folders: Sequence[PathLike],
+    *,
+    size: int | tuple[int, int] | None = None,
+    warnings: list[str] | None = None,
 ) -> tuple[Inputs, list[int]]:
     """The readable images of all `folders` in one shape, and how many came from each.
 
     `size` is a side or (height, width). By default it is the median, at most `DEFAULT_SIDE`.
+    Warnings are printed, and added to the list `warnings`.
     """
     sides = None if size is None else _check_size(size)
     roots = [Path(folder) for folder in folders]
@@ -54,7 +58,8 @@ def read_image_folders(
 
     def chunks() -> Iterator[np.ndarray]:
         for i, (root, paths) in enumerate(zip(roots, listed, strict=True)):
-            for part, pixels, errors in _decode(paths, shape, f"Reading {root}", "Skipped"):
+            decoded = _decode(paths, shape, f"Reading {root}", "Skipped", warnings)
+            for part, pixels, errors in decoded:
                 good = [j for j, error in enumerate(errors) if not error]
                 names.extend(file_name(part[j], root) for j in good)
                 counts[i] += len(good)
@@ -135,7 +140,7 @@ def _open(source: Path | bytes) -> Iterator[Image.Image]:
         # Given a path, Pillow maps an uncompressed TIFF into memory and garbles a rotated one.
         with (
             source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file,
-            warnings.catch_warnings(action="ignore"),
+            catch_warnings(action="ignore"),
             Image.open(file, formats=_FORMATS) as image,
         ):
             if image.width * image.height > MAX_PIXELS:
@@ -185,7 +190,7 @@ def _is_grey(image: Image.Image) -> bool:
 
 
 def _decode(
-    paths: list[Path], shape: Shape, action: str, outcome: str
+    paths: list[Path], shape: Shape, action: str, outcome: str, warnings: list[str] | None = None
 ) -> Iterator[tuple[list[Path], np.ndarray, list[str]]]:
     """Yields paths, their pixels and their errors, a few megabytes at a time."""
     step = max(1, min(4096, CHUNK_BYTES // int(np.prod(shape))))
@@ -208,12 +213,15 @@ def _decode(
             yield part, pixels, errors
     if peaks and 0 < max(peaks) < 2**14:
         bits = max(8, (max(peaks).bit_length() + 1) // 2 * 2)
-        progress.say(
-            f"Warning: no 16-bit image in {paths[0].parent} has a value above {max(peaks):,} of "
+        warning = (
+            f"No 16-bit image in {paths[0].parent} has a value above {max(peaks):,} of "
             f"65,535, so they are read as nearly black and lose detail. If they hold {bits} bits, "
             f"multiply the values of all of them by {2 ** (16 - bits)}, for training and "
             "prediction alike."
         )
+        progress.say(f"Warning: {warning}")
+        if warnings is not None:
+            warnings.append(warning)
 
 
 def _pixels(source: Path | bytes, shape: Shape) -> tuple[np.ndarray, int | None]:

@@ -10,7 +10,7 @@ import polars as pl
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import EXACT, FALSE, TRUE, Cells, cell_text, listing, normal_form
-from pu_keras.inputs.table.frames import from_pandas
+from pu_keras.inputs.table.formats.frames import from_pandas
 
 _POSITIVE_VALUE = "--positive-value (`positive_value` in Python)"
 _NEGATIVE_VALUE = "--negative-value (`negative_value` in Python)"

@@ -8,10 +8,10 @@ from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Column
 from pu_keras.inputs.table.cells import MISSING, NO_VALUE, Cells, listing
-from pu_keras.inputs.table.dates import parse_dates
-from pu_keras.inputs.table.numbers import parse_booleans, parse_numbers
 from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.table import Chunk, Table
+from pu_keras.inputs.table.values.dates import parse_dates
+from pu_keras.inputs.table.values.numbers import parse_booleans, parse_numbers
 
 
 def locate_columns(table: Table, columns: Sequence[Column], options: TableOptions) -> list[int]:

@@ -9,13 +9,13 @@ from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Column
 from pu_keras.inputs.table.cells import documents, original_text, quote
-from pu_keras.inputs.table.convert import Converter, look_alikes, refuse_infinite, settle
-from pu_keras.inputs.table.findings import mixed_currencies
 from pu_keras.inputs.table.locating import locate_columns
 from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.sources import TableSource, check_options, open_table
-from pu_keras.inputs.table.spelling import Spelling
 from pu_keras.inputs.table.table import Table
+from pu_keras.inputs.table.values.conventions import mixed_currencies
+from pu_keras.inputs.table.values.convert import Converter, look_alikes, refuse_infinite, settle
+from pu_keras.inputs.table.values.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,12 @@ def iter_table(
         if column.kind != "text"
     ]
 
-    seen_all = False
+    seen_all = seen_empty = False
     for chunk in table.chunks():
+        if table.may_have_gaps and not seen_empty and chunk.empty_rows.any():
+            seen_empty = True
+            place = table.at(chunk.lines[chunk.empty_rows.argmax()])
+            progress.say(f"{place} is empty. Empty rows get a score too, so that the rows line up.")
         parsed = [converter.parse(chunk) for converter in converters]
         for converter, cells in zip(converters, parsed, strict=True):
             converter.observe(cells)

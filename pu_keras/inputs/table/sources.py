@@ -9,14 +9,14 @@ from typing import Any
 import polars as pl
 
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.delimited import open_delimited
-from pu_keras.inputs.table.frames import open_frame, open_parquet
-from pu_keras.inputs.table.json_records import open_json
+from pu_keras.inputs.table.formats.delimited import open_delimited
+from pu_keras.inputs.table.formats.frames import open_frame, open_parquet
+from pu_keras.inputs.table.formats.json_records import open_json
+from pu_keras.inputs.table.formats.packing import OTHER_WORKBOOKS, SUFFIXES, TableFile
+from pu_keras.inputs.table.formats.store import stored
+from pu_keras.inputs.table.formats.workbook import open_workbook
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.packing import OTHER_WORKBOOKS, SUFFIXES, TableFile
-from pu_keras.inputs.table.store import stored
 from pu_keras.inputs.table.table import Table
-from pu_keras.inputs.table.workbook import open_workbook
 
 TableSource = str | os.PathLike[str] | pl.DataFrame | Any
 """A path, a polars frame or a pandas frame."""

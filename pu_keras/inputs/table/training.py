@@ -11,16 +11,20 @@ from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.rows import Rows
 from pu_keras.inputs.spec import Column, ColumnKind
-from pu_keras.inputs.table import summary
 from pu_keras.inputs.table.cells import quote
-from pu_keras.inputs.table.findings import warnings_about_values
-from pu_keras.inputs.table.gathering import Gathered, number_groups
-from pu_keras.inputs.table.id_lists import IdList, listed_rows
 from pu_keras.inputs.table.labels import label_signs
-from pu_keras.inputs.table.matching import match_columns
-from pu_keras.inputs.table.opening import TrainingSources, check_label_arguments, open_sources
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.plans import ColumnPlan, choose_features
+from pu_keras.inputs.table.planning import summary
+from pu_keras.inputs.table.planning.findings import warnings_about_values
+from pu_keras.inputs.table.planning.gathering import Gathered, number_groups
+from pu_keras.inputs.table.planning.id_lists import IdList, listed_rows
+from pu_keras.inputs.table.planning.matching import match_columns
+from pu_keras.inputs.table.planning.opening import (
+    TrainingSources,
+    check_label_arguments,
+    open_sources,
+)
+from pu_keras.inputs.table.planning.plans import ColumnPlan, choose_features
 from pu_keras.inputs.table.sources import TableSource
 from pu_keras.inputs.table.table import Table, main_table
 
@@ -156,7 +160,7 @@ def _read(
         source_rows=gathered.take("number"),
         summary=[(plan.name, summary.describe(plan)) for plan in plans],
         left_out=summary.left_out(plans),
-        overview=summary.overview(plans, len(labels), options.text),
+        overview=summary.overview(plans, len(labels), gathered.empty_rows, options.text),
         warnings=said + warnings,
         entities=gathered.entities(),
     )

@@ -1,33 +1,15 @@
 """What the readers notice about the training data that could mislead a model."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pu_keras.inputs.rows import Rows
-from pu_keras.inputs.table.cells import listing, quote
-from pu_keras.inputs.table.kinds import is_id_name, name_words
+from pu_keras.inputs.table.cells import quote
+from pu_keras.inputs.table.names import is_entity_name
 from pu_keras.inputs.table.options import spell_kind
-from pu_keras.inputs.table.plans import ColumnPlan
-
-_ENTITY = re.compile(
-    r"(.* )?(customer|client|user|patient|person|subject|participant|member|employee|student"
-    r"|account|household|device|company|merchant|vendor|supplier|email|mrn)( ?(id|name|code))?"
-)
-
-
-def mixed_currencies(name: str, signs: set[str], trained: Collection[str] = ()) -> list[str]:
-    """Returns a warning if amounts in several currencies are read as if they were in one."""
-    if len(signs) < 2:
-        return []
-    first, second, *_ = sorted(signs)
-    new = sorted(signs.difference(trained))
-    before = f", where training had {listing(sorted(trained))}" if trained else ""
-    return [
-        f"Column {quote(name)} has amounts in {listing(new)}{before}. "
-        f"The signs are ignored, so {first}100 equals {second}100. Convert them to one currency."
-    ]
+from pu_keras.inputs.table.planning.plans import ColumnPlan
+from pu_keras.inputs.table.values.conventions import mixed_currencies
 
 
 def warnings_about_values(plans: Sequence[ColumnPlan], rows: Rows) -> list[str]:
@@ -69,8 +51,7 @@ def may_name_entities(plan: ColumnPlan) -> bool:
     """Whether a column's name, or its many values, suggest the id of a customer or the like."""
     if plan.roles or not plan.profiles or plan.free_text or plan.kind not in ("number", "category"):
         return False
-    words = name_words(plan.name)
-    if (is_id_name(plan.name) and not words.endswith("code")) or _ENTITY.fullmatch(words):
+    if is_entity_name(plan.name):
         return all(profile.whole for profile in plan.profiles)
     return plan.kind == "category" and any(len(p.others) >= 100 for p in plan.profiles)
 

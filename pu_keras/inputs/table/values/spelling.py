@@ -1,16 +1,13 @@
-"""Works out how a column spells its numbers or dates, where a cell could mean two things."""
+"""Gathers the evidence of how a column spells its numbers or dates."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import Cells, quote
-from pu_keras.inputs.table.dates import DATE_ORDERS, DAY_FIRST, SHORT_DATE, YEAR_FIRST
-from pu_keras.inputs.table.numbers import CURRENCIES, DECIMALS
-from pu_keras.inputs.table.options import spell
 from pu_keras.inputs.table.table import Table
+from pu_keras.inputs.table.values.dates import SHORT_DATE, YEAR_FIRST
+from pu_keras.inputs.table.values.numbers import CURRENCIES
 
 Example = tuple[int, str]
 """A line and the text of its cell."""
@@ -60,6 +57,7 @@ class ShortYears:
 
     Attributes:
         first: The first such date.
+        count: How many different ones there are, about.
         not_first: Whether one of them can't have the year first.
         not_last: Whether one of them can't have the year last.
         earliest: The earliest day with the year last, and with the year first.
@@ -67,6 +65,7 @@ class ShortYears:
     """
 
     first: Example | None = None
+    count: int = 0
     not_first: bool = False
     not_last: bool = False
     earliest: np.ndarray = field(default_factory=lambda: np.full(2, np.inf))
@@ -78,6 +77,7 @@ class ShortYears:
         short = cells.matches(SHORT_DATE) & ~np.isnan(days).all(axis=0)
         if short.any():
             self.first = first_example(self.first, short, cells, lines)
+            self.count += int(short.sum())
             self.not_last |= bool(np.isnan(days[0, short]).any())
             self.not_first |= bool(np.isnan(days[1, short]).any())
             self.earliest = np.fmin(self.earliest, np.fmin.reduce(days[:, short], axis=1))
@@ -136,107 +136,3 @@ class Spelling:
     def cell(self, example: Example) -> str:
         """Spells a cell's place and text for a message."""
         return f"{self.table.at(example[0])}: {quote(example[1])} in column {quote(self.name)}"
-
-
-@dataclass(frozen=True)
-class Decision:
-    """A column's convention, and what the user should hear about it.
-
-    Attributes:
-        convention: A place in `DECIMALS` or `DATE_ORDERS`, or None if it makes no difference.
-        note: A message about an assumption.
-        warning: A message about a probable misreading.
-    """
-
-    convention: int | None
-    note: str = ""
-    warning: str = ""
-
-
-def decimal_mark(
-    column: Spelling, in_table: set[int], option: str | None, hints: dict[str, str]
-) -> Decision:
-    """Settles a column's decimal mark, given those that the table's columns prove."""
-    if option:
-        return Decision(DECIMALS.index(option))
-    shown = column.numbers.shown or in_table
-    if len(shown) == 1:
-        return Decision(min(shown))
-    if not (example := column.numbers.ambiguous):
-        return Decision(None)
-    separator, comma = column.table.separator, "," in example[1]
-    if not shown:
-        if "decimal" in hints and hints.get("separator") == separator:
-            return Decision(DECIMALS.index(hints["decimal"]))
-        if separator == "," and comma:
-            return Decision(
-                0,
-                f"{column.cell(example)} is read with a thousands comma. If that is a decimal "
-                f"comma, pass {spell('decimal', ',')}.",
-            )
-        if separator != ";" and not comma:
-            return Decision(0, warning=_thousands_point(column, example, hints))
-    raise PUError(
-        f"{column.cell(example)} is ambiguous: its mark could be a decimal mark or could separate "
-        f'thousands. Name the decimal mark with {spell("decimal", ",")} or --decimal ".".'
-    )
-
-
-def _thousands_point(column: Spelling, example: Example, hints: dict[str, str]) -> str:
-    if hints.get("whole") != "yes":
-        return ""
-    return (
-        f"{column.cell(example)} is read with a decimal point, but in training the column held "
-        f"whole numbers. If the point separates thousands, pass {spell('decimal', ',')}."
-    )
-
-
-def date_order(
-    column: Spelling, in_table: set[int], option: str | None, hints: dict[str, str]
-) -> Decision:
-    """Settles the order of a column's dates, given those that the table's columns prove."""
-    years, hint = column.years, hints.get("date_order")
-    if years.is_first(option, hints):
-        return Decision(YEAR_FIRST)
-    if option in ("dmy", "mdy"):
-        return Decision(DATE_ORDERS.index(option))
-    hint = None if hint == "ymd" else hint
-    dashes = years.may_be_first and years.first and re.match(r"\d\d-", years.first[1])
-    if not years.first or not (years.look_first or (dashes and not hint)):
-        return _day_or_month(column, in_table, hint)
-    if not hint:
-        raise PUError(
-            f"{column.cell(years.first)} is ambiguous: the year could be first or last. Write "
-            f"years with four digits, or pass {spell('date_order', 'ymd')}, --date-order dmy or "
-            "--date-order mdy."
-        )
-    return Decision(
-        _day_or_month(column, in_table, hint).convention,
-        warning=f"{column.cell(years.first)} is read with the year last, as in training, but the "
-        f"column's years seem to come first. If they do, pass {spell('date_order', 'ymd')}.",
-    )
-
-
-def _day_or_month(column: Spelling, in_table: set[int], hint: str | None) -> Decision:
-    evidence = column.dates
-    if (day := evidence.only[0]) and (month := evidence.only[1]):
-        raise PUError(
-            f"{column.cell(day)} has the day first, but {quote(month[1])} (line {month[0]}) "
-            "has the month first. Write the column's dates in one way."
-        )
-    if len(shown := evidence.shown or in_table) == 1:
-        return Decision(min(shown))
-    if not evidence.ambiguous:
-        return Decision(None)
-    if re.match(r"\d+\.", evidence.ambiguous[1]):
-        return Decision(DAY_FIRST)  # wherever dates are written with points, the day comes first
-    if hint:
-        return Decision(
-            DATE_ORDERS.index(hint),
-            f"{column.cell(evidence.ambiguous)} is read in {hint} order, as in the training "
-            "table. Change that with --date-order (`date_order` in Python).",
-        )
-    raise PUError(
-        f"{column.cell(evidence.ambiguous)} is ambiguous: the day or the month could be first. "
-        f"Say which with {spell('date_order', 'dmy')} or --date-order mdy."
-    )

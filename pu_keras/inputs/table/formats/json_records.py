@@ -11,9 +11,9 @@ import polars as pl
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import cell_text
-from pu_keras.inputs.table.lines import Cursor, TextFile
+from pu_keras.inputs.table.formats.lines import Cursor, TextFile
+from pu_keras.inputs.table.formats.packing import TableFile
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.packing import TableFile
 from pu_keras.inputs.table.table import Chunk, Table, check_width, chunk_rows, column_names
 
 _FORMS = (

@@ -1,6 +1,5 @@
 """Decides how to read a training column, or why to leave it out."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,18 +7,13 @@ import numpy as np
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import quote
 from pu_keras.inputs.table.limits import MAX_CATEGORIES
+from pu_keras.inputs.table.names import is_code_name, is_id_name
 from pu_keras.inputs.table.options import spell_kind
-from pu_keras.inputs.table.profile import Profile
+from pu_keras.inputs.table.planning.profile import Profile
 
 FREE_TEXT = "it is free text"
 
 _ALL_DIFFER = "it is an identifier: nearly every value differs"
-_ID_WORDS = "id|uid|uuid|guid|key|no|nr|number|code|phone|ssn|#"
-_ID_NAME = re.compile(
-    rf"(.* )?({_ID_WORDS})|id .*|index|idx|row|rownum|unnamed \d+|index level \d+"
-    r"|(user|customer|client|patient|account|order|item|row)id"
-)
-_PLACE_CODE = re.compile(r"(.* )?(zip5?|zipcode|postcode|postal|plz|fips|cep)( .*)?")
 
 
 def infer_kind(name: str, profiles: Sequence[Profile]) -> tuple[str, str]:
@@ -65,22 +59,6 @@ def is_free_text(profiles: Sequence[Profile]) -> bool:
     words, distinct = largest.words_per_cell[0], len(largest.others)
     mostly_differ = distinct > largest.other_count / 2
     return words >= 8 or (words >= 4 and distinct > 100) or (words >= 2.5 and mostly_differ)
-
-
-def is_id_name(name: str) -> bool:
-    """Whether a name is one that identifiers have, such as `customer_id` or `OrderNo`."""
-    return bool(_ID_NAME.fullmatch(name_words(name)))
-
-
-def is_code_name(name: str) -> bool:
-    """Whether a name is one that identifiers or postal codes have."""
-    return is_id_name(name) or bool(_PLACE_CODE.fullmatch(name_words(name)))
-
-
-def name_words(name: str) -> str:
-    """Returns the words of a name in lower case, with one space between them."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return " ".join(re.findall(r"[^\W_]+|#", spaced))
 
 
 def holds_padded_codes(name: str, profiles: Sequence[Profile]) -> bool:

@@ -4,11 +4,16 @@ from dataclasses import dataclass, field
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import quote
-from pu_keras.inputs.table.convert import Converter, refuse_infinite, settle
-from pu_keras.inputs.table.kinds import FREE_TEXT, infer_kind, is_free_text, mostly_numbers
 from pu_keras.inputs.table.options import TableOptions, spell_kind
-from pu_keras.inputs.table.profile import Profile, profile_columns
+from pu_keras.inputs.table.planning.inference import (
+    FREE_TEXT,
+    infer_kind,
+    is_free_text,
+    mostly_numbers,
+)
+from pu_keras.inputs.table.planning.profile import Profile, profile_columns
 from pu_keras.inputs.table.table import Table, main_table
+from pu_keras.inputs.table.values.convert import Converter, refuse_infinite, settle
 
 
 @dataclass

@@ -10,7 +10,7 @@ import polars as pl
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import EXACT, cell_text, name_key
-from pu_keras.inputs.table.packing import TableFile
+from pu_keras.inputs.table.formats.packing import TableFile
 from pu_keras.inputs.table.table import Chunk, Table, check_width, chunk_rows, column_names
 
 _FEW_ROWS = 64

@@ -10,7 +10,7 @@ import polars as pl
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import BLANKS, EXACT, listing, quote
-from pu_keras.inputs.table.layout import (
+from pu_keras.inputs.table.formats.layout import (
     HEAD,
     Record,
     column_types,
@@ -104,8 +104,10 @@ def _chunks(table: Table, head: Head, pieces: Iterable[Record | Chunk]) -> Itera
     gap: list[int] = []  # empty rows, which count only if data follows
     characters, any_rows, step = 0, False, chunk_rows(head.width)
     titles = [title for title in head.titles or [] if title and head.width > 1]
+    # In a text file of one column, only a program writes an empty cell, and it means a row.
+    has_tail = head.width > 1 or not table.separator
     for piece in pieces:
-        if not isinstance(piece, Chunk) and _is_empty(piece[1]):
+        if not isinstance(piece, Chunk) and _is_empty(piece[1]) and has_tail:
             gap.append(piece[0])
             continue
         held += [(line, []) for line in gap]

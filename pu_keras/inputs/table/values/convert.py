@@ -9,18 +9,23 @@ import numpy as np
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import NO_VALUE, Cells, listing, name_key, quote
-from pu_keras.inputs.table.dates import DATE_ORDERS, YEAR_FIRST, numbers_as_dates, parse_dates
 from pu_keras.inputs.table.limits import MAX_CATEGORIES
-from pu_keras.inputs.table.numbers import DECIMALS, infinite_cells, parse_booleans, parse_numbers
 from pu_keras.inputs.table.options import TableOptions, spell, spell_kind
-from pu_keras.inputs.table.spelling import (
-    Example,
-    Spelling,
-    date_order,
-    decimal_mark,
-    first_example,
-)
 from pu_keras.inputs.table.table import Chunk
+from pu_keras.inputs.table.values.conventions import date_order, decimal_mark
+from pu_keras.inputs.table.values.dates import (
+    DATE_ORDERS,
+    YEAR_FIRST,
+    numbers_as_dates,
+    parse_dates,
+)
+from pu_keras.inputs.table.values.numbers import (
+    DECIMALS,
+    infinite_cells,
+    parse_booleans,
+    parse_numbers,
+)
+from pu_keras.inputs.table.values.spelling import Example, Spelling, first_example
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,8 @@ class Converter:
         if self.convention is None:
             return {}
         if self.kind == "date":
-            return {"date_order": DATE_ORDERS[self.convention]}
+            years = "short" if self.spelling.years.first else "full"
+            return {"date_order": DATE_ORDERS[self.convention], "years": years}
         return {"decimal": DECIMALS[self.convention], "separator": self.spelling.table.separator}
 
     def _categories(self, cells: Cells) -> np.ndarray:
@@ -121,7 +127,7 @@ class Converter:
             )
         values = np.array(codes, np.float64)[cells.index]
         if "" in self.levels:
-            self.missing += np.count_nonzero(values == self.levels[""])
+            self.missing += int((values == self.levels[""]).sum())
         return values
 
     def _values(self, parsed: Parsed) -> np.ndarray:
@@ -129,7 +135,8 @@ class Converter:
             return parse_booleans(parsed.cells)
         if self.kind == "date":
             return self._dates(parsed, parsed.values)
-        chosen, other = parsed.values[::-1] if self.convention else parsed.values
+        side = self.convention or 0
+        chosen, other = parsed.values[side], parsed.values[1 - side]
         values = np.where(np.isnan(chosen), other, chosen)
         if self.hints.get("values") == "binary" and (unread := np.isnan(values)).any():
             words = parsed.cells.part(unread)

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pu_keras.inputs.table.cells import listing, quote
-from pu_keras.inputs.table.convert import look_alikes
-from pu_keras.inputs.table.kinds import holds_padded_codes, is_code_name
+from pu_keras.inputs.table.names import is_code_name
 from pu_keras.inputs.table.options import spell_kind
-from pu_keras.inputs.table.plans import ColumnPlan
+from pu_keras.inputs.table.planning.inference import holds_padded_codes
+from pu_keras.inputs.table.planning.plans import ColumnPlan
+from pu_keras.inputs.table.values.convert import look_alikes
 
 _SHOWN = 8
 """How many left-out columns, and how many notes, the short summary spells out."""
@@ -39,7 +40,7 @@ def left_out(plans: Sequence[ColumnPlan]) -> dict[str, str]:
     return {p.name: p.explain_absence() for p in plans if not p.feature and not p.roles}
 
 
-def overview(plans: Sequence[ColumnPlan], rows: int, asked_for_text: bool) -> str:
+def overview(plans: Sequence[ColumnPlan], rows: int, empty_rows: int, asked_for_text: bool) -> str:
     """Returns a few lines: the counts by kind, what was left out, and what needs a decision."""
     features = [plan for plan in plans if plan.feature]
     counts = Counter(plan.kind for plan in features)
@@ -47,6 +48,8 @@ def overview(plans: Sequence[ColumnPlan], rows: int, asked_for_text: bool) -> st
     lines = [
         f"Read {rows:,} rows with {len(features):,} column{'s' * (len(features) > 1)} ({kinds})."
     ]
+    if empty_rows:
+        lines.append(f"Wholly empty rows count as unlabeled ones. Found: {empty_rows:,}.")
     if texts := [plan for plan in features if plan.kind == "text"]:
         unasked = not asked_for_text and not all(plan.forced for plan in texts)
         cause = ", since there is nothing else to learn from" if unasked else ""

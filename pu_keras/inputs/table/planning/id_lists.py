@@ -9,9 +9,9 @@ import polars as pl
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import listing, name_key, quote
-from pu_keras.inputs.table.delimited import NO_SEPARATOR
+from pu_keras.inputs.table.formats.delimited import NO_SEPARATOR
 from pu_keras.inputs.table.ids import AMBIGUOUS, NOT_FOUND, match_ids, normal_ids, trimmed_ids
-from pu_keras.inputs.table.kinds import is_id_name
+from pu_keras.inputs.table.names import is_id_name
 from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.sources import is_table
 from pu_keras.inputs.table.table import Table
@@ -58,7 +58,7 @@ def _from_table(source: Any, table: Table, id_name: str | None) -> IdList:
         return _named_column(bare, table, id_name)
     if len(columns) > 1 and len(bare.lines) > 1:
         return _named_column(read_verbatim(source, [id_name] if id_name else []), table, id_name)
-    ids = trimmed_ids([cell for column in columns for cell in column])
+    ids = trimmed_ids([c for column in columns for c in column if not c.startswith("```")])
     # A header, and any title above it, ends at the name of one of the table's columns.
     names = set(map(name_key, table.names))
     for row, cell in enumerate(ids[:5]):

@@ -37,7 +37,7 @@ class _Store:
         self._ends = [0]
 
     def add(self, chunk: Chunk) -> None:
-        self._bytes += sum(column.estimated_size() for column in chunk.columns)
+        self._bytes += int(sum(column.estimated_size() for column in chunk.columns))
         if self._bytes <= MEMORY_LIMIT:
             self._held.append(chunk)
             return

@@ -10,14 +10,14 @@ from typing import Any
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.blocks import BlockParser
-from pu_keras.inputs.table.cells import BLANKS
-from pu_keras.inputs.table.layout import HEAD, Record, cell_type
+from pu_keras.inputs.table.cells import BLANKS, name_key
+from pu_keras.inputs.table.formats.blocks import BlockParser
+from pu_keras.inputs.table.formats.layout import HEAD, Record, cell_type
+from pu_keras.inputs.table.formats.lines import Cursor, TextFile
+from pu_keras.inputs.table.formats.packing import TableFile
+from pu_keras.inputs.table.formats.records import Head, read_head, table_of_records
 from pu_keras.inputs.table.limits import MAX_CELL
-from pu_keras.inputs.table.lines import Cursor, TextFile
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.packing import TableFile
-from pu_keras.inputs.table.records import Head, read_head, table_of_records
 from pu_keras.inputs.table.table import Chunk, Table
 
 NO_SEPARATOR = "\x1f"
@@ -34,7 +34,14 @@ def open_delimited(file: TableFile, options: TableOptions, expected: Sequence[st
     if len(re.findall(r"[\x01-\x08\x0e-\x19]", start)) > len(start) / 50:
         raise PUError(f"{file} holds binary data, not the text of a table.")
     declared = re.fullmatch(r'"?sep=(.)"?[\r\n]+', lines[0], re.IGNORECASE) if lines else None
-    separator = options.separator or (declared[1] if declared else _detect_separator(lines))
+    if options.separator:
+        separator = options.separator
+    elif declared:
+        separator = declared[1]
+    elif [name_key(name) for name in expected] == [name_key(line) for line in lines[:1]]:
+        separator = NO_SEPARATOR  # the header is the one expected name
+    else:
+        separator = _detect_separator(lines)
     with closing(_cursor_at(text, 2 if declared else 1)) as cursor:
         records = _records(cursor, separator)
         head = read_head(str(file), records, options.header, expected, ragged=False)

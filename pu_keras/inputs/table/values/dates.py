@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from pu_keras.inputs.table.cells import Cells
-from pu_keras.inputs.table.numbers import TYPOGRAPHY
+from pu_keras.inputs.table.values.numbers import TYPOGRAPHY
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = range(3)

@@ -4,7 +4,7 @@ from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import listing
 from pu_keras.inputs.table.options import TableOptions, spell_kind
-from pu_keras.inputs.table.plans import ColumnPlan
+from pu_keras.inputs.table.planning.plans import ColumnPlan
 from pu_keras.inputs.table.table import Table, main_table
 
 

@@ -16,10 +16,10 @@ from pu_keras.inputs.table.cells import (
     original_text,
     quote,
 )
-from pu_keras.inputs.table.findings import may_name_entities, repeats_entities
 from pu_keras.inputs.table.ids import check_ids, match_ids, trimmed_ids
 from pu_keras.inputs.table.limits import MAX_CATEGORIES
-from pu_keras.inputs.table.plans import ColumnPlan
+from pu_keras.inputs.table.planning.findings import may_name_entities, repeats_entities
+from pu_keras.inputs.table.planning.plans import ColumnPlan
 from pu_keras.inputs.table.table import Chunk, Table
 
 
@@ -35,6 +35,7 @@ class Gathered:
     Attributes:
         rows: The values of the features that are not text.
         lengths: How many rows came from each table.
+        empty_rows: How many of those are empty rows of a text file or a sheet.
         ids: The trimmed ids of each table's rows, if there is an id column.
         repeated_negatives: The ids of known negatives that an earlier table has too. Their rows
             are not read again.
@@ -52,7 +53,7 @@ class Gathered:
         self._entities = [plan for plan in plans if may_name_entities(plan)]
         self._roles = {role: plan for plan in plans for role in plan.roles}
         self._parts: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
-        self.lengths = [0] * len(tables)
+        self.lengths, self.empty_rows = [0] * len(tables), 0
         self.ids: list[pl.Series] = []
         self.repeated_negatives: list[str] = []
         self.label_levels: dict[str, int] = {}
@@ -89,6 +90,7 @@ class Gathered:
                     repeated = match_ids(pl.concat(self.ids), ids[-1], exact=True) >= 0
                     self.repeated_negatives += ids[-1].filter(repeated).to_list()
                     used[used] = ~repeated
+            self.empty_rows += int((used & chunk.empty_rows).sum()) * table.may_have_gaps
             self._parts["number", ""].append(start + np.flatnonzero(used))
             self.lengths[t] += int(used.sum())
             start += len(used)

@@ -6,9 +6,14 @@ from typing import Any
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import quote
-from pu_keras.inputs.table.id_lists import IdList, columns_with_ids, find_id_column, read_id_list
 from pu_keras.inputs.table.labels import as_list
 from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.planning.id_lists import (
+    IdList,
+    columns_with_ids,
+    find_id_column,
+    read_id_list,
+)
 from pu_keras.inputs.table.sources import TableSource, check_options, open_table
 from pu_keras.inputs.table.table import Table
 

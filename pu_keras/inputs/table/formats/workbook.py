@@ -14,11 +14,11 @@ from xml.etree import ElementTree
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import cell_text, listing, name_key
-from pu_keras.inputs.table.layout import Record
+from pu_keras.inputs.table.formats.layout import Record
+from pu_keras.inputs.table.formats.packing import TableFile
+from pu_keras.inputs.table.formats.records import read_head, table_of_records
+from pu_keras.inputs.table.formats.store import stored
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.packing import TableFile
-from pu_keras.inputs.table.records import read_head, table_of_records
-from pu_keras.inputs.table.store import stored
 from pu_keras.inputs.table.table import Table
 
 _MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")

@@ -6,8 +6,8 @@ from collections.abc import Generator, Iterator
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.decoding import NAME_ENCODING, find_encoding
+from pu_keras.inputs.table.formats.packing import TableFile
 from pu_keras.inputs.table.limits import MAX_LINE
-from pu_keras.inputs.table.packing import TableFile
 
 _READ = 2**20
 _LINE_END = re.compile(rb"\r\n?|\n")

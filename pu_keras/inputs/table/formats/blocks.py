@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from pu_keras.inputs.table.cells import matching
-from pu_keras.inputs.table.layout import HEAD
+from pu_keras.inputs.table.formats.layout import HEAD
+from pu_keras.inputs.table.formats.records import Head
 from pu_keras.inputs.table.limits import MAX_CELL
-from pu_keras.inputs.table.records import Head
 from pu_keras.inputs.table.table import Chunk
 
 BLOCK_BYTES = 16 * 2**20

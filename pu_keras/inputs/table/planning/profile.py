@@ -10,12 +10,12 @@ import polars as pl
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.cells import BOOLEAN_WORDS, MISSING, NO_VALUE, Cells, quote
-from pu_keras.inputs.table.dates import parse_dates
 from pu_keras.inputs.table.limits import MAX_CATEGORIES, MAX_CELL
-from pu_keras.inputs.table.numbers import infinite_cells, parse_numbers
 from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.spelling import Example, Spelling, first_example
 from pu_keras.inputs.table.table import Table
+from pu_keras.inputs.table.values.dates import parse_dates
+from pu_keras.inputs.table.values.numbers import infinite_cells, parse_numbers
+from pu_keras.inputs.table.values.spelling import Example, Spelling, first_example
 
 _SAMPLE = 2048
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -94,8 +94,8 @@ class Profile:
         self.valued += len(values)
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
         self.whole = self.whole and bool((values == np.floor(values)).all())
-        self.bits += np.count_nonzero((values == 0) | (values == 1))
-        self.steps += np.count_nonzero(np.diff(values, prepend=self._last) == 1)
+        self.bits += int(((values == 0) | (values == 1)).sum())
+        self.steps += int((np.diff(values, prepend=self._last) == 1).sum())
         self._last = values[-1]
         self.sample = np.concatenate([self.sample, values[: _SAMPLE - len(self.sample)]])
         if self.whole and not cells.distinct.dtype.is_numeric():

@@ -1,0 +1,1 @@
+"""Turns cells into numbers, whichever way they are spelled."""
