@@ -4,6 +4,7 @@ import pu_keras.classifier
 import pu_keras.losses
 import pu_keras.metrics
 import pu_keras.networks.jitter
+import pu_keras.networks.rules
 import pu_keras.networks.trees  # noqa: F401
 from pu_keras.methods.registry import METHODS
 

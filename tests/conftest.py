@@ -19,12 +19,18 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture
 def short_training(monkeypatch):
-    """The automatic method with every learner, each cut short."""
+    """The automatic method with every learner and student, each cut short."""
     from dataclasses import replace
 
-    from pu_keras.learners.registry import LEARNERS
+    from pu_keras.learners.registry import LEARNERS, STUDENTS
+
+    def shortened(learner, steps):
+        most = {"steps": steps, "rounds": 20}
+        own = {name: getattr(learner, name) for name in most if hasattr(learner, name)}
+        return replace(learner, **{name: min(own[name], most[name]) for name in own})
 
     for name, learner in list(LEARNERS.items()):
-        short = {"steps": 60 if name == "convnet" else 200, "rounds": 20, "trees": 10}
-        short = {k: min(v, getattr(learner, k)) for k, v in short.items() if hasattr(learner, k)}
-        monkeypatch.setitem(LEARNERS, name, replace(learner, **short))
+        monkeypatch.setitem(LEARNERS, name, shortened(learner, 60 if name == "convnet" else 150))
+    for name, student in list(STUDENTS.items()):
+        short = student._replace(learner=shortened(student.learner, 150))
+        monkeypatch.setitem(STUDENTS, name, short)

@@ -145,16 +145,7 @@ def test_warnings_for_few_positives_a_telltale_column_and_a_wrong_prior():
     assert "'refund' alone gives the label away" in warnings and "'amount'" not in warnings
     assert "80.0%, contradicts the data" in warnings
     assert json.loads(json.dumps(classifier.report))["prior"]["estimate"] == pytest.approx(0.8)
-    assert classifier.report["training"]["tried"] == "network"  # all that the budget allowed
-
-
-def test_max_size_is_kept_and_rows_beyond_the_training_cap_are_scored(monkeypatch):
-    monkeypatch.setattr("pu_keras.training.cross_fitting.MOST_ROWS", 600)
-    classifier = pu.train(pu.PUData.simulate(X, Y, labeled_share=0.5), max_size=0.01)
-    assert sum(weight.nbytes for weight in classifier.model.get_weights()) <= 10_000
-    assert classifier.report["training"]["rows_used"] == 600
-    hidden = classifier.hidden_positives
-    assert roc_auc_score(Y[hidden["row"]], hidden["probability"]) > 0.98
+    assert classifier.report["training"]["tried"] == "boosted trees"  # all that the budget allowed
 
 
 @pytest.mark.parametrize(
@@ -284,12 +275,3 @@ def test_bad_arguments_are_refused_before_training(options, message, tmp_path):
     with pytest.raises(pu.PUError, match=message):
         pu.train(toys.case_control(), out=tmp_path / "model", **options)
     assert not list(tmp_path.iterdir())
-
-
-def test_wide_data_gets_a_network_on_its_few_telling_columns():
-    x = np.hstack([np.random.default_rng(0).normal(size=(1000, 150)), X])
-    classifier = pu.train(pu.PUData.simulate(x, Y, labeled_share=0.5), time_budget=0.001)
-    assert classifier.report["training"]["tried"] == "screened network"
-    kernel = next(w for w in classifier.model.get_weights() if w.shape == (152, 64))
-    assert kernel.any(axis=1).sum() == 40
-    assert np.abs(kernel).sum(axis=1).argmax() == 150

@@ -1,7 +1,8 @@
 """From raw rows to the features that a network or a learner reads, learned from training rows."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -10,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras.errors import PUError
-from pu_keras.inputs.raw import INPUT, Raw, each, named
+from pu_keras.inputs.raw import INPUT, Raw, count, each, named, pick
 from pu_keras.inputs.spec import Column, InputSpec
 from pu_keras.limits import Limits
 from pu_keras.networks.copying import dtype_policy
@@ -18,6 +19,8 @@ from pu_keras.networks.copying import dtype_policy
 Style = Literal["standard", "bins", "trees"]
 
 MAX_BIN_FEATURES = 1024
+ENCODED_VALUES = 2**20
+"""So many features are computed at a time, so that the steps between stay in the cache."""
 _LAYER = {"dtype": "float32", "name": "encoding"}
 _HUGE = float(np.finfo(np.float32).max)
 
@@ -32,12 +35,16 @@ class Encoder:
         seconds: The automatic method's time budget when it reads this encoding, unless the user
             sets one.
         notes: What the report should say about it.
+        categories: The features that are codes of categories.
+        values: How many numbers an encoded row holds in memory, where that is not its size.
     """
 
     spec: InputSpec
     layer: keras.layers.Layer
     seconds: float = 0.0
     notes: dict[str, Any] = field(default_factory=dict)
+    categories: tuple[int, ...] = ()
+    values: int | None = None
 
     @cached_property
     def shape(self) -> Any:
@@ -50,7 +57,14 @@ class Encoder:
 
     def encode(self, chunks: Iterable[Raw], total: int) -> Any:
         """The features of `total` rows, which arrive in chunks, for learners to train on."""
-        return np.concatenate([self(chunk) for chunk in chunks])
+        features, start = np.empty((total, *self.shape), np.float32), 0
+        step = max(1, ENCODED_VALUES // math.prod(self.shape))
+        for chunk in chunks:
+            for first in range(0, count(chunk), step):
+                part = self.layer(each(tf.constant, pick(chunk, slice(first, first + step))))
+                features[start : start + len(part)] = part
+                start += len(part)
+        return features
 
 
 def keras_inputs(spec: InputSpec, name: str = "raw") -> Raw:
@@ -92,7 +106,9 @@ def column_views(spec: InputSpec, raw: Raw, columns: Sequence[Column] = ()) -> d
     """A view in each style of `fit_columns`. Rows of any other form are first laid out flat."""
     styles = get_args(Style)
     if not isinstance(raw, dict) and raw.ndim == 2:
-        return {style: Encoder(spec, fit_columns(raw, style, columns)) for style in styles}
+        views = {style: Encoder(spec, fit_columns(raw, style, columns)) for style in styles}
+        categories = tuple(i for i, column in enumerate(columns) if column.kind == "category")
+        return views | {"trees": replace(views["trees"], categories=categories)}
 
     def flat(rows: Raw) -> Any:
         arrays = [keras.ops.cast(named(rows)[name], "float32") for name in spec.tensors]
@@ -113,15 +129,18 @@ def refuse_backbone(spec: InputSpec, limits: Limits) -> None:
         raise PUError(f"`backbone` is for images, not for {spec.kind} rows.")
 
 
-def fit_columns(raw: np.ndarray, style: Style, columns: Sequence[Column] = ()) -> "ColumnEncoding":
+def fit_columns(raw: np.ndarray, style: Style, columns: Sequence[Column] = ()) -> keras.Layer:
     """Learns features from rows of single values, which are numbers unless `columns` says more.
 
     - `standard`: standardized numbers, and an indicator for each category and for missing values.
     - `bins`: the same, plus quantile ramps and an indicator for each often-repeated number.
-    - `trees`: numbers untouched, with missing ones below all others.
+    - `trees`: numbers and codes untouched. A column that had missing values keeps them.
     """
     dates = [i for i, column in enumerate(columns) if column.kind == "date"]
     raw = np.asarray(_with_calendar(tf.constant(raw), dates))
+    if style == "trees":
+        medians = [None if np.isnan(c).any() else float(np.median(c)) for c in raw.T]
+        return TreeColumns(dates, medians, dtype="float32", name="trees_encoding")
     sizes = {i: len(c.vocabulary) for i, c in enumerate(columns) if c.kind == "category"}
     bins = min(32, MAX_BIN_FEATURES // (2 * max(1, raw.shape[1] - len(sizes))), len(raw) // 50)
     fills, ramps, gaps = [], [], []
@@ -131,11 +150,9 @@ def fit_columns(raw: np.ndarray, style: Style, columns: Sequence[Column] = ()) -
         if len(known) < len(column):
             gaps.append(i)
         known = known if len(known) else np.zeros(1)
-        fills.append(-_HUGE / 2 if style == "trees" and i in gaps else float(np.median(known)))
+        fills.append(float(np.median(known)))
         if i in sizes:
             matches += [[i, code] for code in range(1, sizes[i] + 1)]
-        elif style == "trees":
-            ramps.append([i, 0.0, 1.0, -_HUGE, _HUGE])
         else:
             body = np.clip(known, *np.quantile(known, [0.002, 0.998]))  # outliers set no scale
             deviation = body.std() if np.ptp(body) else known.std() if np.ptp(known) else 1.0
@@ -217,3 +234,27 @@ class ColumnEncoding(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("dates", "fills", "ramps", "matches", "gaps")
         return {**super().get_config(), **{name: getattr(self, name).tolist() for name in names}}
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class TreeColumns(keras.layers.Layer):
+    """The columns as they are, and the calendar cycles of those in `dates`.
+
+    `fills` has the value that stands in for NaN in each of them, or None where NaN stays.
+    """
+
+    def __init__(self, dates: list[int], fills: list[float | None], **kwargs: Any):
+        super().__init__(**kwargs)
+        self.dates, self.fills = np.array(dates, np.int32), np.array(fills, np.float32)
+        self.built = True
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        x = _with_calendar(x, self.dates.tolist())
+        return tf.where(tf.math.is_nan(x), self.fills, x)
+
+    def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return (input_shape[0], len(self.fills))
+
+    def get_config(self) -> dict[str, Any]:
+        fills = [None if math.isnan(fill) else fill for fill in self.fills.tolist()]
+        return {**super().get_config(), "dates": self.dates.tolist(), "fills": fills}

@@ -1,9 +1,12 @@
 """What every learner gets, does and returns."""
 
 import math
+import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +14,7 @@ import keras
 import numpy as np
 
 from pu_keras import archive
+from pu_keras.inputs.encoding import Encoder
 from pu_keras.limits import Limits
 
 Arrays = list[np.ndarray]
@@ -25,11 +29,14 @@ class Task:
         x: The rows in the learner's view. Pictures are read as they are indexed.
         labeled: Which rows are labeled positives.
         folds: Each row's fold. Model k must not learn from the rows of fold k.
-        targets: None, to tell the labeled rows from the others. Or soft labels of shape (folds,
-            rows): model k then learns `targets[k]` by cross-entropy, and returns log-odds.
+        targets: None, to tell the labeled rows from the others. Or soft labels of shape (models,
+            rows): model k then learns `targets[k]` by cross-entropy, and returns log-odds. A model
+            whose number no fold has learns from all rows.
         weights: Each row's weight, or None where all are 1.
+        categories: The columns of `x` that hold codes of categories.
         size: The bytes that one fold's model may take.
         deadline: The `time.monotonic()` at which to stop, with `TimeoutError` if nothing is ready.
+        interrupted: Is set when nobody waits for the result any more.
         checkpoint: A file in which a slow learner may keep its progress.
     """
 
@@ -39,15 +46,38 @@ class Task:
     seed: int
     targets: np.ndarray | None = None
     weights: np.ndarray | None = None
+    categories: tuple[int, ...] = ()
     size: float = math.inf
     deadline: float = math.inf
+    interrupted: threading.Event = field(default_factory=threading.Event)
     limits: Limits = field(default_factory=Limits)
     checkpoint: Path | None = None
 
     @property
     def count(self) -> int:
-        """The number of folds."""
-        return int(self.folds.max()) + 1
+        """The number of models to train."""
+        return int(self.folds.max()) + 1 if self.targets is None else len(self.targets)
+
+    @property
+    def late(self) -> bool:
+        """Whether training should end with what it has."""
+        return time.monotonic() > self.deadline or self.interrupted.is_set()
+
+    @cached_property
+    def row_weights(self) -> np.ndarray:
+        """Each row's weight, also where all are 1."""
+        return np.ones(len(self.folds)) if self.weights is None else self.weights
+
+    def labels(self, k: int) -> np.ndarray:
+        """What model k should predict for each row, between 0 and 1."""
+        return (self.labeled if self.targets is None else self.targets[k]).astype(np.float32)
+
+    @cached_property
+    def held_out_labels(self) -> np.ndarray:
+        """What each row's out-of-fold score should predict."""
+        if self.targets is None:
+            return self.labels(0)
+        return self.targets[self.folds, np.arange(len(self.folds))]
 
 
 @dataclass(frozen=True)
@@ -81,6 +111,8 @@ class Member:
 class Learner(ABC):
     """One model of the automatic method: rows in, and scores and a Keras layer out.
 
+    Several learners train at once, each in a thread of its own.
+
     Attributes:
         view: The name of the encoding that it reads. It takes part if the input kind has that.
     """
@@ -94,8 +126,8 @@ class Learner(ABC):
         """The most folds that it can afford."""
         return 5
 
-    def suits(self, shape: tuple[int, ...]) -> bool:
-        """Whether it is worth trying on encoded rows of this shape."""
+    def suits(self, view: Encoder) -> bool:
+        """Whether it is worth trying on these rows."""
         return True
 
     @abstractmethod
@@ -105,6 +137,10 @@ class Learner(ABC):
     @abstractmethod
     def layer(self, models: Sequence[Arrays], shape: tuple[int, ...], weight: float) -> keras.Layer:
         """`weight` times the sum of the `models`, as a layer on encoded rows of `shape`."""
+
+    def predict(self, model: Arrays, x: Any) -> np.ndarray:
+        """One model's scores of encoded rows. Most learners have a quicker way than the layer."""
+        return np.ravel(self.layer([model], x.shape[1:], 1.0)(x))
 
     def size(self, model: Arrays) -> int:
         """The bytes that one model's weights take in its layer."""

@@ -1,52 +1,100 @@
-"""Weighs the learners by their out-of-fold scores."""
+"""A weighted sum of trained learners, and how its weights are chosen."""
 
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import keras
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from pu_keras.errors import PUError
-from pu_keras.labeling.likelihood import fit_labels
-from pu_keras.learners.base import Task
+from pu_keras.inputs.encoding import Encoder
+from pu_keras.inputs.raw import Raw
+from pu_keras.learners.base import Learner, Member, Task
+from pu_keras.learners.judging import fit_scores
 
-SMALLEST_PART = 0.03
+SMALLEST_SHARE = 0.03
 
 
-def blend(
-    scores: dict[str, np.ndarray], sizes: dict[str, int], task: Task, size: float
-) -> dict[str, float]:
-    """Each member's weight. The one that adds least goes, until all count and fit in `size`.
+class Part(NamedTuple):
+    """A learner, what it learned, and its weight in a blend."""
 
-    `sizes` and `size` are bytes for one fold.
+    learner: Learner
+    member: Member
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The sum of `parts`, by their names.
+
+    Attributes:
+        shipped: The numbers of the models whose mean becomes the classifier.
     """
-    names = [name for name in scores if sizes[name] <= size]
-    if not names:
-        smallest = min(sizes.values()) * task.count
-        raise PUError(
-            f"`max_size` must allow the smallest model, which takes {smallest / 1e6:.3g} MB."
-        )
-    while len(names) > 1:
-        columns = np.stack([scores[name] for name in names], axis=1)
-        weights = np.maximum(_weights(columns, task), 1e-3)
-        parts = weights * columns.std(axis=0)
-        if (
-            sum(sizes[name] for name in names) <= size
-            and parts.min() >= SMALLEST_PART * parts.sum()
-        ):
-            return dict(zip(names, weights.tolist(), strict=True))
-        names.pop(int(parts.argmin()))
-    return {names[0]: 1.0}
 
+    parts: dict[str, Part]
+    shipped: Sequence[int]
 
-def _weights(columns: np.ndarray, task: Task) -> np.ndarray:
-    if task.targets is None:
-        return fit_labels(columns, task.labeled).weights
-    targets = task.targets[task.folds, np.arange(len(columns))]
+    @classmethod
+    def of(cls, parts: dict[str, Part], task: Task, size: float = math.inf) -> "Blend":
+        """Weighs the parts. The least goes, until all count and they fit in `size` bytes."""
+        sizes = {
+            name: sum(map(part.learner.size, part.member.models)) if size < math.inf else 0
+            for name, part in parts.items()
+        }
+        names = [name for name in parts if sizes[name] <= size]
+        if not names:
+            smallest = (min(sizes.values()) + task.limits.bytes - size) / 1e6
+            raise PUError(
+                f"`max_size` must allow the smallest model, which takes {smallest:.3g} MB."
+            )
+        while len(names) > 1:
+            columns = np.stack([parts[name].member.scores for name in names], axis=1)
+            weights = np.maximum(fit_scores(columns, task).weights, 1e-3).tolist()
+            weighted = {n: parts[n]._replace(weight=w) for n, w in zip(names, weights, strict=True)}
+            blend = cls(weighted, range(task.count))
+            shares = blend.shares
+            if sum(sizes[n] for n in names) <= size and min(shares.values()) >= SMALLEST_SHARE:
+                return blend
+            names.remove(min(shares, key=shares.__getitem__))
+        return cls({names[0]: parts[names[0]]}, range(task.count))
 
-    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        z = parameters[0] + columns @ parameters[1:]
-        errors = (expit(z) - targets) / len(z)
-        return np.mean(np.logaddexp(0, z) - targets * z), np.append(errors.sum(), errors @ columns)
+    @property
+    def scores(self) -> np.ndarray:
+        """Each row's out-of-fold score."""
+        return np.sum([part.weight * part.member.scores for part in self.parts.values()], axis=0)
 
-    count = columns.shape[1]
-    start, bounds = np.append(0, np.full(count, 1 / count)), [(-30, 30)] + [(0, 30)] * count
-    return minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x[1:]
+    @property
+    def shares(self) -> dict[str, float]:
+        """How much of the spread of the scores comes from each part."""
+        spreads = {n: p.weight * p.member.scores.std() + 1e-12 for n, p in self.parts.items()}
+        return {name: spread / sum(spreads.values()) for name, spread in spreads.items()}
+
+    @property
+    def views(self) -> list[str]:
+        """The views that it reads."""
+        return list(dict.fromkeys(part.learner.view for part in self.parts.values()))
+
+    def predict(self, k: int, encoded: dict[str, Any]) -> np.ndarray:
+        """The scores that the models of fold k give to some rows, which are given in each view."""
+        scores = [
+            weight * learner.predict(member.models[k], encoded[learner.view])
+            for learner, member, weight in self.parts.values()
+        ]
+        return np.sum(scores, axis=0)
+
+    def layers(self, views: dict[str, Encoder]) -> Callable[[Raw], Any]:
+        """A function that adds the shipped models to a Keras graph, from raw rows to scores."""
+
+        def blended(raw: Raw) -> Any:
+            features = {view: views[view].layer(raw) for view in self.views}
+            outputs = []
+            for name, (learner, member, weight) in self.parts.items():
+                models = [member.models[k] for k in self.shipped]
+                layer = learner.layer(models, views[learner.view].shape, weight / len(models))
+                layer.name = name.replace(" ", "_")
+                outputs.append(layer(features[learner.view]))
+            return keras.layers.Add()(outputs) if outputs[1:] else outputs[0]
+
+        return blended

@@ -1,26 +1,39 @@
-"""Small networks, one for each fold, trained as one batched computation."""
+"""Small networks, one for each fold, trained side by side as one batched computation.
 
-import time
+All their weights lie in one flat variable. The optimizer then takes a dozen operations a step, and
+the plain graph runs nearly as fast as XLA's, which would take a second or more to compile.
+"""
+
+import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.labeling.likelihood import fit_labels, label_losses
-from pu_keras.learners.base import Member, Task
+from pu_keras.inputs.encoding import Encoder
+from pu_keras.labeling.likelihood import label_losses
+from pu_keras.learners.base import Arrays, Member, Task
 from pu_keras.learners.dense import DenseLearner
+from pu_keras.learners.judging import Best, looks
 
-HALF_BATCH = 64
 CHUNK = 25
+"""The steps that one call into TensorFlow takes."""
+FEWEST_CHUNKS = 12
+CEILING_RATE = 0.02
 
 
 @dataclass(frozen=True)
 class Neural(DenseLearner):
-    """A ReLU network and how to train it. `sparsity` is an L1 penalty on the first layer.
+    """A network with hidden layers of `units`, and how to train it.
 
-    With `features`, each fold's network reads only that many: those in which its own training rows'
-    P and U differ most.
+    Attributes:
+        decay: AdamW's weight decay.
+        sparsity: An L1 penalty on the first layer.
+        dropout: The share of the inputs that is dropped.
+        features: If given, each fold's network reads only that many: those in which the two sides
+            of its own training rows differ most.
     """
 
     units: tuple[int, ...]
@@ -30,131 +43,144 @@ class Neural(DenseLearner):
     sparsity: float = 0.0
     dropout: float = 0.0
     features: int | None = None
+    batch: int = 128
 
-    def suits(self, shape: tuple[int, ...]) -> bool:
-        return self.features is None or shape[0] > 2.5 * self.features
+    def suits(self, view: Encoder) -> bool:
+        columns = sum(math.prod(tensor.shape) for tensor in view.spec.tensors.values())
+        return self.features is None or min(columns, view.shape[0]) > 2.5 * self.features
 
     def fit(self, task: Task) -> Member:
-        recipe, width, size = self, task.x.shape[1], task.size
-        while (
-            recipe.units[:1] > (4,) and 4 * (width + recipe.units[0] + 3) * recipe.units[0] > size
-        ):
-            recipe = replace(recipe, units=tuple(n // 2 for n in recipe.units))
-        return _train(task, recipe, task.deadline)
+        """Keeps the running average of the weights at the point where it does best out of fold."""
+        stack = _Stack(self._fitting(task.x.shape[1], task.size), task)
+        best, chunks = Best(task, patience=3), max(1, self.steps // CHUNK)
+        stops = looks(1, chunks, 12)
+        for chunk in range(1, chunks + 1):
+            stack.train()
+            late = task.late
+            if chunk in stops or late:
+                models, scores = stack.models(), np.zeros(len(task.x))
+                for k, model in enumerate(models):
+                    scores[task.folds == k] = self.predict(model, task.x[task.folds == k])
+                best.look(scores, models)
+                if late or (best.stalled and chunk >= FEWEST_CHUNKS):
+                    break
+        return Member(best.scores, best.state, best.curve)
+
+    def _fitting(self, width: int, size: float) -> "Neural":
+        """The recipe, with its layers halved until a model fits in `size` bytes."""
+        units = self.units
+        while units[:1] > (4,) and 4 * (width + units[0] + 3) * units[0] > size:
+            units = tuple(n // 2 for n in units)
+        return replace(self, units=units)
 
 
-def _train(task: Task, recipe: Neural, deadline: float) -> Member:
-    """Descends the labels' likelihood, and keeps the averaged weights that do best out of fold."""
-    x, labeled, folds, count = task.x, task.labeled, task.folds, task.count
-    random = np.random.default_rng(task.seed)
-    chosen = [
-        _most_different(x[folds != k], labeled[folds != k], recipe.features) for k in range(count)
-    ]
-    stack = _Stack([len(chosen[0]), *recipe.units, 1], chosen, recipe, random)
-    pools = [
-        [np.flatnonzero((folds != k) & side) for side in (labeled, ~labeled)] for k in range(count)
-    ]
-    rows, held = tf.constant(x), [x[folds == k][:, chosen[k]] for k in range(count)]
-    chunks = max(1, recipe.steps // CHUNK)
-    stops = set(np.geomspace(1, chunks, 16).round().astype(int))
-    curve: list[float] = []
-    for chunk in range(1, chunks + 1):
-        draws = [[random.choice(pool, (CHUNK, HALF_BATCH)) for pool in pair] for pair in pools]
-        stack.train(rows, tf.constant(np.transpose(draws, (2, 0, 1, 3)).reshape(CHUNK, count, -1)))
-        late = time.monotonic() > deadline
-        if chunk in stops or late:
-            weights = [average.numpy() for average in stack.averages]
-            scores = np.zeros(len(x))
-            for k in range(count):
-                scores[folds == k] = _forward([w[k] for w in weights], held[k])
-            curve.append(fit_labels(scores, labeled).loss)
-            if curve[-1] == min(curve):
-                best, best_scores = weights, scores
-            if late or (len(curve) - np.argmin(curve) > 4 and chunk >= 12):
-                break
-    models = [
-        [np.zeros((x.shape[1], best[0].shape[2]), np.float32), *(w[k] for w in best[1:])]
-        for k in range(count)
-    ]
-    for k, model in enumerate(models):
-        model[0][chosen[k]] = best[0][k]
-    return Member(best_scores, models, curve)
+class _Sides:
+    """Draws one model's batches, in which positives and negatives weigh the same.
 
+    Half of a batch is drawn by weight times label, and half by weight times one minus label. With
+    soft labels, `balanced` is what a drawn row's label becomes, and `shift` restores the log-odds.
+    """
 
-def _most_different(x: np.ndarray, labeled: np.ndarray, count: int | None) -> np.ndarray:
-    """The `count` standardized features whose mean or spread differs most between the two sides."""
-    if count is None:
-        return np.arange(x.shape[1])
-    gaps = [(v[labeled].mean(0) - v[~labeled].mean(0)) / (v.std(0) + 1e-9) for v in (x, np.abs(x))]
-    return np.argsort(-np.hypot(*gaps), kind="stable")[:count]
+    def __init__(self, task: Task, k: int):
+        labels, weights = task.labels(k), task.row_weights * (task.folds != k)
+        share = float(np.clip(np.average(labels, weights=weights), 1e-6, 1 - 1e-6))
+        positive, negative = labels / share + 1e-12, (1 - labels) / (1 - share) + 1e-12
+        self.chances = [weights * side / (weights @ side) for side in (positive, negative)]
+        self.totals = [np.cumsum(chances) for chances in self.chances]
+        self.balanced = positive / (positive + negative)
+        self.shift = 0.0 if task.targets is None else float(np.log(share / (1 - share)))
+
+    def draw(self, random: np.random.Generator, batch: int) -> np.ndarray:
+        """The rows of `CHUNK` batches."""
+        points = random.random((2, CHUNK, batch // 2))
+        pairs = zip(self.totals, points, strict=True)
+        return np.hstack([np.searchsorted(total, at * total[-1], "right") for total, at in pairs])
+
+    def most_different(self, x: np.ndarray, count: int) -> np.ndarray:
+        """The `count` standardized features whose mean or spread differs most between the sides."""
+        contrast = (self.chances[0] - self.chances[1]).astype(np.float32)
+        gaps = [contrast @ values / (values.std(0) + 1e-9) for values in (x, np.abs(x))]
+        return np.argsort(-np.hypot(*gaps), kind="stable")[:count]
 
 
 class _Stack:
-    """Kernels and biases with the fold as their first axis, and Adam."""
+    """The networks of all folds, with the fold as the first axis of each kernel and bias."""
 
-    def __init__(
-        self,
-        sizes: list[int],
-        chosen: list[np.ndarray],
-        recipe: Neural,
-        random: np.random.Generator,
-    ):
-        self.recipe, self.seed = recipe, int(random.integers(2**31))
-        self.chosen, count = np.array(chosen), len(chosen)
+    def __init__(self, recipe: Neural, task: Task):
+        self.recipe, self.task, self.random = recipe, task, np.random.default_rng(task.seed)
+        self.sides = [_Sides(task, k) for k in range(task.count)]
+        self.chosen = np.tile(np.arange(task.x.shape[1]), (task.count, 1))
+        if recipe.features:
+            self.chosen = np.array([s.most_different(task.x, recipe.features) for s in self.sides])
         start = []
-        for inputs, outputs in pairwise(sizes):
+        for inputs, outputs in pairwise([self.chosen.shape[1], *recipe.units, 1]):
             scale = np.sqrt(1 / inputs) * (0.1 if outputs == 1 else 1.0)
-            start += [
-                random.normal(0, scale, (count, inputs, outputs)),
-                np.zeros((count, 1, outputs)),
-            ]
-        self.weights = [tf.Variable(value, dtype="float32") for value in start]
-        self.averages = [tf.Variable(value, dtype="float32") for value in start]
-        self.ceiling = tf.Variable(np.ones((count, 1)), dtype="float32")
-        learned = [*self.weights, self.ceiling]
-        self.moments = [[tf.Variable(tf.zeros_like(w)) for _ in range(2)] for w in learned]
-        self.step = tf.Variable(0.0)
-        self.train = tf.function(self._train, jit_compile=True, autograph=False)
+            start.append(self.random.normal(0, scale, (task.count, inputs, outputs)))
+            start.append(np.zeros((task.count, 1, outputs)))
+        # Adam's steps have the size of its rate, so this scale gives the ceiling a rate of its own.
+        self.ceiling_scale = CEILING_RATE / recipe.rate
+        start.append(np.full((task.count, 1), 1 / self.ceiling_scale))
+        self.shapes, self.sizes = [a.shape for a in start], [a.size for a in start]
+        flat = np.concatenate([array.ravel() for array in start]).astype(np.float32)
+        self.weights, self.average = keras.Variable(flat), tf.Variable(flat)
+        self.optimizer = keras.optimizers.AdamW(recipe.rate, recipe.decay, beta_2=0.99)
+        self.optimizer.build([self.weights])
+        self.rows = tf.constant(task.x)
+        self._chunk = tf.function(self._steps, autograph=False)
 
-    def _train(self, rows: tf.Tensor, draws: tf.Tensor) -> None:
-        def body(i: tf.Tensor) -> list[tf.Tensor]:
-            self._update(tf.gather(rows, draws[i]))
+    def train(self) -> None:
+        """Takes `CHUNK` steps."""
+        draws = [side.draw(self.random, self.recipe.batch) for side in self.sides]
+        labels = [side.balanced[rows] for side, rows in zip(self.sides, draws, strict=True)]
+        self._chunk(self.rows, tf.constant(np.stack(draws, 1)), tf.constant(np.stack(labels, 1)))
+
+    def models(self) -> list[Arrays]:
+        """Each fold's averaged network, on all features."""
+        parts = np.split(self.average.numpy(), np.cumsum(self.sizes)[:-1])
+        *layers, _ = (part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True))
+        models = []
+        for k, side in enumerate(self.sides):
+            first = np.zeros((self.task.x.shape[1], layers[0].shape[2]), np.float32)
+            first[self.chosen[k]] = layers[0][k]
+            models.append(
+                [first, *(array[k] for array in layers[1:-1]), layers[-1][k] + side.shift]
+            )
+        return models
+
+    def _steps(self, rows: tf.Tensor, draws: tf.Tensor, labels: tf.Tensor) -> None:
+        def step(i: tf.Tensor) -> list[tf.Tensor]:
+            x, weights = self._inputs(tf.gather(rows, draws[i])), self.weights.value
+            with tf.GradientTape() as tape:
+                loss = self._loss(x, labels[i])
+            self.optimizer.apply([tape.gradient(loss, weights)], [self.weights])
+            pace = tf.minimum(1.0, 6 / tf.cast(self.optimizer.iterations, "float32"))
+            self.average.assign_add((weights - self.average) * pace)
             return [i + 1]
 
-        tf.while_loop(lambda i: i < CHUNK, body, [0])
+        tf.while_loop(lambda i: i < CHUNK, step, [0])
 
-    def _update(self, x: tf.Tensor) -> None:
-        recipe, step = self.recipe, self.step.assign_add(1.0)
+    def _inputs(self, x: tf.Tensor) -> tf.Tensor:
+        recipe = self.recipe
         if recipe.features:
             x = tf.gather(x, self.chosen, axis=2, batch_dims=1)
         if recipe.dropout:
-            seed = tf.stack([self.seed, tf.cast(step, "int32")])
+            seed = tf.stack([self.task.seed, tf.cast(self.optimizer.iterations, "int64")])
             kept = tf.random.stateless_uniform(x.shape[1:], seed) >= recipe.dropout
             x *= tf.cast(kept, "float32") / (1 - recipe.dropout)
-        learned = [*self.weights, self.ceiling]
-        with tf.GradientTape() as tape:
-            for i in range(0, len(self.weights), 2):
-                x = (tf.nn.relu(x) if i else x) @ self.weights[i] + self.weights[i + 1]
-            z_p, z_u = x[:, :HALF_BATCH, 0], x[:, HALF_BATCH:, 0]
-            labeled, other = label_losses(z_p, z_u, self.ceiling, tf.nn.softplus)
-            loss = tf.reduce_sum(labeled + other) / (2 * HALF_BATCH)
-            loss += recipe.sparsity * tf.reduce_sum(tf.abs(self.weights[0]))
-        rate = recipe.rate * tf.sqrt(1 - 0.99**step) / (1 - 0.9**step)
-        for weight, gradient, (first, second) in zip(
-            learned, tape.gradient(loss, learned), self.moments, strict=True
-        ):
-            m = first.assign(0.9 * first + 0.1 * gradient)
-            v = second.assign(0.99 * second + 0.01 * gradient * gradient)
-            change = rate * m / (tf.sqrt(v) + 1e-7)
-            if weight is self.ceiling:
-                weight.assign_sub(change * (0.02 / recipe.rate))
-            else:
-                weight.assign_sub(change + recipe.rate * recipe.decay * weight)
-        for average, weight in zip(self.averages, self.weights, strict=True):
-            average.assign_add((weight - average) * tf.minimum(1.0, 6 / step))
+        return x
 
-
-def _forward(weights: list[np.ndarray], x: np.ndarray) -> np.ndarray:
-    for i in range(0, len(weights), 2):
-        x = (np.maximum(x, 0) if i else x) @ weights[i] + weights[i + 1]
-    return x[:, 0]
+    def _loss(self, x: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        recipe, parts = self.recipe, tf.split(self.weights.value, self.sizes)
+        *layers, ceiling = map(tf.reshape, parts, self.shapes)
+        activation = keras.activations.get(recipe.activation)
+        for i in range(0, len(layers), 2):
+            x = (activation(x) if i else x) @ layers[i] + layers[i + 1]
+        z = tf.squeeze(x, 2)
+        if self.task.targets is None:
+            halves = tf.split(z, 2, axis=1)
+            losses = tf.add_n(label_losses(*halves, ceiling * self.ceiling_scale, tf.nn.softplus))
+        else:
+            losses = tf.nn.softplus(z) - labels * z
+        return tf.reduce_sum(losses) / recipe.batch + recipe.sparsity * tf.reduce_sum(
+            abs(layers[0])
+        )

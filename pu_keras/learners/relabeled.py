@@ -1,18 +1,16 @@
 """A linear model that relabels its own unlabeled rows, for embeddings."""
 
-import time
 import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.learners.base import Member, Task
 from pu_keras.learners.dense import DenseLearner
+from pu_keras.learners.neural import Neural
 
 
 @dataclass(frozen=True)
@@ -20,12 +18,19 @@ class Relabeled(DenseLearner):
     """Logistic regression on P against U, and then on the labels that it last gave U.
 
     Pretrained embeddings fall into clusters, so the many unlabeled rows place the border better
-    than the few labeled ones alone. Each fold's model relabels only its own training rows.
+    than the few labeled ones alone. Each fold's model relabels only its own training rows. Soft
+    labels need no relabeling.
     """
 
     rounds: int = 6
 
     def fit(self, task: Task) -> Member:
+        # Tables don't need scikit-learn, which takes a second to import.
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        if task.targets is not None:
+            return Neural(self.view, (), 100 * self.rounds, 1e-3, decay=1.0).fit(task)
         x, labeled, folds = task.x, task.labeled, task.folds
         models = [
             LogisticRegression(class_weight="balanced", max_iter=25, warm_start=True)
@@ -50,7 +55,7 @@ class Relabeled(DenseLearner):
                 scores[folds == k] = model.decision_function(x[folds == k])
             curve.append(fit_labels(scores, labeled).loss)
             share = min(point_prior(HeldOut(scores[labeled], scores[~labeled])), 0.95)
-            if time.monotonic() > task.deadline:
+            if task.late:
                 break
         weights = [[m.coef_.T.astype(np.float32), m.intercept_.astype(np.float32)] for m in models]
         return Member(scores, weights, curve)

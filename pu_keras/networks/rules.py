@@ -119,7 +119,10 @@ class Rules(keras.layers.Layer):
             weight * root[()],
         ]
         layer.set_weights(
-            [np.reshape(w, v.shape).astype(v.dtype) for w, v in zip(weights, layer.weights, strict=True)]
+            [
+                np.reshape(w, v.shape).astype(v.dtype)
+                for w, v in zip(weights, layer.weights, strict=True)
+            ]
         )
         return layer
 
@@ -129,7 +132,9 @@ class Rules(keras.layers.Layer):
             passed.append(self._in_subsets(x))
         outcomes = tf.concat(passed, axis=0)
         outcomes = tf.concat([outcomes, tf.logical_not(outcomes)], axis=0)
-        tables = (tf.split(t.value, list(self.levels)) for t in (self.parent, self.test, self.value))
+        tables = (
+            tf.split(t.value, list(self.levels)) for t in (self.parent, self.test, self.value)
+        )
         holds, sums = None, []
         for parent, test, value in zip(*tables, strict=True):
             own = tf.gather(outcomes, test)
@@ -198,7 +203,9 @@ def _tests(forest: Forest) -> list[_Test]:
         _Test(column, threshold, missing_right)
         if subset < 0
         else _Test(column, subset=forest.subsets[subset].tobytes())
-        for column, threshold, missing_right, subset in zip(*(f.tolist() for f in fields), strict=True)
+        for column, threshold, missing_right, subset in zip(
+            *(f.tolist() for f in fields), strict=True
+        )
     ]
 
 

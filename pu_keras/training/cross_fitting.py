@@ -5,27 +5,30 @@ It serves every kind of input. Each choice that it makes rests on the data and o
 
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
+from scipy.special import expit
 
 from pu_keras import archive, progress
-from pu_keras.classifier.running import score
 from pu_keras.data.folds import assign_folds
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.encoding import Encoder, scorer_of
 from pu_keras.learners import registry
-from pu_keras.learners.base import Learner, Member, Task
-from pu_keras.learners.blend import blend
+from pu_keras.learners.base import Learner, Task
+from pu_keras.learners.blend import Blend
 from pu_keras.limits import Limits
 from pu_keras.networks.copying import dtype_policy
+from pu_keras.training import thinning
 from pu_keras.training.outcome import Outcome
+from pu_keras.training.racing import Race, encoded, side_by_side
 
-MOST_ROWS, MOST_VALUES = 60_000, 12_000_000
+VIEW_ROWS = 60_000
+"""How many rows the encodings are learned from."""
+SCORED_VALUES = 8_000_000
+"""How many encoded numbers one thread scores at a time."""
 
 
 @dataclass(frozen=True)
@@ -51,135 +54,99 @@ class CrossFitting:
     """
 
     def __init__(self, data: PUData, limits: Limits, seed: int, folder: Path | None):
-        self.start = time.monotonic()
+        start = time.monotonic()
         self.data, self.limits, self.seed, self.folder = data, limits, seed, folder
         with dtype_policy("float32"):
-            views = data.spec.views(data.raw(data.some_positions(MOST_ROWS)), len(data), limits)
+            views = data.spec.views(data.raw(data.some_positions(VIEW_ROWS)), len(data), limits)
         self.learners = _suitable(views, limits.quick)
         self.views = {learner.view: views[learner.view] for learner in self.learners.values()}
         self.folds = assign_folds(data, min(e.folds(limits) for e in self.learners.values()), seed)
         self.count = int(self.folds.max()) + 1
+        usual = max(max(e.seconds, self.views[e.view].seconds) for e in self.learners.values())
+        self._effort = limits.seconds(usual) / usual
+        self._deadline = start + 0.8 * limits.seconds(usual)  # the report takes time too
+        self._width = sum(view.values or view.shape[0] for view in self.views.values())
 
-    def fit(self, soft: SoftLabels | None = None) -> Outcome:
-        """Trains every learner without each fold, and blends them into one scorer."""
-        used = self._training_rows(self.data.labeled if soft is None else soft.certain)
-        task = Task(None, self.data.labeled[used], self.folds[used], self.seed, limits=self.limits)
-        if soft is not None:
-            task = replace(task, targets=soft.targets[:, used], weights=soft.weights[used])
-        views = sum(4 * view.layer.count_params() for view in self.views.values() if view.notes)
-        room = (self.limits.bytes - views) / self.count
-        members = self._train(replace(task, size=room / min(2, len(self.learners))), used)
+    def fit(self, soft: SoftLabels | None = None, final: bool = True) -> Outcome:
+        """Trains the learners without each fold, and makes one scorer of them.
 
-        sizes = {n: max(map(self.learners[n].size, each.models)) for n, each in members.items()}
-        weights = blend({name: each.scores for name, each in members.items()}, sizes, task, room)
-        scores = np.empty(len(self.data))
-        scores[used] = sum(weight * members[name].scores for name, weight in weights.items())
-        rest = np.setdiff1d(np.arange(len(self.data)), used)
-        with progress.bar("Scoring", len(rest)) as bar:
-            for k in np.unique(self.folds[rest]):
-                rows = rest[self.folds[rest] == k]
-                scores[rows] = score(self._scorer(members, weights, [k]), self.data.chunks(rows))
-                bar.update(len(rows))
+        Args:
+            final: Whether the scorer will ship, so that it is worth making a student.
+        """
+        used, task = self._task(soft)
+        race = Race(self.data, self.views, used, task, self.folder)
+        parts = race.run(self.learners)
+        blend = shipped = Blend.of(parts, task, task.size)
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in blend.shares.items())
+        progress.say(f"Chosen on held-out scores: {shares}.")
+        if final:
+            shipped = race.distil(blend)
+        if task.late and len(self.learners) > 1:
+            progress.say(f"The time budget ran out after {len(parts)} models.")
 
-        choices = self._choices(members, weights) | {"rows_used": len(used)}
-        progress.say(f"Chosen on held-out scores: {choices['blend']}.")
-        curves = {name: member.curve for name, member in members.items() if member.curve}
-        scorer = self._scorer(members, weights, range(self.count))
+        scores = self._all_scores(shipped, used)
+        notes = [view.notes for view in self.views.values()]
+        notes += [part.member.notes for part in blend.parts.values()]
+        choices = {name: value for note in notes for name, value in note.items()}
+        choices |= {"blend": shares, "tried": ", ".join(parts), "folds": self.count}
+        choices |= {"rows_used": len(self.data), "rows_after_thinning": len(used)}
+        choices["ships"] = "the blend" if shipped is blend else next(iter(shipped.parts))
+        curves = {name: part.member.curve for name, part in parts.items() if part.member.curve}
+        with dtype_policy("float32"):
+            scorer = scorer_of(self.data.spec, shipped.layers(self.views))
         return Outcome(scorer, self.data.spec, scores, choices, {"Held-out loss": curves})
 
     def encoded(self, view: str, positions: np.ndarray) -> Any:
         """The rows at `positions` in one view. Pictures are encoded only as they are indexed."""
-        encoder = self.views[view]
-        if len(encoder.shape) > 1:
-            return _LazyRows(self.data, positions, encoder)
-        return encoder.encode(self.data.chunks(positions), len(positions))
+        return encoded(self.data, self.views[view], positions)
 
-    def _training_rows(self, precious: np.ndarray) -> np.ndarray:
-        """All rows, or as many as train in time and memory. Rare `precious` rows are all kept."""
-        if any(len(view.shape) > 1 for view in self.views.values()):
-            return np.arange(len(self.data))
-        width = min(view.shape[0] for view in self.views.values())
-        most = int(np.clip(MOST_VALUES // width, 2000, MOST_ROWS))
-        random = np.random.default_rng(self.seed)
-        kept, other = (random.permutation(np.flatnonzero(side)) for side in (precious, ~precious))
-        kept = kept[: max(most // 3, most - len(other))]
-        return np.sort(np.concatenate([kept, other[: most - len(kept)]]))
+    def _task(self, soft: SoftLabels | None) -> tuple[np.ndarray, Task]:
+        """The positions of the rows to train on, and the task of learning from them."""
+        labeled, total = self.data.labeled, len(self.data)
+        backbones = sum(4 * view.layer.count_params() for view in self.views.values() if view.notes)
+        task = Task(None, labeled, self.folds, self.seed, size=self.limits.bytes - backbones)
+        task = replace(task, deadline=self._deadline, limits=self.limits)
+        task = task if soft is None else replace(task, targets=soft.targets, weights=soft.weights)
+        count = thinning.rows_to_keep(total, int(labeled.sum()), self._width, self._effort)
+        if count >= total or any(len(view.shape) > 1 for view in self.views.values()):
+            return np.arange(total), task
+        if soft is None:
+            return _thinned(task, count, np.zeros(total, bool), self._guesses(task, count))
+        return _thinned(task, count, soft.certain & ~labeled, task.held_out_labels)
 
-    def _train(self, task: Task, used: np.ndarray) -> dict[str, Member]:
-        """Trains or loads the members in turn, until the time is up. The first always trains."""
-        needs = [
-            max(each.seconds, self.views[each.view].seconds) for each in self.learners.values()
-        ]
-        deadline = self.start + 0.8 * self.limits.seconds(max(needs))  # the report takes time too
-        members: dict[str, Member] = {}
-        with progress.bar("Training", len(self.learners), "model") as bar:
-            for name in self.learners:
-                try:
-                    members[name] = self._member(name, task, used, deadline, first=not members)
-                except TimeoutError:
-                    break
-                bar.update()
-        if len(members) < len(self.learners):
-            done = f"{len(members)} of {len(self.learners)}"
-            progress.say(f"The time budget ran out after {done} models.")
-        return members
+    def _guesses(self, task: Task, count: int) -> np.ndarray:
+        """Each row's chance of being labeled, by a short run on a few rows."""
+        even, pilot = np.full(len(self.data), 0.5), registry.PILOT
+        if pilot.view not in self.views:
+            return even
+        used, task = _thinned(task, count // 2, np.zeros(len(even), bool), even)
+        race = Race(self.data, self.views, used, task, self.folder)
+        part = race.train("pilot", pilot, replace(task, size=math.inf), required=True)
+        return expit(self._all_scores(Blend({"pilot": part}, ()), used))
 
-    def _member(
-        self, name: str, task: Task, used: np.ndarray, deadline: float, first: bool
-    ) -> Member:
-        stem = name.replace(" ", "-") + ("" if task.targets is None else "-soft")
-        path = self.folder and self.folder / f"{stem}.npz"
-        if path and path.exists():
-            return Member.load(path)
-        if not first and time.monotonic() > deadline:
-            raise TimeoutError
-        learner, rounds = self.learners[name], path and path.with_stem(f"{stem}-rounds")
-        task = replace(task, x=self.encoded(learner.view, used), checkpoint=rounds)
-        try:
-            member = learner.fit(replace(task, deadline=deadline))
-        except TimeoutError:
-            if not first:
-                raise
-            member = learner.fit(replace(task, deadline=math.inf))
-        if path:
-            member.save(path)
-        return member
+    def _all_scores(self, blend: Blend, used: np.ndarray) -> np.ndarray:
+        """Every row's out-of-fold score, also for the rows that thinning left out."""
+        scores = np.full(len(self.data), np.nan)
+        scores[used] = blend.scores
+        left_out, step = np.isnan(scores), math.ceil(SCORED_VALUES / self._width)
+        folds = (np.flatnonzero(left_out & (self.folds == k)) for k in range(self.count))
+        pieces = [rows[i : i + step] for rows in folds for i in range(0, len(rows), step)]
 
-    @dtype_policy("float32")
-    def _scorer(
-        self, members: dict[str, Member], weights: dict[str, float], folds: Sequence[int]
-    ) -> keras.Model:
-        """The blend, averaged over the models of `folds`."""
+        def score(rows: np.ndarray) -> np.ndarray:
+            encoded = {view: self.encoded(view, rows) for view in blend.views}
+            return blend.predict(self.folds[rows[0]], encoded)
 
-        def blended(raw: Any) -> Any:
-            needed = dict.fromkeys(self.learners[name].view for name in weights)
-            features = {view: self.views[view].layer(raw) for view in needed}
-            outputs = []
-            for name, weight in weights.items():
-                learner, models = self.learners[name], [members[name].models[k] for k in folds]
-                layer = learner.layer(models, self.views[learner.view].shape, weight / len(folds))
-                layer.name = name.replace(" ", "_")
-                outputs.append(layer(features[learner.view]))
-            return keras.layers.Add()(outputs) if outputs[1:] else outputs[0]
-
-        return scorer_of(self.data.spec, blended)
-
-    def _choices(self, members: dict[str, Member], weights: dict[str, float]) -> dict[str, Any]:
-        parts = {name: weight * members[name].scores.std() for name, weight in weights.items()}
-        total = sum(parts.values()) or 1
-        notes = [view.notes for view in self.views.values()] + [members[n].notes for n in weights]
-        return {
-            **{name: value for note in notes for name, value in note.items()},
-            "blend": ", ".join(f"{name} {part / total:.0%}" for name, part in parts.items()),
-            "tried": ", ".join(members),
-            "folds": self.count,
-        }
+        with progress.bar("Scoring", int(left_out.sum())) as bar:
+            for rows, found in zip(pieces, side_by_side(score, pieces), strict=True):
+                scores[rows] = found
+                bar.update(len(rows))
+        return scores
 
 
 def cross_fit(data: PUData, limits: Limits, seed: int, folder: Path | None) -> Outcome:
-    """Trains the automatic method on the labels alone."""
+    """Trains the automatic method on the labels alone, for the sake of its out-of-fold scores."""
     once, place = data.each_row_once
-    outcome = CrossFitting(once, limits, seed, folder).fit()
+    outcome = CrossFitting(once, limits, seed, folder).fit(final=False)
     return replace(outcome, scores=outcome.scores[place])
 
 
@@ -199,21 +166,21 @@ def _suitable(views: dict[str, Encoder], quick: bool) -> dict[str, Learner]:
     learners = {
         name: learner
         for name, learner in registry.LEARNERS.items()
-        if learner.view in views and learner.suits(views[learner.view].shape)
+        if learner.view in views and learner.suits(views[learner.view])
     }
     names = [name for name in learners if name in registry.QUICK] or list(learners)[:1]
     return {name: learners[name] for name in names} if quick else learners
 
 
-class _LazyRows:
-    """Encoded rows that are too large to keep."""
-
-    def __init__(self, data: PUData, positions: np.ndarray, encoder: Encoder):
-        self._data, self._positions, self._encoder = data, positions, encoder
-        self.shape = (len(positions), *encoder.shape)
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    def __getitem__(self, index: np.ndarray) -> np.ndarray:
-        return self._encoder(self._data.raw(self._positions[index]))
+def _thinned(
+    task: Task, count: int, certain: np.ndarray, guesses: np.ndarray
+) -> tuple[np.ndarray, Task]:
+    """The positions that thinning keeps, and the task on them."""
+    used, weights = thinning.thin(count, task.labeled, certain, guesses, task.seed)
+    return used, replace(
+        task,
+        labeled=task.labeled[used],
+        folds=task.folds[used],
+        targets=None if task.targets is None else task.targets[:, used],
+        weights=weights * task.row_weights[used],
+    )

@@ -1,0 +1,175 @@
+"""Boosted trees, by LightGBM, with its own handling of categories and missing values."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import keras
+import lightgbm
+import numpy as np
+from scipy.special import expit
+
+from pu_keras.labeling.calibration import given_unlabeled
+from pu_keras.learners.base import Arrays, Learner, Member, Task
+from pu_keras.learners.judging import Best, fit_binned, looks
+from pu_keras.networks.rules import Forest, Rules
+
+LEAF_BYTES = 32
+"""About the most that a leaf adds to the layer, if no column holds categories."""
+FIRST_STEP_ROUNDS = 50
+
+
+@dataclass(frozen=True)
+class Boosted(Learner):
+    """Gradient boosting, cut off at the round with the best held-out loss.
+
+    A model is one array: the bytes of LightGBM's text format.
+
+    Attributes:
+        emphasis: If given, the labeled rows together weigh this many times as much as the others.
+        two_steps: Whether inner folds first tell how likely each unlabeled row is positive, so
+            that such rows can weigh little. That pays where the classes hardly overlap.
+        randomized: Whether each column offers one random split, which gives smoother borders.
+    """
+
+    leaves: int
+    rounds: int
+    rate: float = 0.1
+    ridge: float = 3.0
+    fewest_rows: int = 20
+    emphasis: float | None = None
+    two_steps: bool = False
+    randomized: bool = False
+
+    def fit(self, task: Task) -> Member:
+        settings = self._settings(task)
+        binned = lightgbm.Dataset(
+            task.x, task.labels(0), categorical_feature=list(task.categories), params=settings
+        ).construct()
+        leaf_bytes = LEAF_BYTES * (2 if task.categories else 1)
+        rounds = int(np.clip(task.size / (self.leaves * leaf_bytes), 1, self.rounds))
+        best, scores, done = Best(task, patience=2), np.zeros(len(task.x)), 0
+
+        # A thread for each fold. OpenMP inside one fit crawls when another program needs a core.
+        with ThreadPoolExecutor(min(task.count, os.cpu_count() or 1)) as pool:
+            folds = list(pool.map(partial(self._fold, task, binned), range(task.count)))
+            for stop in looks(10, rounds, 10):
+                gains = pool.map(partial(_Fold.grow, rounds=stop - done), folds)
+                scores, done = scores.copy(), stop
+                for k, gain in enumerate(gains):
+                    scores[task.folds == k] += gain
+                best.look(scores, stop)
+                if best.stalled or task.late:
+                    break
+        texts = [fold.booster.model_to_string(best.state) for fold in folds]
+        return Member(
+            best.scores, [[np.frombuffer(t.encode(), np.uint8)] for t in texts], best.curve
+        )
+
+    def _settings(self, task: Task) -> dict[str, Any]:
+        rows, width = task.x.shape
+        return {
+            "objective": "cross_entropy",
+            "num_leaves": self.leaves,
+            "max_depth": 20,
+            "learning_rate": self.rate,
+            "lambda_l2": self.ridge,
+            "extra_trees": self.randomized,
+            "feature_fraction": float(np.clip(20 / width, 0.3, 1)),
+            "min_data_in_leaf": int(np.clip(rows // 50, 2, self.fewest_rows)),
+            "min_data_per_group": int(np.clip(rows // 100, 2, 100)),
+            "cat_smooth": int(np.clip(rows // 200, 2, 50)),
+            "cat_l2": 10 * self.ridge,
+            "min_data_in_bin": 1,
+            "feature_pre_filter": False,
+            "seed": task.seed % 2**31,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": 1,
+            "verbose": -1,
+        }
+
+    def _fold(self, task: Task, binned: lightgbm.Dataset, k: int) -> "_Fold":
+        labeled, labels, weights = task.labeled, task.labels(k), task.row_weights
+        seen = task.folds != k
+        if self.emphasis and task.targets is None:
+            ratio = weights[~labeled].sum() / weights[labeled].sum()
+            weights = np.where(labeled, self.emphasis * ratio, 1) * weights
+
+        def start(seen: np.ndarray, held: np.ndarray, weights: np.ndarray) -> _Fold:
+            part = binned.subset(np.flatnonzero(seen)).construct()
+            part.set_label(labels[seen]).set_weight(weights[seen])
+            return _Fold(lightgbm.Booster(self._settings(task), part), task.x[held], task)
+
+        even = (task.folds - k) % task.count % 2 == 0
+        halves = [seen & even, seen & ~even]
+        mixed = all(len(np.unique(labeled[half])) == 2 for half in halves)
+        if self.two_steps and task.targets is None and mixed:
+            scores = np.zeros(len(labels))
+            for one, other in (halves, halves[::-1]):
+                scores[other] = start(one, other, weights).grow(min(FIRST_STEP_ROUNDS, self.rounds))
+            fit = fit_binned(scores[seen], labeled[seen], task.row_weights[seen])
+            hidden = given_unlabeled(expit(scores * fit.weights[0] + fit.offset), fit.ceiling)
+            weights = np.where(labeled, 1, (1 - hidden) ** 2 + 1e-3) * weights
+        return start(seen, ~seen, weights)
+
+    def predict(self, model: Arrays, x: Any) -> np.ndarray:
+        return np.asarray(_booster(model).predict(x, raw_score=True, num_threads=1))
+
+    def layer(self, models: Sequence[Arrays], shape: tuple[int, ...], weight: float) -> keras.Layer:
+        return Rules.of([forest_of(_booster(model)) for model in models], weight)
+
+    def size(self, model: Arrays) -> int:
+        return sum(array.nbytes for array in self.layer([model], (), 1.0).get_weights())
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """A model in training, and the rows that are held out from it."""
+
+    booster: lightgbm.Booster
+    held: np.ndarray
+    task: Task
+
+    def grow(self, rounds: int) -> np.ndarray:
+        """Adds trees, and returns what they add to the scores of the held-out rows."""
+        before = self.booster.current_iteration()
+        for _ in range(rounds):
+            self.booster.update()
+            if self.task.interrupted.is_set() or (before and self.task.late):
+                break
+        if not len(self.held) or self.booster.current_iteration() == before:
+            return np.zeros(len(self.held))
+        return np.asarray(self.booster.predict(self.held, before, raw_score=True, num_threads=1))
+
+
+def _booster(model: Arrays) -> lightgbm.Booster:
+    return lightgbm.Booster(model_str=model[0].tobytes().decode())
+
+
+def forest_of(booster: lightgbm.Booster) -> Forest:
+    """The trees of a LightGBM model."""
+    queue = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
+    nodes: list[tuple[Any, ...]] = []
+    to_left: list[list[int]] = []
+    for node in queue:  # it grows as children are found
+        if "leaf_value" in node:
+            nodes.append((-1, -1, 0, 0.0, False, -1, node["leaf_value"]))
+            continue
+        head, threshold = (len(queue), len(queue) + 1, node["split_feature"]), node["threshold"]
+        queue += [node["left_child"], node["right_child"]]
+        if node["decision_type"] == "==":
+            nodes.append((*head, 0.0, True, len(to_left), 0.0))
+            to_left.append([int(code) for code in threshold.split("||")])
+        else:
+            # In a column that had no missing value in training, LightGBM takes NaN for 0.
+            learned = node["missing_type"] == "NaN"
+            missing_right = not node["default_left"] if learned else threshold < 0
+            nodes.append((*head, threshold, missing_right, -1, 0.0))
+    subsets = np.ones((len(to_left), max(map(max, to_left), default=0) + 2), bool)
+    for subset, codes in zip(subsets, to_left, strict=True):
+        subset[codes] = False
+    return Forest._make([*map(np.array, zip(*nodes, strict=True)), subsets])
