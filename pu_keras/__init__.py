@@ -15,7 +15,7 @@ import wrapt
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Classifier": "classifier",
+    "Classifier": "classifier.classifier",
     "DGAN": "methods.dgan",
     "DistPU": "methods.dist_pu",
     "Estimate": "labeling.scores",
@@ -39,6 +39,7 @@ _HOMES = {
     "VPUR2": "methods.vpu_variants",
     "VPUR3": "methods.vpu_variants",
     "estimate_prior": "training.one_call",
+    "evaluate": "report.evaluation",
     "train": "training.one_call",
     "tune": "tuning.search",
 }
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from pu_keras.methods.tedn import TEDn
     from pu_keras.methods.vpu import VPU
     from pu_keras.methods.vpu_variants import VPUR2, VPUR3, VPUDual
+    from pu_keras.report.evaluation import evaluate
     from pu_keras.training.one_call import estimate_prior, train
     from pu_keras.tuning.search import tune
 

@@ -119,7 +119,7 @@ def test_the_page_in_chromium(tmp_path):
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert "<title>pu-keras report</title>" in dom
     assert "&lt;script&gt;" in dom and "&lt;i&gt;age" in dom
-    assert 'id="shown3"' in dom
+    assert f'id="shown{dom.count("<img")}"' in dom and dom.count("<img") >= 3
     assert json.loads((tmp_path / "model" / "report.json").read_text())["verdict"] in dom
     assert "http" not in re.sub(r"base64,[^\"]*", "", dom)
 
@@ -134,15 +134,16 @@ def test_noise_is_not_praised_even_when_rows_repeat():
     assert any("everything is called positive" in warning for warning in report["warnings"])
 
 
-def test_warnings_for_few_positives_a_telltale_column_and_a_wrong_prior():
+def test_warnings_for_few_positives_a_leak_and_a_wrong_prior():
     table, y = toys.customers(600)
-    table = table.assign(refund=np.where(y, "paid", "none"), fraud=y & (np.cumsum(y) <= 40))
+    known = y & (np.cumsum(y) <= 40)
+    table = table.assign(refund=np.where(known, "paid", "none"), fraud=known)
     classifier = pu.train(
         pu.PUData.from_table(table, label="fraud"), prior=np.float32(0.8), time_budget=0.001
     )
     warnings = " ".join(classifier.report["warnings"])
     assert "too few positives" in warnings
-    assert "'refund' alone gives the label away" in warnings and "'amount'" not in warnings
+    assert "'refund' probably gives the label away" in warnings and "'amount'" not in warnings
     assert "80.0%, contradicts the data" in warnings
     assert json.loads(json.dumps(classifier.report))["prior"]["estimate"] == pytest.approx(0.8)
     assert classifier.report["training"]["tried"] == "boosted trees"  # all that the budget allowed

@@ -37,11 +37,13 @@ YEAR = 365.25
 class RowSample:
     """A random sample of bounded size from rows that arrive in chunks."""
 
-    def __init__(self, width: int):
-        self._most = int(np.clip(MOST_CELLS // max(width, 1), 256, MOST_ROWS))
+    def __init__(self) -> None:
         self._chunks: list[np.ndarray] = []
         self._count, self._rate = 0, 1.0
         self._random = np.random.default_rng(0)
+
+    def __len__(self) -> int:
+        return self._count
 
     def choose(self, rows: int) -> np.ndarray:
         """Which of the next `rows` rows to `add`."""
@@ -50,7 +52,7 @@ class RowSample:
     def add(self, rows: np.ndarray) -> None:
         self._chunks.append(rows)
         self._count += len(rows)
-        while self._count > self._most:
+        while self._count > np.clip(MOST_CELLS // rows.shape[1], 256, MOST_ROWS):
             kept = self.rows[self._random.random(self._count) < 0.5]
             self._chunks, self._count, self._rate = [kept], len(kept), self._rate / 2
 
@@ -97,7 +99,9 @@ def column_changes(
         new_levels: For category columns, some values of the new rows that training didn't know.
     """
     changes = {}
-    for column, trained, new in zip(columns, profile.columns, values.T, strict=True):
+    for column, new in zip(columns, values.T, strict=True):
+        if (trained := profile.columns.get(column.name)) is None:
+            continue
         population, positive = np.array(trained.population), np.array(trained.positive)
         shifted = np.maximum(population + toward_positive * (positive - population), 0)
         expected = np.stack([population, shifted / shifted.sum()])
@@ -208,7 +212,7 @@ def _share_change(state: str, found: float, expected: float) -> str:
 
 def _shown(column: Column, value: float) -> str:
     if column.kind == "date":
-        return str(np.datetime64(int(value), "D"))
+        return column.text(value)
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 

@@ -1,27 +1,27 @@
 """`Classifier`: raw input, preprocessing, network, calibration, decision."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import polars as pl
 
-from pu_keras import export, progress
-from pu_keras.classifier import folder
+from pu_keras import export
+from pu_keras.classifier import folder, scoring
 from pu_keras.classifier.decision import Decision
+from pu_keras.classifier.explaining import Explainer
+from pu_keras.classifier.new_input import NewInput, check_scores_target
+from pu_keras.classifier.new_population import carried_over, new_prior
+from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.running import runner, score
-from pu_keras.csv_out import csv_writer
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_share
-from pu_keras.files import PathLike, check_free
+from pu_keras.files import PathLike
 from pu_keras.inputs import raw
 from pu_keras.inputs.encoding import Encoder, keras_inputs
-from pu_keras.inputs.kind import Chunk
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.registry import read_new
 from pu_keras.inputs.spec import InputSpec
@@ -33,7 +33,6 @@ from pu_keras.networks.copying import dtype_policy
 
 SAMPLE_ROWS = 256
 SAMPLE_BYTES = 16 * 2**20
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".npy", ".gz", ".zip")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +56,7 @@ class Classifier:
         rows: A few raw training rows, for checking and quantizing exports.
         page: `report.html`.
         hidden: The hidden positives, or the file that holds them.
+        profile: What the training data's columns looked like. A folder of format 1 has none.
         origin: Where the training files were, and how they were read. See `PUData.origin`.
     """
 
@@ -70,7 +70,8 @@ class Classifier:
     rows: Raw | None = None
     report: dict[str, Any] | None = None
     page: str | None = None
-    hidden: pl.DataFrame | Path | None = None
+    hidden: pl.DataFrame | folder.StoredRanking | None = None
+    profile: Profile | None = None
     origin: dict[str, Any] | None = None
 
     @classmethod
@@ -83,8 +84,8 @@ class Classifier:
         picks = [random.permutation(data.positive)[: count // 4]]
         picks.append(random.permutation(data.population)[: count - len(picks[0])])
         rows = data.raw(random.permutation(np.concatenate(picks)))
-        calibration = labeling.calibrate()
-        return cls(scorer, data.spec, labeling, calibration, method, rows=rows, origin=data.origin)
+        kept = {"rows": rows, "profile": Profile.of_data(data), "origin": data.origin}
+        return cls(scorer, data.spec, labeling, labeling.calibrate(), method, **kept)
 
     @property
     def prior(self) -> float:
@@ -101,7 +102,7 @@ class Classifier:
     @property
     def hidden_positives(self) -> pl.DataFrame | None:
         """A polars frame of the unlabeled rows, likeliest positive first. See docs/formats.md."""
-        return folder.hidden_positives(self.hidden)
+        return self.hidden.read() if isinstance(self.hidden, folder.StoredRanking) else self.hidden
 
     @cached_property
     def model(self) -> keras.Model:
@@ -115,71 +116,81 @@ class Classifier:
     def _run(self) -> Callable[[Raw], dict[str, np.ndarray]]:
         return runner(self.model)
 
-    def predict_proba(self, x: Any, **options: Any) -> np.ndarray:
-        """Each row's probability of being positive. `options` are those of `PUData.from_table`."""
-        return self._column("probability", x, options)
+    @cached_property
+    def _run_scorer(self) -> Callable[[Raw], np.ndarray]:
+        return runner(self.scorer)
 
-    def predict(self, x: Any, **options: Any) -> np.ndarray:
+    def predict_proba(self, x: Any, *, strict: bool = False, **options: Any) -> np.ndarray:
+        """Each row's probability of being positive. `options` are those of `PUData.from_table`.
+
+        If a column of `x`, or its scores, plainly differ from the training data's, a warning says
+        how. With `strict`, that is a `PUError`.
+        """
+        return scoring.column(self, "probability", x, strict, options)
+
+    def predict(self, x: Any, *, strict: bool = False, **options: Any) -> np.ndarray:
         """1 for each row whose probability reaches the threshold, and 0 for the others."""
-        return self._column("prediction", x, options)
+        return scoring.column(self, "prediction", x, strict, options)
+
+    def explain(self, x: Any, **options: Any) -> pl.DataFrame:
+        """For each row, the three columns or words that raise its score most, with their values.
+
+        The polars frame has `reason_1` to `reason_3`, which read like "amount = 950". A cell is
+        empty if nothing further raises the score. Images have no reasons.
+        """
+        if "keep" in options:
+            raise PUError("`keep` has no effect on reasons. Use `write_scores` with `explain`.")
+        explainer, parts = Explainer(self), []
+        for chunk in NewInput.open(self.spec, x, **options).chunks:
+            scoring.refuse_unreadable(chunk)
+            parts.append(scoring.chunk_reasons(explainer, chunk))
+        return pl.DataFrame({name: cells.tolist() for name, cells in raw.join(parts).items()})
+
+    def _explain_raw(self, rows: Raw) -> dict[str, np.ndarray]:
+        return Explainer(self).reasons(rows)
 
     def write_scores(
-        self, x: Any, path: PathLike, *, overwrite: bool = False, **options: Any
+        self,
+        x: Any,
+        path: PathLike,
+        *,
+        overwrite: bool = False,
+        explain: bool = False,
+        strict: bool = False,
+        top: int | None = None,
+        **options: Any,
     ) -> None:
         """Writes a CSV file with `probability` and `prediction` for each row, a chunk at a time.
 
-        The columns named in `keep`, or an image's `file`, come first. An unreadable image gets
-        empty scores, and the reason in `error`.
+        The id, the columns named in `keep`, or a file's name come first. An unreadable file gets
+        empty scores, and the cause in `error`.
+
+        Args:
+            explain: Add the columns of `explain`.
+            strict: Write nothing, and raise, where `predict_proba` would warn.
+            top: Write only that many rows, highest probability first. `row` counts them in `x`,
+                from 0.
         """
-        check_free(path, overwrite)
-        if str(path) == "-" or Path(path).suffix.lower() in _NOT_CSV:
-            raise PUError(f"Scores go to a CSV file, such as scores.csv. Received: {path}")
-        chunks = self._scored(x, options)
-        first = next(chunks)
-        with csv_writer(path, list(first.kept), overwrite) as write:
-            for _, columns, failed, *_ in chain([first], chunks):
-                if failed is not None and failed.any():
-                    for name in ("probability", "prediction"):
-                        columns[name] = np.where(failed, "", columns[name].astype(str))
-                write(list(columns.values()))
-
-    def _column(self, name: str, x: Any, options: dict[str, Any]) -> np.ndarray:
-        if "keep" in options:
-            raise PUError("`keep` has no effect on an array of scores. Use `write_scores`.")
-        values = []
-        for _, columns, failed, *_ in self._scored(x, options):
-            if failed is not None and failed.any():
-                file, error = (columns[key][failed.argmax()] for key in ("file", "error"))
-                raise PUError(f"The file {file} can't be read: {error}")
-            values.append(columns[name])
-        return np.concatenate(values)
-
-    def _scored(self, x: Any, options: dict[str, Any]) -> Iterator[Chunk]:
-        """Yields the chunks of `x`, with `probability` and `prediction` after their kept text."""
-        count = 0
-        with progress.bar("Scoring", None) as bar:
-            for chunk in read_new(self.spec, x, **options):
-                if rows := raw.count(chunk.raw):
-                    scores = self._run(chunk.raw)
-                    text = {f"{n}_input" if n in scores else n: v for n, v in chunk.kept.items()}
-                    text |= {name: scores[name] for name in ("probability", "prediction")}
-                    yield chunk._replace(kept=text)
-                    count += rows
-                    bar.update(rows if chunk.failed is None else 0)  # files have their own bar
-        if not count:
-            raise PUError(f"{x if isinstance(x, str | Path) else '`x`'} must not be empty.")
+        check_scores_target(x, path, overwrite, top)
+        scored = scoring.Scoring(self, NewInput.open(self.spec, x, **options))
+        scoring.write_scores(scored, path, overwrite, explain, strict, top)
 
     def evaluate(self, data: PUData | None = None) -> dict[str, Estimate]:
         """Estimates `prior`, `accuracy`, `precision`, `recall`, `f1` and `auc`, with intervals.
 
         By default they come from the held-out scores kept since training. New PU `data`, which
-        the classifier hasn't trained on, gives them for that data's population.
+        the classifier hasn't trained on, gives them for that data's population. If a review
+        corrected the classifier, the new labels aren't taken for a random sample either.
         """
         cut = self.final_calibration.score_at(self.threshold)
         if data is None:
             return self.labeling.estimates(cut, self.target_prior)
         data = check_data(data).encoded_by(Encoder(self.spec, self.scorer))
-        return AtRandom.of(score(self.scorer, data.chunks()), data).estimates(cut)
+        scores = score(self.scorer, data.chunks())
+        if self.labeling.basis == AtRandom.basis:
+            return AtRandom.of(scores, data).estimates(cut)
+        prior = new_prior(self.labeling, self.calibration, scores[data.population])
+        return carried_over(self.labeling, cut, prior)
 
     def threshold_for(
         self, *, precision: float | None = None, recall: float | None = None
@@ -255,11 +266,11 @@ class Classifier:
         random = np.random.default_rng(0)
         rows: list[Raw] = []
         keys = np.empty(0)
-        for chunk, _, failed, *_ in read_new(self.spec, data):
-            chunk = chunk if failed is None else raw.pick(chunk, ~failed)
-            keys = np.concatenate([keys, random.random(raw.count(chunk))])
+        for chunk in read_new(self.spec, data):
+            readable = chunk.raw if chunk.failed is None else raw.pick(chunk.raw, ~chunk.failed)
+            keys = np.concatenate([keys, random.random(raw.count(readable))])
             lowest = np.argsort(keys)[: 2 * SAMPLE_ROWS]
-            rows, keys = [raw.pick(raw.join([*rows, chunk]), lowest)], keys[lowest]
+            rows, keys = [raw.pick(raw.join([*rows, readable]), lowest)], keys[lowest]
         if not len(keys):
             raise PUError("`data` must hold at least one readable row.")
         return rows[0]

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
 
 LEVELS = (0.01, 0.05, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 0.95, 0.99)
+MOST_ROWS, MOST_BYTES = 20_000, 2**25
 ROWS_BEYOND = 5
 """At least this many rows lie at or beyond each stored quantile, so no extreme value is stored."""
 
@@ -64,7 +66,7 @@ class Profile:
     """The profile of each column, and the number of independent `rows` that it was made from."""
 
     rows: int
-    columns: tuple[ColumnProfile, ...]
+    columns: dict[str, ColumnProfile]
 
     @classmethod
     def of(
@@ -77,28 +79,34 @@ class Profile:
         """From some rows of the population and of the labeled positives."""
         sides = zip(columns, population.T, positive.T, strict=True)
         rows = independent_rows or len(population)
-        return cls(rows, tuple(ColumnProfile.of(*side) for side in sides))
+        return cls(rows, {side[0].name: ColumnProfile.of(*side) for side in sides})
+
+    @classmethod
+    def of_data(cls, data: PUData) -> "Profile":
+        """From a sample of the training data."""
+        random = np.random.default_rng(0)
+        most = int(np.clip(MOST_BYTES // data.inputs.row_bytes, 256, MOST_ROWS))
+        some = [np.sort(random.permutation(s)[:most]) for s in (data.population, data.positive)]
+        (columns, population), (_, positive) = (data.spec.measures(data.raw(s)) for s in some)
+        independent = None if data.groups is None else len(np.unique(data.groups[some[0]]))
+        return cls.of(columns, population, positive, independent)
 
     def references(self, columns: Sequence[Column], count: int) -> np.ndarray:
-        """Made-up rows that cover each column's distribution evenly (a Latin hypercube).
-
-        The profile may describe more than `columns`, after them.
-        """
+        """Made-up rows that cover each column's distribution evenly (a Latin hypercube)."""
         random = np.random.default_rng(0)
         levels = (np.arange(count) + 0.5) / count
-        pairs = zip(columns, self.columns, strict=False)
-        values = [profile.typical(column, random.permutation(levels)) for column, profile in pairs]
+        values = [self.columns[c.name].typical(c, random.permutation(levels)) for c in columns]
         return np.array(values, np.float32).reshape(-1, count).T
 
     def to_json(self) -> dict[str, Any]:
-        return {"rows": self.rows, "columns": [vars(column) for column in self.columns]}
+        return {"rows": self.rows, "columns": {name: vars(c) for name, c in self.columns.items()}}
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Profile":
-        columns = tuple(
-            ColumnProfile(*(tuple(c[n]) for n in ("edges", "population", "positive")), c["unseen"])
-            for c in value["columns"]
-        )
+        columns = {
+            name: ColumnProfile(**{k: v if k == "unseen" else tuple(v) for k, v in stored.items()})
+            for name, stored in value["columns"].items()
+        }
         return cls(value["rows"], columns)
 
 

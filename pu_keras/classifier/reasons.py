@@ -13,7 +13,7 @@ import numpy as np
 from pu_keras.inputs.units import Units
 
 REASONS = ("reason_1", "reason_2", "reason_3")
-CALLS_FOR_A_ROW = 256
+CALLS_FOR_A_ROW = 128
 FEWEST_WALKS, MOST_WALKS = 4, 16
 CELLS_AT_ONCE = 2**21
 SMALLEST_SHARE = 0.05

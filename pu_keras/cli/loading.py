@@ -5,7 +5,19 @@ from typing import Any
 
 import pu_keras
 from pu_keras import progress
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, check_share
+
+
+def check_adjustments(
+    prior: float | None, threshold: float | None, precision: float | None, recall: float | None
+) -> None:
+    """Refuses wrong flags, before anything slow is done."""
+    if sum(value is not None for value in (threshold, precision, recall)) > 1:
+        raise PUError("Give only one of --threshold, --target-precision and --target-recall.")
+    given = {"prior": prior, "threshold": threshold, "precision": precision, "recall": recall}
+    for name, value in given.items():
+        if value is not None:
+            check_share(name, value, allow_one=name in ("precision", "recall"))
 
 
 def load(
@@ -16,8 +28,10 @@ def load(
     recall: float | None,
 ) -> Any:
     """The classifier, adjusted to a prior and to one way of choosing its threshold."""
-    if sum(value is not None for value in (threshold, precision, recall)) > 1:
-        raise PUError("Give only one of --threshold, --target-precision and --target-recall.")
+    from pu_keras.classifier.manifest import read_spec
+
+    check_adjustments(prior, threshold, precision, recall)
+    read_spec(model)  # a wrong folder is refused before TensorFlow loads
     classifier = pu_keras.Classifier.load(model).adjusted(prior=prior)
     if precision is None and recall is None:
         return classifier.adjusted(threshold=threshold)

@@ -7,18 +7,29 @@ import typer
 
 from pu_keras import progress
 from pu_keras.cli import options as o
-from pu_keras.cli.loading import load
-from pu_keras.errors import PUError
-from pu_keras.files import check_free
+from pu_keras.cli.loading import check_adjustments, load
+
+Input = Annotated[
+    Path, typer.Argument(metavar="INPUT", help="A table, a .npy file, or images or text files.")
+]
+Strict = Annotated[
+    bool,
+    typer.Option("--strict", help="Refuse input that plainly differs from the training data."),
+]
 
 
 @o.including(o.spelling)
 def predict(
     model: o.Model,
-    source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A table, a .npy file or images.")
-    ],
+    source: Input,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    top: Annotated[
+        int | None, typer.Option(metavar="N", help="Write only the N highest rows, ranked.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the three values that raise each score most.")
+    ] = False,
+    strict: Strict = False,
     prior: o.NewPrior = None,
     threshold: o.Threshold = None,
     target_precision: o.TargetPrecision = None,
@@ -27,10 +38,13 @@ def predict(
     **given: Any,
 ) -> None:
     """Write each row's probability and prediction."""
-    options = o.reader_options(given)
-    if out.exists() and source.exists() and out.samefile(source):
-        raise PUError(f"--out must not be the input, which it would destroy. Received: {out}")
-    check_free(out, overwrite)
-    classifier = load(model, prior, threshold, target_precision, target_recall)
-    classifier.write_scores(source, out, overwrite=overwrite, **options)
+    from pu_keras.classifier.manifest import read_spec
+    from pu_keras.classifier.new_input import NewInput, check_scores_target
+
+    adjustments = prior, threshold, target_precision, target_recall
+    check_adjustments(*adjustments)
+    check_scores_target(source, out, overwrite, top)
+    rows = NewInput.open(read_spec(model), source, **o.reader_options(given))
+    classifier = load(model, *adjustments)
+    classifier.write_scores(rows, out, overwrite=overwrite, explain=explain, strict=strict, top=top)
     progress.say(f"Wrote {out}.")

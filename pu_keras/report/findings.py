@@ -1,129 +1,221 @@
-"""The contents of `report.json`: estimates, a verdict and warnings."""
+"""What training found: a verdict, and warnings about this data."""
 
-from typing import Any
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pu_keras.classifier import Classifier
+from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
-from pu_keras.labeling.prior import point_prior
+from pu_keras.inputs.spec import Column
+from pu_keras.inputs.table.cells import listing, quote
 from pu_keras.labeling.quality import estimate_quality
-from pu_keras.labeling.scores import Estimate, HeldOut
+from pu_keras.labeling.scores import Estimate
+from pu_keras.report import wording
+from pu_keras.report.entities import Entity, find_entity
+from pu_keras.report.leaks import find_leaks
+from pu_keras.report.wording import count, percent
 
-FORMAT_VERSION = 1
 FEW_POSITIVES = 50
+NEARLY_ALL = 0.97
+HARDLY_ANY_HIDDEN = 0.05
+"""The hidden positives, as a share of the labeled ones, below which none counts as found."""
+MOST_LEAKS = 5
+MOST_ROWS, MOST_CELLS = 50_000, 2**21
 
 
-def findings(classifier: Classifier, data: PUData, training: dict[str, Any]) -> dict[str, Any]:
-    estimates = classifier.evaluate()
-    held = classifier.labeling.held
-    called = float(held.shares_above(classifier.calibration.score_at(classifier.threshold))[1])
-    return {
-        "format_version": FORMAT_VERSION,
-        "method": classifier.method,
-        "verdict": _verdict(estimates, held, called),
-        **{name: estimate._asdict() for name, estimate in estimates.items()},
-        "warnings": _warnings(classifier, data, called),
-        "prior_given": classifier.labeling.prior_given,
-        "threshold": classifier.threshold,
-        "scenario": data.scenario,
-        "rows": {
-            "labeled": len(data.positive),
-            "unlabeled": data.n_unlabeled,
-            "held_out_labeled": len(held.positive),
-            "held_out_unlabeled": len(held.unlabeled),
-        },
-        "training": training,
-    }
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """About a `classifier` that trained on `data`, whose rows got the out-of-fold `scores`."""
 
+    classifier: Classifier
+    data: PUData
+    scores: np.ndarray
 
-def percent(share: float) -> str:
-    return f"{share:.2%}" if 0 < share < 0.02 else f"{share:.1%}"
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        return self.classifier.evaluate()
 
+    @property
+    def hidden(self) -> Estimate:
+        hidden = self.classifier.labeling.hidden
+        assert hidden is not None  # only a loaded folder of format 1 lacks it
+        return hidden
 
-def _verdict(estimates: dict[str, Estimate], held: HeldOut, called: float) -> str:
-    if not held.informative:
+    @property
+    def unlabeled(self) -> int:
+        """The unlabeled rows, without any copies of labeled ones."""
+        return self.data.each_row_once[0].n_unlabeled
+
+    @cached_property
+    def flagged(self) -> tuple[float, float, float]:
+        """The flagged shares of the labeled rows, of the population and of the unlabeled rows."""
+        held = self.classifier.labeling.held
+        cut = self.classifier.calibration.score_at(self.classifier.threshold)
+        labeled, population = held.shares_above(cut)
+        return float(labeled), float(population), float(np.mean(held.unlabeled >= cut))
+
+    @property
+    def none_hidden(self) -> bool:
+        """Whether the labeled positives seem to be all that there are."""
+        labeling = self.classifier.labeling
+        if labeling.review or labeling.prior_given or not labeling.informative:
+            return False
+        if self.data.each_row_once[0].single_sample:
+            return self.hidden.estimate <= HARDLY_ANY_HIDDEN * self.data.n_positive
+        return self.hidden.estimate < 1
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the figures are worth acting on."""
+        return self.classifier.labeling.informative and not self.flattery
+
+    def verdict(self) -> list[str]:
+        """The headline, what it rests on, and how good the classifier is."""
+        labeling, hidden = self.classifier.labeling, self.hidden
+        headline = wording.still_hidden(hidden, self.unlabeled)
+        between = f"between {count(hidden.low)} and {count(hidden.high)}"
+        rests_on = wording.CAVEAT
+        if review := labeling.review:
+            rests_on = (
+                f"The figures rest on a review of {count(review['sampled'])} rows that were drawn "
+                "at random, so they hold however the labeled positives were chosen."
+            )
+        if not labeling.informative:
+            known = labeling.prior_given or review
+            return [
+                "Don't use this classifier.",
+                "It can't tell the labeled positives from the unlabeled rows, so its quality is "
+                + ("unknown. " + headline if known else "unknown, and so is how many are hidden."),
+                rests_on,
+            ]
+        if self.flattery:
+            return [
+                "Don't trust these figures yet.",
+                "Something in the data probably flatters the classifier: see the first warning. "
+                f"Taken as it is, the data has about {count(hidden.estimate)} positives still "
+                f"hidden ({between}), and the truth may be very different.",
+                rests_on,
+            ]
+        if self.none_hidden:
+            return [
+                f"{'Hardly any' if hidden.estimate else 'No'} hidden positive was found.",
+                f"About {count(hidden.estimate)} of the {count(self.unlabeled)} unlabeled rows "
+                f"are positive ({between}). Check the labels before you rely on that.",
+                rests_on,
+            ]
+        _, population, unlabeled = self.flagged
+        if population > NEARLY_ALL or unlabeled == 0:
+            calls = "nearly every row" if unlabeled else "no unlabeled row"
+            return [headline, rests_on, f"Don't rely on its decisions: it calls {calls} positive."]
+        return [headline, rests_on, wording.quality(self.estimates)]
+
+    def warnings(self) -> list[str]:
+        labeling, found = self.classifier.labeling, []
+        labeled, population, unlabeled = self.flagged
+        if not labeling.informative:
+            found.append(
+                "The labeled positives and the unlabeled rows can't be told apart. The data may "
+                "say nothing about the label, or nearly all unlabeled rows may be positive."
+            )
+        found += self.flattery
+        if self.none_hidden:
+            found.append(self._none_hidden_warning())
+        if len(labeling.held.positive) < FEW_POSITIVES:
+            found.append(
+                "There are too few positives for firm estimates: they rest on "
+                f"{len(labeling.held.positive)} held-out labeled rows. Read the intervals, and "
+                "label more if you can."
+            )
+        if population > NEARLY_ALL:
+            found.append(
+                f"Nearly everything is called positive: {population:.1%} of the population."
+            )
+        if unlabeled == 0:
+            though = f", though {labeled:.0%} of the labeled ones are" if labeled else ""
+            found.append(
+                f"No unlabeled row is called positive{though}. Use the ranking, or a lower "
+                "threshold."
+            )
+        if labeling.prior_given and not labeling.review:
+            found += self._contradicted_prior()
+        return [*found, *(labeling.review or {}).get("warnings", ()), *self.data.warnings]
+
+    def _none_hidden_warning(self) -> str:
+        start = "No hidden positive was found" + ", or hardly any" * bool(self.hidden.estimate)
+        if not self.data.single_sample:
+            return (
+                f"{start}: the unlabeled rows hold nothing that is like the labeled ones. Check "
+                "that the labels are on the right rows, and that both inputs were collected and "
+                "written in the same way."
+            )
         return (
-            "Don't use this classifier. It can't tell the labeled positives from the unlabeled "
-            "rows, so neither the share of positives nor its quality is known."
+            f"{start}: the share of positives comes out at the labeled share, "
+            f"{percent(self.data.labeled.mean())}. Perhaps all positives are labeled already. "
+            "Otherwise, check that the labels aren't the wrong way round (--positive-value). If "
+            "the positives were collected apart from the other rows, pass --scenario case-control."
         )
-    if called > 0.97 or called == 0:
-        return f"Don't rely on it: it calls {'nearly every' if called else 'no'} row positive."
-    prior, recall, precision, auc = (estimates[k] for k in ("prior", "recall", "precision", "auc"))
-    quality = "well" if auc.low >= 0.85 else "moderately" if auc.estimate >= 0.75 else "poorly"
-    if auc.estimate >= 0.9 > auc.low + 0.05:
-        quality = "well as far as the data shows, which leaves much doubt"
-    return (
-        f"About {percent(prior.estimate)} of the population is positive. "
-        "The classifier finds about "
-        f"{recall.estimate:.0%} of the positives, and about {precision.estimate:.0%} of the rows "
-        f"that it flags are positive. It separates the two classes {quality}."
-    )
 
-
-def _warnings(classifier: Classifier, data: PUData, called: float) -> list[str]:
-    held, found = classifier.labeling.held, []
-    if not held.informative:
-        found.append(
-            "The labeled positives and the unlabeled rows can't be told apart. The data may say "
-            "nothing about the label, or nearly all unlabeled rows may be positive."
-        )
-    if len(held.positive) < FEW_POSITIVES:
-        found.append(
-            f"There are too few positives for firm estimates: they rest on {len(held.positive)} "
-            "held-out labeled rows. Read the intervals, and label more if you can."
-        )
-    if called > 0.97:
-        found.append(f"Nearly everything is called positive: {called:.1%} of the population.")
-    if called == 0:
-        found.append("Nothing is called positive. Use the ranking, or a lower threshold.")
-    found += [
-        f"The column {name!r} alone gives the label away. If it was filled in after the outcome or "
-        "the labeling was known, leave it out and train again."
-        for name in _telltale_columns(data, point_prior(held))[:5]
-    ]
-    free = estimate_quality(held, 0.0)["prior"]
-    if (
-        classifier.labeling.prior_given
-        and not 0.9 * free.low <= classifier.prior <= 1.1 * free.high
-    ):
-        found.append(
-            f"The given prior, {percent(classifier.prior)}, contradicts the data, which suggests "
+    def _contradicted_prior(self) -> list[str]:
+        labeling = self.classifier.labeling
+        free, given = estimate_quality(labeling.held, 0.0)["prior"], labeling.prior
+        if 0.9 * free.low <= given <= 1.1 * free.high:
+            return []
+        return [
+            f"The given prior, {percent(given)}, contradicts the data, which suggests "
             f"{percent(free.estimate)} ({percent(free.low)} to {percent(free.high)})."
-            + (" A weak model overstates the share, too." if classifier.prior < free.low else "")
-        )
-    return found
+            + (" A weak model overstates the share, too." if given < free.low else "")
+        ]
+
+    @cached_property
+    def flattery(self) -> list[str]:
+        """Warnings of a repeated entity and of leaks."""
+        once, place = self.data.each_row_once
+        width = len(once.spec.features(once.raw(np.arange(1)))[0])
+        if not width:
+            return []
+        some = self._some_positions(once, int(np.clip(MOST_CELLS // width, 2000, MOST_ROWS)))
+        columns, values = once.spec.exact_features(once.inputs, once.index[some])
+        labeled = once.labeled[some]
+        scores = self.scores[np.unique(place, return_index=True)[1]][some]
+
+        # Where only some labeled or unlabeled rows were taken, their odds have changed.
+        positives = self.classifier.labeling.prior * len(once.population)
+        hidden = max(positives - once.n_positive * once.single_sample, 0)
+        hidden *= (~labeled).sum() / (~once.labeled).sum()
+        together = splits.units(once.contents, once.groups)[some]
+        ceiling = labeled.sum() / (labeled.sum() + hidden)
+        entity = find_entity(*_with_ids(once, some, columns, values), labeled, together, ceiling)
+        leaks = find_leaks(columns, values, labeled, scores, once.single_sample)
+        if entity is None:
+            return [leak.warning(labeled) for leak in leaks[:MOST_LEAKS]]
+        leaks = [leak for leak in leaks if leak.column not in (entity.column, *entity.companions)]
+        return [_entity_warning(entity), *(leak.warning(labeled) for leak in leaks[:MOST_LEAKS])]
+
+    @staticmethod
+    def _some_positions(data: PUData, most: int) -> np.ndarray:
+        """At least `most` positions, and more if that is needed for a few hundred labeled ones."""
+        return data.some_positions(max(most, min(10 * most, 300 * len(data) // data.n_positive)))
 
 
-def _telltale_columns(data: PUData, prior: float) -> list[str]:
-    """The columns on which one simple rule keeps 99% of P and next to no negatives."""
-    columns = data.spec.features(data.raw(np.arange(1)))[0]
-    if not columns or prior > 0.9 or len(data.positive) < 10:
-        return []
-    random = np.random.default_rng(0)
-    most = int(np.clip(2**22 // len(columns), 500, 20_000))
-    p, u = (
-        data.spec.features(data.raw(random.permutation(side)[:most]))[1]
-        for side in (data.positive, data.population)
+def _with_ids(
+    data: PUData, positions: np.ndarray, columns: tuple[Column, ...], values: np.ndarray
+) -> tuple[list[Column], np.ndarray]:
+    """Adds the ids that aren't features. The other columns may give an entity away all the same."""
+    features = {column.name for column in columns}
+    ids = {name: codes for name, codes in data.inputs.entities.items() if name not in features}
+    more = [codes[data.index[positions]] for codes in ids.values()]
+    return [*columns, *(Column(name, "category") for name in ids)], np.column_stack([values, *more])
+
+
+def _entity_warning(entity: Entity) -> str:
+    fixed = f" and their {listing(entity.companions, 3)}" if entity.companions else ""
+    return (
+        f"Rows repeat one entity: each value of {quote(entity.column)} stands on about "
+        f"{entity.rows_each:.0f} rows, which share their label{fixed}. The classifier can learn "
+        "those by heart, which flatters every figure and is no help on new ones. Train again with "
+        f"`--group {shlex.quote(entity.column)}` (group= in Python), or with the column that "
+        "names the customer, patient or site if this one doesn't."
     )
-    found = []
-    for i, column in enumerate(columns):
-        shares = _passing_shares(p[:, i], u[:, i], ordered=column.kind != "category")
-        if min(shares) <= prior + min(
-            0.02 * (1 - prior) + 2 * np.sqrt(prior / len(u)), prior / 2 + 0.002
-        ):
-            found.append(column.name)
-    return found
-
-
-def _passing_shares(p: np.ndarray, u: np.ndarray, ordered: bool) -> list[float]:
-    """The share of U that passes each rule that 99% of P passes: a few values, or a bound."""
-    p, u = (np.nan_to_num(values, nan=np.inf) for values in (p, u))
-    values, counts = np.unique(p, return_counts=True)
-    common = np.argsort(-counts)[: max(1, min(10, len(p) // 10))]
-    needed = np.searchsorted(np.cumsum(counts[common]), 0.99 * len(p)) + 1
-    shares = [np.isin(u, values[common[:needed]]).mean() if needed <= len(common) else 1.0]
-    if ordered:
-        low, high = np.sort(p)[[int(0.01 * len(p)), -1 - int(0.01 * len(p))]]
-        shares += [np.mean(u >= low), np.mean(u <= high)]
-    return [float(share) for share in shares]

@@ -6,6 +6,7 @@ marks the labeled rows and not the positives. A column that only separates the c
 rule, because the hidden positives pass it too.
 """
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ NEARLY_ALL = 0.88
 NEARLY_ALL_OF_TWO_SAMPLES = 0.98
 """Positives that were collected apart outnumber the hidden ones whenever those are rare."""
 NEARLY_ALL_OF_A_RANGE = 0.98
+MOST_BESIDE_A_RANGE = 0.6
+"""A leak's range ends at a cliff. Where a column separates the classes, the rate falls slowly."""
 FAR_BEYOND = 4
 """The odds of being labeled under a leak, as a multiple of the best odds elsewhere."""
 CHANCE = 1e-4
@@ -41,7 +44,8 @@ class Leak:
             f"{self.condition}, {labeled[self.rows].mean():.0%} of the rows are labeled, far more "
             f"than anywhere else, and those are {self.rows[labeled].mean():.0%} of all labeled "
             "rows. If it was filled in because a row was found or labeled, it hides the other "
-            "positives and flatters every figure. Leave it out and train again"
+            "positives and flatters every figure. Then train again without it: `--column "
+            f"{shlex.quote(self.column + '=ignore')}` (kinds= in Python)."
         )
 
 
@@ -72,6 +76,8 @@ def find_leaks(
         return []
     others = ~np.any([rule.rows for rule in candidates], axis=0)
     best = _best_rate(labeled[others], scores[others], labeled.mean())
+    if best > MOST_BESIDE_A_RANGE:
+        candidates = by_value
     leaks = [rule for rule in candidates if _far_beyond(labeled[rule.rows], best)]
     return sorted(leaks, key=lambda rule: -labeled[rule.rows].sum())
 
@@ -105,8 +111,8 @@ def _range_rules(
     strays = int((1 - NEARLY_ALL_OF_A_RANGE) * labeled.sum() / 4)
     low, high = np.sort(others)[np.clip([strays, len(others) - 1 - strays], 0, len(others) - 1)]
     rules = [
-        Leak(column.name, f"is below {_shown(column, low)}", cells < low),
-        Leak(column.name, f"is above {_shown(column, high)}", cells > high),
+        Leak(column.name, f"is below {_bound(column, low)}", cells < low),
+        Leak(column.name, f"is above {_bound(column, high)}", cells > high),
     ]
     enough = max(fewest, labeled.sum() / 4)
     return [rule for rule in rules if labeled[rule.rows].sum() >= enough][:1]
@@ -128,8 +134,9 @@ def _far_beyond(labeled: np.ndarray, best: float) -> bool:
 
 
 def _shown(column: Column, value: float) -> str:
-    if column.kind == "category":
-        return quote(column.vocabulary[int(value) - 1]) if value else "a rare value"
-    if column.kind == "date":
-        return str(np.datetime64(int(value), "D"))
-    return ("yes" if value else "no") if column.kind == "boolean" else f"{value:.7g}"
+    return quote(column.text(value)) if column.kind == "category" else column.text(value)
+
+
+def _bound(column: Column, value: float) -> str:
+    """A bound is one row's value, which a private folder must not hold exactly."""
+    return column.text(value) if column.kind == "date" else f"about {value:.2g}"

@@ -1,82 +1,81 @@
-"""`report.html`, and the ranking of hidden positives."""
+"""`report.html`: one self-contained page, in which users' text stays text."""
 
 import base64
-from importlib import resources
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
-import polars as pl
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from pu_keras.classifier import Classifier
-from pu_keras.data.pudata import PUData
-from pu_keras.data.scenarios import SCENARIOS
-from pu_keras.report import plots
-from pu_keras.report.findings import percent
-
-TOP_ROWS, TOP_COLUMNS = 20, 8
+from pu_keras.report import plots, wording
+from pu_keras.report.effort import Effort
+from pu_keras.report.suspects import Suspect
 
 
-def rank_hidden(data: PUData, chances: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
-    """Ranks the rows whose chance isn't NaN. Returns the table, and their positions."""
-    positions = np.flatnonzero(~np.isnan(chances))
-    positions = positions[np.argsort(-chances[positions], kind="stable")]
-    probability = chances[positions]
-    index, inputs = data.index[positions], data.inputs
-    own = {
-        "row": data.row_numbers[positions].astype(np.int64),
-        "probability": probability.astype(np.float32),
-    }
-    once, place = data.each_row_once
-    if once is not data:
-        own["also_labeled"] = once.labeled[place[positions]].astype(np.int8)
-    kept = {f"{n}_input" if n in own else n: v[index].tolist() for n, v in inputs.kept.items()}
-    return pl.DataFrame({"row": own.pop("row"), **kept, **own}), positions
+class Plot(NamedTuple):
+    title: str
+    caption: str
+    figure: Figure
 
 
-def render(
-    classifier: Classifier,
-    data: PUData,
-    top: np.ndarray,
-    curves: plots.Curves,
-    generated: Figure | None,
-) -> str:
-    """The page for a classifier with a report. `top` are the positions of its ranking."""
-    assert classifier.report is not None and isinstance(classifier.hidden, pl.DataFrame)
-    held, report = classifier.labeling.held, classifier.report
-    on_p, on_u = (classifier.calibration.probability(s) for s in (held.positive, held.unlabeled))
-    figures = {"Held-out scores": plots.distributions(on_p, on_u, classifier.threshold)}
-    if held.informative:
-        _, precision, recall = classifier.labeling.precision_recall()
-        steady = recall * len(held.positive) >= min(5, len(held.positive))
-        chosen = report["recall"]["estimate"], report["precision"]["estimate"]
-        figures["Precision and recall"] = plots.precision_recall(
-            precision[steady], recall[steady], chosen
+@dataclass(frozen=True)
+class Page:
+    """What the page says beside `report.json`. Text between backticks is set as code.
+
+    Attributes:
+        verdict: The sentences of the report's verdict. The first is the headline.
+        steps: What to do next.
+        words: The words that raise scores most.
+        unknown: The metrics that the data can't tell.
+    """
+
+    title: str
+    verdict: list[str]
+    steps: list[str]
+    effort: Effort | None
+    suspects: list[Suspect]
+    about_suspects: str
+    about_figures: str
+    assumptions: list[str]
+    details_title: str
+    details: dict[str, Any]
+    words: list[str] = field(default_factory=list)
+    unknown: tuple[str, ...] = ()
+    quality_plots: list[Plot] = field(default_factory=list)
+    detail_plots: list[Plot] = field(default_factory=list)
+
+    def render(self, report: dict[str, Any]) -> str:
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("pu_keras.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
         )
-    figures |= {title: plots.curves(lines) for title, lines in curves.items() if lines}
-    figures |= {} if generated is None else {"Generated samples": generated}
+        environment.filters |= {
+            "percent": wording.percent,
+            "rough": wording.rough,
+            "count": wording.count,
+            "with_code": _with_code,
+            "plot_url": lambda figure: _data_url(plots.png(figure)),
+            "picture_url": _picture_url,
+            "effort_plot": plots.effort,
+        }
+        return environment.get_template("report.html").render(report=report, page=self)
 
-    once, place = data.each_row_once
-    shown = np.flatnonzero(~once.labeled[place[top]])[:TOP_ROWS]
-    rows = classifier.hidden[shown].drop("also_labeled", strict=False).to_dicts()
-    views = data.spec.show(data.inputs, data.index[top[shown]])
-    images = [_data_url(plots.thumbnail(v.picture)) for v in views if v.picture is not None]
-    for row, view in zip(rows, views, strict=True):
-        row["probability"] = f"{row['probability']:.3f}"
-        for name, value in list(view.cells.items())[:TOP_COLUMNS]:
-            row.setdefault(name, value)
 
-    source = (resources.files("pu_keras.report") / "template.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["percent"] = percent
-    return environment.from_string(source).render(
-        report=report,
-        known=held.informative or classifier.labeling.prior_given,
-        scenario=SCENARIOS[data.scenario],
-        figures={title: _data_url(plots.png(figure)) for title, figure in figures.items()},
-        rows=rows,
-        images=images,
+def _with_code(text: str) -> Markup:
+    """Escapes `text`, sets what stands between backticks as code, and keeps each flag whole."""
+    html = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text)))
+    return Markup(
+        re.sub(r"(?<![\w-])--[a-z][a-z-]{1,20}", r'<span class="flag">\g<0></span>', html)
     )
+
+
+def _picture_url(pixels: np.ndarray) -> str:
+    return _data_url(plots.thumbnail(pixels))
 
 
 def _data_url(png: bytes) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from pu_keras.data.pudata import PUData
+from pu_keras.report.effort import Effort
 
 POSITIVE, UNLABELED, GENERATED = "#c2571a", "#3b6ea5", "#2a8c5b"
 Curves = dict[str, dict[str, list[float]]]
@@ -31,14 +32,36 @@ def thumbnail(pixels: np.ndarray) -> bytes:
 
 
 def distributions(positive: np.ndarray, unlabeled: np.ndarray, threshold: float) -> Figure:
+    return _histograms({"Unlabeled": unlabeled, "Labeled positives": positive}, threshold)
+
+
+def old_and_new(trained: np.ndarray, new: np.ndarray, threshold: float) -> Figure:
+    return _histograms({"In training": trained, "New rows": new}, threshold)
+
+
+def _histograms(probabilities: dict[str, np.ndarray], threshold: float) -> Figure:
     figure, axes = _figure("Probability of being positive", "Share of rows")
-    for values, name, colour in (
-        (unlabeled, "Unlabeled", UNLABELED),
-        (positive, "Labeled positives", POSITIVE),
-    ):
-        weights = np.full(len(values), 1 / len(values))
-        axes.hist(values, 25, range=(0, 1), weights=weights, label=name, color=colour, alpha=0.6)
+    for (name, values), colour in zip(probabilities.items(), (UNLABELED, POSITIVE), strict=True):
+        counts, edges = np.histogram(values, 25, range=(0, 1))
+        axes.stairs(counts / len(values), edges, fill=True, label=name, color=colour, alpha=0.6)
     axes.axvline(threshold, color="0.3", linestyle=":", label="Threshold")
+    _in_percent(axes)
+    _legend(figure)
+    return figure
+
+
+def effort(ranking: Effort) -> Figure:
+    figure, axes = _figure("Rows checked", "Positives found")
+    checked = np.unique(np.linspace(1, ranking.lines()[-1].checked, 200).astype(int))
+    found, low, high = ranking.expected(checked)
+    axes.fill_between(checked, low, high, color=POSITIVE, alpha=0.18, linewidth=0)
+    axes.plot(checked, found, color=POSITIVE, linewidth=2, label="From the top")
+    at_random = checked * ranking.chances.mean()
+    axes.plot(checked, at_random, color="0.45", linestyle="--", label="In random order")
+    axes.set(xlim=(0, None), ylim=(0, None))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True))
+        axis.set_major_formatter("{x:,.0f}")
     _legend(figure)
     return figure
 
@@ -50,6 +73,7 @@ def precision_recall(
     axes.plot(recall, precision, color=UNLABELED)
     axes.plot(*chosen, "o", color=POSITIVE, label="At the threshold")
     axes.set(xlim=(0, 1.02), ylim=(0, 1.03))
+    _in_percent(axes)
     _legend(figure)
     return figure
 
@@ -106,6 +130,11 @@ def histograms(by_epoch: dict[int, np.ndarray]) -> Figure:
     axes.imshow(shares, aspect="auto", origin="lower", extent=extent, cmap="magma")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
+
+
+def _in_percent(axes: Any) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def _legend(figure: Figure) -> None:

@@ -55,6 +55,7 @@ def reported(
         classifier,
         data,
         chances,
+        scores=outcome.scores if outcome.ranking is None else outcome.ranking,
         training=outcome.choices,
         curves=outcome.curves,
         generated=outcome.generated,

@@ -96,10 +96,10 @@ def test_a_stated_prior_explains_the_shift_that_it_causes():
 def test_the_profile_holds_no_value_of_a_single_row():
     training = rows(60, 5)
     stored = json.loads(json.dumps(Profile.of(COLUMNS, training, training[:9]).to_json()))
-    edges = stored["columns"][0]["edges"]
+    edges = stored["columns"]["amount"]["edges"]
     assert not np.isin(np.float32(edges), training[:, 0]).any()
     assert np.sort(training[:, 0])[2] < min(edges) < max(edges) < np.sort(training[:, 0])[-3]
-    assert stored["columns"][1]["edges"] == []  # about six rows have a gain
+    assert stored["columns"]["gain"]["edges"] == []  # about six rows have a gain
     assert Profile.from_json(stored) == Profile.of(COLUMNS, training, training[:9])
 
 
@@ -113,7 +113,7 @@ def test_references_follow_each_column():
 
 
 def test_the_sample_of_a_long_sorted_input_is_bounded_and_even():
-    sample = RowSample(1)
+    sample = RowSample()
     for chunk in np.arange(1_000_000).reshape(50, -1, 1):
         sample.add(chunk[sample.choose(len(chunk))])
     assert 5000 < len(sample.rows) <= 2**14

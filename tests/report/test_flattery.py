@@ -34,7 +34,7 @@ def test_a_leak_is_found_whatever_part_of_the_labeled_rows_it_covers(part):
 
 def test_a_leak_may_have_strays_or_be_a_range():
     assert leaks((LABELED | (OTHER_CHANCE < 0.005)) * 1.0) == [("extra", "is 1")]
-    assert leaks(OTHER_CHANCE + 2 * LABELED)[0][1].startswith("is above 0.99")
+    assert leaks(OTHER_CHANCE + 2 * LABELED) == [("extra", "is above about 1")]
 
 
 @pytest.mark.parametrize("share", [0.2, 0.5, 0.8])

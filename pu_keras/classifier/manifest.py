@@ -1,0 +1,112 @@
+"""`classifier.json`, which describes a model folder and vouches for its other files."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from pu_keras.errors import PUError
+from pu_keras.files import PathLike, check_free, recover
+from pu_keras.inputs.registry import spec_from_json
+from pu_keras.inputs.spec import InputSpec
+
+FORMAT_VERSION = 2
+MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"
+PROFILE, SAMPLE, NAMED_SAMPLE = "profile.json", "sample.npy", "sample.npz"
+REPORT, PAGE, HIDDEN = "report.json", "report.html", "hidden_positives.csv"
+
+MODEL_FILES = (SCORER, HELD_OUT, PROFILE, SAMPLE, NAMED_SAMPLE)
+"""These must be as they were saved."""
+READER_FILES = (REPORT, PAGE, HIDDEN)
+"""These are for people, who may change them. The classifier works all the same."""
+
+
+def write(folder: Path, content: dict[str, Any]) -> None:
+    """Writes the manifest, with the digests of the files that `folder` holds by now."""
+    for key, names in (("sha256", MODEL_FILES), ("reader_sha256", READER_FILES)):
+        content = content | {key: {n: digest(folder / n) for n in names if (folder / n).exists()}}
+    manifest = {"format_version": FORMAT_VERSION, **content, "checksum": _checksum(content)}
+    write_json(folder / MANIFEST, manifest)
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """The manifest's content, in the form of the current version."""
+    if not folder.exists():
+        recover(folder)  # a run may have been killed while it replaced the folder
+    if not (folder / MANIFEST).is_file():
+        reason = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
+        raise PUError(f"{folder} is not a model folder: {reason}.")
+    content = read_json(folder, MANIFEST)
+    version = content.pop("format_version", None)
+    if not isinstance(version, int) or version < 1:
+        raise damaged(folder, f"{MANIFEST} has no valid format_version")
+    if version > FORMAT_VERSION:
+        raise PUError(
+            f"{folder} has format version {version}, from a newer pu-keras. This one reads "
+            f"versions up to {FORMAT_VERSION}. Upgrade pu-keras."
+        )
+    if content.pop("checksum", None) != _checksum(content):
+        raise damaged(folder, f"{MANIFEST} has changed since it was saved")
+    return _from_format_1(content) if version == 1 else content
+
+
+def read_spec(folder: PathLike) -> InputSpec:
+    """What the classifier in `folder` reads."""
+    return spec_from_json(read(Path(folder))["input"])
+
+
+def check_target(path: PathLike, overwrite: bool, also: tuple[str, ...] = ()) -> None:
+    """Refuses a place that is taken. `overwrite` replaces a model folder, never a user's work."""
+    path = check_free(path, overwrite, folder=True)
+    if path.resolve() == Path.cwd().resolve():
+        raise PUError(f"The model folder must not be the current folder. Received: {path}")
+    ours = {*_own_files(path), ".DS_Store", *also}
+    others = sorted(file.name for file in path.glob("*") if file.name not in ours)
+    if others:
+        raise PUError(
+            f"{path} holds {', '.join(others[:3])}, which pu-keras didn't save there or which "
+            "changed since. Replacing the folder would lose that. Move it, or choose another path."
+        )
+
+
+def _own_files(folder: Path) -> list[str]:
+    """The names in `folder` that belong to a saved classifier. A name alone doesn't prove that."""
+    try:
+        saved = read(folder)["reader_sha256"]
+    except PUError:
+        is_damaged_model = (folder / SCORER).exists() and (folder / HELD_OUT).exists()
+        return [MANIFEST, *MODEL_FILES, *READER_FILES] if is_damaged_model else []
+    if saved is None:
+        return [MANIFEST, *MODEL_FILES, *READER_FILES]
+    same = [n for n in saved if (folder / n).is_file() and digest(folder / n) == saved[n]]
+    return [MANIFEST, *MODEL_FILES, *same]
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    facts = {name: content[name] for name in ("prior", "prior_given")} | content["held_out"]
+    unknown = dict.fromkeys(("origin", "hidden_rows", "reader_sha256"))
+    return content | {"basis": "assumption", "labeling": facts} | unknown
+
+
+def read_json(folder: Path, name: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / name).read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise damaged(folder, f"{name} is not a JSON object") from error
+
+
+def write_json(path: Path, value: dict[str, Any], indent: int | None = 2) -> None:
+    path.write_text(json.dumps(value, indent=indent, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def damaged(folder: Path, reason: str) -> PUError:
+    return PUError(f"The model folder {folder} is damaged: {reason}. Restore it, or train again.")
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

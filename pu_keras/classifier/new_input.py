@@ -1,0 +1,46 @@
+"""New input, opened for a classifier. Nothing here needs TensorFlow, so mistakes show at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pu_keras.errors import PUError, check_count
+from pu_keras.files import PathLike, check_free
+from pu_keras.inputs import raw
+from pu_keras.inputs.kind import Chunk, is_path
+from pu_keras.inputs.registry import read_new
+from pu_keras.inputs.spec import InputSpec
+
+_NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".npy", ".gz", ".zip")
+
+
+@dataclass(frozen=True)
+class NewInput:
+    """The `chunks` of an input, which can be read once, and what messages call it."""
+
+    name: str
+    chunks: Iterator[Chunk]
+
+    @classmethod
+    def open(cls, spec: InputSpec, x: Any, **options: Any) -> "NewInput":
+        """Reads the first chunk of `x`, unless it is open already."""
+        if isinstance(x, NewInput):
+            return x
+        chunks = (chunk for chunk in read_new(spec, x, **options) if raw.count(chunk.raw))
+        first = next(chunks, None)
+        if first is None:
+            raise PUError(f"{x if is_path(x) else '`x`'} must not be empty.")
+        return cls(str(x) if is_path(x) else "the input", chain([first], chunks))
+
+
+def check_scores_target(x: Any, path: PathLike, overwrite: bool, top: int | None) -> None:
+    """Refuses to write the scores of `x` to `path`, if they can't or mustn't go there."""
+    if is_path(x) and Path(x).exists() and Path(path).exists() and Path(path).samefile(x):
+        raise PUError(f"The output must not be the input, which it would destroy. Received: {path}")
+    check_free(path, overwrite)
+    if str(path) == "-" or Path(path).suffix.lower() in _NOT_CSV:
+        raise PUError(f"Scores go to a CSV file, such as scores.csv. Received: {path}")
+    if top is not None:
+        check_count("top", top)

@@ -1,0 +1,200 @@
+"""Scores new input a chunk at a time, and writes the scores or the highest of them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pu_keras import progress
+from pu_keras.classifier.checking import InputCheck
+from pu_keras.classifier.explaining import Explainer
+from pu_keras.classifier.new_input import NewInput
+from pu_keras.csv_out import csv_writer
+from pu_keras.errors import PUError
+from pu_keras.files import PathLike
+from pu_keras.inputs import raw
+from pu_keras.inputs.kind import Chunk
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.spec import Inputs, InputSpec, Shown
+
+if TYPE_CHECKING:
+    from pu_keras.classifier.classifier import Classifier
+
+SCORES = ("probability", "prediction")
+EXPLAINED_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A `chunk` with its scores. `first` is the number of its first row in the input."""
+
+    chunk: Chunk
+    probability: np.ndarray
+    prediction: np.ndarray
+    first: int
+
+    @property
+    def readable(self) -> np.ndarray:
+        """Which rows have a score."""
+        failed = self.chunk.failed
+        return np.ones(len(self.probability), bool) if failed is None else ~failed
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Some scored rows, with all that is needed to write, explain or show them."""
+
+    raw: Raw
+    numbers: np.ndarray
+    kept: dict[str, np.ndarray]
+    probability: np.ndarray
+    prediction: np.ndarray
+    shown: np.ndarray
+
+    @classmethod
+    def of(cls, spec: InputSpec, scored: Scored, which: np.ndarray, show: bool) -> "Picked":
+        chunk = scored.chunk
+        return cls(
+            raw.pick(chunk.raw, which),
+            scored.first + which,
+            {name: values[which] for name, values in chunk.kept.items()},
+            scored.probability[which],
+            scored.prediction[which],
+            np.array(shown_rows(spec, chunk, which) if show else [Shown()] * len(which), object),
+        )
+
+    def take(self, which: np.ndarray) -> "Picked":
+        return Picked(*(raw.pick(rows, which) for rows in vars(self).values()))
+
+    def best_with(self, other: "Picked", count: int) -> "Picked":
+        """The `count` highest of both, highest first. Of equal rows, the earlier comes first."""
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        both = Picked(*map(raw.join, pairs))
+        return both.take(_highest(both.probability, count))
+
+
+class Scoring:
+    """One pass over an input. The counts and `check` grow as its chunks are read."""
+
+    def __init__(self, classifier: "Classifier", source: NewInput):
+        self.classifier, self.source = classifier, source
+        self.check = InputCheck(classifier, source.name)
+        self.rows = self.readable = self.flagged = 0
+
+    def __iter__(self) -> Iterator[Scored]:
+        with progress.bar("Scoring", None) as bar:
+            for chunk in self.source.chunks:
+                scores = self.classifier._run(chunk.raw)
+                scored = Scored(chunk, scores["probability"], scores["prediction"], self.rows)
+                self.check.add(chunk, scored.probability)
+                self.rows += len(scored.probability)
+                self.readable += int(scored.readable.sum())
+                self.flagged += int(scored.prediction[scored.readable].sum())
+                yield scored
+                if chunk.failed is None:  # files have their own bar
+                    bar.update(len(scored.probability))
+
+
+def column(
+    classifier: "Classifier", name: str, x: Any, strict: bool, options: dict[str, Any]
+) -> np.ndarray:
+    """The `probability` or the `prediction` of every row."""
+    if "keep" in options:
+        raise PUError("`keep` has no effect on an array of scores. Use `write_scores`.")
+    scoring = Scoring(classifier, NewInput.open(classifier.spec, x, **options))
+    values = []
+    for scored in scoring:
+        refuse_unreadable(scored.chunk)
+        values.append(getattr(scored, name))
+    scoring.check.tell(strict)
+    return np.concatenate(values)
+
+
+def refuse_unreadable(chunk: Chunk) -> None:
+    if chunk.failed is not None and chunk.failed.any():
+        file, error = (chunk.kept[key][chunk.failed.argmax()] for key in ("file", "error"))
+        raise PUError(f"The file {file} can't be read: {error}")
+
+
+def shown_rows(spec: InputSpec, chunk: Chunk, which: np.ndarray) -> list[Shown]:
+    """Some rows of a chunk, for a person."""
+    return spec.show(chunk.inputs or Inputs(spec, raw.named(chunk.raw)), which)
+
+
+def chunk_reasons(explainer: Explainer, chunk: Chunk) -> dict[str, np.ndarray]:
+    """The reasons of every row of a chunk."""
+    rows, parts = np.arange(raw.count(chunk.raw)), []
+    for which in np.split(rows, rows[EXPLAINED_AT_ONCE::EXPLAINED_AT_ONCE]):
+        shown = shown_rows(explainer.spec, chunk, which) if chunk.inputs else None
+        parts.append(explainer.reasons(raw.pick(chunk.raw, which), shown))
+    return raw.join(parts)
+
+
+def highest(spec: InputSpec, chunks: Iterable[Scored], count: int, show: bool) -> Picked:
+    """The `count` readable rows with the highest probabilities, highest first."""
+    best: Picked | None = None
+    for scored in chunks:
+        eligible = scored.readable
+        if best is not None and len(best.probability) == count:
+            eligible = eligible & (scored.probability > best.probability[-1])
+        which = np.flatnonzero(eligible)
+        picked = Picked.of(spec, scored, which[_highest(scored.probability[which], count)], show)
+        best = picked if best is None else best.best_with(picked, count)
+    assert best is not None
+    return best
+
+
+def _highest(probability: np.ndarray, count: int) -> np.ndarray:
+    return np.argsort(-probability, kind="stable")[:count]
+
+
+def write_scores(
+    scoring: Scoring, path: PathLike, overwrite: bool, explain: bool, strict: bool, top: int | None
+) -> None:
+    """See `Classifier.write_scores`."""
+    explainer = Explainer(scoring.classifier) if explain else None
+    tables = _every_row(scoring, explainer) if top is None else _top_rows(scoring, explainer, top)
+    first = next(tables)
+    with csv_writer(path, list(first), overwrite) as write:
+        for table in chain([first], tables):
+            write(list(table.values()))
+        scoring.check.tell(strict)
+    progress.say(
+        f"Flagged {scoring.flagged:,} of {scoring.readable:,} rows, at a threshold of "
+        f"{scoring.classifier.threshold:.3g}."
+    )
+    if top is not None:
+        progress.say(
+            f"The top {len(first['row']):,} should hold about {first['probability'].sum():,.0f} "
+            "positives, if these rows are like the training data."
+        )
+
+
+def _every_row(scoring: Scoring, explainer: Explainer | None) -> Iterator[dict[str, np.ndarray]]:
+    for scored in scoring:
+        own = {name: getattr(scored, name) for name in SCORES}
+        if explainer:
+            own |= chunk_reasons(explainer, scored.chunk)
+        if not scored.readable.all():
+            own = {n: np.where(scored.readable, cells.astype(str), "") for n, cells in own.items()}
+        yield with_kept({}, scored.chunk.kept, own)
+
+
+def _top_rows(
+    scoring: Scoring, explainer: Explainer | None, count: int
+) -> Iterator[dict[str, np.ndarray]]:
+    best = highest(scoring.classifier.spec, scoring, count, show=explainer is not None)
+    own = {name: getattr(best, name) for name in SCORES}
+    if explainer:
+        own |= explainer.reasons(best.raw, list(best.shown))
+    yield with_kept({"row": best.numbers}, best.kept, own)
+
+
+def with_kept(
+    before: dict[str, Any], kept: dict[str, Any], after: dict[str, Any]
+) -> dict[str, Any]:
+    """An output's columns. A kept column that has the name of one of ours gets the end `_input`."""
+    ours = before | after
+    return before | {f"{n}_input" if n in ours else n: cells for n, cells in kept.items()} | after

@@ -1,0 +1,118 @@
+"""The ranking of the unlabeled rows, their reasons, and the columns that matter overall."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pu_keras.classifier import Classifier
+from pu_keras.classifier.explaining import Explainer
+from pu_keras.classifier.reasons import MOST_WALKS, REASONS, walk_count
+from pu_keras.classifier.scoring import with_kept
+from pu_keras.data.pudata import PUData
+from pu_keras.inputs import raw
+from pu_keras.inputs.spec import Shown
+
+SHOWN = 20
+EXPLAINED = 1000
+EXPLAINED_IF_COSTLY = 100
+EXPLAINED_DOCUMENTS = 40
+MOST_WORK = 2**31
+"""Reasons for `EXPLAINED` rows may take this many steps through the model's weights, roughly."""
+ROWS_FOR_IMPORTANCE = 64
+SHOWN_WORDS = 20
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A row on the page."""
+
+    name: str
+    chance: float
+    reasons: list[str]
+    shown: Shown
+
+
+def row_name(number: int, kept: dict[str, str]) -> str:
+    """The row's number, and the text that was kept with it, such as its id."""
+    return " · ".join([*filter(None, map(str, kept.values())), f"row {number}"])
+
+
+def rank(
+    classifier: Classifier, data: PUData, chances: np.ndarray
+) -> tuple[pl.DataFrame, list[Suspect], int]:
+    """Ranks the rows whose chance isn't NaN.
+
+    Returns the table for `hidden_positives.csv`, the suspects for the page, and how many rows of
+    the table were given reasons. Copies of labeled rows come first, and get no reasons.
+    """
+    positions = np.flatnonzero(~np.isnan(chances))
+    positions = positions[np.argsort(-chances[positions], kind="stable")]
+    once, place = data.each_row_once
+    copies = once.labeled[place[positions]]
+    top = np.flatnonzero(~copies)[: _affordable_rows(classifier, data)]
+    index = data.index[positions]
+    shown = data.spec.show(data.inputs, index[top])
+
+    explainer, rows = Explainer(classifier), data.raw(positions[top])
+    has_reasons = len(top) > 0 and explainer.has_reasons(rows)
+    reasons = explainer.reasons(rows, shown) if has_reasons else {}
+
+    numbers = data.row_numbers[positions].astype(np.int64)
+    kept = {name: cells[index] for name, cells in data.inputs.kept.items()}
+    own: dict[str, object] = {"probability": chances[positions].astype(np.float32)}
+    if once is not data:
+        own["also_labeled"] = copies.astype(np.int8)
+    for name, cells in reasons.items():
+        own[name] = pl.repeat("", len(positions), eager=True).scatter(top, cells.tolist())
+    texts = {name: cells.tolist() for name, cells in kept.items()}
+    suspects = [
+        Suspect(
+            row_name(numbers[at], {name: cells[at] for name, cells in texts.items()}),
+            float(chances[positions[at]]),
+            [reasons[name][i] for name in REASONS if reasons and reasons[name][i]],
+            shown[i],
+        )
+        for i, at in enumerate(top[:SHOWN])
+    ]
+    table = pl.DataFrame(with_kept({"row": numbers}, texts, own))
+    return table, suspects, len(top) if has_reasons else 0
+
+
+def importance(classifier: Classifier) -> tuple[dict[str, float], list[str]]:
+    """Each column's share of the absolute Shapley values, and the words that raise scores most.
+
+    The words come from training rows, so they must not reach a private folder.
+    """
+    rows = raw.pick(classifier.rows, slice(ROWS_FOR_IMPORTANCE))
+    columns, explainer = classifier.spec.features(rows)[0], Explainer(classifier)
+    units = explainer.units(rows)
+    if units is None:
+        return {}, []
+    values = explainer.values(units)
+    sizes, on_words = np.abs(values).sum(axis=0), values[:, len(columns) :]
+    shares = Counter({column.name: size for column, size in zip(columns, sizes, strict=False)})
+    if columns and on_words.size:
+        shares["(the text)"] = sizes[len(columns) :].sum()
+    words: Counter[str] = Counter()
+    for row, unit in zip(*np.nonzero(on_words), strict=True):
+        words[units.name(int(row), len(columns) + int(unit))] += on_words[row, unit]
+    ranked = shares.most_common() if sizes.any() else []
+    return (
+        {name: round(float(size / sizes.sum()), 4) for name, size in ranked},
+        [word for word, value in words.most_common(SHOWN_WORDS) if value > 0],
+    )
+
+
+def _affordable_rows(classifier: Classifier, data: PUData) -> int:
+    """How many rows get reasons. That depends on no clock, so that a run can be repeated."""
+    one = data.raw(np.arange(1))
+    units = Explainer(classifier).units(one)
+    if units is None:
+        return SHOWN
+    if units.most_walks < MOST_WALKS:
+        return EXPLAINED_DOCUMENTS
+    width = len(data.spec.features(one)[0])
+    work = width * walk_count(width) * (classifier.scorer.count_params() + 100 * width)
+    return EXPLAINED if work * EXPLAINED <= MOST_WORK else EXPLAINED_IF_COSTLY
