@@ -245,6 +245,7 @@ class Classifier:
         data: Any = None,
         version: int | None = None,
         overwrite: bool = False,
+        edge_runner: bool = False,
     ) -> export.ExportResult:
         """Writes a SavedModel or a TFLite file, and checks it in a new process.
 
@@ -254,12 +255,12 @@ class Classifier:
             data: Real input to calibrate int8 and check the export on, in place of the rows kept
                 with the classifier.
             version: The SavedModel's version. By default the next one in `path`.
+            edge_runner: Also write `edge_runner.py` beside a TFLite file, which scores files on a
+                device.
         """
-        rows = self.rows if data is None else self._some_rows(data)
-        product = export.Product(self.model, self.spec, self.prior, self.threshold, rows)
-        return export.export(
-            product, path, format=format, quantize=quantize, version=version, overwrite=overwrite
-        )
+        checked = self if data is None else replace(self, rows=self._some_rows(data))
+        options: dict[str, Any] = {"format": format, "quantize": quantize, "version": version}
+        return export.export(checked, path, overwrite=overwrite, edge_runner=edge_runner, **options)
 
     def _some_rows(self, data: Any) -> Raw:
         """A random sample of all of `data`, which may be sorted and larger than memory."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.names import is_id_name
+from pu_keras.inputs.table.names import is_entity_name
 
 FEWEST_ENTITIES = 20
 LEAST_REPEATED = 0.3
@@ -70,7 +70,7 @@ def _entity(
     same = cells[first] == cells[second]
     paired = same & np.repeat(small, sizes)[1:] & (together[first] != together[second])
     pairs = first[paired], second[paired]
-    named_as_id = is_id_name(column.name)
+    named_as_id = is_entity_name(column.name)
     near_misses = first[~same], second[~same]
     ordered = column.kind != "category" and not named_as_id
     chance = max(labeled.mean(), _agreement(labeled, *near_misses) if ordered else 0)

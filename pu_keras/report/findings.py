@@ -22,6 +22,8 @@ FEW_POSITIVES = 50
 NEARLY_ALL = 0.97
 HARDLY_ANY_HIDDEN = 0.05
 """The hidden positives, as a share of the labeled ones, below which none counts as found."""
+PERHAPS_NONE_HIDDEN = 0.15
+"""The same, if their interval reaches down to none."""
 MOST_LEAKS = 5
 MOST_ROWS, MOST_CELLS = 50_000, 2**21
 
@@ -64,7 +66,8 @@ class Findings:
         if labeling.review or labeling.prior_given or not labeling.informative:
             return False
         if self.data.each_row_once[0].single_sample:
-            return self.hidden.estimate <= HARDLY_ANY_HIDDEN * self.data.n_positive
+            most = HARDLY_ANY_HIDDEN if self.hidden.low else PERHAPS_NONE_HIDDEN
+            return self.hidden.estimate <= most * self.data.n_positive
         return self.hidden.estimate < 1
 
     @property
@@ -174,7 +177,7 @@ class Findings:
         """Warnings of a repeated entity and of leaks."""
         once, place = self.data.each_row_once
         width = len(once.spec.features(once.raw(np.arange(1)))[0])
-        if not width:
+        if not width or not self.classifier.labeling.informative:
             return []
         some = self._some_positions(once, int(np.clip(MOST_CELLS // width, 2000, MOST_ROWS)))
         columns, values = once.spec.exact_features(once.inputs, once.index[some])
@@ -187,12 +190,14 @@ class Findings:
         hidden *= (~labeled).sum() / (~once.labeled).sum()
         together = splits.units(once.contents, once.groups)[some]
         ceiling = labeled.sum() / (labeled.sum() + hidden)
-        entity = find_entity(*_with_ids(once, some, columns, values), labeled, together, ceiling)
-        leaks = find_leaks(columns, values, labeled, scores, once.single_sample)
-        if entity is None:
-            return [leak.warning(labeled) for leak in leaks[:MOST_LEAKS]]
-        leaks = [leak for leak in leaks if leak.column not in (entity.column, *entity.companions)]
-        return [_entity_warning(entity), *(leak.warning(labeled) for leak in leaks[:MOST_LEAKS])]
+        named, candidates = _with_ids(once, some, columns, values)
+        entity = find_entity(named, candidates, labeled, together, ceiling)
+        groups = None if once.groups is None else once.groups[some]
+        if entity is not None:
+            groups = np.nan_to_num(candidates[:, [c.name for c in named].index(entity.column)])
+        leaks = find_leaks(columns, values, labeled, scores, once.single_sample, groups)
+        found = [] if entity is None else [_entity_warning(entity)]
+        return found + [leak.warning(labeled) for leak in leaks[:MOST_LEAKS]]
 
     @staticmethod
     def _some_positions(data: PUData, most: int) -> np.ndarray:
@@ -211,7 +216,7 @@ def _with_ids(
 
 
 def _entity_warning(entity: Entity) -> str:
-    fixed = f" and their {listing(entity.companions, 3)}" if entity.companions else ""
+    fixed = f" and their values of {listing(entity.companions, 3)}" if entity.companions else ""
     return (
         f"Rows repeat one entity: each value of {quote(entity.column)} stands on about "
         f"{entity.rows_each:.0f} rows, which share their label{fixed}. The classifier can learn "

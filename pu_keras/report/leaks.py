@@ -44,7 +44,7 @@ class Leak:
             f"{self.condition}, {labeled[self.rows].mean():.0%} of the rows are labeled, far more "
             f"than anywhere else, and those are {self.rows[labeled].mean():.0%} of all labeled "
             "rows. If it was filled in because a row was found or labeled, it hides the other "
-            "positives and flatters every figure. Then train again without it: `--column "
+            "positives and flatters every figure. In that case, train again with `--column "
             f"{shlex.quote(self.column + '=ignore')}` (kinds= in Python)."
         )
 
@@ -55,8 +55,14 @@ def find_leaks(
     labeled: np.ndarray,
     scores: np.ndarray,
     single_sample: bool,
+    groups: np.ndarray | None = None,
 ) -> list[Leak]:
-    """The likely leaks, widest first. `scores` are out-of-fold, and tell the best other rows."""
+    """The likely leaks, widest first.
+
+    Args:
+        scores: They are out-of-fold, and tell which of the other rows are the best.
+        groups: The rows of a group may share their label, so a rule must span many groups.
+    """
     purity = NEARLY_ALL if single_sample else NEARLY_ALL_OF_TWO_SAMPLES
     fewest = max(FEWEST_ROWS, LEAST_COVERAGE * labeled.sum())
     by_value, by_range = [], []
@@ -79,6 +85,9 @@ def find_leaks(
     if best > MOST_BESIDE_A_RANGE:
         candidates = by_value
     leaks = [rule for rule in candidates if _far_beyond(labeled[rule.rows], best)]
+    if groups is not None:
+        needed = min(FEWEST_ROWS, len(np.unique(groups[labeled])) / 2)
+        leaks = [rule for rule in leaks if len(np.unique(groups[rule.rows & labeled])) >= needed]
     return sorted(leaks, key=lambda rule: -labeled[rule.rows].sum())
 
 

@@ -47,6 +47,13 @@ def test_a_pure_value_is_no_leak_where_all_positives_are_labeled():
     assert leaks((Y & (OTHER_CHANCE < 0.2)) * 1.0, labeled=Y) == []
 
 
+def test_one_large_customer_is_no_leak():
+    groups = np.where(LABELED & (OTHER_CHANCE < 0.2), -1, np.arange(ROWS))
+    column, values = [Column("big", "number")], (groups == -1)[:, None] * 1.0
+    assert find_leaks(column, values, LABELED, SIGNAL, True)
+    assert not find_leaks(column, values, LABELED, SIGNAL, True, groups)
+
+
 @pytest.mark.parametrize("prior", [0.01, 0.5])
 def test_two_gaussians_are_no_leak(prior):
     random = np.random.default_rng(1)

@@ -52,11 +52,10 @@ def test_the_ranking_has_reasons_and_keeps_its_promise(trained, claims):
 
 def test_the_expected_finds_are_the_sum_of_the_chances():
     lines = Effort(np.repeat([0.9, 0.1, 0.0], [50, 50, 900]), Estimate(50, 50, 50)).lines()
-    assert [(line.checked, line.found.estimate) for line in lines[:4]] == [
+    assert [(line.checked, line.found.estimate) for line in lines] == [
         (10, 9),
         (20, 18),
         (50, 45),
-        (100, 50),
     ]
     assert lines[2].share == pytest.approx(0.9) and lines[2].found[1:] == (40, 50)
 
