@@ -69,9 +69,10 @@ class Encoder:
 
 def keras_inputs(spec: InputSpec, name: str = "raw") -> Raw:
     """A `keras.Input` for each of the spec's arrays, in the structure that its model takes."""
+    alone = list(spec.tensors) == [INPUT]
     return spec.pack(
         {
-            key: keras.Input(shape, dtype=dtype, name=name if key == INPUT else f"{name}_{key}")
+            key: keras.Input(shape, dtype=dtype, name=name if alone else key)
             for key, (shape, dtype) in spec.tensors.items()
         }
     )
