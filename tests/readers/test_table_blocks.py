@@ -14,6 +14,7 @@ from pu_keras.inputs.table.options import TableOptions
 from pu_keras.inputs.table.prediction import iter_table
 from pu_keras.inputs.table.sources import open_table
 from pu_keras.inputs.table.training import read_training_table
+from pu_keras.inputs.table.values import numbers
 
 PLAIN = ["a", "b c", "", "Köln", "NA", "#", "x "]
 QUOTED = ['"a"', '""', '"a,b;c"', '"say ""hi"""', '"two\nlines"', '"a\r\n\nb, c"', '" a"', '""""']
@@ -78,7 +79,11 @@ def test_usual_files_take_the_quick_way(cell, end, save):
 
 @pytest.mark.parametrize("few", [0, 10**6])
 def test_few_cells_and_many_read_alike(few, decode, monkeypatch):
-    monkeypatch.setattr(cells, "_FEW", few)
+    monkeypatch.setattr(cells, "FEW_CELLS", few)
+    monkeypatch.setattr(numbers, "FEW_CELLS", few)
+    grouped = pl.DataFrame({"x": ["1.234", "-12.345", "+123.450", "0.123", "1.5", "2,5"]})
+    (rows,) = iter_table(grouped, [Column("x", "number")], TableOptions(decimal=","))
+    assert rows.rows[:, 0].tolist() == [1234, -12345, 123450, 0.123, 1.5, 2.5]
     frame = pl.DataFrame(
         {
             "x": [" 1.5", "$2,000.25", None, "n/a", "1.234", "1e3"],

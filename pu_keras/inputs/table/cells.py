@@ -29,7 +29,7 @@ BOOLEAN_WORDS = ("true", "false", "yes", "no")
 EXACT = "\ue000"
 """Ends the text of a number that was stored as one, so its point can't mark thousands."""
 
-_FEW = 256
+FEW_CELLS = 256
 """Up to this many cells, plain Python is quicker than a call to polars."""
 
 
@@ -101,7 +101,7 @@ def documents(series: pl.Series) -> np.ndarray:
 def matching(series: pl.Series, pattern: str) -> np.ndarray:
     """Returns in which cells a regular expression is found, which Python and polars read alike."""
     texts = series if series.dtype == pl.String else as_text(series)
-    if len(texts) <= _FEW:
+    if len(texts) <= FEW_CELLS:
         search = re.compile(pattern).search
         return np.array([search(text or "") is not None for text in texts.to_list()], bool)
     return texts.str.contains(pattern).fill_null(False).to_numpy()
@@ -141,7 +141,7 @@ class Cells:
     """
 
     def __init__(self, series: pl.Series, *, parse_only: bool = False):
-        if len(series) <= _FEW or (parse_only and _looks_numeric(series)):
+        if len(series) <= FEW_CELLS or (parse_only and _looks_numeric(series)):
             self.distinct, self.index = series, np.arange(len(series))
         else:
             self.distinct, self.index = _merge(series)
@@ -159,14 +159,14 @@ class Cells:
     @cached_property
     def text(self) -> pl.Series:
         """The distinct cells as trimmed text."""
-        if len(self) <= _FEW:
+        if len(self) <= FEW_CELLS:
             return pl.Series(self.strings, dtype=pl.String)
         return as_text(self.distinct).str.strip_chars(BLANKS + EXACT)
 
     @cached_property
     def strings(self) -> list[str]:
         """The same as a list."""
-        if len(self) > _FEW:
+        if len(self) > FEW_CELLS:
             return self.text.to_list()
         texts = self.distinct if self.distinct.dtype == pl.String else as_text(self.distinct)
         return [(text or "").strip(BLANKS + EXACT) for text in texts.to_list()]
@@ -175,6 +175,12 @@ class Cells:
     def normal(self) -> list[str]:
         """Each distinct cell in normal form."""
         return [normal_form(text) for text in self.strings]
+
+    @cached_property
+    def plain_numbers(self) -> np.ndarray:
+        """Each distinct cell that is a number just as programs write one, and NaN for the rest."""
+        direct = self.distinct.dtype == pl.String or self.distinct.dtype.is_numeric()
+        return (self.distinct if direct else self.text).cast(pl.Float64, strict=False).to_numpy()
 
     def part(self, chosen: np.ndarray) -> "Cells":
         """Returns the `chosen` distinct cells, as rows of their own."""
@@ -188,13 +194,18 @@ class Cells:
                 part = self.part(within)
                 found[within] = part.among(spellings)[part.index]
             return found
-        if len(self) <= _FEW:
+        if len(self) <= FEW_CELLS:
             return np.array([text.lower() in spellings for text in self.strings], bool)
         return self.text.str.to_lowercase().is_in(list(spellings)).to_numpy()
 
-    def matches(self, pattern: str) -> np.ndarray:
-        """Returns in which distinct cells, as they were written, a regular expression is found."""
-        return matching(self.distinct, pattern)
+    def matches(self, pattern: str, within: np.ndarray | None = None) -> np.ndarray:
+        """Returns which distinct cells are `within` a choice and hold a regular expression."""
+        if within is None or within.all():
+            return matching(self.distinct, pattern)
+        found = np.zeros(len(self), bool)
+        if within.any():
+            found[within] = matching(self.distinct.filter(pl.Series(within)), pattern)
+        return found
 
     def first(self, chosen: np.ndarray) -> tuple[int, str]:
         """Returns the first row whose distinct cell is `chosen`, and its text."""
@@ -204,7 +215,7 @@ class Cells:
 
 def _looks_numeric(series: pl.Series) -> bool:
     if series.dtype == pl.String:
-        return series.head(_FEW).cast(pl.Float64, strict=False).null_count() <= _FEW // 2
+        return series.head(FEW_CELLS).cast(pl.Float64, strict=False).null_count() <= FEW_CELLS // 2
     return series.dtype.is_numeric() or series.dtype in (pl.Date, pl.Datetime)
 
 

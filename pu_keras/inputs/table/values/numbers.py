@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pu_keras.inputs.table.cells import EXACT, FALSE, TRUE, Cells
+from pu_keras.inputs.table.cells import EXACT, FALSE, FEW_CELLS, TRUE, Cells
 
 DECIMALS = (".", ",")
 CURRENCIES = "$€£¥₹"
@@ -22,21 +22,33 @@ def parse_numbers(cells: Cells) -> np.ndarray:
 
     A value is NaN where the cell makes no sense that way, or is too large for float32.
     """
-    stored = cells.distinct.dtype.is_numeric()
-    plain = _plain_numbers(
-        cells.distinct if stored or cells.distinct.dtype == pl.String else cells.text
-    )
+    plain = cells.plain_numbers
     values = np.array([plain, plain])
-    if not stored:
-        spelled = np.isnan(plain)
-        if (pointed := cells.matches(r"\.")).any():
-            values[1, pointed] = np.nan
-            spelled |= cells.matches(_THOUSANDS_POINT)
-        if spelled.any():
+    if not cells.distinct.dtype.is_numeric():
+        pointed, grouped = _points(cells)
+        np.putmask(values[1], pointed, np.nan)
+        values[1, grouped] = np.rint(plain[grouped] * 1000)
+        if (spelled := np.isnan(plain)).any():
             part = cells.part(spelled)
             values[:, spelled] = _spelled_numbers(part)[:, part.index]
-    values[np.abs(values) > _LARGEST] = np.nan
+    np.putmask(values, np.abs(values) > _LARGEST, np.nan)
     return values
+
+
+def _points(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """Which distinct cells have a point, and in which it could separate thousands."""
+    if len(cells) <= FEW_CELLS or cells.distinct.dtype != pl.String:
+        pointed = cells.matches(r"\.")
+        return pointed, cells.matches(_THOUSANDS_POINT, pointed)
+    # A regular expression is slow on millions of cells, so their lengths rule out most first.
+    text, size = pl.first().fill_null("").str, np.abs(cells.plain_numbers)
+    found = cells.distinct.to_frame().select(
+        pointed=text.contains(".", literal=True),
+        length=text.len_bytes() - text.starts_with("+"),
+    )
+    length = 5 + (size >= 10).astype(np.uint8) + (size >= 100) + (cells.plain_numbers < 0)
+    fits = (found["length"].to_numpy() == length) & (size >= 1) & (size < 1000)
+    return found["pointed"].to_numpy(), cells.matches(_THOUSANDS_POINT, fits)
 
 
 def infinite_cells(cells: Cells, within: np.ndarray) -> np.ndarray:

@@ -123,7 +123,7 @@ class Spelling:
         if cells.distinct.dtype.is_numeric():
             return
         self.numbers.add(values, cells, lines)
-        if (priced := cells.matches(f"[{CURRENCIES}]")).any():
+        if (priced := cells.matches(f"[{CURRENCIES}]", np.isnan(cells.plain_numbers))).any():
             amounts = "".join(cells.part(priced & ~np.isnan(values).all(axis=0)).strings)
             self.currencies.update(sign for sign in CURRENCIES if sign in amounts)
 
