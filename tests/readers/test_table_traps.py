@@ -275,3 +275,17 @@ def test_an_accent_far_down_decides_the_encoding(save, decode, capsys, monkeypat
         path = save("c,y\n" + "a,1\n" * 1000 + f"{city},0\n", encoding=encoding)
         assert decode(read_training_table(path, label="y"))["c"][-1] == city.lower()
     assert "Windows-1252, in which it holds 'Köln'" in capsys.readouterr().err
+
+
+def test_a_bad_byte_far_down_is_found(save, monkeypatch):
+    monkeypatch.setattr("pu_keras.inputs.table.formats.lines._READ", 1000)
+    path = save(("c,y\né,1\n" + "a,0\n" * 1000).encode() + b"\xe9,0\n")
+    with pytest.raises(PUError, match=r"line 1003: the text is not valid utf_8.*--encoding"):
+        read_training_table(path, label="y")
+
+
+def test_row_names_are_left_out_with_advice_that_works(save):
+    path = save('"","x","y"\n"a",1,1\n"b",2,0\n')
+    assert "--column column_1=category" in read_training_table(path, label="y").left_out["column_1"]
+    options = TableOptions(kinds={"column_1": "category"})
+    assert len(read_training_table(path, label="y", options=options).columns) == 2

@@ -179,8 +179,9 @@ class Cells:
     @cached_property
     def plain_numbers(self) -> np.ndarray:
         """Each distinct cell that is a number just as programs write one, and NaN for the rest."""
-        direct = self.distinct.dtype == pl.String or self.distinct.dtype.is_numeric()
-        return (self.distinct if direct else self.text).cast(pl.Float64, strict=False).to_numpy()
+        if self.distinct.dtype != pl.String and not self.distinct.dtype.is_numeric():
+            return np.full(len(self), np.nan)
+        return self.distinct.cast(pl.Float64, strict=False).to_numpy()
 
     def part(self, chosen: np.ndarray) -> "Cells":
         """Returns the `chosen` distinct cells, as rows of their own."""

@@ -1,6 +1,7 @@
 """A table from JSON lines, or from a JSON array of records."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
@@ -56,7 +57,7 @@ def _records(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
             lines = enumerate(cursor.lines(), 1)
             values: Any = ((n, _parse(text, line, n)) for n, line in lines if line.strip())
         else:
-            whole = _parse(text, b"".join(text.blocks()), 1)
+            whole = _parse(text, cursor.peek(math.inf), 1)
             values = enumerate(whole if isinstance(whole, list) else [whole], 1)
         for number, value in values:
             if not isinstance(value, dict):

@@ -26,22 +26,17 @@ class TextFile:
         """Yields the text as UTF-8. The first block that is not plain ASCII shows the encoding."""
         decoder = None
         with self.file.open() as file:
-            try:
-                while block := file.read(_READ):
-                    if self.encoding is None and block.isascii() and b"\0" not in block:
-                        yield block
-                        continue
-                    if self.encoding is None:
-                        block += b"" if b"\0" in block else file.readline(MAX_LINE)
-                        self.encoding = find_encoding(block, str(self))
-                    decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-                    yield decoder.decode(block).encode()
-                if decoder:
-                    decoder.decode(b"", final=True)
-            except UnicodeError as error:
-                raise PUError(
-                    f"{self} is not valid {self.encoding}: {error}. {NAME_ENCODING}"
-                ) from None
+            while block := file.read(_READ):
+                if self.encoding is None and block.isascii() and b"\0" not in block:
+                    yield block
+                    continue
+                if self.encoding is None:
+                    block += b"" if b"\0" in block else file.readline(MAX_LINE)
+                    self.encoding = find_encoding(block, str(self))
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                yield decoder.decode(block).encode()
+            if decoder:
+                decoder.decode(b"", final=True)
 
 
 class Cursor:
@@ -52,15 +47,15 @@ class Cursor:
     """
 
     def __init__(self, text: TextFile):
-        self.source, self.line = str(text), 1
+        self._text, self.source, self.line = text, str(text), 1
         self._blocks, self._buffer, self._start = text.blocks(), b"", 0
 
     def close(self) -> None:
         """Closes the file."""
         self._blocks.close()
 
-    def peek(self, size: int) -> bytes:
-        """Returns about `size` of the next bytes or more, without moving on. The end has fewer."""
+    def peek(self, size: float) -> bytes:
+        """Returns at least `size` of the next bytes, or all that are left, without moving on."""
         self._fill(size)
         return self._buffer[self._start :]
 
@@ -88,13 +83,21 @@ class Cursor:
             self.skip(size, 1)
             yield line.removeprefix("\ufeff")
 
-    def _fill(self, size: int) -> bool:
+    def _fill(self, size: float) -> bool:
         """Reads on until `size` bytes are at hand. Returns whether any were added."""
         before = at_hand = len(self._buffer) - self._start
         added = []
-        while at_hand < size and (block := next(self._blocks, None)) is not None:
-            added.append(block)
-            at_hand += len(block)
+        try:
+            while at_hand < size and (block := next(self._blocks, None)) is not None:
+                added.append(block)
+                at_hand += len(block)
+        except UnicodeError as error:
+            good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            ahead = sum(part.count(b"\n") for part in (self._buffer[self._start :], *added, good))
+            raise PUError(
+                f"{self.source}, line {self.line + ahead}: the text is not valid "
+                f"{self._text.encoding}. {NAME_ENCODING}"
+            ) from None
         if added:
             self._buffer, self._start = b"".join([self._buffer[self._start :], *added]), 0
         return at_hand > before

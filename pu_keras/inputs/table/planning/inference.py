@@ -21,7 +21,7 @@ def infer_kind(name: str, profiles: Sequence[Profile]) -> tuple[str, str]:
     rows, present = sum(p.rows for p in profiles), sum(p.present for p in profiles)
     if not present:
         return "category", "it is empty"
-    kind = _kind_of_cells(profiles)
+    kind = kind_of_cells(profiles)
     others, numbers = _distinct(profiles)
     varies = max(p.high for p in profiles) > min(p.low for p in profiles)
     if others + numbers == 1 and present == rows and not varies:
@@ -88,7 +88,8 @@ def _distinct(profiles: Sequence[Profile]) -> tuple[int, int]:
     return len(others), len(np.unique(np.concatenate([p.sample for p in profiles])))
 
 
-def _kind_of_cells(profiles: Sequence[Profile]) -> str:
+def kind_of_cells(profiles: Sequence[Profile]) -> str:
+    """Returns the kind that every cell with a value fits."""
     valued, booleans = sum(p.valued for p in profiles), sum(p.booleans for p in profiles)
     numbers, dates = sum(p.numbers for p in profiles), sum(p.dates for p in profiles)
     if dates and dates + numbers == valued:

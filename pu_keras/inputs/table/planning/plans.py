@@ -9,6 +9,7 @@ from pu_keras.inputs.table.planning.inference import (
     FREE_TEXT,
     infer_kind,
     is_free_text,
+    kind_of_cells,
     mostly_numbers,
 )
 from pu_keras.inputs.table.planning.profile import Profile, profile_columns
@@ -77,15 +78,18 @@ def choose_features(
     for plan in plans:
         _check_roles(plan)
         if plan.is_index(tables):
-            plan.kind, plan.reason = "number", "it is the index that pandas or R wrote"
-    wanted = [
-        p for p in plans if "time" in p.roles or not (p.roles or p.reason or p.forced == "ignore")
+            plan.reason = "it is the index that pandas or R wrote"
+    candidates = [
+        p for p in plans if not p.roles and p.forced != "ignore" and -1 not in p.positions
     ]
+    wanted = candidates + [plan for plan in plans if "time" in plan.roles]
     for t, table in enumerate(tables):
         profiles = profile_columns(table, [plan.positions[t] for plan in wanted], options)
         for plan in wanted:
             plan.profiles.append(profiles[plan.positions[t]])
-    numeric = [p for p in wanted if not p.forced and not p.roles and mostly_numbers(p.profiles)]
+    numeric = [
+        p for p in candidates if not p.forced and not p.reason and mostly_numbers(p.profiles)
+    ]
     refuse_infinite(
         [(p.spelling, p.infinite) for plan in numeric for p in plan.profiles if p.infinite]
     )
@@ -126,6 +130,8 @@ def _choose_kind(plan: ColumnPlan) -> None:
         plan.kind, plan.feature = str(plan.forced), True
     elif plan.roles:
         plan.kind = "date" if any(p.dates for p in plan.profiles) else "number"
+    elif plan.reason:
+        plan.kind = kind_of_cells(plan.profiles)
     else:
         plan.kind, plan.reason = infer_kind(plan.name, plan.profiles)
         plan.feature = not plan.reason
