@@ -141,7 +141,7 @@ def streams(strategy):
 def worker(folder, die):
     """Runs `pu-keras train` in `folder`, saves each stage's weights, and may be killed."""
     from pu_keras.cli import main
-    from pu_keras.training import fitting, named, plan
+    from pu_keras.training import fitting, named, trainer
 
     fit = fitting.fit
 
@@ -156,7 +156,7 @@ def worker(folder, die):
         return history
 
     fitting.fit = watched
-    plan.NETWORKS["compact"] = lambda shape: pu.networks.mlp(shape, [32], batch_norm=True)
+    trainer.NETWORKS["compact"] = lambda shape: pu.networks.mlp(shape, [32], batch_norm=True)
     named.quick_scores = lambda sample, *_: sample.raw(np.arange(len(sample)))[:, 0]
     os.chdir(folder)
     sys.argv[1:] = ["train", "--positive", "../p.npy", "--unlabeled", "../u.npy", "--out", "model"]

@@ -14,7 +14,7 @@ import toys
 
 from pu_keras import cli
 from pu_keras.cli.train import METHOD_HELP
-from pu_keras.training.plan import pu_methods
+from pu_keras.methods.registry import pu_methods
 
 COMMAND = [sys.executable, "-m", "pu_keras"]
 MODEL = Path(__file__).parent / "fixtures" / "format-1" / "table"

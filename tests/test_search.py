@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pu_keras as pu
-from pu_keras.training.plan import pu_methods
+from pu_keras.methods.registry import pu_methods
 
 pytestmark = pytest.mark.usefixtures("short_training")
 DATA = toys.case_control()
@@ -31,7 +31,7 @@ def test_every_method_has_a_space_that_builds():
         hp = kt.HyperParameters()
         hp.values["method"] = name
         assert space.build(hp).compiled
-        assert space._plan(hp).method == name
+        assert space._choice(hp).method == name
 
 
 @pytest.mark.parametrize(

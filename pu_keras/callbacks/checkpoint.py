@@ -30,6 +30,17 @@ class Checkpoint(keras.callbacks.Callback):
         optimizers = [optimizer for optimizer, _ in self.model._optimized()]
         return [*self.model.weights, *(v for optimizer in optimizers for v in optimizer.variables)]
 
+    def _new_averages(self, stored: int) -> list[tuple[keras.Variable, keras.Variable]]:
+        """The optimizers' moving averages, each with its weight, if only those weren't stored.
+
+        The first release didn't average a generator by default.
+        """
+        pairs = []
+        for optimizer, weights in self.model._optimized():
+            averages = [v for v in optimizer.variables if v.name.endswith("_average")]
+            pairs += list(zip(averages, weights, strict=False))
+        return pairs if stored + len(pairs) == len(self._variables()) else []
+
     def _describe(self) -> dict[str, Any]:
         values = {name: getattr(self.model, name) for name in arguments_of(type(self.model))}
         plain = {k: v for k, v in values.items() if isinstance(v, int | float | str | None)}
@@ -45,6 +56,8 @@ class Checkpoint(keras.callbacks.Callback):
         changes = [
             f"{k} was {v!r} and is {now.get(k)!r}" for k, v in then.items() if now.get(k) != v
         ]
+        averages = self._new_averages(len(arrays))
+        variables = [v for v in variables if not any(v is average for average, _ in averages)]
         if changes or [a.shape for a in arrays] != [tuple(v.shape) for v in variables]:
             reason = changes[0] if changes else "its networks or optimizers have other shapes"
             raise PUError(
@@ -53,6 +66,8 @@ class Checkpoint(keras.callbacks.Callback):
         rate = float(self.model.optimizer.learning_rate.numpy())
         for variable, array in zip(variables, arrays, strict=True):
             variable.assign(array)
+        for average, weight in averages:
+            average.assign(weight)
         self._logs = facts["logs"]
         self.model._initial_epoch = facts["epoch"]
         progress.say(f"Resuming after epoch {facts['epoch']}, from {self.path}.")

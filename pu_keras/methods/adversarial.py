@@ -81,7 +81,8 @@ class Adversarial(Configured):
     ) -> None:
         """The optimizers are by default Adam with β₁ = 0.5, at 1e-3 (2e-4 for D on images).
 
-        If G's has `use_ema=True`, `fit` ends with the moving average of the generator's weights.
+        If G's has `use_ema=True`, as the default has, `fit` ends with the moving average of the
+        generator's weights.
         """
         if _averages(discriminator_optimizer):
             raise PUError("`use_ema` is for `generator_optimizer`. The discriminator's has it.")
@@ -95,7 +96,7 @@ class Adversarial(Configured):
         rate = 2e-4 if len(self.generator.outputs[0].shape) == 4 else 1e-3
         with self._scope():
             first = discriminator_optimizer or keras.optimizers.Adam(rate, beta_1=0.5)
-            second = generator_optimizer or keras.optimizers.Adam(1e-3, beta_1=0.5)
+            second = generator_optimizer or keras.optimizers.Adam(1e-3, beta_1=0.5, use_ema=True)
         self._compile(first, None, jit_compile, run_eagerly, steps_per_execution)
         del self._compile_arguments["metrics"]
         self.generator_optimizer = self._scaled(second)
@@ -182,7 +183,7 @@ class Adversarial(Configured):
         return self._next_stage(network, prior, plain=plain, warmup_epochs=warmup_epochs)
 
     def _next_stage(
-        self, network: keras.layers.Layer, prior: float | None, **options: Any
+        self, network: keras.layers.Layer, prior: float | None = None, **options: Any
     ) -> SecondStage:
         prior = getattr(self, "prior", None) if prior is None else prior
         with self._scope():

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import logit
 
-from pu_keras import replicas
+from pu_keras import progress, replicas
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.running import score
 from pu_keras.data.batches import Batch, distinct_rows
@@ -24,6 +24,7 @@ from pu_keras.inputs.registry import spec_from_json
 from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.scores import HeldOut
+from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.engine import Engine, logits
 from pu_keras.methods.stepping import Logs
 from pu_keras.networks.copying import float32_copy
@@ -75,6 +76,8 @@ class Method(Configured):
     prior: float | None = None
     _sign = 1.0
     """-1 if the network's logit falls with the chance of being positive."""
+    _calibrates = True
+    """False if the method doesn't assume random labeling, on which calibration rests."""
 
     def __init__(self, network: keras.layers.Layer, *, seed: int = 0, **kwargs: Any):
         super().__init__(seed=seed, **kwargs)
@@ -111,7 +114,8 @@ class Method(Configured):
         steps_per_execution: int = 1,
     ) -> None:
         """Keras's `compile`, without a loss and with XLA on. Metrics see 1 for P and 0 for U."""
-        for name in () if "negative" in self._streams[0] else _needing_negatives(metrics):
+        supervised = "unlabeled" not in self._streams[-1] and "negative" in self._streams[-1]
+        for name in [] if supervised else _needing_negatives(metrics):
             warnings.warn(
                 f"The metric {name!r} takes every unlabeled row for a negative, so it counts each "
                 "hidden positive that is found as an error. Use those of pu.metrics.",
@@ -167,7 +171,7 @@ class Method(Configured):
         return HeldOut(positive[:n_p], unlabeled[:n_u])
 
     def to_classifier(
-        self, valid: PUData, *, prior: float | None = None, calibrate: bool = True
+        self, valid: PUData, *, prior: float | None = None, calibrate: bool | None = None
     ) -> Classifier:
         """A float32 copy of the network with its preprocessing, calibrated on held-out data.
 
@@ -175,7 +179,8 @@ class Method(Configured):
             valid: PU data that the network hasn't trained on.
             prior: The share of positives. By default the one that the method was given, or else
                 an estimate from `valid`.
-            calibrate: If False, the probabilities are the method's own posterior.
+            calibrate: If False, the probabilities are the method's own posterior. That is the
+                default for PUSB, LBE and a GAN's `plain` second stage.
         """
         data = check_data(valid, "valid")
         data = data.encoded_by(self._encoder or data.encoder)
@@ -189,7 +194,11 @@ class Method(Configured):
         scorer = self._scorer(data.encoder)
         labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._balanced())
         classifier = Classifier.calibrated(scorer, data, labeling, type(self).__name__)
-        return classifier if calibrate else replace(classifier, calibration=self._own_calibration())
+        if warning := collapse_warning(labeling.held, self._posterior_of):
+            progress.say(f"Warning: {warning}")
+        if self._calibrates if calibrate is None else calibrate:
+            return classifier
+        return replace(classifier, calibration=self._own_calibration(labeling.held, labeling.prior))
 
     def _scorer(self, encoder: Encoder) -> keras.Model:
         """A float32 copy of the network behind `encoder`, whose score rises with the posterior."""
@@ -202,9 +211,14 @@ class Method(Configured):
         """Whether the network last trained on real positives and negatives with equal weight."""
         return False
 
-    def _own_calibration(self) -> Calibration:
+    def _posterior_of(self, scores: np.ndarray) -> np.ndarray:
+        """The method's own probability for the scores of `_scorer`."""
+        return np.asarray(self.posterior(tf.constant(self._sign * scores, "float32")), np.float64)
+
+    def _own_calibration(self, held: HeldOut, prior: float) -> Calibration:
+        """The map from a score to the method's own log-odds, which may use held-out scores."""
         knots = np.linspace(-12, 12, 193, dtype=np.float32)
-        posterior = np.asarray(self.posterior(tf.constant(self._sign * knots)), np.float64)
+        posterior = self._posterior_of(knots)
         values = logit(np.clip(posterior, 1e-30, 1 - 1e-6)) + 1e-5 * knots  # strictly rising
         return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_positive
 from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.discriminator import has_batch_norm, judge
+from pu_keras.methods.discriminator import critic_logits, has_batch_norm
 from pu_keras.methods.supervised import WITH_NEGATIVES
 
 
@@ -49,7 +49,7 @@ class DGAN(Adversarial):
         self, batch: Batch, fakes: list[tf.Tensor], training: bool
     ) -> tf.Tensor:
         rows = batch["unlabeled"], fakes[0], batch["positive"]
-        u, fake, p = judge(self.discriminator, *rows, training=training)
+        u, fake, p = critic_logits(self.discriminator, *rows, training=training)
         return self._error(u, 1) + self._error(fake, 0) + self.positive_weight * self._error(p, 0)
 
 
@@ -65,7 +65,7 @@ class PGAN(Adversarial):
         self, batch: Batch, fakes: list[tf.Tensor], training: bool
     ) -> tf.Tensor:
         rows = batch["negative" if "negative" in batch else "unlabeled"]
-        real, fake = judge(self.discriminator, rows, fakes[0], training=training)
+        real, fake = critic_logits(self.discriminator, rows, fakes[0], training=training)
         return self._error(real, 1) + self._error(fake, 0)
 
 

@@ -25,7 +25,7 @@ class PUDiscriminator(Method):
         return mean(entropy(unlabeled, 1)) + mean(entropy(positive, 0))
 
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        p, u = judge(self.network, batch["positive"], batch["unlabeled"], training=training)
+        p, u = critic_logits(self.network, batch["positive"], batch["unlabeled"], training=training)
         return self.objective(p, u), p, u
 
     def posterior(self, logit: tf.Tensor) -> tf.Tensor:
@@ -44,13 +44,15 @@ def verdict(network: keras.layers.Layer, *fakes: tf.Tensor, training: bool) -> l
     try:
         for layer in rates:
             layer.rate = 0.0
-        return judge(network, *fakes, training=True)
+        return critic_logits(network, *fakes, training=True)
     finally:
         for layer, rate in rates.items():
             layer.rate = rate
 
 
-def judge(network: keras.layers.Layer, *batches: tf.Tensor, training: bool) -> list[tf.Tensor]:
+def critic_logits(
+    network: keras.layers.Layer, *batches: tf.Tensor, training: bool
+) -> list[tf.Tensor]:
     """A discriminator's logits. Batch norm sees each minibatch alone, as in the paper.
 
     Otherwise one pass serves all, which is faster and normalizes spectra once a step.

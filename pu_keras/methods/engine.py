@@ -12,7 +12,7 @@ from pu_keras import replicas
 from pu_keras.data.batches import batches_of
 from pu_keras.errors import PUError, check_seed
 from pu_keras.inputs.encoding import Encoder
-from pu_keras.methods.stepping import Keeper, stepper
+from pu_keras.methods.stepping import EpochHooks, stepper
 from pu_keras.networks.copying import sublayers
 
 
@@ -62,6 +62,9 @@ class Engine(keras.Model):
     def _phase(self) -> int:
         """A method whose step changes between epochs returns another number when it does."""
         return 0
+
+    def _begin_epoch(self, training: tf.data.Dataset) -> None:
+        """Runs before each epoch, after any checkpoint has been restored."""
 
     def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
         """Runs after each epoch, before the user's callbacks."""
@@ -171,8 +174,8 @@ class Engine(keras.Model):
             steps = kwargs.get("validation_steps")
             kwargs["validation_data"], kwargs["validation_steps"] = self._spread(load, steps)
             validation = validation.take(steps) if steps else validation
-        keeper = Keeper(lambda: self._end_epoch(training, validation))
-        kwargs["callbacks"] = [keeper, *keras.tree.flatten(kwargs.get("callbacks") or [])]
+        hooks = EpochHooks(training, validation)
+        kwargs["callbacks"] = [hooks, *keras.tree.flatten(kwargs.get("callbacks") or [])]
         kwargs["shuffle"] = False  # the batches shuffle themselves
         self._initial_epoch = None  # an interrupted `fit` may have left a checkpoint's
         history = super().fit(x, **kwargs)
@@ -231,6 +234,11 @@ class Engine(keras.Model):
                 f"`{name}` must have rows of shape {self._row_shape}. Received: {shapes.pop()}"
             )
         self._build_optimizers()
+
+    def _build_for(self, encoder: Encoder) -> None:
+        """Builds the model for the rows that `encoder` makes."""
+        self._encoder = encoder
+        self.build((None, *encoder.shape))
 
     def build(self, input_shape: tuple[Any, ...]) -> None:
         self._row_shape = tuple(input_shape[1:])

@@ -9,7 +9,7 @@ import tensorflow as tf
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_positive, check_share
 from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.discriminator import judge, verdict
+from pu_keras.methods.discriminator import critic_logits, verdict
 from pu_keras.networks.copying import fresh_copy
 
 
@@ -58,11 +58,11 @@ class GenPU(Adversarial):
         self, batch: Batch, fakes: list[tf.Tensor], training: bool
     ) -> tf.Tensor:
         d_u, d_p, d_n = self._discriminators()
-        real, *generated = judge(d_u, batch["unlabeled"], *fakes, training=training)
+        real, *generated = critic_logits(d_u, batch["unlabeled"], *fakes, training=training)
         loss = self.lambda_u * (self._error(real, 1) + self._mixture(generated, 0))
         games = ((1 - self.prior) * self.lambda_n, d_n), (self.prior * self.lambda_p, d_p)
         for (weight, network), rows in zip(games, fakes, strict=True):
-            real, fake = judge(network, batch["positive"], rows, training=training)
+            real, fake = critic_logits(network, batch["positive"], rows, training=training)
             loss += weight * (self._error(real, 1) + self._error(fake, 0))
         return loss
 

@@ -77,7 +77,7 @@ class RankPruning(Method):
         self.positive_share.assign(np.clip(1 - unknown.mean() * (1 - hidden), 0.01, 0.99))
 
     def to_classifier(
-        self, valid: PUData, *, prior: float | None = None, calibrate: bool = True
+        self, valid: PUData, *, prior: float | None = None, calibrate: bool | None = None
     ) -> Classifier:
         if self.epoch.numpy() <= self.fold_epochs:
             raise PUError(

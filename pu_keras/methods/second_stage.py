@@ -6,17 +6,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.classifier import Classifier
 from pu_keras.data.batches import Batch
-from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError, check_choice
 from pu_keras.methods.base import entropy, mean
 from pu_keras.methods.engine import logits, rows_in
-from pu_keras.methods.tedn import TEDn
+from pu_keras.methods.tedn import PriorEstimating
 
 
 @keras.saving.register_keras_serializable("pu_keras")
-class SecondStage(TEDn):
+class SecondStage(PriorEstimating):
     """P against a frozen generator's samples, and then against real rows. See `DGAN.second_stage`.
 
     A network that has only seen generated negatives ranks well, but calls many real ones positive.
@@ -39,6 +37,7 @@ class SecondStage(TEDn):
         if plain and self.warmup_epochs != 2:
             raise PUError("`warmup_epochs` has no effect on a `plain` second stage.")
         self.generators, self.plain = list(generators), plain
+        self._calibrates = not plain
         for generator in self.generators:
             generator.trainable = False
         self.negative_below = self._state("negative_below", 0.0)
@@ -80,13 +79,6 @@ class SecondStage(TEDn):
             self.discarded.assign(share := self._hidden_share(held))
             self.negative_below.assign(np.quantile(held.unlabeled, 1 - share))
             self.positive_above.assign(np.quantile(held.unlabeled, 1 - 0.9 * share))
-
-    def to_classifier(
-        self, valid: PUData, *, prior: float | None = None, calibrate: bool | None = None
-    ) -> Classifier:
-        """As for any method, but a `plain` stage is by default not calibrated."""
-        calibrate = not self.plain if calibrate is None else calibrate
-        return super().to_classifier(valid, prior=prior, calibrate=calibrate)
 
 
 def sample(generator: keras.Model, count: Any, seed: Any, training: bool) -> tf.Tensor:

@@ -55,20 +55,21 @@ def stepper(
     return execute
 
 
-class Keeper(keras.callbacks.Callback):
+class EpochHooks(keras.callbacks.Callback):
     """Counts epochs, stops on NaN before any checkpoint is written, and follows the phases."""
 
-    def __init__(self, end_epoch: Callable[[], None]):
+    def __init__(self, training: tf.data.Dataset, validation: tf.data.Dataset | None):
         super().__init__()
-        self._end_epoch = end_epoch
+        self._training, self._validation = training, validation
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.model._begin_epoch(self._training)
         self.model._follow_phase()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         _check_finite(logs.get("loss", 0.0), self.model)
         self.model.epoch.assign_add(1)
-        self._end_epoch()
+        self.model._end_epoch(self._training, self._validation)
         self.model._agree()
 
 

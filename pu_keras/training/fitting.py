@@ -1,6 +1,6 @@
 """`fit` as `train` runs it: with a progress bar, checkpoints, and the best epoch kept."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,14 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy.special import entr
 
 from pu_keras import archive, progress, replicas
 from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
 from pu_keras.labeling.likelihood import fit_labels
+from pu_keras.methods.collapse import ADVICE
 from pu_keras.methods.engine import Engine
 from pu_keras.networks.copying import dtype_policy
 
@@ -24,7 +26,7 @@ PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 def training_policy(precision: str | None) -> Iterator[str]:
     """Sets Keras's dtype policy inside the block: by default mixed_float16 where there is a GPU."""
     if precision is None:
-        precision = "mixed_float16" if tf.config.list_physical_devices("GPU") else "float32"
+        precision = "mixed_float16" if tf.config.get_visible_devices("GPU") else "float32"
     check_choice("precision", precision, PRECISIONS)
     with dtype_policy(precision):
         yield precision
@@ -73,24 +75,28 @@ class _Bar(keras.callbacks.Callback):
         self._bar.update()
 
 
-class KeepBest(keras.callbacks.Callback):
+class KeepLikeliest(keras.callbacks.Callback):
     """Goes back to the epoch with the best held-out likelihood, if the last is clearly worse.
 
-    The likelihood is that of `blend`, which needs no prior. It starts anew with each phase.
+    It is the likelihood of the labels, which needs no prior. It starts anew with each phase.
+    `warn` gets a sentence if the last epoch has lost most of what the best one had learned.
     """
 
     MARGIN = 2.0  # in log-likelihood
 
-    def __init__(self, validation: Batches, path: Path | None):
+    def __init__(self, validation: Batches, path: Path | None, warn: Callable[[str], None]):
         super().__init__()
-        self._validation, self._path = validation, path
+        self._validation, self._path, self._warn = validation, path, warn
         self._weights: list[np.ndarray] = []
         self._best: dict[str, Any] = {"phase": None}
 
-    def _loss(self) -> float:
+    def _losses(self) -> tuple[float, float]:
+        """The negative log-likelihood under the model, and that of a model that knows nothing."""
         held = self.model._logits_of(self._held)
         scores = self.model._sign * np.concatenate([held.positive, held.unlabeled])
-        return fit_labels(scores, np.arange(len(scores)) < len(held.positive)).loss * len(scores)
+        labeled = np.arange(len(scores)) < len(held.positive)
+        ignorant = entr(labeled.mean()) + entr(1 - labeled.mean())
+        return fit_labels(scores, labeled).loss * len(scores), ignorant * len(scores)
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._held = self._validation.first_epoch()
@@ -98,7 +104,7 @@ class KeepBest(keras.callbacks.Callback):
             self._weights, self._best = stored[0], stored[1]["best"]
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        loss, phase = self._loss(), self.model._traced_phase
+        loss, phase = self._losses()[0], self.model._traced_phase
         if phase != self._best["phase"] or loss < self._best["loss"]:
             self._weights = self.model.get_weights()
             self._best = {"phase": phase, "loss": loss, "epoch": epoch + 1}
@@ -106,9 +112,25 @@ class KeepBest(keras.callbacks.Callback):
                 archive.write(self._path, self._weights, best=self._best)
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self._weights and self._best["loss"] < self._loss() - self.MARGIN:
-            self.model.set_weights(self._weights)
-            progress.say(
-                f"Epoch {self._best['epoch']} did best on held-out data, and is kept. If that is "
-                "early, training may have collapsed: try a lower learning rate, or another seed."
+        last, ignorant = self._losses()
+        if not self._weights or last - self._best["loss"] <= self.MARGIN:
+            return
+        self.model.set_weights(self._weights)
+        epoch, best = self._best["epoch"], self._best["loss"]
+        progress.say(f"Epoch {epoch} did best on held-out data, and is kept.")
+        if last - best > max(5 * self.MARGIN, 0.75 * (ignorant - best)):
+            self._warn(
+                f"Training collapsed or overfitted after epoch {epoch}, whose weights are kept. "
+                + ADVICE
             )
+
+
+class KeepLowestLoss(keras.callbacks.EarlyStopping):
+    """Starts anew with each phase of a method, since their losses can't be compared."""
+
+    _phase = 0
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.model._traced_phase != self._phase:
+            self._phase, self.best, self.best_weights = self.model._traced_phase, None, None
+        super().on_epoch_end(epoch, logs)

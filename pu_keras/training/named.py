@@ -1,6 +1,6 @@
-"""Trains one named method."""
+"""From a chosen method and all the data to an `Outcome`: the split, the prior and the checks."""
 
-from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,106 @@ from pu_keras.errors import PUError
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.base import Method, arguments_of
+from pu_keras.methods.collapse import collapse_warning
+from pu_keras.methods.second_stage import SecondStage
 from pu_keras.report import plots
 from pu_keras.report.findings import percent
-from pu_keras.training import fitting
+from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import quick_scores
 from pu_keras.training.outcome import Outcome
-from pu_keras.training.plan import Plan
+from pu_keras.training.trainer import Trainer
+
+
+def train_method(
+    data: PUData,
+    choice: MethodChoice,
+    prior: float | None,
+    folder: Path | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+    ranking: np.ndarray | None = None,
+) -> Outcome:
+    """Trains one method on most of `data`, and scores the rest.
+
+    Args:
+        folder: Where checkpoints are kept, and found again.
+        ranking: The `quick_scores` of the data, if the caller has them already.
+    """
+    train, valid = rehearsed_split(data, choice)
+    unused = unused_negatives(data, choice)
+    for warning in unused:
+        progress.say(f"Warning: {warning}")
+    if ranking is None:
+        found = replicas.from_chief(
+            strategy, lambda: ([quick_scores(data, choice.seed, folder)], {})
+        )
+        assert found is not None
+        ranking = found[0][0]
+    estimate = working_prior(data, ranking) if prior is None and choice.uses_prior else None
+    plan = choice.plan(train, prior, estimate)
+    trainer = Trainer(plan, train, valid, strategy=strategy)
+    choices: dict[str, Any] = {
+        "seed": plan.seed,
+        "batch_size": plan.schedule.batch_size,
+        "steps_per_epoch": len(trainer.batches),
+        "learning_rate": plan.schedule.learning_rate,
+    }
+    if plan.schedule.weight_decay:
+        choices["weight_decay"] = plan.schedule.weight_decay
+    if strategy is not None:
+        choices["replicas"] = strategy.num_replicas_in_sync
+
+    gan, generated = None, None
+    if plan.entry.two_stage:
+        weight = plan.arguments.get("positive_weight", 1)
+        if weight != 1 and "positive_weight" not in choice.options:
+            progress.say(f"The prior is above 50%, so D-GAN's positive_weight is {weight}.")
+        gan = trainer.fit_gan(folder and folder / "gan.npz")
+        generated = plots.samples(gan.generate(512), plots.real_rows(train))
+        choices |= {"gan_epochs": plan.gan.epochs, **_settings(gan)}
+    model = trainer.fit(gan, folder)
+    choices |= _settings(model)
+    choices |= {"epochs": plan.schedule.epochs, "epoch_kept": int(model.epoch.numpy())}
+    outcome = outcome_of(model, data, valid, ranking, choices)
+    warnings = (*unused, *(outcome.warnings or trainer.warnings))
+    return replace(outcome, curves=trainer.curves, generated=generated, warnings=warnings)
+
+
+def rehearsed_split(data: PUData, choice: MethodChoice) -> tuple[PUData, PUData]:
+    """The encoded training and held-out rows, after a check that the choice can train on them."""
+    train, valid = held_out_split(data, choice.seed)
+    train = prepared(train, own_network=callable(choice.network))
+    plan = choice.plan(train, None, estimate=0.5)
+    Trainer(plan, train, None).rehearse()
+    epochs, phases = plan.schedule.epochs, {"warmup_epochs": choice.options.get("warmup_epochs", 0)}
+    phases["fold_epochs"] = plan.arguments.get("fold_epochs", 0)
+    for name, length in phases.items():
+        if epochs <= length:
+            raise PUError(f"`epochs` must exceed `{name}`={length}. Received: {epochs}")
+    return train, valid.encoded_by(train.encoder)
 
 
 def held_out_split(data: PUData, seed: int) -> tuple[PUData, PUData]:
     """Holds out about 400 labeled rows, within a tenth and a quarter of the data."""
     fraction = float(np.clip(400 / len(data.positive), 0.1, 0.25))
     return data.encoded_by(None).with_chance_repeats_apart().split(fraction, seed=seed)
+
+
+def prepared(train: PUData, own_network: bool = False) -> PUData:
+    """The rows with standardized features. A user's own network gets named inputs as they are."""
+    train = train.encoded_by(None)
+    if own_network and isinstance(train.encoder.shape, dict):
+        return train.encoded_by(train.encoder)
+    return train.encoded_by(train.fit_encoder(standardized=True))
+
+
+def unused_negatives(data: PUData, choice: MethodChoice) -> tuple[str, ...]:
+    """A warning, if the data has known negatives and the method no use for them."""
+    if not data.n_negative or choice.entry.needs_negatives:
+        return ()
+    return (
+        f"{choice.name} can't use the {data.n_negative:,} known negatives, so it trains as if they "
+        "weren't known. The automatic method and pnu use them.",
+    )
 
 
 def working_prior(data: PUData, scores: np.ndarray) -> float:
@@ -39,92 +127,28 @@ def working_prior(data: PUData, scores: np.ndarray) -> float:
     return prior
 
 
-def outcome_of(model: Method, data: PUData, valid: PUData, **facts: Any) -> Outcome:
+def outcome_of(
+    model: Method, data: PUData, valid: PUData, ranking: np.ndarray, choices: dict[str, Any]
+) -> Outcome:
     """The model's scorer, with its scores for the rows of `data` that `valid` holds out."""
     scorer, scores = model._scorer(valid.encoder), np.full(len(data), np.nan)
     scores[data.positions_of(valid)] = score(scorer, valid.chunks())
-    return Outcome(scorer, valid.spec, scores, balanced=model._balanced(), **facts)
-
-
-def run(
-    data: PUData,
-    plan: Plan,
-    prior: float | None,
-    folder: Path | None,
-    strategy: tf.distribute.Strategy | None,
-) -> Outcome:
-    scope = nullcontext if strategy is None else strategy.scope
-
-    def path(name: str) -> Path | None:
-        return folder and folder / f"{name}.npz"
-
-    train, valid = held_out_split(data, plan.seed)
-    train = plan.prepare(train)
-    valid, shape = valid.encoded_by(train.encoder), train.encoder.shape
-    _check(plan, shape)
-
-    found = replicas.from_chief(strategy, lambda: ([quick_scores(data, plan.seed, folder)], {}))
-    assert found is not None
-    scores = found[0][0]
-    used = prior
-    if prior is None and (
-        plan.entry.needs_prior or "positive_weight" in arguments_of(plan.entry.cls)
-    ):
-        used = working_prior(data, scores)
-
-    keras.utils.set_random_seed(plan.seed)
-    batches, held = plan.batches(train), plan.batches(valid, held_out=True)
-    choices: dict[str, object] = {
-        "seed": plan.seed,
-        "batch_size": plan.batch_size,
-        "steps_per_epoch": len(batches),
-    }
-    choices |= {} if strategy is None else {"replicas": strategy.num_replicas_in_sync}
-    curves, gan, generated = {}, None, None
-    if plan.entry.two_stage:
-        with scope():
-            gan = plan.first_stage(shape, used)
-        if getattr(gan, "positive_weight", 1) != 1 and "positive_weight" not in plan.options:
-            progress.say(
-                f"The prior is above 50%, so D-GAN's positive_weight is {gan.positive_weight}."
-            )
-        gan.compile()
-        curves["First stage"] = fitting.fit(
-            gan, batches, plan.gan_epochs, "First stage", path("gan")
-        )
-        generated = plots.samples(gan.generate(512), plots.real_rows(train))
-        choices |= {"gan_epochs": plan.gan_epochs, **_settings(gan)}
-
-    keras.utils.set_random_seed(plan.seed)
-    with scope():
-        model = plan.last_stage(shape, used if plan.entry.needs_prior else prior, gan)
-        rate = fitting.cosine(plan.learning_rate, plan.epochs * len(batches))
-        model.compile(keras.optimizers.Adam(rate))
-    best = () if plan.options.get("plain") else (fitting.KeepBest(held, path("best")),)
-    curves["Training"] = fitting.fit(
-        model, batches, plan.epochs, "Training", path("model"), held, best
+    held = HeldOut.of(scores, data)
+    quick = HeldOut.of(np.where(np.isnan(scores), np.nan, ranking), data)
+    warning = collapse_warning(held, model._posterior_of, quick)
+    outcome = Outcome(
+        scorer,
+        valid.spec,
+        scores,
+        choices,
+        ranking=ranking,
+        balanced=model._balanced(),
+        warnings=() if warning is None else (warning,),
     )
-    choices |= {**_settings(model), "epochs": plan.epochs, "epoch_kept": int(model.epoch.numpy())}
-    return outcome_of(
-        model, data, valid, choices=choices, curves=curves, ranking=scores, generated=generated
-    )
-
-
-def _check(plan: Plan, shape: tuple[int, ...]) -> None:
-    """Builds the models once, so that a bad option is refused before any training."""
-    gan = plan.first_stage(shape, 0.5) if plan.entry.two_stage else None
-    if gan is not None:
-        gan.build((None, *shape))
-    model = plan.last_stage(shape, 0.5, gan)
-    model.build((None, *shape))
-    if plan.epochs <= getattr(model, "fold_epochs", 0):
-        raise PUError(
-            f"`epochs` must exceed `fold_epochs`={model.fold_epochs}. Received: {plan.epochs}"
-        )
-    if plan.epochs <= plan.options.get("warmup_epochs", 0):
-        raise PUError(
-            f"`epochs` must exceed `warmup_epochs`={model.warmup_epochs}. Received: {plan.epochs}"
-        )
+    if model._calibrates or isinstance(model, SecondStage):  # `train` calibrates a plain one too
+        return outcome
+    own = model._own_calibration(held, model.prior or point_prior(held))
+    return replace(outcome, calibration=own, prior=model.prior)
 
 
 def _settings(model: keras.Model) -> dict[str, object]:

@@ -16,11 +16,11 @@ from pu_keras.files import PathLike
 from pu_keras.learners.registry import LEARNERS
 from pu_keras.limits import Limits
 from pu_keras.training import fitting, named
+from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import CrossFitting
 from pu_keras.training.finishing import announce, finish
 from pu_keras.training.outcome import Outcome
-from pu_keras.training.plan import Plan
-from pu_keras.training.workspace import workspace
+from pu_keras.training.workspace import begun_by_first_release, workspace
 
 
 @dataclass(frozen=True)
@@ -75,16 +75,18 @@ def automatic(run: Run, limits: Limits) -> Classifier:
 
 def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier:
     """Trains one method, on all the workers that `TF_CONFIG` names."""
-    plan = Plan(method, seed=run.seed, **arguments)
-    network = arguments.get("network")
-    settings = asdict(plan) | {"network": getattr(network, "__name__", network)}
-    with replicas.cluster() as strategy, run.begin(settings, strategy) as (folder, precision):
-        outcome = _noted(
-            named.run(run.data, plan, run.prior, folder, strategy), precision=precision
-        )
-        classifier = finish(outcome, run.data, plan.method, run.prior)
-        if replicas.is_chief(strategy):
-            run.save(classifier)
+    choice = MethodChoice(method, seed=run.seed, **arguments)
+    with replicas.cluster() as strategy:
+        released = replace(choice, own_defaults=False)
+        settings = released.described() | {"prior": run.prior, "seed": run.seed}
+        if begun_by_first_release(run.out, run.data, settings, strategy):
+            choice = released
+        with run.begin(choice.described(), strategy) as (folder, precision):
+            outcome = named.train_method(run.data, choice, run.prior, folder, strategy)
+            outcome = _noted(outcome, precision=precision)
+            classifier = finish(outcome, run.data, choice.name, run.prior)
+            if replicas.is_chief(strategy):
+                run.save(classifier)
     return classifier
 
 

@@ -33,8 +33,8 @@ def workspace(
     A folder left by a run with the same data and settings is kept, so the run goes on from it. Of
     several workers, which must agree on the run, only the chief touches the folder.
     """
-    run = json.loads(json.dumps({"data": _digest(data), **settings}, default=str))
-    folder = None if out is None else Path(f"{Path(out).absolute()}.partial")
+    run = _described(data, settings)
+    folder = None if out is None else _folder(out)
 
     def begin() -> replicas.Stored:
         if out is not None and folder is not None:
@@ -55,6 +55,34 @@ def workspace(
             shutil.rmtree(folder)
         raise
     shutil.rmtree(folder)
+
+
+def begun_by_first_release(
+    out: PathLike | None,
+    data: PUData,
+    settings: dict[str, Any],
+    strategy: tf.distribute.Strategy | None,
+) -> bool:
+    """Whether `out` has this run unfinished, from before methods had defaults of their own."""
+
+    def look() -> replicas.Stored:
+        earlier: dict[str, Any] = {}
+        if out is not None and (_folder(out) / RUN).exists():
+            with suppress(PUError):  # `workspace` reports a damaged file
+                earlier = archive.read(_folder(out) / RUN)[1]["run"]
+        old = bool(earlier) and "defaults" not in earlier
+        return [], {"found": old and earlier == earlier | _described(data, settings)}
+
+    found = replicas.from_chief(strategy, look)
+    return bool(found and found[1]["found"])
+
+
+def _described(data: PUData, settings: dict[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(json.dumps({"data": _digest(data), **settings}, default=str)))
+
+
+def _folder(out: PathLike) -> Path:
+    return Path(f"{Path(out).absolute()}.partial")
 
 
 def _open(folder: Path, run: dict[str, Any], overwrite: bool) -> None:

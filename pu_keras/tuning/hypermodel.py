@@ -7,15 +7,18 @@ from typing import Any
 import keras
 import keras_tuner as kt
 
-from pu_keras import networks
+from pu_keras import networks, progress
 from pu_keras.classifier import Classifier
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
+from pu_keras.errors import PUError, check_count, check_share
 from pu_keras.labeling.keras_metrics import PUAUC
 from pu_keras.methods.base import Method
-from pu_keras.methods.registry import METHODS
+from pu_keras.methods.registry import Range
+from pu_keras.networks.copying import dtype_policy
+from pu_keras.training.choice import MethodChoice, method_choices
+from pu_keras.training.named import prepared
 from pu_keras.training.one_call import estimate_prior
-from pu_keras.training.plan import Plan, Shape, pu_methods
+from pu_keras.training.trainer import Shape, Trainer
 
 OBJECTIVE = kt.Objective("val_pu_auc", "max")
 """The held-out AUC of P against U. It needs no prior, so it compares any two methods."""
@@ -31,89 +34,100 @@ class PUHyperModel(kt.HyperModel):
 
     Args:
         train, valid: The data to train on, and the data that the objective is measured on.
-        method: A method's name, or several to choose from.
+        method: A method's name or a subclass of `Method`, or several to choose from.
         network: A function `(hp, input_shape)` that returns your network, with one logit.
         prior: For the methods that need one. By default it is estimated once, from `train`.
+
+    Trials train under the dtype policy that is in force when the hypermodel is made.
+
+    >>> x = [[value / 100] for value in range(100)]
+    >>> data = PUData.from_labels(x, [0] * 70 + [1] * 30)
+    >>> PUHyperModel(*data.split(0.3), "vpu").build(kt.HyperParameters()).compiled
+    True
     """
 
     def __init__(
         self,
         train: PUData,
         valid: PUData,
-        method: str | Sequence[str] = "vpu",
+        method: str | type | Sequence[str | type] = "vpu",
         *,
         network: Network | None = None,
         prior: float | None = None,
         seed: int = 0,
     ):
         super().__init__()
-        self._methods = method_names(method)
-        self._network, self._seed = network or _default_network, check_seed(seed)
-        self._train = Plan.prepare(check_data(train, "train"))
+        self._choices = method_choices(method, seed=seed)
+        self._network = network or _default_network
+        self._policy = keras.config.dtype_policy().name  # a tuner resets it before each trial
+        self._train = prepared(check_data(train, "train"), own_network=network is not None)
         self._valid = check_data(valid, "valid").encoded_by(self._train.encoder)
-        self._given = self._prior = None if prior is None else check_share("prior", prior)
-        if prior is None and any(METHODS[name].needs_prior for name in self._methods):
-            self._prior = min(estimate_prior(train, seed=seed).estimate, 0.95)
+        self._prior = None if prior is None else check_share("prior", prior)
+        self._estimate: float | None = None
+        self._epochs: int | None = None
+        for choice in self._choices.values():
+            if choice.entry.needs_negatives:
+                self._train.known_negatives()
 
-    def _plan(self, hp: kt.HyperParameters) -> Plan:
-        method = self._methods[0]
-        if len(self._methods) > 1:
-            method = hp.Choice("method", self._methods)
+    def _choice(self, hp: kt.HyperParameters) -> MethodChoice:
+        """A trial's method and settings. Each hyperparameter's default is that of `train`."""
+        names = list(self._choices)
+        method = hp.Choice("method", names) if len(names) > 1 else names[0]
         options: dict[str, Any] = {}
-        for name in self._methods:
-            space = dict(METHODS[name].space)
-            if METHODS[name].two_stage:
-                space["gan_epochs"] = [5, 2, 10] if name.startswith("pgan") else [20, 10, 40]
-            parent = {"parent_name": "method", "parent_values": [name]} if self._methods[1:] else {}
-            for key, values in space.items():
-                if isinstance(values, list):
-                    value = hp.Choice(f"{name}/{key}", values, **parent)
-                else:
-                    middle = (values[0] * values[1]) ** 0.5
-                    value = hp.Float(
-                        f"{name}/{key}", *values, sampling="log", default=middle, **parent
-                    )
-                options |= {key: value} if name == method else {}
-        return Plan(
-            method,
-            lambda shape: self._network(hp, shape),
-            batch_size=hp.Choice("batch_size", [64, 128, 256]),
-            learning_rate=hp.Float("learning_rate", 1e-4, 1e-2, sampling="log", default=1e-3),
+        for name, each in self._choices.items():
+            parent = {"parent_name": "method", "parent_values": [name]} if len(names) > 1 else {}
+            defaults = each.entry.defaults.get("options", {})
+            for key, values in _space(each).items():
+                value = _declare(hp, f"{name}/{key}", values, defaults.get(key), **parent)
+                if name == method:
+                    options[key] = value
+        first = self._choices[names[0]]
+        size, rate = first.value("batch_size"), first.value("learning_rate")
+        return replace(
+            self._choices[method],
+            network=lambda shape: self._network(hp, shape),
+            epochs=self._epochs,
+            batch_size=_declare(hp, "batch_size", sorted({64, 128, 256, size}), size),
+            learning_rate=_declare(hp, "learning_rate", (min(1e-4, rate), max(1e-2, rate)), rate),
             options=options,
-            seed=self._seed,
         )
+
+    def _trainer(self, hp: kt.HyperParameters) -> Trainer:
+        choice = self._choice(hp)
+        if self._prior is None and self._estimate is None and choice.entry.needs_prior:
+            self._estimate = min(estimate_prior(self._train, seed=choice.seed).estimate, 0.95)
+        plan = choice.plan(self._train, self._prior, self._estimate)
+        return Trainer(plan, self._train, self._valid)
 
     def build(self, hp: kt.HyperParameters) -> Method:
         """The compiled model. For a GAN it is the second stage, which holds the generator."""
-        plan, shape = self._plan(hp), self._train.encoder.shape
-        keras.utils.set_random_seed(self._seed)
-        prior = self._prior if plan.entry.needs_prior else self._given
-        model = plan.last_stage(
-            shape, prior, plan.first_stage(shape, prior) if plan.entry.two_stage else None
-        )
-        model.build((None, *shape))
-        model.compile(keras.optimizers.Adam(plan.learning_rate), metrics=[PUAUC()])
-        model._encoder = self._train.encoder
+        trainer = self._trainer(hp)
+        with dtype_policy(self._policy):
+            model = trainer.new_model(trainer.new_gan() if trainer.plan.entry.two_stage else None)
+            trainer.compile(model, trainer.plan.schedule.epochs, [PUAUC()])
         return model
 
     def fit(self, hp: kt.HyperParameters, model: Method, *args: Any, **kwargs: Any) -> Any:
-        """Runs what precedes the network's own training, and then the tuner's `epochs` (20)."""
+        """Runs what precedes the network's own training, and then the tuner's `epochs`."""
         if args or {"x", "validation_data"} & set(kwargs):
             raise kt.errors.FatalValueError("PUHyperModel has its data. Call `search` without any.")
-        plan = self._plan(hp)
-        batches = plan.batches(self._train).dataset()
-        if not model.step.numpy():  # Hyperband's later rounds start from saved weights
-            if plan.entry.two_stage:
-                gan = plan.first_stage(self._train.encoder.shape, self._prior)
-                gan.compile()
-                gan.fit(batches, epochs=plan.gan_epochs, verbose=0)
+        trainer = self._trainer(hp)
+        epochs = check_count("epochs", kwargs.setdefault("epochs", trainer.plan.schedule.epochs))
+        fresh = not model.step.numpy()  # Hyperband's later rounds start from saved weights
+        ranking_epochs = getattr(model, "fold_epochs", 0) if fresh else 0
+        batches, held = trainer.batches.dataset(), trainer.held_out
+        assert held is not None
+        with dtype_policy(self._policy):
+            if fresh and trainer.plan.entry.two_stage:
+                with progress.verbosity(False):
+                    gan = trainer.fit_gan()
                 for frozen, trained in zip(model.generators, gan._generators(), strict=True):
                     frozen.set_weights(trained.get_weights())
-            elif hasattr(model, "fold_epochs"):
-                model.fit(batches, epochs=model.fold_epochs, verbose=0)
-        held = plan.batches(self._valid, held_out=True).dataset()
-        check_count("epochs", kwargs.setdefault("epochs", plan.epochs))
-        return model.fit(batches, validation_data=held, **kwargs)
+            to_come = ranking_epochs + epochs - kwargs.get("initial_epoch", 0)
+            trainer.compile(model, to_come, [PUAUC()])
+            if ranking_epochs:
+                model.fit(batches, epochs=ranking_epochs, verbose=0)
+            return model.fit(batches, validation_data=held.dataset(), **kwargs)
 
     def best_classifier(self, tuner: kt.Tuner, data: PUData | None = None) -> Classifier:
         """The best trial's best epoch, calibrated on held-out `data`.
@@ -124,19 +138,27 @@ class PUHyperModel(kt.HyperModel):
         if not trials or trials[0].status != "COMPLETED":
             raise PUError("The tuner has no finished trial. Call its `search` first.")
         held = self._valid if data is None else check_data(data).encoded_by(self._train.encoder)
-        method = self._plan(trials[0].hyperparameters).method
+        method = self._choice(trials[0].hyperparameters).name
         model = tuner.load_model(trials[0])
-        model.prior = (
-            None  # one that was estimated for training is estimated anew, with an interval
-        )
-        return replace(model.to_classifier(held, prior=self._given), method=method)
+        if model._calibrates:  # a prior that was estimated for training is estimated anew
+            model.prior = None
+        return replace(model.to_classifier(held, prior=self._prior), method=method)
 
 
-def method_names(method: str | Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys([method] if isinstance(method, str) else method))
-    for name in names or [""]:
-        check_choice("method", name, pu_methods())
-    return names
+def _space(choice: MethodChoice) -> dict[str, Range]:
+    if not choice.entry.two_stage:
+        return choice.entry.space
+    gan_epochs = [5, 2, 10] if choice.name.lower().startswith("pgan") else [20, 10, 40]
+    return {**choice.entry.space, "gan_epochs": gan_epochs}
+
+
+def _declare(hp: kt.HyperParameters, name: str, values: Range, default: Any, **parent: Any) -> Any:
+    """A choice from a list, or a number from a range on a log scale."""
+    if isinstance(values, list):
+        return hp.Choice(name, values, default=default if default in values else None, **parent)
+    low, high = values
+    default = (low * high) ** 0.5 if default is None else min(max(default, low), high)
+    return hp.Float(name, low, high, sampling="log", default=default, **parent)
 
 
 def _default_network(hp: kt.HyperParameters, shape: Shape) -> keras.Model:

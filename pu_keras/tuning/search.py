@@ -6,6 +6,7 @@ import json
 import math
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,14 @@ from pu_keras.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.files import PathLike
-from pu_keras.methods.registry import METHODS
 from pu_keras.training import fitting, named
+from pu_keras.training.choice import method_choices
 from pu_keras.training.cross_fitting import quick_scores
 from pu_keras.training.finishing import announce, finish
 from pu_keras.training.one_call import checked
 from pu_keras.training.routes import check_one_process, check_outside_scope
 from pu_keras.training.workspace import workspace
-from pu_keras.tuning.hypermodel import OBJECTIVE, Network, PUHyperModel, method_names
+from pu_keras.tuning.hypermodel import OBJECTIVE, Network, PUHyperModel
 
 TUNERS = {"random": kt.RandomSearch, "hyperband": kt.Hyperband, "bayesian": kt.BayesianOptimization}
 
@@ -32,7 +33,7 @@ TUNERS = {"random": kt.RandomSearch, "hyperband": kt.Hyperband, "bayesian": kt.B
 def tune(
     data: PUData,
     *,
-    method: str | Sequence[str] = "vpu",
+    method: str | type | Sequence[str | type] = "vpu",
     tuner: str = "random",
     trials: int = 20,
     epochs: int = 20,
@@ -42,6 +43,7 @@ def tune(
     out: PathLike | None = None,
     overwrite: bool = False,
     private: bool = False,
+    precision: str | None = None,
     verbose: bool = True,
 ) -> Classifier:
     """Searches `PUHyperModel`'s space, and returns the best trial as `train` would.
@@ -49,20 +51,21 @@ def tune(
     Trials are compared on one held-out part. The winner is calibrated and judged on another.
 
     Args:
-        method: A method's name, or several to choose from.
+        method: A method's name or a subclass of `Method`, or several to choose from.
         tuner: `"random"`, `"hyperband"` or `"bayesian"`.
         trials: The most trials to run. `epochs` is the most that each may take.
         out: A folder to save the classifier to. With it, an interrupted search goes on when
             repeated.
+        precision: As for `train`.
     """
     sample, prior = checked(data, prior, out, overwrite, private)
     check_outside_scope()
     check_one_process("Tuning")
-    methods, seed = method_names(method), check_seed(seed)
+    methods, seed = method_choices(method), check_seed(seed)
     trials, epochs = check_count("trials", trials), check_count("epochs", epochs)
     check_choice("tuner", tuner, TUNERS)
     settings = {
-        "method": methods,
+        "method": list(methods),
         "tuner": tuner,
         "trials": trials,
         "epochs": epochs,
@@ -70,20 +73,22 @@ def tune(
         "prior": prior,
         "seed": seed,
     }
+    if precision is not None:
+        settings["precision"] = precision
     with (
         progress.verbosity(verbose),
-        fitting.training_policy(None),
+        fitting.training_policy(precision) as used_precision,
         workspace(out, overwrite, sample, settings) as folder,
         tempfile.TemporaryDirectory(prefix="pu-keras-") as scratch,
     ):
         announce(sample)
         rest, final = named.held_out_split(sample, seed)
         train, valid = named.held_out_split(rest, seed)
+        space = PUHyperModel(train, valid, method, network=network, prior=prior, seed=seed)
+        space._epochs = epochs
         scores = quick_scores(sample, seed, folder)
-        needed = prior is None and any(METHODS[name].needs_prior for name in methods)
-        used = named.working_prior(sample, scores) if needed else prior
-        space = PUHyperModel(train, valid, methods, network=network, prior=used, seed=seed)
-        space._given = prior
+        if prior is None and any(choice.entry.needs_prior for choice in methods.values()):
+            space._estimate = named.working_prior(sample, scores)
         search = _search(space, tuner, trials, epochs, seed, folder or Path(scratch))
 
         trial = search.oracle.get_best_trials(1)[0]
@@ -97,9 +102,12 @@ def tune(
             "best": np.maximum.accumulate(found).tolist(),
         }
         progress.say("Best: " + ", ".join(f"{name}={value}" for name, value in choices.items()))
-        facts = {"choices": choices, "curves": {"Trials": lines}, "ranking": scores}
-        outcome = named.outcome_of(winner, sample, final, **facts)
-        classifier = finish(outcome, sample, space._plan(trial.hyperparameters).method, prior)
+        choices["precision"] = used_precision
+        chosen = space._choice(trial.hyperparameters)
+        outcome = named.outcome_of(winner, sample, final, scores, choices)
+        warnings = named.unused_negatives(sample, chosen) + outcome.warnings
+        outcome = replace(outcome, curves={"Trials": lines}, warnings=warnings)
+        classifier = finish(outcome, sample, chosen.name, prior)
         if out is not None:
             classifier.save(out, overwrite=overwrite, private=private)
     return classifier
@@ -108,7 +116,7 @@ def tune(
 def _search(
     space: PUHyperModel, name: str, trials: int, epochs: int, seed: int, folder: Path
 ) -> kt.Tuner:
-    class Telling(TUNERS[name]):  # type: ignore[valid-type,misc]
+    class Reporting(TUNERS[name]):  # type: ignore[valid-type,misc]
         def on_trial_end(self, trial: Any) -> None:
             super().on_trial_end(trial)
             failure = (trial.message or "").strip().rpartition("\n")[2]
@@ -125,7 +133,7 @@ def _search(
     # KerasTuner prints to standard output, and takes a seed of 0 for none.
     with contextlib.redirect_stdout(io.StringIO()):
         try:
-            search = Telling(
+            search = Reporting(
                 space, OBJECTIVE, **size, seed=seed + 1, directory=folder, project_name="trials"
             )
         except json.JSONDecodeError as error:  # KerasTuner doesn't write its state atomically

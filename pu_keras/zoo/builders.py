@@ -1,50 +1,21 @@
-"""From a run's settings to its models and optimizers, and the checks that come first."""
+"""From a run's settings to the trainer's `Plan`, and the checks that come first."""
 
-import hashlib
-import runpy
-import traceback
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import keras
-
-from pu_keras import networks
 from pu_keras.errors import PUError, check_choice
-from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.base import Method, arguments_of
+from pu_keras.methods.base import arguments_of
 from pu_keras.methods.discriminator import PUDiscriminator
 from pu_keras.methods.registry import METHODS, Entry
-from pu_keras.networks.copying import sublayers
-from pu_keras.networks.jitter import Jitter
-from pu_keras.training.fitting import cosine
-from pu_keras.training.plan import NETWORKS, NOT_OPTIONS, Shape
-from pu_keras.zoo.settings import Gan, Schedule, Settings, Tuning
+from pu_keras.training import named
+from pu_keras.training.choice import MethodChoice, options_of
+from pu_keras.training.plan import NETWORKS, Gan, Plan
+from pu_keras.training.trainer import Trainer, discriminator
+from pu_keras.zoo.problems import Problem
+from pu_keras.zoo.settings import AUTO, Settings, Tuning
 
-AUTO = "auto"
 Entries = dict[str, Entry]
-
-
-def methods_in(path: Path) -> tuple[Entries, str]:
-    """Runs a user's Python file. Returns the methods that it defines, and its checksum."""
-    if not path.is_file():
-        raise PUError(f"A method to add must be a Python file. Received: {path}")
-    try:
-        names = runpy.run_path(str(path), run_name="added_method")
-    except Exception as error:  # the user's code may raise anything
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        where = f"{path}, line {lines[-1]}," if lines else str(path)
-        raise PUError(f"{where} can't be run as Python: {type(error).__name__}: {error}") from error
-    found = {
-        name: Entry(value)
-        for name, value in names.items()
-        if isinstance(value, type) and issubclass(value, Method | Adversarial)
-        if value.__module__ == "added_method" and not name.startswith("_")
-    }
-    if not found:
-        raise PUError(f"{path} must define a subclass of pu.Method, and has none.")
-    return found, hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def entry_of(settings: Settings, added: Entries) -> Entry:
@@ -61,22 +32,27 @@ def check(settings: Settings, added: Entries) -> None:
             raise PUError("The automatic method takes no `options`, `calibrate` or tuning.")
         return
     entry = entry_of(settings, added)
-    own = [name for name in arguments_of(entry.cls) if name not in (*NOT_OPTIONS, *entry.fixed)]
+    if settings.method.defaults:
+        if settings.method.calibrate or settings.tuning.trials > 1 or entry.supervised:
+            raise PUError("`method.defaults` is for PU methods, without `calibrate` or tuning.")
+        return
+    own = options_of(entry)
     for name in settings.method.options:
         check_choice("method.options", name, own)
-    check_choice("network.name", settings.network.name, [*NETWORKS, "nnpu-convnet"])
+    check_choice("network.name", settings.network.name, NETWORKS)
     for low, high in settings.tuning.space.values():
         if low >= high:
             raise PUError(f"`tuning.space` must have rising ranges. Received: {[low, high]}")
     for corner in _corners(settings):
         check(corner, added)
-    held = settings.method.calibrate or schedule.keep == "best" or settings.tuning.trials > 1
+    held = settings.method.calibrate or schedule.keep != "last" or settings.tuning.trials > 1
     for broken, rule in (
+        (schedule.l2_on != "kernels" and not schedule.l2, "`schedule.l2_on` needs `l2`"),
         (settings.network.units and settings.network.name != "mlp", "`network.units` needs `mlp`"),
         (not schedule.epochs and not entry.two_stage, "`schedule.epochs` = 0 needs a GAN"),
         (settings.tuning.trials > 1 and not settings.tuning.space, "tuning needs a `space`"),
         (settings.tuning.trials > 1 and not schedule.epochs, "tuning needs a classifier"),
-        (held and not settings.split.held_out, "calibrating, tuning and `best` need `held_out`"),
+        (held and not settings.split.held_out, "calibrating, tuning and `keep` need `held_out`"),
         (schedule.mixed and ("rows", "labeled") not in entry.cls._streams, "`mixed` is for uPU"),
         (
             "fold_epochs" in own
@@ -95,28 +71,23 @@ def _corners(settings: Settings) -> list[Settings]:
     return [settings.changed(end).model_copy(update={"tuning": Tuning()}) for end in ends]
 
 
-def rehearse(settings: Settings, added: Entries, shape: Shape) -> None:
+def rehearse(settings: Settings, added: Entries, problem: Problem) -> None:
     """Makes the models, which check their own arguments."""
-    for each in () if settings.method.name == AUTO else (settings, *_corners(settings)):
-        entry = entry_of(each, added)
-        try:
-            if entry.two_stage:
-                first_stage(each, entry, shape, 0.5)
-                _classifier(each, shape)
-            else:
-                last_stage(each, entry, shape, 0.5, None)
-        except TypeError as error:
-            raise PUError(
-                f"{each.method.name} must need only its networks and a `prior`: {error}"
-            ) from error
+    if not settings.through_train:
+        for each in (settings, *_corners(settings)):
+            trainer_for(each, added, problem).rehearse()
+    elif settings.method.name != AUTO:
+        named.rehearsed_split(problem.whole, choice_of(settings, added))
 
 
 def check_used(runs: list[Settings], added: Entries) -> None:
     """Refuses a setting that none of a recipe's methods reads."""
-    entries = [entry_of(run, added) for run in runs if run.method.name != AUTO]
+    entries = [entry_of(run, added) for run in runs if not run.through_train]
     gan = any(entry.two_stage for entry in entries)
     judged = gan or any(entry.cls is PUDiscriminator for entry in entries)
-    needs = dict.fromkeys(("network", "schedule"), (bool(entries), "a named method"))
+    needs = dict.fromkeys(
+        ("network", "schedule"), (bool(entries), "a named method without `defaults`")
+    )
     needs |= {f"gan.{name}": (gan, "a GAN") for name in Gan.model_fields}
     for path in ("gan.size", "network.normalization", "network.dropout"):
         needs[path] = judged, "a discriminator"
@@ -133,7 +104,7 @@ def check_used(runs: list[Settings], added: Entries) -> None:
 
 
 def _arguments(settings: Settings, entry: Entry, prior: float) -> dict[str, Any]:
-    arguments = {**entry.fixed, **settings.method.options, "seed": settings.seed}
+    arguments = {**entry.fixed, **settings.method.options}
     if settings.limit:
         arguments |= {
             n: 1 for n in ("warmup_epochs", "fold_epochs") if n in arguments_of(entry.cls)
@@ -141,60 +112,29 @@ def _arguments(settings: Settings, entry: Entry, prior: float) -> dict[str, Any]
     return arguments | ({"prior": prior} if entry.needs_prior else {})
 
 
-def first_stage(settings: Settings, entry: Entry, shape: Shape, prior: float) -> Adversarial:
-    pair = networks.generator(shape, settings.gan.size), _discriminator(settings, shape)
-    gan: Adversarial = entry.cls(*pair, **_arguments(settings, entry, prior))
-    return gan
+def trainer_for(settings: Settings, added: Entries, problem: Problem) -> Trainer:
+    """The trainer for a run that states its settings. A method that needs π gets the true one."""
+    entry, gan, schedule = entry_of(settings, added), settings.gan, settings.schedule
+    second_stage = {}
+    if settings.limit:
+        gan = gan.model_copy(update={"epochs": 1})
+        short = {"epochs": 2 if schedule.epochs else 0, "steps": settings.limit}
+        schedule = schedule.model_copy(update=short)
+        second_stage = {} if gan.plain else {"warmup_epochs": 1}
+    arguments = _arguments(settings, entry, problem.prior)
+    plan = Plan(entry, arguments, gan, settings.network, schedule, settings.seed, second_stage)
+    if entry.cls is PUDiscriminator:
+        plan = replace(plan, own_network=partial(discriminator, plan))
+    negatives = problem.negatives if entry.supervised else None
+    return Trainer(plan, problem.train, problem.valid, negatives)
 
 
-def last_stage(
-    settings: Settings, entry: Entry, shape: Shape, prior: float, gan: Adversarial | None
-) -> Method:
-    alone = entry.cls is PUDiscriminator
-    network = _discriminator(settings, shape) if alone else _classifier(settings, shape)
-    if gan is not None:
-        short = {"warmup_epochs": 1} if settings.limit and not settings.gan.plain else {}
-        return gan.second_stage(network, plain=settings.gan.plain, **short)
-    model: Method = entry.cls(network, **_arguments(settings, entry, prior))
-    return model
-
-
-def _discriminator(settings: Settings, shape: Shape) -> keras.Model:
-    network = settings.network
-    normalization = None if network.normalization == "none" else network.normalization
-    return networks.discriminator(
-        shape, settings.gan.size, normalization=normalization, dropout=network.dropout
-    )
-
-
-def _classifier(settings: Settings, shape: Shape) -> keras.Model:
-    chosen = settings.network
-    if chosen.units:
-        network = networks.mlp(shape, chosen.units)
-    elif chosen.name == "nnpu-convnet":
-        network = networks.nnpu_mlp(shape, convolutional=True)
-    else:
-        network = NETWORKS[chosen.name](shape)
-    for layer in sublayers(network) if settings.schedule.l2 else ():
-        if hasattr(layer, "kernel"):
-            layer.kernel.regularizer = keras.regularizers.L2(settings.schedule.l2 / 2)
-    if chosen.augment and len(shape) != 3:
-        raise PUError(f"`network.augment` is for images. Received rows of shape {shape}")
-    return keras.Sequential([keras.Input(shape), Jitter(), network]) if chosen.augment else network
-
-
-def gan_optimizers(gan: Gan) -> tuple[keras.Optimizer, keras.Optimizer]:
-    """Adam for D, and for G."""
-    for_d, for_g = gan.learning_rates
-    average = {"use_ema": True, "ema_momentum": gan.ema_momentum} if gan.ema_momentum else {}
-    return keras.optimizers.Adam(for_d, 0.5), keras.optimizers.Adam(for_g, 0.5, **average)
-
-
-def optimizer(schedule: Schedule, steps: int) -> keras.Optimizer:
-    """Adam, for epochs of `steps` steps."""
-    rate: Any = schedule.learning_rate
-    if schedule.decay == "cosine":
-        rate = cosine(rate, schedule.epochs * steps)
-    elif schedule.decay != "none":
-        rate = keras.optimizers.schedules.ExponentialDecay(rate, schedule.decay * steps, 0.5, True)
-    return keras.optimizers.Adam(rate, *schedule.betas)
+def choice_of(settings: Settings, added: Entries) -> MethodChoice:
+    """What `train` is called with, for a run with `method.defaults`."""
+    entry, options = entry_of(settings, added), dict(settings.method.options)
+    method = entry.cls if settings.method.source else settings.method.name
+    if not settings.limit:
+        return MethodChoice(method, options=options, seed=settings.seed)
+    options |= {name: 1 for name in ("warmup_epochs", "fold_epochs") if name in options}
+    options |= {"gan_epochs": 1} if entry.two_stage else {}
+    return MethodChoice(method, epochs=2, options=options, seed=settings.seed, steps=settings.limit)

@@ -10,45 +10,44 @@ import keras
 import numpy as np
 
 from pu_keras.classifier import Classifier
-from pu_keras.data.batches import Batches
 from pu_keras.files import atomic
 from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.base import Method
 from pu_keras.methods.discriminator import PUDiscriminator
-from pu_keras.methods.engine import Engine
-from pu_keras.methods.tedn import TEDn
-from pu_keras.training import fitting
+from pu_keras.training import fitting, named
+from pu_keras.training.finishing import finish
 from pu_keras.training.one_call import train
-from pu_keras.training.plan import held_out_batches
 from pu_keras.zoo import builders, measures
 from pu_keras.zoo.problems import Problem
-from pu_keras.zoo.settings import Settings, digest
+from pu_keras.zoo.settings import AUTO, Settings, digest
 
 
 def generator_key(settings: Settings) -> str:
-    """Equal for runs whose first stages differ at most in their number of epochs."""
+    """Equal for runs whose first stages differ at most in their number of epochs.
+
+    A setting that came after the first release counts only where it is stated, so that the
+    checkpoints of that release are found again.
+    """
     first = {
         "method": {"name", "options", "source"},
         "gan": {"size", "learning_rates", "ema_momentum"},
         "network": {"normalization", "dropout"},
         "schedule": {"steps", "batch_size"},
     }
-    whole = dict.fromkeys(("data", "split", "seed", "limit"), True)
-    return digest(settings.model_dump(include={**whole, **first}))
+    first["data"] = {
+        "name",
+        "positive",
+        "negative",
+        *settings.data.model_dump(exclude_defaults=True),
+    }
+    first["split"] = {"n_labeled", "labeled_share", "rho", "prior", "held_out"}
+    first["split"] |= set(settings.split.model_dump(exclude_defaults=True))
+    return digest(settings.model_dump(include={"seed": True, "limit": True, **first}))
 
 
 def stage_epochs(settings: Settings) -> tuple[int, int]:
     """The epochs of the GAN, if there is one, and of the classifier."""
     first, last = settings.gan.epochs, settings.schedule.epochs
     return (1, 2 if last else 0) if settings.limit else (first, last)
-
-
-def batches_for(settings: Settings, problem: Problem, supervised: bool = False) -> Batches:
-    schedule, negative = settings.schedule, problem.negatives if supervised else None
-    steps = settings.limit or schedule.steps
-    return Batches(
-        problem.train, schedule.batch_size, settings.seed, steps, schedule.mixed, negative
-    )
 
 
 @dataclass
@@ -64,7 +63,6 @@ class Experiment:
     added: builders.Entries
     generators: Path
     gan: Adversarial | None = None
-    model: Method | None = None
     classifier: Classifier | None = None
     watch: measures.Histograms | None = None
     step_seconds: dict[str, float] = field(default_factory=dict)
@@ -72,24 +70,35 @@ class Experiment:
 
     def train(self) -> "Experiment":
         settings, problem = self.settings, self.problem
-        if settings.method.name == builders.AUTO:
-            budget = 1.0 if settings.limit else None
-            self.classifier = train(problem.whole, seed=settings.seed, time_budget=budget)
+        if settings.through_train:
+            self.classifier = self._as_a_user_would()
             return self
-        entry = builders.entry_of(settings, self.added)
-        batches = batches_for(settings, problem, entry.supervised)
-        described = settings, entry, problem.train.encoder.shape, problem.prior
-        if entry.two_stage:
-            keras.utils.set_random_seed(settings.seed)
-            self.gan = builders.first_stage(*described)
-            self.gan.compile(*builders.gan_optimizers(settings.gan))
-            epochs = stage_epochs(settings)[0]
-            self._fit("gan", self.gan, batches, epochs, self._checkpoint(epochs))
-        if settings.schedule.epochs:
-            keras.utils.set_random_seed(settings.seed)
-            self.model = builders.last_stage(*described, self.gan)
-            self._fit_classifier(self.model, batches)
+        trainer = builders.trainer_for(settings, self.added, problem)
+        plan = trainer.plan
+        if plan.entry.two_stage:
+            clock = _Clock()
+            self.gan = trainer.fit_gan(self._checkpoint(plan.gan.epochs), [clock])
+            self.reused_epochs = plan.gan.epochs - len(clock.epochs)
+            self.step_seconds["gan"] = clock.step_seconds
+        if plan.schedule.epochs:
+            clock = _Clock()
+            if plan.entry.cls is PUDiscriminator:
+                self.watch = measures.Histograms(problem)
+            model = trainer.fit(self.gan, callbacks=[clock, *filter(None, [self.watch])])
+            self.step_seconds["classifier"] = clock.step_seconds
+            # Without calibration, the rows only give the estimates that a classifier carries.
+            rows = problem.train if problem.valid is None else problem.valid
+            self.classifier = model.to_classifier(rows, calibrate=settings.method.calibrate)
         return self
+
+    def _as_a_user_would(self) -> Classifier:
+        """The steps of `train`, with no prior given."""
+        settings, data = self.settings, self.problem.whole
+        if settings.method.name == AUTO:
+            return train(data, seed=settings.seed, time_budget=1.0 if settings.limit else None)
+        choice = builders.choice_of(settings, self.added)
+        with fitting.training_policy(None):
+            return finish(named.train_method(data, choice, None), data, choice.name, None)
 
     def _checkpoint(self, epochs: int) -> Path:
         """The first stage's file. It starts as a copy of the longest shorter run's."""
@@ -101,56 +110,6 @@ class Experiment:
                 shutil.copyfile(start, draft)
         return paths[0]
 
-    def _fit_classifier(self, model: Method, batches: Batches) -> None:
-        settings, valid = self.settings, self.problem.valid
-        # A short run on vectors would spend more time compiling than XLA saves.
-        short = (
-            settings.schedule.epochs * len(batches) < 1500 and len(batches.data.encoder.shape) == 1
-        )
-        model.compile(builders.optimizer(settings.schedule, len(batches)), jit_compile=not short)
-        callbacks: list[keras.callbacks.Callback] = []
-        epochs = stage_epochs(settings)[1]
-        if settings.schedule.keep == "best":
-            callbacks.append(_LowestLoss(patience=epochs, restore_best_weights=True))
-        if isinstance(model, PUDiscriminator):
-            self.watch = measures.Histograms(self.problem)
-            callbacks.append(self.watch)
-        estimates = isinstance(model, TEDn) and not (self.gan and settings.gan.plain)
-        held = None
-        if valid is not None and (estimates or settings.schedule.keep == "best"):
-            held = held_out_batches(valid, settings.seed)
-        self._fit("classifier", model, batches, epochs, None, held, *callbacks)
-        # Without calibration, the rows only give the estimates that a classifier carries.
-        rows = self.problem.train if valid is None else valid
-        self.classifier = model.to_classifier(rows, calibrate=settings.method.calibrate)
-
-    def _fit(
-        self,
-        stage: str,
-        model: Engine,
-        batches: Batches,
-        epochs: int,
-        checkpoint: Path | None,
-        held: Batches | None = None,
-        *callbacks: keras.callbacks.Callback,
-    ) -> None:
-        clock = _Clock()
-        fitting.fit(model, batches, epochs, stage, checkpoint, held, (clock, *callbacks))
-        self.reused_epochs += epochs - len(clock.epochs)
-        if clock.epochs:
-            self.step_seconds[stage] = float(np.mean([np.median(e) for e in clock.epochs]))
-
-
-class _LowestLoss(keras.callbacks.EarlyStopping):
-    """Starts anew with each phase of a method, since their losses can't be compared."""
-
-    _phase = 0
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if self.model._traced_phase != self._phase:
-            self._phase, self.best, self.best_weights = self.model._traced_phase, None, None
-        super().on_epoch_end(epoch, logs)
-
 
 class _Clock(keras.callbacks.Callback):
     """The seconds of each step, epoch by epoch."""
@@ -158,6 +117,11 @@ class _Clock(keras.callbacks.Callback):
     def __init__(self) -> None:
         super().__init__()
         self.epochs: list[list[float]] = []
+
+    @property
+    def step_seconds(self) -> float:
+        """The seconds of a typical step, or 0 if there was none."""
+        return float(np.mean([np.median(epoch) for epoch in self.epochs] or [0.0]))
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.epochs.append([])

@@ -9,7 +9,7 @@ from pathlib import Path
 from pu_keras import progress
 from pu_keras.errors import Diverged, PUError
 from pu_keras.zoo import builders, problems
-from pu_keras.zoo.experiment import batches_for, generator_key, stage_epochs
+from pu_keras.zoo.experiment import generator_key, stage_epochs
 from pu_keras.zoo.recipes import Run
 from pu_keras.zoo.settings import Settings
 from pu_keras.zoo.sweep import Sweep, kind_of
@@ -25,13 +25,17 @@ def seconds(sweep: Sweep, groups: list[list[Run]]) -> float:
         todo = [settings for _, settings in group if settings.id not in known]
         reached: dict[str, int] = defaultdict(int)
         for i, settings in enumerate(todo):
-            if settings.method.name == builders.AUTO:
-                raise PUError("The automatic method sets its own work, which has no estimate.")
+            if settings.through_train:
+                raise PUError(
+                    "The automatic method and `method.defaults` set their own work, which has no "
+                    "estimate. Leave those runs out with --only."
+                )
             key = kind_of(settings)
             if key not in probes:
                 probes[key] = _probe(sweep, settings)
             overhead, step = probes[key]
-            steps = len(batches_for(settings, problems.pose(settings, sweep.data)))
+            problem = problems.pose(settings, sweep.data)
+            steps = len(builders.trainer_for(settings, sweep.added, problem).batches)
             first, last = stage_epochs(settings)
             before, reached[generator_key(settings)] = reached[generator_key(settings)], first
             stepping = steps * ((first - before) * step["gan"] + last * step["classifier"])

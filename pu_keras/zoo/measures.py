@@ -13,7 +13,7 @@ from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.supervised import PN
 from pu_keras.report import plots
 from pu_keras.training.fitting import cosine
-from pu_keras.training.plan import NETWORKS
+from pu_keras.training.trainer import NETWORKS
 from pu_keras.zoo.problems import Problem
 
 BINS = 50

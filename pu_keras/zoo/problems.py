@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL
 from pu_keras.errors import PUError
+from pu_keras.training.named import prepared
 from pu_keras.zoo import datasets
 from pu_keras.zoo.settings import Settings
 
@@ -53,14 +55,28 @@ def pose(settings: Settings, root: Path | None) -> Problem:
         return (x, y) if used.all() else (x[used], y[used])
 
     x, y = binary(labeled.x, labeled.y)
-    protocol = split.model_dump(exclude={"held_out"})
+    x_test, y_test = binary(labeled.x_test, labeled.y_test)
+    if data.rows is not None and data.rows < len(x):
+        kept = np.sort(np.random.default_rng(settings.seed).choice(len(x), data.rows, False))
+        x, y = x[kept], y[kept]
+    if data.side is not None:
+        x, x_test = _resized(x, data.side), _resized(x_test, data.side)
+    protocol = split.model_dump(include={"n_labeled", "labeled_share", "rho", "prior"})
     whole = PUData.simulate(x, y == 1, scenario=CASE_CONTROL, seed=settings.seed, **protocol)
     train, valid = (
         whole.split(split.held_out, seed=settings.seed) if split.held_out else (whole, None)
     )
     if data.name not in datasets.POINTS:
-        train = train.encoded_by(train.encoded_by(None).fit_encoder(standardized=True))
+        train = prepared(train)
     valid = None if valid is None else valid.encoded_by(train.encoder)
     prior = split.prior or float(y[y >= 0].mean())
-    test = binary(labeled.x_test, labeled.y_test)
-    return Problem(whole, train, valid, prior, x, y, *test, labeled.source)
+    return Problem(whole, train, valid, prior, x, y, x_test, y_test, labeled.source)
+
+
+def _resized(images: np.ndarray, side: int) -> np.ndarray:
+    if images.ndim != 4:
+        raise PUError(f"`data.side` is for images. Received rows of shape {images.shape[1:]}")
+    parts = np.array_split(images, 1 + len(images) // 1000)
+    return np.concatenate(
+        [np.rint(tf.image.resize(part, (side, side))).astype(np.uint8) for part in parts]
+    )

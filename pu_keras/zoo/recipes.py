@@ -10,8 +10,9 @@ from pydantic import Field
 
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
+from pu_keras.training.plan import Section
 from pu_keras.zoo import content
-from pu_keras.zoo.settings import Section, Seed, Settings, merged, nested, validated
+from pu_keras.zoo.settings import Seed, Settings, merged, nested, validated
 
 FORMAT_VERSION = 1
 MOST_RUNS = 100_000
@@ -57,6 +58,8 @@ class Recipe(Section):
             else {_label(v): nested(name, v) for v in values}
             for name, values in self.grid.items()
         }
+        if "method.name" in axes and "method" not in axes:
+            return {"method" if name == "method.name" else name: axes[name] for name in axes}
         method = self.settings.get("method")
         name = method.get("name") if isinstance(method, dict) else None
         return axes | {"method": axes.get("method", {str(name): {}})}
@@ -81,7 +84,12 @@ class Recipe(Section):
         """A copy whose axis "method" also has those of `methods` that it lacks."""
         own = self.axes["method"]
         more = {label: changes for label, changes in methods.items() if label not in own}
-        return self.changed(grid=self.grid | {"method": own | more})
+        if not more:
+            return self
+        grid = dict(self.grid)
+        if "method" not in grid:
+            grid.pop("method.name", None)
+        return self.changed(grid=grid | {"method": own | more})
 
     def changed(self, **values: Any) -> "Recipe":
         return Recipe(**(self.model_dump() | values))
@@ -121,9 +129,10 @@ def parse(values: Any, path: Path) -> Recipe:
     count = len(recipe.seeds)
     for name, labels in recipe.axes.items():
         count *= len(labels)
-        if not labels or len(labels) != len(recipe.grid.get(name, labels)):
+        stated = "method.name" if name == "method" and name not in recipe.grid else name
+        if not labels or len(labels) != len(recipe.grid.get(stated, labels)):
             raise PUError(
-                f"{path}: `grid.{name}` must hold at least one value, and each only once."
+                f"{path}: `grid.{stated}` must hold at least one value, and each only once."
             )
     if count > MOST_RUNS or len(set(recipe.seeds)) < len(recipe.seeds):
         raise PUError(

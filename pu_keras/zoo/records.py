@@ -14,8 +14,9 @@ from typing import Any
 
 from pu_keras.errors import PUError
 from pu_keras.files import atomic
+from pu_keras.training.plan import Section
 from pu_keras.zoo import recipes
-from pu_keras.zoo.settings import Section, validated
+from pu_keras.zoo.settings import validated
 
 FORMAT_VERSION = 1
 RECIPE = "recipe.json"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pu_keras.errors import PUError, check_choice, check_count
 from pu_keras.files import PathLike, check_free
+from pu_keras.training.own_methods import methods_in
 from pu_keras.zoo import builders, datasets, recipes, records
 from pu_keras.zoo.recipes import Recipe, Run
 from pu_keras.zoo.sweep import Sweep
@@ -35,7 +36,7 @@ def prepare(
 
     added: builders.Entries = {}
     for file in [add] if isinstance(add, str | Path) else add:
-        entries, checksum = builders.methods_in(Path(file))
+        entries, checksum = methods_in(Path(file))
         for label in entries.keys() & recipe.axes["method"].keys():
             raise PUError(f"{file} must not define {label!r}, which the recipe already has.")
         added |= entries

@@ -7,29 +7,34 @@ change, and a new setting's default must mean what runs did before it.
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from pu_keras.errors import PUError
+from pu_keras.training.plan import (
+    Count,
+    Gan,
+    Network,
+    Positive,
+    Rate,
+    Schedule,
+    Section,
+    Share,
+)
 
-Count = Annotated[int, Field(ge=1)]
-Natural = Annotated[int, Field(ge=0)]
+AUTO = "auto"
+
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Rate = Annotated[float, Field(ge=0, lt=1)]
-Positive = Annotated[float, Field(gt=0)]
 Classes = Annotated[list[int | str], Field(min_length=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
 class Data(Section):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]*$")]
     positive: Classes
     negative: Classes | None = None
+    side: Count | None = None
+    rows: Count | None = None
 
 
 class Split(Section):
@@ -51,36 +56,9 @@ class Method(Section):
     name: str
     options: dict[str, bool | int | float | str] = {}
     calibrate: bool = False
+    defaults: bool = False
     source: str | None = None
     """For a method from a user's file, the file's checksum."""
-
-
-class Gan(Section):
-    size: Literal["compact", "paper"] = "compact"
-    epochs: Count = 30
-    plain: bool = False
-    learning_rates: Annotated[list[Positive], Field(min_length=2, max_length=2)] = [2e-4, 1e-3]
-    ema_momentum: Share | None = None
-
-
-class Network(Section):
-    name: str = "compact"
-    units: list[Count] | None = None
-    augment: bool = False
-    normalization: Literal["spectral", "layer", "batch", "none"] = "spectral"
-    dropout: Rate = 0.5
-
-
-class Schedule(Section):
-    epochs: Natural = 20
-    steps: Count | None = None
-    batch_size: Count = 64
-    mixed: bool = False
-    learning_rate: Positive = 1e-3
-    decay: Literal["none", "cosine"] | Count = "none"
-    betas: Annotated[list[Rate], Field(min_length=2, max_length=2)] = [0.9, 0.999]
-    l2: Annotated[float, Field(ge=0)] = 0.0
-    keep: Literal["last", "best"] = "last"
 
 
 class Tuning(Section):
@@ -109,6 +87,11 @@ class Settings(Section):
         for path, value in values.items():
             result = merged(result, nested(path, value))
         return validated(Settings, result, "The settings")
+
+    @property
+    def through_train(self) -> bool:
+        """Whether the run is one call of `train`, which reads no `gan`, `network` or `schedule`."""
+        return self.method.name == AUTO or self.method.defaults
 
     @property
     def id(self) -> str:

@@ -45,8 +45,7 @@ class Sweep:
         return [sorted(g.values(), key=lambda r: r.settings.gan.epochs) for g in groups.values()]
 
     def _two_stage(self, settings: Settings) -> bool:
-        named = settings.method.name != builders.AUTO
-        return named and builders.entry_of(settings, self.added).two_stage
+        return not settings.through_train and builders.entry_of(settings, self.added).two_stage
 
     def known(self) -> dict[str, Record]:
         """The records of this recipe, and of others beside it, which may have the same runs."""
@@ -63,11 +62,13 @@ class Sweep:
         known, kinds = self.known(), {}
         for settings in (run.settings for group in groups for run in group):
             if settings.id not in known:
-                kinds[settings.data.name, kind_of(settings)] = settings
+                kinds[digest([settings.data.name, settings.data.side]), kind_of(settings)] = (
+                    settings
+                )
         posed: dict[str, problems.Problem] = {}
         for (name, _), settings in sorted(kinds.items()):
             posed = {name: posed.get(name) or problems.pose(settings, self.data)}
-            builders.rehearse(settings, self.added, posed[name].train.encoder.shape)
+            builders.rehearse(settings, self.added, posed[name])
 
     def run(self, groups: list[list[Run]]) -> None:
         own, known, writer = records.read([self.folder]), self.known(), records.Writer(self.folder)
@@ -199,7 +200,7 @@ def kind_of(settings: Settings) -> str:
     """Equal for runs with the same models and the same cost of a step."""
     kind = settings.model_dump(exclude={"seed", "split", "data"})
     kind["gan"].pop("epochs")
-    return digest([settings.data.name, kind])
+    return digest([settings.data.name, settings.data.side, kind])
 
 
 def _rounded(metrics: dict[str, float]) -> dict[str, float]:
