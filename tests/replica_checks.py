@@ -42,7 +42,7 @@ def make(name, *more, optimizer=lambda: keras.optimizers.SGD(0.5), **options):
 
 
 def batches(name):
-    return TRAIN.batches(16, steps=2, negative=NEGATIVES if METHODS[name].supervised else None)
+    return TRAIN.batches(16, steps=2, negative=NEGATIVES if METHODS[name].needs_negatives else None)
 
 
 def assert_mirrored(strategy, model):

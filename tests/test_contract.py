@@ -10,7 +10,7 @@ import toys
 from ai_edge_litert.interpreter import Interpreter
 
 import pu_keras as pu
-from pu_keras.export import Product, saved_model
+from pu_keras.export import saved_model
 from pu_keras.methods.base import arguments_of
 from pu_keras.methods.registry import METHODS
 from pu_keras.training.fitting import training_policy
@@ -41,7 +41,8 @@ def first_model(name, xla):
     """A method with dropout, or a GAN with dropout and spectral normalization too."""
     entry = METHODS[name]
     keras.utils.set_random_seed(0)
-    arguments = {**entry.fixed, **({"prior": 0.4} if entry.needs_prior else {})}
+    arguments = entry.defaults.get("options", {}) | entry.fixed
+    arguments |= {"prior": 0.4} if entry.needs_prior else {}
     arguments |= {
         key: 2 for key in ("warmup_epochs", "fold_epochs") if key in arguments_of(entry.cls)
     }
@@ -61,7 +62,7 @@ def first_model(name, xla):
 
 
 def fit(name, model, epochs=EPOCHS, steps=40, **options):
-    negative = NEGATIVES if METHODS[name].supervised else None
+    negative = NEGATIVES if METHODS[name].needs_negatives else None
     return model.fit(
         TRAIN.batches(64, steps=steps, negative=negative), epochs=epochs, verbose=0, **options
     )
@@ -98,8 +99,7 @@ def assert_same(first, second):
 def test_learns_and_scores_each_row_alone_within_0_and_1(name):
     first, last = trained(name)
     classifier = last.to_classifier(VALID)
-    if not METHODS[name].unstable:
-        assert np.mean(classifier.predict(X) == Y) > 0.93
+    assert np.mean(classifier.predict(X) == Y) > 0.93
     rows = np.concatenate([X, 1e4 * X[:20]])
     for predict in (classifier.predict_proba, first, last):
         together = np.ravel(predict(rows))
@@ -160,9 +160,7 @@ def test_exports_agree(name, tmp_path):
     (key,) = lite.get_input_details()
     np.testing.assert_allclose(lite(**{key: X})["probability"], expected, atol=1e-4)
     # Written directly, since importing TensorFlow in a new process would take most of the time.
-    saved_model.write(
-        Product(classifier.model, classifier.spec, classifier.prior, 0.5, X), tmp_path / "1"
-    )
+    saved_model.write(classifier, tmp_path / "1")
     served = tf.saved_model.load(tmp_path / "1")
     found = served.signatures["serving_default"](input=X)["probability"]
     np.testing.assert_allclose(found, expected, atol=1e-4)

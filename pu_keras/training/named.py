@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from pu_keras import progress, replicas
 from pu_keras.classifier.running import score
+from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.labeling.prior import point_prior
@@ -94,15 +95,20 @@ def rehearsed_split(data: PUData, choice: MethodChoice) -> tuple[PUData, PUData]
 
 
 def held_out_split(data: PUData, seed: int) -> tuple[PUData, PUData]:
-    """Holds out about 400 labeled rows, within a tenth and a quarter of the data."""
+    """Holds out about 400 labeled rows, within a tenth and a quarter of the data.
+
+    Unlike `PUData.split`, it leaves fitting an encoder to the caller.
+    """
     fraction = float(np.clip(400 / len(data.positive), 0.1, 0.25))
-    return data.encoded_by(None).with_chance_repeats_apart().split(fraction, seed=seed)
+    whole = data.encoded_by(None).with_chance_repeats_apart()
+    held = splits.held_out(whole.split_order(seed), whole.labeled, fraction)
+    return whole.take(~held), whole.take(held)
 
 
 def prepared(train: PUData, own_network: bool = False) -> PUData:
     """The rows with standardized features. A user's own network gets named inputs as they are."""
     train = train.encoded_by(None)
-    if own_network and isinstance(train.encoder.shape, dict):
+    if own_network and len(train.spec.tensors) > 1 and isinstance(train.encoder.shape, dict):
         return train.encoded_by(train.encoder)
     return train.encoded_by(train.fit_encoder(standardized=True))
 

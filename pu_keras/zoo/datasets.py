@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from PIL import Image
+from polars.exceptions import PolarsError
 
 from pu_keras.errors import PUError, needs_extra
 from pu_keras.inputs.image.files import fit_image
@@ -27,6 +29,7 @@ TABLES = {
 """Each table's files under `uci/`, and how many columns are features. The last is the class."""
 FACE = (64, 64, 3)
 DEBIAN = Path("/usr/share/datasets")
+_DAMAGE = (OSError, EOFError, ValueError, csv.Error, zlib.error, tarfile.TarError, PolarsError)
 
 
 class Labeled(NamedTuple):
@@ -47,6 +50,10 @@ def load(name: str, root: Path | None) -> Labeled:
     try:
         if name in TABLES:
             return _table(name, root)
+        if name == "adult":
+            return _adult(root)
+        if name == "sms-spam":
+            return _messages(root)
         for place in (root and root / folder, root and root / name, DEBIAN / folder):
             if place and (place / "train-images-idx3-ubyte.gz").exists():
                 return Labeled(*_idx(place, "train"), *_idx(place, "t10k"), "IDX files")
@@ -54,7 +61,7 @@ def load(name: str, root: Path | None) -> Labeled:
             return _cifar(root / "cifar10-jpeg.tar.xz")
     except PUError:
         raise
-    except (OSError, EOFError, ValueError, csv.Error, zlib.error, tarfile.TarError) as error:
+    except _DAMAGE as error:
         raise PUError(f"The files of {name!r} in {root} can't be read: {error}") from error
     return _from_tfds(name)
 
@@ -82,22 +89,43 @@ def _cifar(path: Path) -> Labeled:
     return Labeled(*part("train"), *part("test"), "a JPEG re-encoding")
 
 
+def _file(name: str, root: Path | None, place: str) -> Path:
+    if root is None or not (root / place).is_file():
+        raise PUError(
+            f"{name!r} needs {place} in a folder given as --data. Received: {root or 'no folder'}"
+        )
+    return root / place
+
+
+def _with_test(x: np.ndarray, y: np.ndarray, source: str) -> Labeled:
+    """Data without a test file gives the same 40% of its rows for the test in every run."""
+    test = np.random.default_rng(0).permutation(len(x)) < 0.4 * len(x)
+    return Labeled(x[~test], y[~test], x[test], y[test], source)
+
+
 def _table(name: str, root: Path | None) -> Labeled:
-    """A table without a test file gives the same 40% of its rows for the test in every run."""
     files, width = TABLES[name]
-    parts = []
-    for file in files:
-        if root is None or not (root / "uci" / file).is_file():
-            raise PUError(
-                f"{name!r} needs uci/{file} in a folder given as --data. "
-                f"Received: {root or 'no folder'}"
-            )
-        parts.append(_rows(root / "uci" / file, width))
+    parts = [_rows(_file(name, root, f"uci/{file}"), width) for file in files]
     if len(parts) == 1:
-        x, y = parts[0]
-        test = np.random.default_rng(0).permutation(len(x)) < 0.4 * len(x)
-        parts = [(x[~test], y[~test]), (x[test], y[test])]
+        return _with_test(*parts[0], "UCI files")
     return Labeled(*parts[0], *parts[1], "UCI files")
+
+
+def _adult(root: Path | None) -> Labeled:
+    """The six numbers, and an indicator for each category. Class 1 earns more than 50K."""
+    paths = [_file("adult", root, f"uci/adult-{part}.csv.gz") for part in ("train", "test")]
+    parts = [pl.read_csv(p, has_header=False, infer_schema=False).drop_nulls() for p in paths]
+    table = pl.concat(parts).select(pl.all().str.strip_chars())
+    y = table[:, -1].str.starts_with(">").to_numpy().astype(int)
+    numbers, categories = table[:, [0, 2, 4, 10, 11, 12]], table[:, [1, 3, 5, 6, 7, 8, 9, 13]]
+    x = numbers.hstack(categories.to_dummies()).cast(pl.Float32).to_numpy()
+    count = len(parts[0])
+    return Labeled(x[:count], y[:count], x[count:], y[count:], "UCI files")
+
+
+def _messages(root: Path | None) -> Labeled:
+    table = pl.read_csv(_file("sms-spam", root, "text/sms_spam.csv.gz"))
+    return _with_test(table["text"].to_numpy(), table["spam"].to_numpy(), "the SMS Spam Collection")
 
 
 def _rows(path: Path, width: int) -> tuple[np.ndarray, np.ndarray]:

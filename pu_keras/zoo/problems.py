@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from pu_keras.data import sources
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL
 from pu_keras.errors import PUError
@@ -33,7 +34,7 @@ class Problem:
 
     @property
     def negatives(self) -> np.ndarray:
-        return self.x[self.y == 0].astype(self.train.spec.tensors["input"].dtype)
+        return sources.negatives(self.x[self.y == 0], self.train.spec)
 
 
 def pose(settings: Settings, root: Path | None) -> Problem:
