@@ -26,7 +26,8 @@ def own_network(hp, shape):
 
 
 def test_every_method_has_a_space_that_builds():
-    space = pu.tuning.PUHyperModel(*DATA.split(0.3), pu_methods(), network=own_network, prior=0.4)
+    data = pu.PUData.from_arrays(X[Y][:200], X, negative=toys.gaussians(50, 0.0)[0])
+    space = pu.tuning.PUHyperModel(*data.split(0.3), pu_methods(), network=own_network, prior=0.4)
     for name in pu_methods():
         hp = kt.HyperParameters()
         hp.values["method"] = name

@@ -21,7 +21,7 @@ from pu_keras.errors import (
 from pu_keras.methods.registry import METHODS, Entry, pu_methods
 from pu_keras.training.plan import NETWORKS, Gan, Network, Plan, Schedule
 
-DEFAULTS = {"epochs": 20, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": None}
+DEFAULTS = {"epochs": 20, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.0}
 GAN_OPTIONS = ("gan_epochs", "normalization", "dropout", "plain", "warmup_epochs")
 _NOT_OPTIONS = ("network", "generator", "discriminator", "prior", "seed")
 
@@ -31,7 +31,7 @@ class MethodChoice:
     """The arguments of `train` for one method. What is None falls to the defaults.
 
     Attributes:
-        options: The method's own arguments, `augment`, and those of a GAN's two stages.
+        options: The method's own arguments, `augment`, `weight_decay`, and those of a GAN's two stages.
         steps: The length of an epoch, for a quick try.
         own_defaults: Whether the method's own defaults, from the registry, come before `DEFAULTS`.
     """
@@ -57,9 +57,11 @@ class MethodChoice:
             check_choice("network", self.network, NETWORKS)
         if not isinstance(self.options, dict):
             raise PUError(f"`options` must be a dict. Received: {self.options!r}")
-        check_count("epochs", self.value("epochs"))
-        check_count("batch_size", self.value("batch_size"))
-        check_positive("learning_rate", self.value("learning_rate"))
+        given = DEFAULTS | self._given
+        check_count("epochs", given["epochs"])
+        check_count("batch_size", given["batch_size"])
+        check_positive("learning_rate", given["learning_rate"])
+        check_positive("weight_decay", given["weight_decay"], allow_zero=True)
         check_count("gan_epochs", self.options.get("gan_epochs", 1))
         check_seed(self.seed)
 
@@ -76,32 +78,39 @@ class MethodChoice:
         """Whether training depends on the prior, so that it must be estimated if none is given."""
         return self.entry.needs_prior or "positive_weight" in _arguments_of(self.entry)
 
-    def value(self, name: str) -> Any:
-        """What was given for one of `DEFAULTS`, or else the default."""
-        given = getattr(self, name, None)
-        return (DEFAULTS | self._defaults)[name] if given is None else given
-
     @property
-    def _defaults(self) -> dict[str, Any]:
-        return self.entry.defaults if self.own_defaults else {}
+    def _given(self) -> dict[str, Any]:
+        """Those of `DEFAULTS` that were given."""
+        values = {name: getattr(self, name, self.options.get(name)) for name in DEFAULTS}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def completed(self, shape: Any) -> dict[str, Any]:
+        """A value for each of `DEFAULTS`, and the `options`, for encoded rows of this shape."""
+        own = dict(self.entry.defaults_for(are_images(shape))) if self.own_defaults else {}
+        options = own.get("options", {}) | self.options
+        if any(options[name] != value for name, value in own.get("options", {}).items()):
+            own.pop("weight_decay", None)  # it is there to tame the objective that was replaced
+        return DEFAULTS | own | self._given | {"options": options}
 
     def described(self) -> dict[str, Any]:
         """What an interrupted run must have had in common with this one, to be resumed."""
-        described = {name: self.value(name) for name in ("epochs", "batch_size", "learning_rate")}
-        described |= {"method": self.name, "options": self.options}
-        described["network"] = getattr(self.network, "__name__", self.network)
-        return described | ({"defaults": self._defaults} if self.own_defaults else {})
+        network = getattr(self.network, "__name__", self.network)
+        described = {"method": self.name, "network": network, "options": self.options}
+        for name in ("epochs", "batch_size", "learning_rate"):
+            described[name] = getattr(self, name) or DEFAULTS[name]
+        if self.own_defaults:
+            described["defaults"] = [self.entry.defaults, self.entry.image_defaults]
+        return described
 
     def plan(self, train: PUData, prior: float | None, estimate: float | None = None) -> Plan:
         """The plan for the encoded rows `train`. An `estimate` stands in for a needed `prior`."""
-        entry, options = self.entry, {**self._defaults.get("options", {}), **self.options}
-        allowed = [*options_of(entry), "augment", *(GAN_OPTIONS if entry.two_stage else ())]
+        entry, shape, known = self.entry, train.encoder.shape, prior or estimate
+        options, images = self.completed(shape)["options"], are_images(shape)
+        allowed = [*options_of(entry), "augment", "weight_decay"]
         for name in options:
-            check_choice("options", name, allowed)
-        shape, known = train.encoder.shape, prior or estimate
-        images = isinstance(shape, tuple) and len(shape) == 3
+            check_choice("options", name, [*allowed, *(GAN_OPTIONS if entry.two_stage else ())])
         prior = known if entry.needs_prior else prior
-        schedule = self._schedule(train, keep="last" if options.get("plain") else "likeliest")
+        schedule = self._schedule(train)
 
         own = _arguments_of(entry)
         phases = [name for name in ("warmup_epochs", "fold_epochs") if type(own.get(name)) is int]
@@ -129,18 +138,19 @@ class MethodChoice:
             self.network if callable(self.network) else None,
         )
 
-    def _schedule(self, train: PUData, keep: Any) -> Schedule:
+    def _schedule(self, train: PUData) -> Schedule:
         """Epochs of bounded length, so that small data trains enough and large data saves often."""
-        steps = math.ceil(len(train.population) / self.value("batch_size"))
+        values = self.completed(train.encoder.shape)
+        steps = math.ceil(len(train.population) / values["batch_size"])
         most = 300 if are_vectors(train.encoder.shape) else 100
         return Schedule(
-            epochs=int(self.value("epochs")),
+            epochs=int(values["epochs"]),
             steps=self.steps or min(max(steps, 30), most),
-            batch_size=int(self.value("batch_size")),
-            learning_rate=float(self.value("learning_rate")),
-            weight_decay=self.value("weight_decay") or None,
+            batch_size=int(values["batch_size"]),
+            learning_rate=float(values["learning_rate"]),
+            weight_decay=float(values["weight_decay"]) or None,
             decay="cosine",
-            keep=keep,
+            keep="last" if values["options"].get("plain") else "likeliest",
         )
 
     def _gan(self, options: dict[str, Any], images: bool, schedule: Schedule) -> Gan:
@@ -183,6 +193,11 @@ def method_choices(method: Any, **arguments: Any) -> dict[str, MethodChoice]:
         names = [choice.name for choice in choices]
         raise PUError(f"Each `method` must have a name of its own. Received: {names}")
     return by_name
+
+
+def are_images(shape: Any) -> bool:
+    """Whether a row of this shape is one picture."""
+    return isinstance(shape, tuple) and len(shape) == 3
 
 
 def are_vectors(shape: Any) -> bool:

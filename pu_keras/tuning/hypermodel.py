@@ -76,13 +76,13 @@ class PUHyperModel(kt.HyperModel):
         options: dict[str, Any] = {}
         for name, each in self._choices.items():
             parent = {"parent_name": "method", "parent_values": [name]} if len(names) > 1 else {}
-            defaults = each.entry.defaults.get("options", {})
+            defaults = each.completed(self._train.encoder.shape)["options"]
             for key, values in _space(each).items():
                 value = _declare(hp, f"{name}/{key}", values, defaults.get(key), **parent)
                 if name == method:
                     options[key] = value
-        first = self._choices[names[0]]
-        size, rate = first.value("batch_size"), first.value("learning_rate")
+        first = self._choices[names[0]].completed(self._train.encoder.shape)
+        size, rate = first["batch_size"], first["learning_rate"]
         return replace(
             self._choices[method],
             network=lambda shape: self._network(hp, shape),

@@ -33,15 +33,10 @@ def generator_key(settings: Settings) -> str:
         "network": {"normalization", "dropout"},
         "schedule": {"steps", "batch_size"},
     }
-    first["data"] = {
-        "name",
-        "positive",
-        "negative",
-        *settings.data.model_dump(exclude_defaults=True),
-    }
-    first["split"] = {"n_labeled", "labeled_share", "rho", "prior", "held_out"}
-    first["split"] |= set(settings.split.model_dump(exclude_defaults=True))
-    return digest(settings.model_dump(include={"seed": True, "limit": True, **first}))
+    stated = settings.stated()
+    first["data"] = {"name", "positive", "negative", *stated["data"]}
+    first["split"] = {"n_labeled", "labeled_share", "rho", "prior", "held_out", *stated["split"]}
+    return digest(settings.model_dump(include=dict.fromkeys(("seed", "limit"), True) | first))
 
 
 def stage_epochs(settings: Settings) -> tuple[int, int]:

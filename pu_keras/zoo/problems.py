@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras.data import sources
+from pu_keras.data.biased import biased_labels
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL
 from pu_keras.errors import PUError
@@ -62,8 +63,12 @@ def pose(settings: Settings, root: Path | None) -> Problem:
         x, y = x[kept], y[kept]
     if data.side is not None:
         x, x_test = _resized(x, data.side), _resized(x_test, data.side)
-    protocol = split.model_dump(include={"n_labeled", "labeled_share", "rho", "prior"})
-    whole = PUData.simulate(x, y == 1, scenario=CASE_CONTROL, seed=settings.seed, **protocol)
+    if split.bias == "none":
+        seed, protocol = settings.seed, split.at_random
+        whole = PUData.simulate(x, y == 1, scenario=CASE_CONTROL, seed=seed, **protocol)
+    else:
+        random = np.random.default_rng(settings.seed)
+        whole = PUData.from_labels(x, biased_labels(x, y == 1, split.bias, random))
     train, valid = (
         whole.split(split.held_out, seed=settings.seed) if split.held_out else (whole, None)
     )

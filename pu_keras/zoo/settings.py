@@ -7,7 +7,7 @@ change, and a new setting's default must mean what runs did before it.
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -43,13 +43,20 @@ class Split(Section):
     rho: Share | None = None
     prior: Share | None = None
     held_out: Rate = 0.1
+    bias: Literal["none", "obvious", "column"] = "none"
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
-        given = list(self.model_dump(exclude={"held_out"}, exclude_none=True))
-        if given not in (["n_labeled"], ["labeled_share"], ["rho", "prior"]):
-            raise ValueError("give `n_labeled`, `labeled_share`, or `rho` with `prior`")
+        given = [*self.at_random, *(["bias"] if self.bias != "none" else [])]
+        if given not in (["n_labeled"], ["labeled_share"], ["rho", "prior"], ["bias"]):
+            raise ValueError("give `n_labeled`, `labeled_share`, `rho` with `prior`, or a `bias`")
         return self
+
+    @property
+    def at_random(self) -> dict[str, Any]:
+        """The arguments of `PUData.simulate`."""
+        names = {"n_labeled", "labeled_share", "rho", "prior"}
+        return self.model_dump(include=names, exclude_none=True)
 
 
 class Method(Section):

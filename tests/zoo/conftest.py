@@ -57,6 +57,23 @@ def write_tables(folder):
         (folder / name).write_text("".join(separator.join(row) + "\n" for row in rows))
 
 
+def write_adult(folder):
+    for part, stop in (("train", ""), ("test", ".")):
+        rows = (
+            f"{20 + 30 * (i % 2) + i % 7}, Private, {i}, HS-grad, 9, Divorced, ?, Wife, White, "
+            f"{('Male', 'Female')[i % 3 == 0]}, 0, 0, 40, Peru, {('<=50K', '>50K')[i % 2]}{stop}\n"
+            for i in range(400)
+        )
+        (folder / f"adult-{part}.csv.gz").write_bytes(gzip.compress("".join(rows).encode()))
+
+
+def write_messages(folder):
+    folder.mkdir()
+    rows = (f"{('see you at', 'win a free prize')[i % 2]} {i},{i % 2}\n" for i in range(600))
+    content = "text,spam\n" + "".join(rows)
+    (folder / "sms_spam.csv.gz").write_bytes(gzip.compress(content.encode()))
+
+
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("data")
@@ -64,6 +81,8 @@ def data(tmp_path_factory):
     write_idx(root / "fashion-mnist", 10_100)
     write_cifar(root / "cifar10-jpeg.tar.xz")
     write_tables(root / "uci")
+    write_adult(root / "uci")
+    write_messages(root / "text")
     return root
 
 

@@ -50,9 +50,9 @@ def test_each_recipe_runs_on_stand_in_data(name, runs, data, tmp_path, monkeypat
     builders.check_used([run.settings for run in RECIPES[name].runs], {})
     short = {"limit": 1, "tuning.trials": 1, "schedule.batch_size": 8, "gan.size": "compact"}
     runs = [run._replace(settings=run.settings.changed(short)) for run in runs]
-    if runs[0].settings.method.name == "auto":
+    if any(run.settings.through_train for run in runs):
         tf.config.run_functions_eagerly(False)
-        runs = runs[:1]
+        runs = [next(run for run in runs if run.settings.through_train)]
     sweep = Sweep(runs, tmp_path / name, data)
     sweep.run(sweep.groups())
     found = records.read([sweep.folder])

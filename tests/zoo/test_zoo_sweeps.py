@@ -9,8 +9,9 @@ import pytest
 
 import pu_keras as pu
 from pu_keras.cli.commands import app
+from pu_keras.data.biased import biased_labels
 from pu_keras.errors import Diverged
-from pu_keras.zoo import datasets, experiment, measures, recipes, records, sweep
+from pu_keras.zoo import builders, datasets, experiment, measures, problems, recipes, records, sweep
 
 RECIPE = """format_version = 1
 title = "Points"
@@ -227,3 +228,52 @@ def test_every_released_format_opens():
     stored = records.read([folder / "points"])
     assert {run.settings.id for run in recipes.load(folder / "points.toml").runs} == set(stored)
     assert pu.zoo.table(folder / "points") == (folder / "table.md").read_text("utf-8")
+
+
+def test_a_grid_over_the_methods_name_gives_a_row_for_each(write, pretend):
+    text = RECIPE.partition("[grid")[0] + 'grid = { "method.name" = ["nnpu", "vpu"] }'
+    table = pu.zoo.table(pu.zoo.run(write(text), add=[write(HINGE, "h.py")]))
+    assert re.findall(r"^\| (\w+) \| 0\.700", table, re.MULTILINE) == ["nnpu", "vpu", "Hinge"]
+
+
+def settings_of(write, **changes):
+    return recipes.load(Path(write())).runs[0].settings.changed(changes)
+
+
+@pytest.mark.usefixtures("short_training")
+def test_a_run_with_defaults_is_what_train_does(write):
+    method = {"name": "nnpu", "defaults": True, "options": {"gamma": 0.5}}
+    settings = settings_of(write, method=method, seed=1, **{"data.rows": 800})
+    run = sweep.Sweep([], Path("out"), None).experiment(settings).train()
+    assert len(run.problem.whole.population) == 800
+    trained = pu.train(run.problem.whole, method="nnpu", options={"gamma": 0.5}, seed=1)
+    x = run.problem.x_test
+    np.testing.assert_array_equal(run.classifier.predict_proba(x), trained.predict_proba(x))
+
+
+@pytest.mark.parametrize(("l2_on", "decayed"), [("kernels", 2), ("all", 4)])
+def test_l2_decays_the_kernels_or_every_parameter(write, l2_on, decayed):
+    settings = settings_of(write, schedule={"l2": 0.1, "l2_on": l2_on})
+    model = builders.trainer_for(settings, {}, problems.pose(settings, None)).new_model()
+    assert len(model.network.losses) == decayed
+
+
+def test_images_are_enlarged_and_adults_categories_become_indicators(write, data):
+    cifar = {"name": "cifar10", "positive": [0, 1], "side": 24}
+    problem = problems.pose(settings_of(write, data=cifar, **{"split.n_labeled": 30}), data)
+    assert problem.x.shape[1:] == problem.x_test.shape[1:] == (24, 24, 3)
+    assert problem.x.dtype == np.uint8
+    adult = datasets.load("adult", data)
+    assert adult.x.shape == (400, 6 + 9) and adult.y_test.tolist() == [0, 1] * 200
+
+
+@pytest.mark.parametrize("bias", ["obvious", "column"])
+def test_biased_labels_favour_the_upper_half_of_the_positives(bias):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(6000, 1))
+    truth = random.random(6000) < 1 / (1 + np.exp(-2 * x[:, 0]))
+    labeled = biased_labels(x, truth, bias, random)
+    assert not labeled[~truth].any()
+    # 0.9·r² has the mean 0.3, and 7/8 of it lies above r = 1/2.
+    assert labeled[truth].mean() == pytest.approx(0.3, abs=0.02)
+    assert np.mean(x[labeled] > np.median(x[truth])) == pytest.approx(7 / 8, abs=0.06)
