@@ -31,7 +31,7 @@ class MethodChoice:
     """The arguments of `train` for one method. What is None falls to the defaults.
 
     Attributes:
-        options: The method's own arguments, `augment`, `weight_decay`, and those of a GAN's two stages.
+        options: The method's own arguments, `augment`, `weight_decay`, and a GAN's.
         steps: The length of an epoch, for a quick try.
         own_defaults: Whether the method's own defaults, from the registry, come before `DEFAULTS`.
     """
