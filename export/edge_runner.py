@@ -265,7 +265,7 @@ class Table:
         self.names, self.positions = self._by_name() if header else self._by_position()
 
     def records(self, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-        """The line number and the cells of each record that is not blank."""
+        """The line number and the cells of each record. A blank line is none."""
         with self.path.open("rb") as raw:
             encoding = "utf-16" if raw.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
         with self.path.open(encoding=encoding, newline="") as file:
@@ -273,7 +273,7 @@ class Table:
                 file, delimiter=self.separator, skipinitialspace=True, strict=strict
             )
             try:
-                yield from ((reader.line_num, c) for c in reader if "".join(c).strip(BLANKS))
+                yield from ((reader.line_num, c) for c in reader if c)
             except UnicodeError:
                 raise Refusal(f"{self.path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
             except csv.Error as error:
@@ -314,13 +314,32 @@ class Table:
 
     def body(self) -> Iterator[tuple[str, list[str]]]:
         """Each row's place, for messages, and its cells."""
-        width = len(self.names)
+        width, empty_rows = len(self.names), 0
         for line, cells in self.records():
-            if line > self.header_line and [cell.strip(BLANKS) for cell in cells] != self.names:
-                place = f"{self.path}, line {line}"
-                if len(cells) < width or "".join(cells[width:]).strip(BLANKS):
-                    raise Refusal(f"{place} has {len(cells)} cells, but the table has {width}.")
-                yield place, cells
+            if line <= self.header_line or [cell.strip(BLANKS) for cell in cells] == self.names:
+                continue
+            place = f"{self.path}, line {line}"
+            if width > 1 and not "".join(cells).strip(BLANKS):
+                empty_rows += len(cells) > 1  # they count only if data follows
+                continue
+            if len(cells) < width or "".join(cells[width:]).strip(BLANKS):
+                raise Refusal(f"{place} has {len(cells)} cells, but the table has {width}.")
+            if any(self._holds_rows(i, cell) for i, cell in enumerate(cells) if "\n" in cell):
+                raise Refusal(
+                    f"{place} ends a cell that holds whole rows. Remove its stray quotes."
+                )
+            yield from [(place, [""] * width)] * empty_rows
+            empty_rows = 0
+            yield place, cells
+
+    def _holds_rows(self, position: int, cell: str) -> bool:
+        """Whether a cell of several lines is rather the rows between two stray quotes."""
+        kinds = {i: column["kind"] for i, column in zip(self.positions, self.columns, strict=True)}
+        last = len(self.names) - 1
+        counts = [line.count(self.separator) for line in cell.split("\n")]
+        as_rows = [last - position, *[last] * (len(counts) - 2), position]
+        # Prose of two lines may have those few separators by chance.
+        return last > 0 and counts == as_rows and (kinds.get(position) != "text" or sum(counts) > 3)
 
     def survey(self) -> str | None:
         """Refuses rows of units or totals, and returns the decimal mark if the file shows it."""
@@ -331,7 +350,7 @@ class Table:
         marks, fresh, place = set(), set(), ""
         for count, (place, cells) in enumerate(self.body()):
             texts = [cell.strip(BLANKS).lower() for cell in cells]
-            if not count and len(texts) > 1 and set(texts) <= {"-", ""}:
+            if not count and len(texts) > 1 and set(texts) - {""} == {"-"}:
                 raise Refusal(f"{place} looks like a row of units. Delete it.")
             fresh = set(filter(TOTAL.fullmatch, texts)) - words
             words |= fresh
@@ -382,6 +401,8 @@ def code(cell: str, column: Json, decimal: str | None) -> float:
             raise ValueError("remove its mark if it separates thousands, or name it with --decimal")
         if abs(value := float(text.replace(",", "."))) <= float(np.finfo(np.float32).max):
             return value
+    if hints.get("infinite") == "missing" and text.lstrip("+-") in ("inf", "infinity", "∞"):
+        return math.nan
     if hints.get("misfits") == "missing" and not re.search(r"\d", text):
         return math.nan  # as in the training table
     forms = {"number": "1234.5", "date": "2024-01-31 or 2024-01-31T12:30:00Z"}

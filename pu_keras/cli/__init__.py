@@ -11,6 +11,7 @@ from typing import Any
 import typer
 
 from pu_keras.cli.quiet import silence_libraries
+from pu_keras.cli.startup import quicken_imports
 from pu_keras.errors import PUError
 
 _FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
@@ -20,6 +21,7 @@ _FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
 def main() -> None:
     """Runs a command. A user's mistake ends with one message and exit status 2."""
     silence_libraries()
+    quicken_imports()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):  # tables hold π and ±, which some code pages lack
         sys.stdout.reconfigure(encoding="utf-8")

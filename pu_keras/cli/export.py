@@ -37,5 +37,11 @@ def export(
     """Write a SavedModel or a TFLite file, and check it in a new process."""
     classifier = load(model, prior, threshold, target_precision, target_recall)
     classifier.export(
-        out, format=format, quantize=quantize, data=data, version=version, overwrite=overwrite
+        out,
+        format=format,
+        quantize=quantize,
+        data=data,
+        version=version,
+        overwrite=overwrite,
+        edge_runner=edge_runner,
     )

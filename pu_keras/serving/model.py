@@ -1,5 +1,6 @@
 """The model that a server answers with, and how a retrained one takes its place."""
 
+import importlib
 import json
 import threading
 from pathlib import Path
@@ -12,9 +13,17 @@ from pu_keras import progress
 from pu_keras.classifier import Classifier
 from pu_keras.errors import PUError
 from pu_keras.inputs.registry import kind_of
+from pu_keras.inputs.serving import Serving
 from pu_keras.serving import protocol
 
 POLL_SECONDS = 0.5
+
+
+def load(path: Path, custom_objects: dict[str, Any] | None) -> tuple[Classifier, Serving]:
+    """The classifier in a model folder, and how it takes its rows."""
+    importlib.import_module("pu_keras._api")  # which registers our layers with Keras
+    classifier = Classifier.load(path, custom_objects=custom_objects)
+    return classifier, kind_of(classifier.spec).serving(classifier.spec)
 
 
 class Version:
@@ -22,9 +31,7 @@ class Version:
 
     def __init__(self, path: Path, number: int, custom_objects: dict[str, Any] | None):
         self.number = number
-        self.classifier = Classifier.load(path, custom_objects=custom_objects)
-        spec = self.classifier.spec
-        self.serving = kind_of(spec).serving(spec)
+        self.classifier, self.serving = load(path, custom_objects)
         self.example = self.serving.example_request()
         self.predict(json.dumps(self.example).encode())
 

@@ -14,6 +14,7 @@ from typing import Any
 import uvicorn
 
 from pu_keras import progress
+from pu_keras.classifier.manifest import read_spec
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike
 from pu_keras.serving.app import create_app
@@ -30,9 +31,7 @@ def run(
         raise PUError(f"`name` may hold only letters, digits, _, . and -. Received: {name!r}")
     if check_count("port", port, minimum=0) > 65535:
         raise PUError(f"`port` must be at most 65535. Received: {port}")
-    if not Path(path).is_dir():
-        reason = "it is a file" if Path(path).exists() else "it does not exist"
-        raise PUError(f"{path} is not a model folder: {reason}.")
+    read_spec(Path(path))
 
     with _bound(host, port) as listener, ThreadPoolExecutor(os.cpu_count()) as scorers:
         from pu_keras.serving.model import Watcher

@@ -16,6 +16,7 @@ from pu_keras.classifier import Classifier
 from pu_keras.errors import PUError, check_choice
 from pu_keras.inputs.registry import kind_of
 from pu_keras.inputs.serving import Serving
+from pu_keras.serving.model import load
 
 OUTPUTS = ("probability", "prediction")
 VALUES_AT_ONCE = 2**22
@@ -41,7 +42,7 @@ def score(
     for name in options:
         check_choice("options", name, ("decimal", "date_order"))
     if not isinstance(classifier, Classifier):
-        classifier = Classifier.load(classifier, custom_objects=custom_objects)
+        classifier = load(Path(classifier), custom_objects)[0]
     serving = kind_of(classifier.spec).serving(classifier.spec)
     keys = serving.locate(frame.columns, "`frame`")
     serving.check_options(options)
@@ -74,10 +75,9 @@ def _load(digest: str, files: dict[str, bytes], custom_objects: dict[str, Any] |
         with tempfile.TemporaryDirectory() as folder:
             for name, content in files.items():
                 (Path(folder) / name).write_bytes(content)
-            classifier = Classifier.load(folder, custom_objects=custom_objects)
-        if len(_loaded) == MODELS_KEPT:
+            _loaded[digest] = load(Path(folder), custom_objects)
+        if len(_loaded) > MODELS_KEPT:
             del _loaded[next(iter(_loaded))]
-        _loaded[digest] = classifier, kind_of(classifier.spec).serving(classifier.spec)
     return _loaded[digest]
 
 

@@ -3,11 +3,11 @@
 import csv
 
 import keras
+import lightgbm
 import numpy as np
 import pytest
 from keras import layers
 from PIL import Image
-from sklearn.ensemble import ExtraTreesRegressor
 
 import pu_keras as pu
 from pu_keras.inputs.array.spec import ArraySpec
@@ -16,7 +16,8 @@ from pu_keras.inputs.image.spec import ImageSpec
 from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.networks.trees import Tree, Trees
+from pu_keras.learners.boosting import forest_of
+from pu_keras.networks.rules import Rules
 
 
 def _assemble(spec, scorer, rows):
@@ -120,12 +121,11 @@ def forest(table_rows):
     spec, rows = table_rows
     encoder = Encoder(spec, fit_columns(rows, "trees", spec.columns))
     target = 2.0 * (rows[:, 1] == 99999) + np.isnan(rows[:, 0]) + (rows[:, 5] > 18600)
-    fitted = ExtraTreesRegressor(5, max_depth=8, random_state=0).fit(encoder(rows).copy(), target)
-    trees = [
-        Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value.ravel() / 5, 8)
-        for t in (estimator.tree_ for estimator in fitted.estimators_)
-    ]
-    return encoder.layer, Trees.of(trees)
+    categories = [i for i, column in enumerate(spec.columns) if column.kind == "category"]
+    settings = {"num_leaves": 16, "learning_rate": 0.5, "verbose": -1, "num_threads": 1}
+    settings |= {"min_data_in_leaf": 2, "min_data_in_bin": 1, "min_data_per_group": 2}
+    dataset = lightgbm.Dataset(encoder(rows), target, categorical_feature=categories)
+    return encoder.layer, Rules.of([forest_of(lightgbm.train(settings, dataset, 8))])
 
 
 @pytest.fixture(scope="session")

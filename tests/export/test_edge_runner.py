@@ -77,12 +77,12 @@ def test_a_csv_file_from_a_spreadsheet(table_classifier, table_model, tmp_path):
         "JOINED;home_town;Member;Class;Capital Gain;age;id\n"
         '2020-02-29 13:30;ZU\u0308RICH ;TRUE;007;99999;31,5;"a;=1+1"\n'
         ";;;;;;\n"
-        "N/A;Atlantis;?;NULL;-;1,250;-3\n",
+        "N/A;Atlantis;?;NULL;-;1,250;-3\n\n;;;;;;\n",
         encoding="utf-8-sig",
         newline="\r\n",
     )
     found = compare(table_classifier, table_model, path, tmp_path, "--keep", "ID", keep=["ID"])
-    assert [row[0] for row in found] == ["id", "a;'=1+1", "-3"]
+    assert [row[0] for row in found] == ["id", "a;'=1+1", "", "-3"]
 
 
 def test_a_csv_file_without_a_header(table_classifier, table_model, tmp_path):
@@ -110,6 +110,7 @@ def test_the_decimal_option_settles_an_ambiguous_number(table_classifier, table_
         (HEADER + ROW + "p,1\n", "line 3 has 2 cells"),
         (HEADER + ROW + "Total,31.5,99999,,,,\n", "row of totals"),
         (HEADER + ",-,-,,,,\n" + ROW, "row of units"),
+        (HEADER + ROW.replace("Z", '"Z') + ROW + ROW.replace("ch", 'ch"'), "stray quotes"),
         (HEADER, "nothing to score"),
     ],
 )
@@ -158,7 +159,7 @@ def test_npy_files(
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "newer pu-keras"), ({"sha256": "0"}, "belongs to another export")],
+    [({"format_version": 3}, "newer pu-keras"), ({"sha256": "0"}, "belongs to another export")],
 )
 def test_a_sidecar_that_does_not_fit_is_refused(table_model, table_file, tmp_path, change, message):
     model = shutil.copy(table_model, tmp_path / "m.tflite")
@@ -181,5 +182,5 @@ def test_its_copies_of_the_readers_constants_are_current():
     for name in ("BLANKS", "MISSING", "NO_VALUE"):
         assert getattr(runner, name) == getattr(cells, name)
     assert set(runner.BOOLEANS) == {*cells.TRUE, *cells.FALSE}
-    assert runner.SUFFIXES == images._SUFFIXES
+    assert runner.SUFFIXES == images.SUFFIXES
     assert runner.FORMAT_VERSION == description.FORMAT_VERSION

@@ -13,7 +13,6 @@ from keras import layers
 from test_edge_runner import RUNNER, edge, read
 
 import pu_keras as pu
-from pu_keras.export import export
 from pu_keras.inputs.encoding import keras_inputs
 from pu_keras.inputs.named.spec import NamedSpec
 from pu_keras.inputs.spec import Tensor
@@ -68,7 +67,7 @@ def test_named_inputs_keep_their_names_and_types_in_a_saved_model(named, tmp_pat
 
 def test_named_inputs_run_on_a_device_and_logging_is_untouched(named, tmp_path, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])  # as in a program that hasn't logged yet
-    model = export(named, tmp_path / "m.tflite", edge_runner=True).path
+    model = named.export(tmp_path / "m.tflite", edge_runner=True).path
     assert logging.root.handlers == []
     inputs = Interpreter(str(model)).get_signature_runner().get_input_details()
     assert {name: inputs[name]["dtype"] for name in inputs} == {
@@ -89,9 +88,9 @@ def test_named_inputs_run_on_a_device_and_logging_is_untouched(named, tmp_path, 
 def test_the_edge_runner_replaces_no_other_file_unasked(named, tmp_path):
     (tmp_path / "edge_runner.py").write_text("mine")
     with pytest.raises(pu.PUError, match=r"edge_runner\.py already exists"):
-        export(named, tmp_path / "m.tflite", edge_runner=True)
+        named.export(tmp_path / "m.tflite", edge_runner=True)
     with pytest.raises(pu.PUError, match="`edge_runner` is for TFLite"):
-        export(named, tmp_path / "served", edge_runner=True)
+        named.export(tmp_path / "served", edge_runner=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 

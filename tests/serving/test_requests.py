@@ -113,6 +113,15 @@ def test_a_body_that_is_not_json_is_refused(body):
         protocol.parse(body, SERVING)
 
 
+def test_reasons_are_those_of_explain():
+    version, table = Version(STORED / "table", 1, None), pl.read_csv(STORED / "table.csv")
+    found = ask(version, instances=table.to_dicts(), explain=True)["predictions"]
+    reasons = ["reason_1", "reason_2", "reason_3"]
+    assert list(found[0]) == ["probability", "prediction", *reasons]
+    expected = version.classifier.explain(table).select(reasons)
+    assert pl.DataFrame(found).select(reasons).equals(expected)
+
+
 @pytest.fixture(scope="module")
 def images():
     return Version(STORED / "images", 1, None)
@@ -154,6 +163,8 @@ def test_bad_and_oversized_images_are_refused(images):
     ]:
         with pytest.raises(pu.PUError, match=message):
             ask(images, instances=instances)
+    with pytest.raises(pu.PUError, match=r"[Rr]eason"):
+        ask(images, instances=[small], explain=True)
 
 
 def served(spec, score, folder):
