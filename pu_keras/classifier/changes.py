@@ -194,8 +194,8 @@ def _far_limits(column: Column, edges: Sequence[float]) -> tuple[float, float]:
 def _range_change(column: Column, trained: ColumnProfile, numbers: np.ndarray) -> str:
     shares = np.array(trained.population[FIRST_RANGE:])
     below = np.cumsum(shares)[:-1] / shares.sum()
-    first = max(0, np.searchsorted(below, 0.06, "right") - 1)
-    last = min(len(below) - 1, np.searchsorted(below, 0.94))
+    first = max(0, int(np.searchsorted(below, 0.06, "right")) - 1)
+    last = min(len(below) - 1, int(np.searchsorted(below, 0.94)))
     usual = trained.edges[first], trained.edges[last]
     now = np.quantile(numbers, [0.05, 0.95])
     spans = [" to ".join(dict.fromkeys(_shown(column, v) for v in ends)) for ends in (now, usual)]

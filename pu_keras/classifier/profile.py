@@ -104,8 +104,10 @@ class Profile:
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Profile":
         columns = {
-            name: ColumnProfile(**{k: v if k == "unseen" else tuple(v) for k, v in stored.items()})
-            for name, stored in value["columns"].items()
+            name: ColumnProfile(
+                tuple(c["edges"]), tuple(c["population"]), tuple(c["positive"]), c["unseen"]
+            )
+            for name, c in value["columns"].items()
         }
         return cls(value["rows"], columns)
 
@@ -115,7 +117,8 @@ def bin_counts(column: Column, edges: Sequence[float], values: np.ndarray) -> np
     if column.kind == "category":
         return np.bincount(values.astype(int), minlength=len(column.vocabulary) + 1)
     # Raw input is float32, in which an edge must still equal the values that it stands for.
-    bins = FIRST_RANGE + np.searchsorted(np.float32(edges), np.float32(values), "right")
+    limits = np.array(edges, np.float32)
+    bins = FIRST_RANGE + np.searchsorted(limits, values.astype(np.float32), "right")
     bins[values == 0] = ZERO
     bins[np.isnan(values)] = MISSING
     return np.bincount(bins, minlength=FIRST_RANGE + len(edges) + 1)

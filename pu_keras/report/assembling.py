@@ -47,7 +47,8 @@ def with_report(
     """
     findings, labeling = Findings(classifier, data, scores), classifier.labeling
     ranking, top, explained = suspects.rank(classifier, data, chances)
-    importance, words = suspects.importance(classifier) if labeling.informative else ({}, [])
+    importance, words = suspects.importance(classifier, explained if labeling.informative else 0)
+    effort = _effort(findings, chances)
     report = {
         "format_version": FORMAT_VERSION,
         "method": classifier.method,
@@ -68,15 +69,12 @@ def with_report(
             "held_out_unlabeled": len(labeling.held.unlabeled),
             "explained": explained,
         },
-        "check_the_top": [],
+        "check_the_top": [line.to_json() for line in effort.lines()] if effort else [],
         "importance": importance,
         "left_out": data.left_out,
         "input_notes": classifier.spec.notes(),
         "training": training,
     }
-    effort = _effort(findings, chances)
-    if effort:
-        report["check_the_top"] = [line.to_json() for line in effort.lines()]
     page = Page(
         title="Report on the hidden positives",
         verdict=findings.verdict(),

@@ -62,8 +62,8 @@ class NewLabels:
     def parse(self, cells: np.ndarray | None, rows: int) -> np.ndarray:
         """1, -1 or 0 for each of the `rows`. `cells` are those of `column`."""
         values = self.source if cells is None else cells
-        if is_npy(values):
-            stored = read_array(Path(values))
+        if is_npy(self.source):
+            stored = read_array(Path(self.source))
             values = stored[np.arange(len(stored))]
         labels = self._signs(values)
         if len(labels) != rows:

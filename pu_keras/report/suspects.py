@@ -8,19 +8,18 @@ import polars as pl
 
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.explaining import Explainer
-from pu_keras.classifier.reasons import MOST_WALKS, REASONS, walk_count
+from pu_keras.classifier.reasons import MOST_WALKS, REASONS, calls_for_a_row
 from pu_keras.classifier.scoring import with_kept
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs import raw
 from pu_keras.inputs.spec import Shown
 
 SHOWN = 20
-EXPLAINED = 1000
-EXPLAINED_IF_COSTLY = 100
+EXPLAINED = (1000, 500, 200, 100, 50)
 EXPLAINED_DOCUMENTS = 40
-MOST_WORK = 2**31
-"""Reasons for `EXPLAINED` rows may take this many steps through the model's weights, roughly."""
-ROWS_FOR_IMPORTANCE = 64
+MOST_WORK = 2**33
+"""The reasons may take this many steps through the model's weights, roughly."""
+ROWS_FOR_IMPORTANCE = 100
 SHOWN_WORDS = 20
 
 
@@ -80,12 +79,14 @@ def rank(
     return table, suspects, len(top) if has_reasons else 0
 
 
-def importance(classifier: Classifier) -> tuple[dict[str, float], list[str]]:
+def importance(classifier: Classifier, affordable: int) -> tuple[dict[str, float], list[str]]:
     """Each column's share of the absolute Shapley values, and the words that raise scores most.
 
     The words come from training rows, so they must not reach a private folder.
     """
-    rows = raw.pick(classifier.rows, slice(ROWS_FOR_IMPORTANCE))
+    if not affordable:
+        return {}, []
+    rows = raw.pick(classifier.rows, slice(int(np.clip(affordable, SHOWN, ROWS_FOR_IMPORTANCE))))
     columns, explainer = classifier.spec.features(rows)[0], Explainer(classifier)
     units = explainer.units(rows)
     if units is None:
@@ -114,5 +115,5 @@ def _affordable_rows(classifier: Classifier, data: PUData) -> int:
     if units.most_walks < MOST_WALKS:
         return EXPLAINED_DOCUMENTS
     width = len(data.spec.features(one)[0])
-    work = width * walk_count(width) * (classifier.scorer.count_params() + 100 * width)
-    return EXPLAINED if work * EXPLAINED <= MOST_WORK else EXPLAINED_IF_COSTLY
+    work = calls_for_a_row(width) * (classifier.scorer.count_params() + 100 * width)
+    return next((rows for rows in EXPLAINED if rows * work <= MOST_WORK), SHOWN)

@@ -12,7 +12,9 @@ from pu_keras.inputs.units import ColumnUnits
 
 def units_of(values, references):
     values, references = np.array(values, float), np.array(references, float)
-    columns = [Column(name, "number") for name in "abcde"[: values.shape[1]]]
+    columns = [
+        Column(name, "number") for name in [*"abcde", *map(str, range(999))][: values.shape[1]]
+    ]
 
     def cell(row, column):
         return "" if np.isnan(values[row, column]) else f"{values[row, column]:g}"
@@ -42,6 +44,20 @@ def test_values_add_up_and_do_not_depend_on_other_rows(seed):
     assert found.sum(axis=1) == pytest.approx(score(values) - score(references).mean())
     alone = reasons.shapley_values(score, units_of(values[3:4], references), 8)
     np.testing.assert_allclose(alone[0], found[3])
+
+
+def test_the_few_columns_that_matter_are_found_among_hundreds_with_few_calls():
+    values, calls = np.random.default_rng(0).normal(size=(6, 900)), []
+    weights = np.full(900, 0.001)
+    weights[[7, 450, 899]] = 5, -4, 3
+
+    def score(x):
+        calls.append(len(x))
+        return x @ weights
+
+    found = reasons.shapley_values(score, units_of(values, np.zeros((1, 900))), 4)
+    np.testing.assert_allclose(found[:, [7, 450, 899]], (values * weights)[:, [7, 450, 899]])
+    assert sum(calls) <= 6 * reasons.calls_for_a_row(900) < 6 * 900
 
 
 def test_only_units_that_raise_the_score_are_named():
