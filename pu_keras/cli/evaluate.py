@@ -45,9 +45,11 @@ def evaluate(
     check_adjustments(prior, threshold, None, None)
     check_report_target(out, overwrite)
     labels = NewLabels.of(truth, label, positive_value)
+    rows = open_input(read_spec(model), source, labels, o.reader_options(given))
+    classifier = load(model, prior, threshold, None, None)
     pu_keras.evaluate(
-        x=open_input(read_spec(model), source, labels, o.reader_options(given)),
-        classifier=load(model, prior, threshold, None, None),
+        classifier,
+        rows,
         truth=truth,
         label=label,
         positive_value=positive_value,

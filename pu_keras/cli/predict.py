@@ -1,5 +1,6 @@
 """`pu-keras predict`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.cli.loading import check_adjustments, load
+from pu_keras.cli.startup import read_ahead
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A table, a .npy file, or images or text files.")
@@ -45,6 +47,7 @@ def predict(
     check_adjustments(*adjustments)
     check_scores_target(source, out, overwrite, top)
     rows = NewInput.open(read_spec(model), source, **o.reader_options(given))
+    rows = replace(rows, chunks=read_ahead(rows.chunks))
     classifier = load(model, *adjustments)
     classifier.write_scores(rows, out, overwrite=overwrite, explain=explain, strict=strict, top=top)
     progress.say(f"Wrote {out}.")
