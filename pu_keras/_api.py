@@ -1,6 +1,7 @@
 """Importing this registers every layer, loss, metric and method of the package with Keras."""
 
 import pu_keras.classifier.classifier
+import pu_keras.inputs.text.encoding
 import pu_keras.losses
 import pu_keras.metrics
 import pu_keras.networks.jitter

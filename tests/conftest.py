@@ -34,3 +34,11 @@ def short_training(monkeypatch):
     for name, student in list(STUDENTS.items()):
         short = student._replace(learner=shortened(student.learner, 150))
         monkeypatch.setitem(STUDENTS, name, short)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_sentence_encoder():
+    """Only the tests that ask for an encoder download or run one."""
+    from pu_keras.inputs.text import choice
+
+    choice.DEFAULT = "none"

@@ -11,10 +11,12 @@ from pu_keras.inputs.kind import Chunk, InputKind, is_path
 from pu_keras.inputs.named.kind import NamedKind
 from pu_keras.inputs.spec import InputSpec
 from pu_keras.inputs.table.kind import TableKind
+from pu_keras.inputs.text.kind import TextKind
 
 KINDS: list[InputKind] = [  # the first that claims a source reads it
     TableKind(),
     NamedKind(),
+    TextKind(),
     ImageKind(),
     ArrayKind(),
 ]

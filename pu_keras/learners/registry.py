@@ -5,10 +5,14 @@ from typing import NamedTuple
 from pu_keras.learners.base import Learner
 from pu_keras.learners.boosting import Boosted
 from pu_keras.learners.convnet import Convnet
+from pu_keras.learners.linear import Centred, Contrasted, Topical
 from pu_keras.learners.neural import Neural
 from pu_keras.learners.relabeled import Relabeled
 
 LEARNERS: dict[str, Learner] = {
+    "n-grams": Contrasted("ngrams"),
+    "topics": Topical("ngrams"),
+    "sentence encoder": Centred("sentences"),
     "boosted trees": Boosted("trees", 8, 300),
     "network": Neural("standard", (64, 32), 2500, 1.5e-2, 0.05, 5e-4, activation="silu"),
     "linear": Neural("standard", (), 1000, 1e-2, sparsity=1e-3),
@@ -69,5 +73,5 @@ STUDENTS: dict[str, Student] = {
 PILOT = Boosted("trees", 8, 40, rate=0.2)
 """Finds the rows of a large table that are clearly negative, of which few need be kept."""
 
-QUICK = ("network", "boosted trees", "convnet")
+QUICK = ("n-grams", "network", "boosted trees", "convnet")
 """The learners of a quick run. If none of them suits the data, it takes the first that does."""

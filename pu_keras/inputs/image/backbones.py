@@ -65,13 +65,13 @@ def _backbone(shape: Shape, total: int, limits: Limits) -> tuple[str, int, keras
         if shape[2] not in (1, 3):
             raise PUError(f"A `backbone` needs images of 1 or 3 channels. Received: {shape}")
         known = next((p for p in pretrained.PRESETS if p.name == asked), None)
-        side = (_side(shape, total, limits, known) or _sides(shape, known)[0]) if known else 224
+        side = (_side(shape, total, limits, known) or _sides(shape, known)[0]) if known else None
         embedder = pretrained.embedder(asked, shape, side)
         if 4 * embedder.count_params() >= limits.bytes:
             raise PUError(
                 f"The `backbone` takes {4e-6 * embedder.count_params():.0f} MB, above `max_size`."
             )
-        return asked, side, embedder
+        return asked, side or pretrained.input_side(embedder), embedder
 
     reason = "no pretrained backbone fits the limits on time and size"
     for preset in pretrained.PRESETS:

@@ -1,6 +1,7 @@
 """Reads images from folders, files and arrays."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,8 +34,10 @@ class ImageKind(InputKind):
     def read(self, sources: Sources, image_size: Any = None, **options: Any) -> Reading:
         folders = [source for source in sources.values() if kind.is_path(source)]
         if len(folders) == len(sources):
-            inputs, counts = files.read_image_folders(folders, size=image_size)
-            return Reading.of(inputs, dict(zip(sources, counts, strict=True)))
+            found: list[str] = []
+            inputs, counts = files.read_image_folders(folders, size=image_size, warnings=found)
+            reading = Reading.of(inputs, dict(zip(sources, counts, strict=True)))
+            return replace(reading, warnings=tuple(found))
         if folders:
             raise PUError(f"Give all images as folders, or all as arrays. Received: {folders[0]}")
         if image_size is not None:

@@ -36,19 +36,22 @@ class TableServing(Serving):
     spec: TableSpec
 
     def signatures(self) -> dict[str, Signature]:
-        columns = self.spec.columns
         inputs = [
             tf.TensorSpec([None], "string" if is_text(column) else "float32", name)
-            for column, name in zip(columns, tensor_names(self.spec), strict=True)
+            for column, name in zip(self.spec.all_columns, tensor_names(self.spec), strict=True)
         ]
-        return {SIGNATURE: Signature(inputs, lambda *tensors: to_rows(columns, tensors))}
+        return {SIGNATURE: Signature(inputs, self.to_raw)}
+
+    def to_raw(self, *tensors: tf.Tensor) -> Raw:
+        """The raw rows for one tensor of each column."""
+        return to_rows(self.spec.columns, tensors)
 
     def requests(self, rows: Raw) -> Feeds:
-        cells = map(_cells, self.spec.columns, rows.T)
+        cells = map(as_cells, self.spec.columns, rows.T)
         return {SIGNATURE: dict(zip(tensor_names(self.spec), cells, strict=True))}
 
     def details(self) -> dict[str, Any]:
-        names = zip(self.spec.columns, tensor_names(self.spec), strict=True)
+        names = zip(self.spec.all_columns, tensor_names(self.spec), strict=True)
         return {"tensors": {column.name: name for column, name in names}}
 
     def synthetic_rows(self, count: int) -> Raw:
@@ -98,7 +101,8 @@ class TableServing(Serving):
         return found
 
     def read(self, values: dict[str, list[Any]]) -> Raw:
-        return self._cell_reader([values[name] for name in self._names])
+        names = list(self._names)[: len(self.spec.columns)]
+        return self._cell_reader([values[name] for name in names])
 
     def check_options(self, options: dict[str, Any]) -> None:
         TableOptions.of(options)
@@ -113,9 +117,9 @@ def tensor_names(spec: TableSpec) -> list[str]:
 
     TensorFlow passes inputs as keyword arguments, and tells them apart regardless of case.
     """
-    wanted = [_legal(column.name) for column in spec.columns]
+    wanted = [_legal(column.name) for column in spec.all_columns]
     names, taken = [""] * len(wanted), set()
-    for i in sorted(range(len(wanted)), key=lambda i: wanted[i] != spec.columns[i].name):
+    for i in sorted(range(len(wanted)), key=lambda i: wanted[i] != spec.all_columns[i].name):
         name = wanted[i]
         while name.lower() in taken:
             name += f"_{i + 1}"
@@ -132,7 +136,8 @@ def _legal(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) or name == "self" else name
 
 
-def _cells(column: Column, codes: np.ndarray) -> np.ndarray:
+def as_cells(column: Column, codes: np.ndarray) -> np.ndarray:
+    """What a client sends for a column's raw values."""
     if column.kind == "category":
         unknown = "other"
         while unknown in column.vocabulary:
@@ -148,7 +153,7 @@ def _cells(column: Column, codes: np.ndarray) -> np.ndarray:
 
 def is_text(column: Column) -> bool:
     """Whether the column's tensor holds strings. If not, it holds float32."""
-    return column.kind in ("category", "date")
+    return column.kind in ("category", "date", "text")
 
 
 def to_rows(columns: Sequence[Column], tensors: Sequence[tf.Tensor]) -> tf.Tensor:
@@ -163,6 +168,11 @@ def to_rows(columns: Sequence[Column], tensors: Sequence[tf.Tensor]) -> tf.Tenso
     rows = tf.stack(codes, axis=1)
     require(~tf.math.is_inf(rows), rows, "A number must be finite, or NaN if it is missing.")
     return rows
+
+
+def is_missing(text: tf.Tensor) -> tf.Tensor:
+    """Which strings are a spelling of a missing value."""
+    return _among(_trimmed_lower(text), MISSING)
 
 
 def _trimmed_lower(text: tf.Tensor) -> tf.Tensor:

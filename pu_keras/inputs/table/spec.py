@@ -1,7 +1,8 @@
 """What a table's row looks like."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,11 +22,24 @@ _HUGE = float(np.finfo(np.float32).max)
 
 @dataclass(frozen=True)
 class TableSpec(InputSpec):
-    """A row is one float32 code for each of `columns`. The column `id_name` named the rows."""
+    """A row is one float32 code for each of `columns`. The column `id_name` named the rows.
+
+    A table that has `texts` is a `TextTableSpec`.
+    """
 
     kind = "table"
     columns: tuple[Column, ...]
     id_name: str | None = None
+    texts: tuple[Column, ...] = ()
+
+    @staticmethod
+    def of(columns: Sequence[Column], id_name: str | None = None) -> "TableSpec":
+        """The spec for `columns` of any kind."""
+        from pu_keras.inputs.table.text import TextTableSpec
+
+        texts = tuple(column for column in columns if column.kind == "text")
+        others = tuple(column for column in columns if column.kind != "text")
+        return (TextTableSpec if texts else TableSpec)(others, id_name, texts)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,17 +54,23 @@ class TableSpec(InputSpec):
         return value if self.id_name is None else value | {"id_name": self.id_name}
 
     @classmethod
-    def from_json(cls, value: dict[str, Any]) -> Self:
-        return cls(
-            tuple(
-                Column(c["name"], c["kind"], tuple(c["vocabulary"]), dict(c["hints"]))
-                for c in value["columns"]
-            ),
-            value.get("id_name"),
-        )
+    def from_json(cls, value: dict[str, Any]) -> Any:
+        columns = [
+            Column(c["name"], c["kind"], tuple(c["vocabulary"]), dict(c["hints"]))
+            for c in (*value["columns"], *value.get("texts", ()))
+        ]
+        return cls.of(columns, value.get("id_name"))
 
     def layout(self) -> str:
-        return "the columns " + ", ".join(f"{c.name} ({c.kind})" for c in self.columns)
+        return "the columns " + ", ".join(f"{c.name} ({c.kind})" for c in self.all_columns)
+
+    @property
+    def all_columns(self) -> tuple[Column, ...]:
+        return self.columns + self.texts
+
+    def arrays(self, rows: np.ndarray, texts: dict[str, np.ndarray]) -> dict[str, Any]:
+        """The arrays of `Inputs`, from what the reader returns."""
+        return {INPUT: rows}
 
     def fitted(self, inputs: Inputs, index: np.ndarray) -> "TableSpec":
         """Gives each category column the values that are common in the rows at `index`."""

@@ -1,0 +1,47 @@
+"""How exports and the server take a table that has text columns."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pu_keras.inputs.raw import INPUT, Raw
+from pu_keras.inputs.serving import SIGNATURE, Edge, Feeds, raw_feeds
+from pu_keras.inputs.table import cells, json_cells
+from pu_keras.inputs.table.serving import TableServing, as_cells, is_missing, tensor_names
+from pu_keras.inputs.table.text import TextTableSpec
+from pu_keras.inputs.text.documents import TEXT, as_documents
+from pu_keras.inputs.text.serving import after_ngrams, synthetic_documents
+
+
+class TextTableServing(TableServing):
+    """The tensors of the text columns come after the others, and hold raw strings."""
+
+    spec: TextTableSpec
+
+    def to_raw(self, *tensors: tf.Tensor) -> Raw:
+        count = len(self.spec.columns)
+        texts = [tf.where(is_missing(strings), "", strings) for strings in tensors[count:]]
+        others = {INPUT: super().to_raw(*tensors[:count])} if count else {}
+        return others | {TEXT: tf.stack(texts, axis=1)}
+
+    def edge(self, model: keras.Model) -> Edge:
+        return after_ngrams(self.spec, model)
+
+    def requests(self, rows: Raw) -> Feeds:
+        columns, values = self.spec.features(rows)
+        sent = [*map(as_cells, columns, values.T), *raw_feeds(rows)[SIGNATURE][TEXT].T]
+        return {SIGNATURE: dict(zip(tensor_names(self.spec), sent, strict=True))}
+
+    def synthetic_rows(self, count: int) -> Raw:
+        texts = synthetic_documents(count * len(self.spec.texts)).reshape(count, -1)
+        return self.spec.with_features({TEXT: texts}, super().synthetic_rows(count))
+
+    def read(self, values: dict[str, list[Any]]) -> Raw:
+        names, texts = self.details()["tensors"], []
+        for column in self.spec.texts:
+            series = json_cells.as_series(column, values[names[column.name]])
+            texts.append(as_documents(column.name, cells.documents(series)))
+        others = {INPUT: super().read(values)} if self.spec.columns else {}
+        return others | {TEXT: np.stack(texts, axis=1)}

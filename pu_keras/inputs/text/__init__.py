@@ -1,0 +1,1 @@
+"""Documents: text files, strings, and the text columns of a table."""

@@ -1,0 +1,163 @@
+"""TF-IDF of n-grams, as a layer from raw strings.
+
+The n-grams are words, pairs of words, and runs of five characters within a word. Scripts without
+spaces have words of one character, so three such words in a row are an n-gram too.
+
+The layer holds no word. It knows a number for each n-gram that several training documents share.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy import sparse
+
+from pu_keras.inputs.text.documents import in_chunks, lengths
+from pu_keras.inputs.text.spelling import spelled
+
+MIN_DOCUMENTS = 3
+"""A rarer n-gram teaches nothing, and would put one person's data into exported files."""
+
+MAX_NGRAMS = 100_000
+MOST_CHARACTERS = 30_000_000
+"""How much text the n-grams are learned from. More documents are thinned evenly."""
+
+RUN = 5
+KIND_WEIGHTS = (1.0, 0.7, 0.7, 0.5)
+"""How much a word, a pair, a triple and a run count."""
+
+LONGEST = 32
+"""How many characters of a word are read, with the spaces before and after it."""
+
+MULTIPLIERS = np.array([pow(40_503_259_379, n + 1, 2**36 - 5) for n in range(LONGEST + RUN)])
+"""The key of a word or a run is the sum of its characters times these, and stays below 2**63."""
+
+PRIME = 2**31 - 1
+
+
+@keras.saving.register_keras_serializable("pu_keras")
+class NGrams(keras.layers.Layer):
+    """A sparse vector of length 1 for each document, or of zeros if it has no known n-gram.
+
+    Args:
+        keys: The keys of the known n-grams, in rising order.
+        rarities: For each, the factor on one plus the logarithm of its count.
+
+    >>> layer = NGrams.fitted(np.array(["red tea", "red wine", "red ink", "blue ink"], object))
+    >>> layer.matrix(np.array(["RED", "ink"], object)).getnnz(axis=1).tolist()
+    [2, 0]
+    """
+
+    def __init__(self, keys: Sequence[int], rarities: Sequence[float], **kwargs: Any):
+        super().__init__(**kwargs)
+        # Arrays, since Keras walks through lists on every save and every look at weights.
+        self.keys, self.rarities = np.array(keys, np.int64), np.array(rarities, np.float32)
+        self._given: Callable[[], tf.Tensor] | None = None
+        self.built = True
+
+    @classmethod
+    def empty(cls) -> "NGrams":
+        """A layer that knows no n-gram. It needs a width, and no n-gram has the key 0."""
+        return cls([0], [1.0], dtype="float32")
+
+    @classmethod
+    def fitted(cls, documents: np.ndarray, most: int = MAX_NGRAMS) -> "NGrams":
+        """Learns the `most` common n-grams. Documents that are spelled alike count once."""
+        documents = documents[:: math.ceil((1 + lengths(documents).sum()) / MOST_CHARACTERS)]
+        texts = (text for chunk in in_chunks(documents) for text in spelled(chunk).numpy())
+        distinct = np.array(sorted({b" ".join(text.split()) for text in texts}), object)
+        found = [_once_a_document(chunk) for chunk in in_chunks(distinct)]
+        kinds = zip(*found, strict=True)
+        tallies = [np.unique(np.concatenate(kind), return_counts=True) for kind in kinds]
+        keys, counts = map(np.concatenate, zip(*tallies, strict=True))
+        weights = np.repeat(KIND_WEIGHTS, [len(kind) for kind, _ in tallies])
+        rarities = weights * (1 + np.log((1 + len(distinct)) / (1 + counts))) ** 1.5
+        common = np.argsort(-counts, kind="stable")[: min(most, (counts >= MIN_DOCUMENTS).sum())]
+        common = common[np.argsort(keys[common])]
+        if not len(common):
+            return cls.empty()
+        return cls(keys[common].tolist(), rarities[common].round(3).tolist(), dtype="float32")
+
+    def call(self, documents: tf.Tensor) -> tf.SparseTensor | tf.Tensor:
+        return self._given() if self._given else self._features(documents)
+
+    @contextmanager
+    def returning(self, features: tf.Tensor) -> Iterator[None]:
+        """Inside the block the layer returns `features`, so that the rest can be traced alone."""
+        self._given = lambda: features
+        try:
+            yield
+        finally:
+            self._given = None
+
+    def _features(self, documents: tf.Tensor) -> tf.SparseTensor:
+        found = zip(*_ngrams(spelled(documents)), strict=True)
+        rows, keys = (tf.concat(parts, 0) for parts in found)
+        width, count = len(self.keys), tf.size(documents, tf.int64)
+        columns = tf.minimum(tf.searchsorted(self.keys, keys, out_type=tf.int64), width - 1)
+        cells = (rows * width + columns)[tf.gather(self.keys, columns) == keys]
+        cells, _, counts = tf.unique_with_counts(cells)
+        rows, columns = cells // width, cells % width
+        values = (1 + tf.math.log(tf.cast(counts, "float32"))) * tf.gather(self.rarities, columns)
+        norms = tf.sqrt(tf.math.unsorted_segment_sum(values**2, rows, count))
+        places = tf.stack([rows, columns], axis=1)
+        return tf.SparseTensor(places, values / tf.gather(norms, rows), (count, width))
+
+    def matrix(self, documents: np.ndarray) -> sparse.csr_matrix:
+        """The features of any number of documents."""
+        parts = []
+        for chunk in in_chunks(documents):
+            features = self._features(tf.constant(chunk, "string"))
+            cells = features.values.numpy(), features.indices.numpy().T
+            parts.append(sparse.csr_matrix(cells, shape=features.dense_shape.numpy()))
+        return sparse.vstack(parts, format="csr")
+
+    def compute_output_spec(self, documents: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.KerasTensor((documents.shape[0], len(self.keys)), sparse=True)
+
+    def get_config(self) -> dict[str, Any]:
+        rarities = self.rarities.astype(float).round(3).tolist()
+        return {**super().get_config(), "keys": self.keys.tolist(), "rarities": rarities}
+
+
+def _once_a_document(text: np.ndarray) -> list[np.ndarray]:
+    """For each kind of n-gram, the keys in the spelled `text`, without repeats in a document."""
+    kinds = []
+    for rows, keys in _ngrams(tf.constant(text)):
+        distinct, numbers = np.unique(keys, return_inverse=True)
+        cells = np.unique(numbers * len(text) + rows.numpy())
+        kinds.append(distinct[cells // len(text)])
+    return kinds
+
+
+def _ngrams(text: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
+    """For each kind of n-gram, the row and the key of every one in the spelled `text`."""
+    split = tf.strings.split(text)
+    rows = split.value_rowids()
+    distinct, which = tf.unique(split.values)
+    characters = tf.strings.unicode_decode(" " + distinct + " ", "UTF-8")
+    codes = tf.cast(characters.to_tensor(shape=(None, LONGEST)), tf.int64)
+
+    words = tf.gather(tf.reduce_sum(codes * MULTIPLIERS[:LONGEST], axis=1), which)
+    pairs = _chained(words[:-1], words[1:])
+    is_pair = rows[:-1] == rows[1:]
+    single = tf.gather(characters.row_lengths() == 3, which)
+    is_triple = (rows[:-2] == rows[2:]) & single[:-2] & single[1:-1] & single[2:]
+    places = LONGEST - RUN + 1
+    runs = tf.add_n([codes[:, i : i + places] * MULTIPLIERS[LONGEST + i] for i in range(RUN)])
+    runs = tf.gather(tf.ragged.boolean_mask(runs, codes[:, RUN - 1 :] > 0), which)
+    return [
+        (rows, words),
+        (rows[1:][is_pair], pairs[is_pair]),
+        (rows[2:][is_triple], _chained(pairs[:-1], words[2:])[is_triple]),
+        (tf.gather(rows, runs.value_rowids()), runs.values),
+    ]
+
+
+def _chained(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """The key of one n-gram after another. It is negative, so that no word has it."""
+    return -1 - first % PRIME * PRIME - second % PRIME
