@@ -10,7 +10,7 @@ import toys
 
 import pu_keras as pu
 from pu_keras.methods import dist_pu, vpu
-from pu_keras.methods.mixing import beta_weights
+from pu_keras.methods.mixing import beta_weights, blend
 from pu_keras.methods.rank_pruning import hidden_share
 
 L3 = log(3)
@@ -169,10 +169,27 @@ def test_mixing_weights_have_the_variance_of_a_beta(alpha):
     )
 
 
-def test_tedn_discards_the_top_of_u():
+def test_tedn_discards_the_top_of_all_of_u_as_ranked_when_the_epoch_began():
     model = pu.TEDn(identity())
+    model.build((None, 1))
+    model.epoch.assign(2)
     model.discarded.assign(0.5)
-    assert float(model.objective(P, U)) == pytest.approx((-LOG_P - log(3 / 4)) / 2)
+    model._traced_phase = model._phase()
+    high = {**BATCH, "unlabeled": tf.constant([[4.0], [5.0]])}
+    model._begin_epoch([BATCH, high])
+    assert float(model.batch_loss(BATCH, True)[0]) == pytest.approx(-LOG_P)  # all of it stays
+    assert float(model.batch_loss(high, True)[0]) == pytest.approx(-LOG_P / 2)  # all of it goes
+    assert float(model.batch_loss(BATCH, False)[0]) == pytest.approx((-LOG_P - log(3 / 4)) / 2)
+    model.network.set_weights(toys.linear([0.0]).get_weights())
+    assert float(model.batch_loss(high, True)[0]) == pytest.approx(log(2) / 2)
+
+
+def test_blends_mix_each_named_input_by_the_same_weight():
+    first = {"a": tf.ones((1, 2)), "b": tf.zeros((1,))}
+    second = {"a": tf.zeros((2, 2)), "b": tf.ones((2,))}
+    mixed = blend(tf.constant([0.25, 1.0]), first, second)
+    np.testing.assert_allclose(mixed["a"], [[0.25, 0.25], [1, 1]])
+    np.testing.assert_allclose(mixed["b"], [0.75, 0])
 
 
 def test_rank_pruning_counts_hidden_positives_as_the_paper_does():

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import toys
+from scipy.special import expit
 
 import pu_keras as pu
 
@@ -60,3 +61,34 @@ def test_share_of_generated_positives(method, arguments, prior, low, high):
     negatives = samples[samples[:, 0] < 0]
     np.testing.assert_allclose(negatives.mean(0), [-2.5, 0], atol=0.5)
     assert negatives[:, 1].std() > 0.6
+
+
+def fitted(model, data, steps=150):
+    model.compile(adam(0.05, 4 * steps))
+    model.fit(data.batches(256, steps=steps), epochs=4, verbose=0)
+    return model
+
+
+def test_pusb_finds_the_positives_that_were_too_subtle_to_be_labeled():
+    x, y = toys.gaussians(8000, gap=3)
+    labeled = y & (np.random.default_rng(1).random(len(y)) < expit(2 * (x[:, 0] - 2.5)))
+    train, valid = pu.PUData.from_labels(x, labeled).split(0.25)
+    keras.utils.set_random_seed(0)
+    model = fitted(pu.PUSB(toys.linear([0.0, 0.0]), 0.4), train)
+    classifier = model.to_classifier(valid)
+    for called in (classifier.predict(x), np.ravel(model(x)) > 0.5):
+        assert called.mean() == pytest.approx(0.4, abs=0.02)
+        assert np.mean(called == y) > 0.92  # the best possible is 0.935
+    assert model.to_classifier(valid, prior=0.2).predict(x).mean() == pytest.approx(0.2, abs=0.02)
+
+
+def test_lbe_recovers_the_posterior_and_the_bias_where_both_are_logistic():
+    x, y = toys.gaussians(20_000, gap=3)
+    chance = expit(1.5 * x[:, 1] - 0.5)
+    labeled = y & (np.random.default_rng(1).random(len(y)) < chance)
+    train, valid = pu.PUData.from_labels(x, labeled).split(0.1)
+    keras.utils.set_random_seed(0)
+    model = fitted(pu.LBE(toys.linear([0.0, 0.0]), warmup_epochs=1), train)
+    probability = model.to_classifier(valid).predict_proba(x)
+    assert np.abs(probability - toys.posterior(x, gap=3)).mean() < 0.03
+    assert np.abs(expit(np.ravel(model.propensity_network(x))) - chance)[y].mean() < 0.04

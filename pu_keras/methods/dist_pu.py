@@ -1,6 +1,7 @@
 """Dist-PU (Zhao et al. 2022)."""
 
 import math
+from functools import partial
 from typing import Any
 
 import keras
@@ -37,6 +38,7 @@ class DistPU(Method):
     0.5
     """
 
+    _blends = True
     prior: float
 
     def __init__(
@@ -76,10 +78,14 @@ class DistPU(Method):
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         if not training or not self._traced_phase:
             return super().batch_loss(batch, training)
-        rows = tf.concat([batch["positive"], batch["unlabeled"]], 0)
+        rows = keras.tree.map_structure(
+            lambda *parts: tf.concat(parts, 0), batch["positive"], batch["unlabeled"]
+        )
         partner = tf.argsort(tf.random.stateless_uniform([rows_in(rows)], self._seed(0)))
         share = beta_weights(self.alpha, 1, self._seed(1))
-        blended = blend(share, rows, tf.gather(rows, partner))
+        blended = blend(
+            share, rows, keras.tree.map_structure(partial(tf.gather, indices=partner), rows)
+        )
         found = logits(self.network, batch["positive"], batch["unlabeled"], blended, training=True)
         p, u, mixed = map(_clamped, found)
         scores = tf.concat([tf.ones_like(p), tf.stop_gradient(tf.sigmoid(u))], 0)

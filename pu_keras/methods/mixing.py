@@ -1,5 +1,9 @@
 """MixUp's random weights and blends."""
 
+from functools import partial
+from typing import Any
+
+import keras
 import numpy as np
 import tensorflow as tf
 from scipy.stats import beta
@@ -13,8 +17,12 @@ def beta_weights(alpha: float, count: tf.Tensor | int, seed: tf.Tensor) -> tf.Te
     return tf.gather(quantiles, tf.random.stateless_uniform([count], seed, 0, 1024, "int32"))
 
 
-def blend(weight: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    """weight·first + (1 − weight)·second, row by row. `first` repeats if it is shorter."""
+def blend(weight: tf.Tensor, first: Any, second: Any) -> Any:
+    """weight·first + (1 − weight)·second, for each row and input. A shorter `first` repeats."""
+    return keras.tree.map_structure(partial(_blend_one, weight), first, second)
+
+
+def _blend_one(weight: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     first = tf.gather(first, tf.range(rows_in(second)) % rows_in(first))
     weight = tf.reshape(weight, [-1] + [1] * (len(second.shape) - 1))
     return weight * first + (1 - weight) * second

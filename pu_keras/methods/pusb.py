@@ -6,6 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.risk import NNPU
 
 
@@ -45,3 +47,8 @@ class PUSB(NNPU):
 
     def _end_fit(self, training: tf.data.Dataset) -> None:
         self.cutoff.assign(np.quantile(self._logits_of(training).unlabeled, 1 - self.prior))
+
+    def _own_calibration(self, held: HeldOut, prior: float) -> Calibration:
+        """A classifier takes its cutoff from held-out rows, which score as new ones will."""
+        cutoff = float(np.quantile(held.population, 1 - prior))
+        return Calibration((cutoff, cutoff + 1), (0.0, 1.0))

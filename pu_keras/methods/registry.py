@@ -32,7 +32,6 @@ class Entry:
     defaults: dict[str, Any] = field(default_factory=dict)
     image_defaults: dict[str, Any] | None = None
     supervised: bool = False
-    unstable: bool = False
 
     def defaults_for(self, images: bool) -> dict[str, Any]:
         return self.image_defaults if images and self.image_defaults is not None else self.defaults

@@ -1,14 +1,20 @@
 """(TED)ⁿ: transform, estimate and discard (Garg et al. 2021)."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from pu_keras.data.batches import Batch
 from pu_keras.errors import check_count, check_share
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.base import Method, entropy, mean
+from pu_keras.methods.engine import logits
+from pu_keras.networks.copying import float32_copy
 
 MOST_DISCARDED = 0.95
 """A weak early network estimates a prior near 1, and would then have no negatives to learn from."""
@@ -43,16 +49,59 @@ class PriorEstimating(Method):
         return self.prior or min(point_prior(held), MOST_DISCARDED)
 
 
+@dataclass
+class _Ranking:
+    """The network as it was when the epoch began, and the logit above which it discards a row.
+
+    Both follow from the model's weights. Keras doesn't look inside this class, so it saves neither.
+    """
+
+    network: keras.layers.Layer
+    cutoff: tf.Variable
+
+
 @keras.saving.register_keras_serializable("pu_keras")
 class TEDn(PriorEstimating):
-    """Trains P against U for `warmup_epochs`, and then against U without its top π share."""
+    """Trains P against U for `warmup_epochs`, and then against U without its top π share.
+
+    The loss is the mean of H(f, 1) on P and of H(f, 0) on the rest of U. Before each epoch, π is
+    estimated from `validation_data`, and U is ranked without dropout or augmentation.
+
+    >>> model = TEDn(keras.layers.Dense(1))
+    >>> round(float(model.objective(tf.zeros(8), tf.zeros(8))), 3)
+    0.693
+    """
+
+    def _build_networks(self, shape: tuple[int, ...]) -> None:
+        super()._build_networks(shape)
+        cutoff = tf.Variable(math.inf, trainable=False)
+        self._ranking = _Ranking(float32_copy(self.network, shape), cutoff)
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        kept = rank(unlabeled) < 1 - self.discarded
-        return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0), kept)) / 2
+        return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0))) / 2
+
+    def _phase(self) -> int:
+        return int(self.epoch.numpy() >= self.warmup_epochs)
+
+    def _begin_epoch(self, training: tf.data.Dataset) -> None:
+        if self._phase():
+            self._ranking.network.set_weights(self.network.get_weights())
+            scores = self._logits_of(training).unlabeled
+            self._ranking.cutoff.assign(np.quantile(scores, 1 - self.discarded.numpy()))
+
+    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        if not self._traced_phase:
+            return super().batch_loss(batch, training)
+        p, u = logits(self.network, batch["positive"], batch["unlabeled"], training=training)
+        if training:
+            (ranked,) = logits(self._ranking.network, batch["unlabeled"], training=False)
+            kept = ranked <= self._ranking.cutoff
+        else:  # held-out rows have no place in the ranking of the training rows
+            kept = _rank(u) < 1 - self.discarded
+        return (mean(entropy(p, 1)) + mean(entropy(u, 0), kept)) / 2, p, u
 
 
-def rank(logit: tf.Tensor) -> tf.Tensor:
+def _rank(logit: tf.Tensor) -> tf.Tensor:
     """Each logit's place in its batch, from near 0 for the lowest to near 1 for the highest."""
     place = tf.cast(tf.argsort(tf.argsort(logit)), "float32")
     return (place + 0.5) / tf.cast(tf.size(logit), "float32")

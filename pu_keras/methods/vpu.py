@@ -62,6 +62,10 @@ class VPU(Method):
         self.alpha = check_positive("alpha", alpha)
         self.log_supremum = self._state("log_supremum", 0.0)
 
+    @property
+    def _blends(self) -> bool:
+        return self.regularizer in ("mixup", "mixed")
+
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
         return variational_risk(positive, unlabeled)
 
