@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -30,15 +31,16 @@ def predict(classifier: pu.Classifier, x: Any) -> np.ndarray:
     """`predict_proba`, but with a backbone's embeddings of the test set cached across seeds."""
     if "backbone" not in classifier.report["training"]:
         return classifier.predict_proba(x)
-    scorer, calibration = classifier.scorer, classifier.calibration
-    vectors = embed(scorer.get_layer("embedder"), [x], len(x))[np.arange(len(x))]
-    return calibration.probability(np.ravel(scorer.get_layer("heads")(vectors)))
+    embedding, *heads = (e for e in classifier.scorer.layers if isinstance(e, keras.Model))
+    vectors = embed(embedding.get_layer("embedder"), [x], len(x))[np.arange(len(x))]
+    features = embedding.layers[-1](vectors)
+    return classifier.calibration.probability(sum(np.ravel(head(features)) for head in heads))
 
 
 def ours(task: Task, seed: int, method: str) -> dict[str, float]:
-    start = time.monotonic()
+    start = time.process_time()
     classifier = pu.train(task.data, method=method, seed=seed)
-    seconds = time.monotonic() - start
+    seconds = time.process_time() - start
     print(classifier.report["training"], flush=True)
     probability, y = predict(classifier, task.x_test), task.y_test
     called = probability >= classifier.threshold
@@ -53,7 +55,8 @@ def ours(task: Task, seed: int, method: str) -> dict[str, float]:
         "true_accuracy": hits + 1 - task.prior - wrong,
         "true_precision": hits / max(hits + wrong, 1e-12),
         **{f"estimated_{k}": estimates[k].estimate for k in ("prior", "accuracy", "precision")},
-        "seconds": seconds,
+        "cpu_seconds": seconds,
+        "student": classifier.report["training"].get("ships", "the blend") != "the blend",
     }
 
 
@@ -97,9 +100,7 @@ def table() -> None:
         runs[f"{name}_error"] = (runs[f"estimated_{name}"] - runs[f"true_{name}"]).abs()
     shown = ["accuracy", "f1", "auc", "true_prior", "estimated_prior", *runs.filter(like="_error")]
     groups = runs.groupby(["task", "method"])
-    summary = (
-        groups[shown].mean().round(4).assign(seconds=groups.seconds.max(), seeds=groups.size())
-    )
+    summary = groups[[*shown, "cpu_seconds", "student"]].mean().round(4).assign(seeds=groups.size())
     print(summary.to_string(na_rep=""))
 
 

@@ -3,15 +3,13 @@
     python benchmarks/intervals.py [RUNS]
 
 The classes are Gaussians in five dimensions. Each run draws new data and trains the automatic
-method's first learner, a network in five folds. The last setting labels easy positives more often
-than hard ones, which breaks the assumption behind every estimate.
+method. The last setting labels easy positives more often than hard ones, which breaks the
+assumption behind every estimate.
 """
 
 import sys
-from unittest import mock
 
 import numpy as np
-from pu_keras.training.auto import columns, neural
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -70,6 +68,4 @@ def main(runs):
 
 
 if __name__ == "__main__":
-    first = {"network": ("standard", neural.Neural((64, 64), 600, 5e-3, decay=0.1, sparsity=1e-3))}
-    with mock.patch.dict(columns.LEARNERS, first, clear=True):
-        main(int(sys.argv[1]) if sys.argv[1:] else 20)
+    main(int(sys.argv[1]) if sys.argv[1:] else 20)

@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from PIL import Image
 
 CASES = {  # the kind of data, and the rows to train on and to score
     "census-small": ("census", 5_000, 100_000),
@@ -28,6 +29,8 @@ CASES = {  # the kind of data, and the rows to train on and to score
     "narrow-small": ("narrow", 5_000, 100_000),
     "narrow": ("narrow", 200_000, 1_000_000),
     "narrow-x10": ("narrow", 2_000_000, 10_000_000),
+    "images": ("images", 5_000, 5_000),
+    "images-x10": ("images", 50_000, 50_000),
 }
 LABELED_SHARE = 0.3
 SCRIPT = Path(__file__).with_name("script.py")
@@ -62,6 +65,29 @@ def write(root, folder, kind, split, count):
             truth = np.append(truth, y)[:count]
             if len(truth) == count:
                 return np.save(folder / f"{split}.npy", truth)
+
+
+def write_images(folder, count):
+    """Colour images of 32×32 with a bar, upright in the positives. A tenth are labeled."""
+    random = np.random.default_rng(0)
+    for i in range(count):
+        labeled = i % 10 == 0
+        image, at = random.integers(0, 120, (32, 32, 3), np.uint8), random.integers(28)
+        (image.swapaxes(0, 1) if labeled or random.random() < 0.4 else image)[at : at + 4] = 255
+        path = folder / ("p" if labeled else "u") / f"{i}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(path)
+
+
+def run_images(folder, count):
+    """Three epochs of nnPU on folders of PNG files, which are then scored."""
+    files, model, command = folder / "files", folder / "model", ("-m", "pu_keras")
+    if not files.exists():
+        write_images(files, count)
+    train = ("train", "--positive", files / "p", "--unlabeled", files / "u", "--out", model)
+    predict = ("predict", model, files, "--out", folder / "scores.csv")
+    for step in ((*train, "--method", "nnpu", "--epochs", 3), predict):
+        print(f"{folder.name}, {step[0]}: {measure(*command, *step, '--overwrite')}", flush=True)
 
 
 def average_precision(folder, scores):
@@ -149,6 +175,9 @@ def main():
     for case in arguments.cases:
         folder, (kind, *counts) = arguments.scratch / case, CASES[case]
         folder.mkdir(parents=True, exist_ok=True)
+        if kind == "images":
+            run_images(folder, counts[0])
+            continue
         for split, count in zip(("train", "test"), counts, strict=True):
             if not (folder / f"{split}.npy").exists():
                 apart(write, arguments.data, folder, kind, split, count)
