@@ -1,5 +1,6 @@
 """`PUData`: labeled positives, unlabeled rows, perhaps known negatives, and what they mean."""
 
+import hashlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pu_keras.data import simulation, sources, splits
+from pu_keras.data.bias import preference
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
 from pu_keras.files import PathLike
@@ -224,6 +226,7 @@ class PUData:
         labeled_share: float | None = None,
         rho: float | None = None,
         prior: float | None = None,
+        bias: Any = None,
         scenario: str | None = None,
         seed: int = 0,
     ) -> "PUData":
@@ -236,6 +239,11 @@ class PUData:
         - `rho` and `prior`: the D-GAN paper's split. A share `rho` of the positives goes into U,
           with as many negatives as give it that prior. The other positives are P.
 
+        Positives are labeled at random, unless a `bias` ranks them: `"obvious"` by a supervised
+        model's score, `"column"` by a numeric column drawn at random, or a column's name, or a
+        number for each row. A positive of rank r, from 0 to 1, is then labeled with the chance
+        3·c·r², kept between 1% and 95%. With a `bias`, c is 0.3 unless it is given.
+
         >>> x = np.arange(100.0).reshape(-1, 1)
         >>> PUData.simulate(x, x[:, 0] >= 60, labeled_share=0.25).n_positive
         10
@@ -243,8 +251,9 @@ class PUData:
         reading = sources.read(sources.as_arrays({"rows": x}), {})
         truth = sources.truth_of(y, len(reading.labels))
         random = np.random.default_rng(check_seed(seed))
+        preferences = None if bias is None else preference(bias, reading.inputs, truth, random)
         index, labeled, scenario = simulation.hide(
-            truth, n_labeled, labeled_share, rho, prior, scenario, random
+            truth, n_labeled, labeled_share, rho, prior, scenario, random, preferences
         )
         everything = cls.of(replace(reading, labels=truth.astype(np.int8)), scenario)
         return replace(everything.take(index), labels=labeled.astype(np.int8))
@@ -467,6 +476,33 @@ class PUData:
             groups=None if self.groups is None else self.groups[which],
             times=None if self.times is None else self.times[which],
             origin=None,
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A checksum of the rows and of which are labeled."""
+        return hashlib.sha256(self.contents.tobytes() + self.labeled.tobytes()).hexdigest()
+
+    def with_extra_negatives(self) -> "PUData":
+        """The data with the negatives from outside the population as further rows, to train on."""
+        extra = self.extra_negatives
+        if not len(extra):
+            return self
+
+        def continued(values: np.ndarray | None, more: np.ndarray) -> np.ndarray | None:
+            return None if values is None else np.concatenate([values, more])
+
+        random = np.random.default_rng(0)
+        return replace(
+            self,
+            index=np.concatenate([self.index, extra]),
+            labels=np.concatenate([self.labels, np.full(len(extra), NEGATIVE, np.int8)]),
+            contents=np.concatenate([self.contents, splits.fingerprints(self.inputs, extra)]),
+            groups=continued(self.groups, -1 - np.arange(len(extra))),
+            times=None
+            if self.times is None
+            else continued(self.times, random.choice(self.times, len(extra))),
+            extra_negatives=extra[:0],
         )
 
     def positions_of(self, part: "PUData") -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pu_keras.data import bias
 from pu_keras.data.scenarios import CASE_CONTROL, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_count, check_share
 
@@ -14,8 +15,11 @@ def hide(
     prior: float | None,
     scenario: str | None,
     random: np.random.Generator,
+    preferences: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, str]:
     """The rows to use, which of them are labeled, and the scenario. See `PUData.simulate`."""
+    if preferences is not None and n_labeled is None and labeled_share is None and rho is None:
+        labeled_share = bias.USUAL_SHARE
     given = {"n_labeled": n_labeled, "labeled_share": labeled_share, "rho": rho, "prior": prior}
     names = [name for name, value in given.items() if value is not None]
     if names not in (["n_labeled"], ["labeled_share"], ["rho", "prior"]):
@@ -24,6 +28,13 @@ def hide(
         )
     positive = random.permutation(np.flatnonzero(truth))
     unlabeled = np.arange(len(truth))
+    if preferences is not None:
+        if rho is not None:
+            raise PUError("`bias` goes with `n_labeled` or `labeled_share`, and not with `rho`.")
+        share = labeled_share or check_count("n_labeled", n_labeled or 0) / max(1, len(positive))
+        # A positive is labeled if its luck is below 1, so the labeled ones come first.
+        luck = random.random(len(positive)) / bias.chances(preferences, share)
+        positive = np.flatnonzero(truth)[np.argsort(luck)]
 
     if rho is not None and prior is not None:
         if scenario == SINGLE_SAMPLE:
@@ -39,6 +50,7 @@ def hide(
         unlabeled = np.sort(np.concatenate([positive[count:], negative[:needed]]))
     elif labeled_share is not None:
         count = round(check_share("labeled_share", labeled_share, allow_one=True) * len(positive))
+        count = count if preferences is None else int((luck < 1).sum())
         scenario = scenario or SINGLE_SAMPLE
     else:
         count = check_count("n_labeled", n_labeled or 0)

@@ -9,12 +9,13 @@ from pu_keras.inputs.rows import chunk_length
 from pu_keras.inputs.spec import Inputs
 
 
-def fingerprints(inputs: Inputs) -> np.ndarray:
-    """A 64-bit number for each row, the same for identical rows."""
+def fingerprints(inputs: Inputs, only: np.ndarray | None = None) -> np.ndarray:
+    """A 64-bit number for each row, or `only` for some, the same for identical rows."""
     digests = bytearray()
     step = min(map(chunk_length, inputs.arrays.values()))
-    for start in range(0, len(inputs), step):
-        index = np.arange(start, min(start + step, len(inputs)))
+    only = np.arange(len(inputs)) if only is None else only
+    for start in range(0, len(only), step):
+        index = only[start : start + step]
         parts = [_row_bytes(rows[index]) for rows in inputs.arrays.values()]
         rows = parts[0] if len(parts) == 1 else map(b"".join, zip(*parts, strict=True))
         digests += b"".join([hashlib.sha256(row).digest()[:8] for row in rows])
