@@ -40,6 +40,7 @@ _HOMES = {
     "VPUR3": "methods.vpu_variants",
     "estimate_prior": "training.one_call",
     "evaluate": "report.evaluation",
+    "review": "reviewing.review",
     "train": "training.one_call",
     "tune": "tuning.search",
 }
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from pu_keras.methods.vpu import VPU
     from pu_keras.methods.vpu_variants import VPUR2, VPUR3, VPUDual
     from pu_keras.report.evaluation import evaluate
+    from pu_keras.reviewing.review import review
     from pu_keras.training.one_call import estimate_prior, train
     from pu_keras.tuning.search import tune
 

@@ -38,6 +38,11 @@ def csv_writer(
         yield write
 
 
+def spreadsheet_safe(texts: Sequence[str]) -> list[str]:
+    """The texts as `csv_writer` would write them, for a file that something else writes."""
+    return _series(np.array(texts, object)).fill_null("").to_list()
+
+
 def _series(column: np.ndarray) -> pl.Series:
     column = np.asarray(column)
     if column.dtype.kind == "f":

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pu_keras import __version__
-from pu_keras.cli import demo, evaluate, export, predict, serve, train, tune, zoo
+from pu_keras.cli import demo, evaluate, export, predict, review, serve, train, tune, zoo
 
 app = typer.Typer(
     add_completion=False,
@@ -16,6 +16,7 @@ app = typer.Typer(
 
 app.command()(demo.demo)
 app.command()(train.train)
+app.command()(review.review)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(export.export)

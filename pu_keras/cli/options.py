@@ -45,7 +45,7 @@ def spelling(
     ] = None,
     separator: Annotated[str | None, table_option("The character between cells.")] = None,
     decimal: Annotated[str | None, table_option("The decimal mark: . or ,")] = None,
-    date_order: Annotated[str | None, table_option("dmy or mdy.")] = None,
+    date_order: Annotated[str | None, table_option("dmy, mdy or ymd.")] = None,
     encoding: Annotated[str | None, table_option("The text encoding.")] = None,
     sheet: Annotated[str | None, table_option("The sheet of an xlsx file.")] = None,
     infinite: Annotated[

@@ -1,5 +1,6 @@
 """`pu-keras train`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -25,6 +26,13 @@ def _named(text: str, *names: str, **more: Any) -> Any:
 def train(
     out: o.OutFolder,
     method: Annotated[str, typer.Option(help=METHOD_HELP)] = "auto",
+    verdicts: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="SHEET",
+            help="A filled sheet from `review`, or a file of ids and verdicts. Can be repeated.",
+        ),
+    ] = None,
     prior: o.Prior = None,
     seed: o.Seed = 0,
     precision: Annotated[
@@ -60,6 +68,7 @@ def train(
         pu_keras.train(
             data,
             method=method,
+            verdicts=verdicts,
             prior=prior,
             seed=seed,
             out=out,

@@ -11,7 +11,6 @@ import typer
 from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.errors import PUError, check_share
-from pu_keras.files import check_free
 
 if TYPE_CHECKING:
     from pu_keras.data.pudata import PUData
@@ -105,7 +104,9 @@ def training(out: Path, overwrite: bool, private: bool, prior: float | None) -> 
     """Checks what `train` and `tune` share before any file is read, and says how the run ended."""
     clustered = bool(os.environ.get("TF_CONFIG"))
     if not clustered:  # else the chief checks, and tells the others
-        check_free(out, overwrite, folder=True)
+        from pu_keras.classifier.manifest import check_target
+
+        check_target(out, overwrite)
     if prior is not None:
         check_share("--prior", prior)
     try:

@@ -1,7 +1,7 @@
 """Every input kind. Other code reaches a kind through these functions, and never asks which."""
 
+import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pu_keras.errors import PUError
@@ -39,8 +39,10 @@ def spec_from_json(value: dict[str, Any]) -> InputSpec:
 
 def read_new(spec: InputSpec, source: Any, **options: Any) -> Iterator[Chunk]:
     """Reads whatever a user wants scored by a classifier that was trained on `spec`."""
-    if is_path(source) and not Path(source).exists():
-        raise PUError(f"{source} does not exist.")
+    if is_path(source) and not os.path.exists(source):  # noqa: PTH110 (it takes any long text)
+        reads_text = any(tensor.dtype == "string" for tensor in spec.tensors.values())
+        advice = " To score one document, pass a list of one string." if reads_text else ""
+        raise PUError(f"{str(source)[:300]} does not exist.{advice}")
     return kind_of(spec).read_new(spec, source, **options)
 
 

@@ -15,17 +15,24 @@ from pu_keras.labeling.scores import Estimate, HeldOut
 
 
 class Counts(NamedTuple):
-    """The rows in the sample of the population, and how many of those are labeled or unlabeled."""
+    """The rows in the sample of the population, and how many of those are of each kind.
+
+    A `confirmed` row was found positive after a person had picked it. It has no label, since it
+    is not typical of the labeled rows, but it isn't hidden either.
+    """
 
     population: int
     labeled: int
     unlabeled: int
+    confirmed: int = 0
 
     @classmethod
-    def of(cls, data: PUData) -> "Counts":
+    def of(cls, data: PUData, verdicts: np.ndarray | None = None) -> "Counts":
         once = data.each_row_once[0]
         labeled = once.n_positive if once.single_sample else 0
-        return cls(len(once.population), labeled, once.n_unlabeled)
+        given = np.empty(0) if verdicts is None else verdicts[data.labels == 0]
+        unlabeled = once.n_unlabeled - np.count_nonzero(given)
+        return cls(len(once.population), labeled, int(unlabeled), int((given > 0).sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +53,16 @@ class AtRandom(Labeling):
 
     @classmethod
     def of(
-        cls, scores: np.ndarray, data: PUData, prior: float | None = None, balanced: bool = False
+        cls,
+        scores: np.ndarray,
+        data: PUData,
+        prior: float | None = None,
+        balanced: bool = False,
+        verdicts: np.ndarray | None = None,
     ) -> "AtRandom":
         """From a score for each row of `data`, which is NaN where the scorer trained on the row."""
-        held, counts = HeldOut.of(scores, data), Counts.of(data)
-        estimate = max(point_prior(held), counts.labeled / counts.population)
+        held, counts = HeldOut.of(scores, data), Counts.of(data, verdicts)
+        estimate = max(point_prior(held), (counts.labeled + counts.confirmed) / counts.population)
         return cls(held, estimate if prior is None else prior, prior is not None, counts, balanced)
 
     @property
@@ -59,7 +71,7 @@ class AtRandom(Labeling):
 
     @property
     def labeled_share(self) -> float:
-        """The share of the population that is labeled, below which the prior can't lie."""
+        """The share of the population that is labeled."""
         if self.counts is not None:
             return self.counts.labeled / self.counts.population
         return self.held.labeled_share
@@ -68,16 +80,18 @@ class AtRandom(Labeling):
     def hidden(self) -> Estimate | None:
         if self.counts is None:
             return None
-        population, labeled, unlabeled = self.counts
-        shares = self.estimates(0.0)["prior"]
-        return Estimate(*(round(np.clip(s * population - labeled, 0, unlabeled)) for s in shares))
+        population, labeled, unlabeled, confirmed = self.counts
+        counts = population * np.array(self.estimates(0.0)["prior"]) - labeled - confirmed
+        return Estimate(*map(round, np.clip(counts, 0, unlabeled)))
 
     def calibrate(self) -> Calibration:
         return calibrate(self.held, self.prior, self.balanced)
 
     def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
         given = self.prior if self.prior_given else None
-        return quality.estimate_quality(self.held, cut, given, target, self.labeled_share)
+        confirmed = self.counts.confirmed / self.counts.population if self.counts else 0
+        lowest = self.labeled_share + confirmed
+        return quality.estimate_quality(self.held, cut, given, target, lowest)
 
     def precision_recall(
         self, target: float | None = None

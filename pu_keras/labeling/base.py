@@ -73,6 +73,6 @@ class Labeling(ABC):
         """What a review found, for the report, if there was one.
 
         It has `verdicts`, `positive` and `sampled` (counts), `contradicts_random_labeling` (a
-        boolean), and the sentences `findings` and `warnings`.
+        boolean), and the sentences `findings`.
         """
         return None

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from pu_keras.labeling.likelihood import label_losses, label_slopes
 from pu_keras.labeling.scores import HeldOut
 
+MOST_POINTS = 20_000
 SMOOTHNESS = 5.0
 DOUBT = 0.5
 """How far off a balanced network's border is expected to be, in log-odds."""
@@ -89,6 +90,34 @@ def calibrate(held: HeldOut, prior: float, balanced: bool = False) -> Calibratio
     bounds = [(-30, 30)] + [tuple(np.log(SLOPES))] * (len(knots) - 1)
     fit = minimize(loss, np.zeros(len(knots)), jac=True, bounds=bounds, method="L-BFGS-B").x
     values = fit[0] + (ramps(knots, knots) / scale - centre) @ np.exp(fit[1:])
+    return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
+
+
+def calibrate_to(scores: np.ndarray, positives: np.ndarray, negatives: np.ndarray) -> Calibration:
+    """Fits the posterior to rising `scores`, which each stand for some rows of each class."""
+    every = len(scores) // MOST_POINTS + 1
+    starts = np.arange(0, len(scores), every)
+    positives, negatives = (np.add.reduceat(side, starts) for side in (positives, negatives))
+    scores = scores[np.minimum(starts + every // 2, len(scores) - 1)]
+    balanced = np.cumsum(sum(side / max(side.sum(), 1e-12) for side in (positives, negatives))) / 2
+    knots = scores[np.searchsorted(balanced, np.linspace(0.02, 0.98, 7)).clip(max=len(scores) - 1)]
+    scale = max(float(knots.std()), 0.01)
+    knots = knots[np.diff(knots, prepend=-np.inf) > 0.01 * scale]
+    knots = knots if len(knots) > 1 else knots[0] + np.array([0, scale])
+    centre = ramps(knots, knots).mean(0)
+    basis = (ramps(scores, knots) - centre) / scale
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes, bends = np.exp(parameters[1:]), np.diff(parameters[1:])
+        z = parameters[0] + basis @ slopes
+        value = positives @ np.logaddexp(0, -z) + negatives @ np.logaddexp(0, z)
+        by_z = (positives + negatives) * expit(z) - positives
+        by_slope = slopes * (by_z @ basis) - 2 * SMOOTHNESS * np.diff(bends, prepend=0, append=0)
+        return value + SMOOTHNESS * bends @ bends, np.append(by_z.sum(), by_slope)
+
+    bounds = [(-30, 30)] + [tuple(np.log(SLOPES))] * (len(knots) - 1)
+    fit = minimize(loss, np.zeros(len(knots)), jac=True, bounds=bounds, method="L-BFGS-B").x
+    values = fit[0] + (ramps(knots, knots) - centre) / scale @ np.exp(fit[1:])
     return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
 
 

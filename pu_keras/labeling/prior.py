@@ -7,7 +7,7 @@ and equals it where only positives score that high.
 from functools import lru_cache
 
 import numpy as np
-from scipy.stats import beta, fisher_exact
+from scipy.special import betaincinv
 
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.scores import HeldOut
@@ -25,6 +25,8 @@ def best_threshold(held: HeldOut) -> float:
     lies below the smooth choice's ratio, and the rows between the two are clearly labeled less
     often than those above. Among 200 thresholds, the second alone happens by chance in 1% of runs.
     """
+    from scipy.stats import fisher_exact  # slow to import, and scoring doesn't need it
+
     n_p, n_u = len(held.positive), len(held.population)
     levels = np.linspace(0, 1 - np.clip(8 / n_p, 0.1, 0.6), 200)
     thresholds = np.unique(np.quantile(held.positive, levels, method="lower"))
@@ -76,5 +78,5 @@ def purer_threshold(held: HeldOut) -> float:
 
 
 def _lower_bound(successes: np.ndarray, trials: np.ndarray | int) -> np.ndarray:
-    bound = beta.ppf(1 - CONFIDENCE, np.maximum(successes, 1), trials - successes + 1)
+    bound = betaincinv(np.maximum(successes, 1), trials - successes + 1, 1 - CONFIDENCE)
     return np.where(successes > 0, bound, 0.0)

@@ -87,6 +87,11 @@ def _bootstrap(held: HeldOut, edges: np.ndarray, cuts: list[float]) -> list[np.n
         weight = found * held.independence
         # Jeffreys' half a row on each side of the decision: zero errors seen is not zero errors.
         weight[np.searchsorted(edges, cuts[0], "right") - np.array([0, 1])] += 0.5
+        above = np.searchsorted(edges, cuts[1], "right")
+        if not found[
+            above:
+        ].any():  # nor do zero unlabeled rows at the top show that none is hidden
+            weight[-1] += 0.5
         counts.append(random.gamma(weight + 1e-9, size=(DRAWS, len(weight))) + 1e-12)
     if held.single_sample:
         counts[1] += counts[0]

@@ -6,8 +6,9 @@ import numpy as np
 
 from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.base import Labeling
+from pu_keras.labeling.reviewed import Reviewed
 
-LABELINGS: dict[str, type[Labeling]] = {each.basis: each for each in (AtRandom,)}
+LABELINGS: dict[str, type[Labeling]] = {each.basis: each for each in (AtRandom, Reviewed)}
 
 
 def restore(basis: str, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Labeling:

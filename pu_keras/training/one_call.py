@@ -13,6 +13,8 @@ from pu_keras.files import PathLike
 from pu_keras.labeling.scores import Estimate, HeldOut
 from pu_keras.limits import Limits
 from pu_keras.methods.registry import pu_methods
+from pu_keras.reviewing.gathering import gather
+from pu_keras.training.choice import MethodChoice
 
 if TYPE_CHECKING:
     import keras
@@ -24,6 +26,7 @@ def train(
     data: PUData,
     *,
     method: str | type = "auto",
+    verdicts: Any = None,
     prior: float | None = None,
     seed: int = 0,
     out: PathLike | None = None,
@@ -46,6 +49,8 @@ def train(
 
     Args:
         method: `"auto"`, a name from docs/methods.md, or a subclass of `Method`.
+        verdicts: A filled sheet from `review`, a table of ids and verdicts, or a list of such, as
+            files or frames. With a sheet, the report rests on the review.
         prior: The share of positives in the population. It is estimated if not given.
         out: A folder to save the classifier to. With it, an interrupted call goes on where it
             stopped when it is repeated. `overwrite` and `private` are those of `Classifier.save`.
@@ -76,10 +81,14 @@ def train(
             f"`{unused[0]}` has no effect with the method {method!r}. Leave it out, or change that."
         )
     limits = Limits(**for_auto)
+    if method != "auto":
+        MethodChoice(method, seed=seed, **for_named)
+    with progress.verbosity(verbose):
+        data, known = gather(verdicts, data)
 
     from pu_keras.training import routes
 
-    run = routes.Run(data, prior, seed, precision, out, overwrite, private)
+    run = routes.Run(data, known, prior, seed, precision, out, overwrite, private)
     with progress.verbosity(verbose):
         if method == "auto":
             return routes.automatic(run, limits)

@@ -1,6 +1,6 @@
 """What every route through training returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from pu_keras.inputs.spec import InputSpec
 if TYPE_CHECKING:
     import keras
     from matplotlib.figure import Figure
+
+    from pu_keras.labeling.calibration import Calibration
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,12 @@ class Outcome:
             didn't train on this row. It is NaN where there is none.
         choices: How it was trained, for the report.
         curves: For each of the report's panels, each line's name and values.
-        ranking: Where `scores` has gaps, out-of-fold scores of all rows from other models.
+        ranking: Out-of-fold scores of all rows from other models, which learned which rows are
+            labeled. It is None if `scores` are such.
+        chances: After a review, each row's out-of-fold chance of being positive if unlabeled.
+        calibration: The method's own map from score to log-odds, if it must not be calibrated on
+            the assumption of random labeling.
+        prior: The estimated prior that such a method trained with.
         balanced: Whether the scorer last trained on classes of equal weight.
         generated: A GAN's samples.
         warnings: What went wrong in training, for the report.
@@ -35,6 +42,15 @@ class Outcome:
     choices: dict[str, Any]
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     ranking: np.ndarray | None = None
+    chances: np.ndarray | None = None
+    calibration: "Calibration | None" = None
+    prior: float | None = None
     balanced: bool = False
     generated: "Figure | None" = None
     warnings: tuple[str, ...] = ()
+
+    def for_rows(self, rows: np.ndarray) -> "Outcome":
+        """The outcome with each array that has an entry for each row indexed by `rows`."""
+        arrays = {"scores": self.scores, "ranking": self.ranking, "chances": self.chances}
+        chosen: dict[str, Any] = {n: a[rows] for n, a in arrays.items() if a is not None}
+        return replace(self, **chosen)

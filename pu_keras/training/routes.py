@@ -13,9 +13,10 @@ from pu_keras.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
+from pu_keras.labeling.verdicts import Verdicts
 from pu_keras.learners.registry import LEARNERS
 from pu_keras.limits import Limits
-from pu_keras.training import fitting, named
+from pu_keras.training import correcting, fitting, named
 from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import CrossFitting
 from pu_keras.training.finishing import announce, finish
@@ -28,6 +29,7 @@ class Run:
     """The arguments of `train` that both routes take."""
 
     data: PUData
+    verdicts: Verdicts
     prior: float | None
     seed: int
     precision: str | None
@@ -44,6 +46,8 @@ class Run:
         with fitting.training_policy(self.precision) as precision:
             announce(self.data)
             settings = settings | {"prior": self.prior, "seed": self.seed, "precision": precision}
+            if self.verdicts.values[self.data.labels == 0].any():
+                settings["verdicts"] = self.verdicts.digest
             with workspace(self.out, self.overwrite, self.data, settings, strategy) as folder:
                 yield folder, precision
 
@@ -58,7 +62,7 @@ def automatic(run: Run, limits: Limits) -> Classifier:
     settings = {**asdict(limits), "method": "auto", "learners": repr(LEARNERS)}
     with run.begin(settings) as (folder, precision):
         once, place = run.data.each_row_once
-        cross_fitting = CrossFitting(once, limits, run.seed, folder)
+        cross_fitting = CrossFitting(once.with_extra_negatives(), limits, run.seed, folder)
         if "pixels" not in cross_fitting.views:  # the other learners gain nothing from 16 bits
             if run.precision not in (None, "float32") and "embedding" not in cross_fitting.views:
                 raise PUError(
@@ -66,9 +70,13 @@ def automatic(run: Run, limits: Limits) -> Classifier:
                     f"Received `precision`: {run.precision!r}"
                 )
             precision = "float32"
-        outcome = _noted(cross_fitting.fit(), precision=precision, seed=run.seed)
-        outcome = replace(outcome, scores=outcome.scores[place])
-        classifier = finish(outcome, run.data, "auto", run.prior)
+        verdicts = run.verdicts.moved(place, len(once))
+        if verdicts.values.any() or len(once.extra_negatives):
+            outcome = correcting.both_rounds(cross_fitting, once, verdicts, run.seed)
+        else:
+            outcome = cross_fitting.fit()
+        outcome = _noted(outcome.for_rows(place), precision=precision, seed=run.seed)
+        classifier = finish(outcome, run.data, "auto", run.prior, run.verdicts, run.out)
         run.save(classifier)
     return classifier
 
@@ -82,9 +90,15 @@ def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier
         if begun_by_first_release(run.out, run.data, settings, strategy):
             choice = released
         with run.begin(choice.described(), strategy) as (folder, precision):
-            outcome = named.train_method(run.data, choice, run.prior, folder, strategy)
+            outcome, verdicts = correcting.around_named(
+                lambda data: named.train_method(data, choice, run.prior, folder, strategy),
+                run.data,
+                run.verdicts,
+                choice.entry.needs_negatives,
+                run.seed,
+            )
             outcome = _noted(outcome, precision=precision)
-            classifier = finish(outcome, run.data, choice.name, run.prior)
+            classifier = finish(outcome, run.data, choice.name, run.prior, verdicts, run.out)
             if replicas.is_chief(strategy):
                 run.save(classifier)
     return classifier

@@ -1,0 +1,184 @@
+"""Reads one file of verdicts, and finds its rows in the data."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pu_keras.data.pudata import PUData
+from pu_keras.errors import PUError
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_path
+from pu_keras.inputs.table.cells import FALSE, NO_VALUE, TRUE, normal_form, quote
+from pu_keras.inputs.table.ids import AMBIGUOUS, match_ids
+from pu_keras.inputs.table.verbatim import VerbatimTable, read_verbatim
+from pu_keras.reviewing.sheets import DRAW, ROW, VERDICT, own_name
+from pu_keras.reviewing.tickets import Ticket, id_checksums, id_name_of, part_checksums
+
+_SPELLINGS = {
+    **dict.fromkeys([*NO_VALUE, "skip", "skipped"], UNKNOWN),
+    **dict.fromkeys([*TRUE, "+1", "1,0", "1,00", "positive"], POSITIVE),
+    **dict.fromkeys([*FALSE, "-1", "0,0", "0,00", "negative"], NEGATIVE),
+}
+_ROUNDED_OR_DATED = re.compile(
+    r"\d[.,]?\d*e\+?\d+|\d{16,}|\d+[-/. ]\w+([-/. ]\d+)?( [\d:]+)?", re.I
+)
+"""What a spreadsheet makes of an id that it takes for a long number or a date."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a file: where it stands, the row's position, its verdict, and any ticket."""
+
+    source: str
+    place: str
+    position: int
+    value: int
+    ticket: Ticket | None
+
+
+def read_entries(source: Any, data: PUData) -> list[Entry]:
+    """The lines of a filled sheet, or of a plain table of ids and verdicts."""
+    if is_path(source) and not Path(source).exists():
+        raise PUError(f"{source} does not exist.")
+    if is_path(source) and Path(source).suffix.lower() in (".html", ".htm"):
+        raise PUError(
+            f"{source} is the page, and the browser keeps its answers. Open it, press Download, "
+            "and give the CSV file that it saves."
+        )
+    options = (data.origin or {}).get("options", {})
+    id_name = id_name_of(data.inputs)
+    names = [own_name(id_name), id_name, "id"] if id_name else []
+    sheet = read_verbatim(source, [names[0] if names else ROW, VERDICT])
+    places = [sheet.table.at(line) for line in sheet.lines]
+    values = _values(sheet, places, options)
+    tickets = list(map(_ticket, sheet.column(DRAW) or [""] * len(places), places))
+    ids = next((found for name in names if (found := sheet.column(name)) is not None), None)
+    positions = _positions(sheet, places, tickets, ids, data)
+    _check_contents(sheet.table.source, tickets, positions, data, by_id=ids is not None)
+    lines = zip(places, positions.tolist(), values, tickets, strict=True)
+    return [Entry(sheet.table.source, *line) for line in lines]
+
+
+def _values(sheet: VerbatimTable, places: list[str], options: dict[str, Any]) -> list[int]:
+    """A verdict may also be spelled as the data's own labels are."""
+    column = sheet.column(VERDICT)
+    if column is None and len(sheet.columns) == 2:
+        column = sheet.columns[1]
+    if column is None:
+        raise PUError(f"{sheet.table.source} has no column {VERDICT!r}. {sheet.table.describe()}")
+    own = dict.fromkeys(np.ravel(options.get("negative_value", [])), NEGATIVE)
+    own |= {options["positive_value"]: POSITIVE} if "positive_value" in options else {}
+    spellings = {normal_form(str(value)): sign for value, sign in own.items()} | _SPELLINGS
+    values = []
+    for text, place in zip(column, places, strict=True):
+        spelled = normal_form(text.strip().strip("'"))
+        if spelled not in spellings and (spelled := spelled.rstrip(".!")) not in spellings:
+            raise PUError(
+                f"{place}: a verdict must be yes or no (or 1 or 0), or empty if the row wasn't "
+                f"reviewed. Received: {quote(text)}"
+            )
+        values.append(spellings[spelled])
+    return values
+
+
+def _ticket(text: str, place: str) -> Ticket | None:
+    try:
+        return Ticket.parse(text) if text.strip() else None
+    except ValueError as error:
+        raise PUError(f"{place}: the cell in the column {DRAW!r} {error}.") from None
+
+
+def _positions(
+    sheet: VerbatimTable,
+    places: list[str],
+    tickets: list[Ticket | None],
+    ids: list[str] | None,
+    data: PUData,
+) -> np.ndarray:
+    """Each line's row, by its id if both have ids, and otherwise by its number."""
+    # P and U may use the same numbers or ids, and verdicts are about U.
+    order = np.argsort(np.abs(data.labels) + data.labeled, kind="stable")
+    numbers, id_name = data.row_numbers[order], id_name_of(data.inputs)
+    if ids is not None and id_name is not None:
+        what, given = "id", ids
+        found, as_drawn = _by_id(
+            data.inputs.kept[id_name][data.index[order]], ids, numbers, tickets
+        )
+    else:
+        what, given = "row", _row_numbers(sheet, tickets, id_name)
+        found = match_ids(numbers, given)
+        as_drawn = [not t or t.row == numbers[i] for t, i in zip(tickets, found, strict=True)]
+    for place, name, i, fits in zip(places, given, found, as_drawn, strict=True):
+        if i < 0:
+            problem = "several rows of the data have the" if i == AMBIGUOUS else "the data has no"
+            raise PUError(
+                f"{place}: {problem} {what} {quote(name)}. Give the data that the verdicts are "
+                "about, or correct or delete that line."
+            )
+        if not fits:
+            raise PUError(
+                f"{place}: the cell in the column {DRAW!r} belongs to another row than the {what} "
+                f"{quote(name)}. If some columns were sorted without the others, undo that."
+            )
+    return order[found]
+
+
+def _row_numbers(
+    sheet: VerbatimTable, tickets: list[Ticket | None], id_name: str | None
+) -> list[str]:
+    """The column of row numbers, without thousands marks. If it is gone, the tickets know them."""
+    if (column := sheet.column(ROW)) is not None:
+        return [re.sub(r"[,.'\s](?=\d{3}(\D|$))", "", text.strip()) for text in column]
+    if all(tickets):
+        return [str(ticket.row) for ticket in filter(None, tickets)]
+    wanted = f"{id_name!r} or {ROW!r}" if id_name else repr(ROW)
+    advice = "" if id_name else " To name rows by their ids, train with --id."
+    raise PUError(
+        f"{sheet.table.source} must name its rows in a column {wanted}. "
+        f"{sheet.table.describe()}{advice}"
+    )
+
+
+def _by_id(
+    known: np.ndarray, ids: list[str], numbers: np.ndarray, tickets: list[Ticket | None]
+) -> tuple[np.ndarray, list[bool]]:
+    """Each id's place among the `known`, and whether that is the row its ticket was made for."""
+    found = match_ids(known, ids)
+    by_ticket = match_ids(numbers, [ticket.row if ticket else -1 for ticket in tickets])
+    for i, (ticket, name) in enumerate(
+        zip(tickets, id_checksums(known[np.maximum(by_ticket, 0)]), strict=True)
+    ):
+        spoiled = found[i] == AMBIGUOUS or _ROUNDED_OR_DATED.fullmatch(ids[i].strip())
+        if ticket and ticket.name == name and by_ticket[i] >= 0 and spoiled:
+            found[i] = by_ticket[i]
+    names = id_checksums(known[np.maximum(found, 0)])
+    return found, [not t or t.name in (0, name) for t, name in zip(tickets, names, strict=True)]
+
+
+def _check_contents(
+    source: str, tickets: list[Ticket | None], positions: np.ndarray, data: PUData, by_id: bool
+) -> None:
+    """Refuses a sheet that was drawn from other data. With ids, cells may have been updated."""
+    drawn = [i for i, ticket in enumerate(tickets) if ticket]
+    if not drawn:
+        return
+    rows = data.inputs.spec.show(data.inputs, data.index[positions[drawn]])
+    same = []
+    for ticket, row in zip(filter(None, tickets), rows, strict=True):
+        if ticket.rows != len(data) and not by_id:
+            raise PUError(
+                f"{source} was drawn from data with {ticket.rows:,} rows, but this has "
+                f"{len(data):,}. Give the same input as for that run. Only rows with an --id, in "
+                "both runs, can be found in a table that has changed."
+            )
+        if (value := part_checksums(row).get(ticket.part)) is not None:
+            same.append(value == ticket.value)
+    changed = len(same) - sum(same)
+    if not same or changed > (0.4 * len(same) if by_id else 0.02 * len(same)):
+        detail = f"{changed} of {len(same)} cells that were checked differ" if same else None
+        raise PUError(
+            f"{source} was drawn from other data: {detail or 'it has other columns'}. Give the "
+            "same input as for that run." + ("" if by_id else " Its rows must keep their order.")
+        )

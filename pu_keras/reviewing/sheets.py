@@ -1,0 +1,151 @@
+"""Writes the rows to review as a CSV file, a workbook or a page."""
+
+import base64
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pu_keras.csv_out import csv_writer, spreadsheet_safe
+from pu_keras.files import atomic
+from pu_keras.inputs.spec import Shown
+from pu_keras.reviewing.tickets import Ticket
+
+ROW, VERDICT, DRAW = "row", "verdict", "draw"
+LONGEST_CELL = 32_000
+"""A spreadsheet's cell holds little more."""
+LONG_TEXT = 120
+"""The page shows a longer cell as a document."""
+PICTURE_SIDE = 512
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows to review, in their order, with their tickets, and their ids if they have some."""
+
+    rows: list[Shown]
+    tickets: list[Ticket]
+    id_name: str | None
+    ids: list[str] | None
+
+    def columns(self) -> dict[str, list[str]]:
+        """The sheet as a table: what names a row, its empty verdict, its cells, and its ticket."""
+        cells = [row.cells | row.documents for row in self.rows]
+        names = [name for name in cells[0] if name != self.id_name]
+        return {
+            **self.keys(),
+            VERDICT: [""] * len(cells),
+            **{own_name(name): [row[name][:LONGEST_CELL] for row in cells] for name in names},
+            DRAW: [str(ticket) for ticket in self.tickets],
+        }
+
+    def keys(self) -> dict[str, list[str]]:
+        """The columns that name a row."""
+        keys = {ROW: [str(ticket.row) for ticket in self.tickets]}
+        return keys | ({own_name(self.id_name): self.ids} if self.id_name and self.ids else {})
+
+
+def own_name(name: str) -> str:
+    """The heading of one of the user's columns, which must not be one of the sheet's own."""
+    return f"{name}_input" if name.strip().casefold() in (ROW, VERDICT, DRAW) else name
+
+
+def _write_csv(sheet: Sheet, path: Path, overwrite: bool) -> None:
+    columns = sheet.columns()
+    with csv_writer(path, list(columns), overwrite) as write:
+        write([np.array(cells, object) for cells in columns.values()])
+
+
+def _write_workbook(sheet: Sheet, path: Path, overwrite: bool) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font, PatternFill
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book = openpyxl.Workbook()
+    page = book.active
+    page.title = "Review"
+    keys = list(sheet.keys())
+    for number, (name, texts) in enumerate(sheet.columns().items(), 1):
+        numeric = name not in keys[1:] and all(map(_is_plain_number, filter(None, texts)))
+        longest = max(map(len, [name, *texts]))
+        for line, text in enumerate([name, *texts], 1):
+            cell = page.cell(line, number)
+            if text and numeric and line > 1:
+                cell.value = float(text) if "." in text else int(text)
+            elif text:
+                cell.value = ILLEGAL_CHARACTERS_RE.sub("", text)
+                cell.data_type = "s"  # text that starts with = stays text
+            cell.alignment = Alignment(vertical="top", wrap_text=longest > LONG_TEXT)
+            cell.font = Font(bold=line == 1, color="999999" if name == DRAW else None)
+            if name == VERDICT:
+                cell.fill = PatternFill("solid", fgColor="FFF4CC")
+        width = 8 if name == DRAW else min(80, max(9, longest + 2))
+        page.column_dimensions[cell.column_letter].width = width
+        if name == VERDICT:
+            choices = DataValidation("list", formula1='"yes,no"', allow_blank=True)
+            choices.add(f"{cell.column_letter}2:{cell.coordinate}")
+            page.add_data_validation(choices)
+    page.freeze_panes = page.cell(2, len(keys) + 2)
+    with atomic(path, overwrite) as draft:
+        book.save(draft)
+
+
+def _is_plain_number(text: str) -> bool:
+    return len(text) <= 15 and bool(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", text))
+
+
+def _write_page(sheet: Sheet, path: Path, overwrite: bool) -> None:
+    import jinja2
+
+    keys = sheet.keys()
+    safe = [spreadsheet_safe([name, *cells]) for name, cells in keys.items()]
+    content = {
+        "draw": sheet.tickets[0].draw,
+        "file": f"{path.stem}-filled.csv",
+        "header": [*(cells[0] for cells in safe), VERDICT, DRAW],
+        "rows": [
+            {
+                "title": sheet.ids[i] if sheet.ids else f"Row {ticket.row}",
+                "keys": [cells[i + 1] for cells in safe],
+                "ticket": str(ticket),
+                **_for_page(row, sheet.id_name),
+            }
+            for i, (row, ticket) in enumerate(zip(sheet.rows, sheet.tickets, strict=True))
+        ],
+    }
+    source = (resources.files("pu_keras.reviewing") / "page.html").read_text("utf-8")
+    page = jinja2.Environment(autoescape=True).from_string(source).render(content=content)
+    with atomic(path, overwrite) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _for_page(row: Shown, id_name: str | None) -> dict[str, Any]:
+    cells = [(name, text) for name, text in row.cells.items() if name != id_name]
+    return {
+        "cells": [cell for cell in cells if len(cell[1]) <= LONG_TEXT],
+        "documents": [*row.documents.items(), *(c for c in cells if len(c[1]) > LONG_TEXT)],
+        "picture": None if row.picture is None else _data_url(row.picture),
+    }
+
+
+def _data_url(pixels: np.ndarray) -> str:
+    from PIL import Image
+
+    image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    form, file = ("png" if max(image.size) <= 96 else "jpeg"), io.BytesIO()
+    image.save(file, form, quality=88)
+    return f"data:image/{form};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+WRITERS: dict[str, Callable[[Sheet, Path, bool], None]] = {
+    ".csv": _write_csv,
+    ".xlsx": _write_workbook,
+    ".html": _write_page,
+}

@@ -1,0 +1,186 @@
+"""Training with verdicts and known negatives.
+
+The automatic method's first round learns which rows are labeled. From that and from the verdicts,
+each other row gets its chance of being positive, and a second round learns those as soft labels.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from pu_keras import progress
+from pu_keras.classifier.running import score
+from pu_keras.data.folds import assign_folds
+from pu_keras.data.pudata import PUData
+from pu_keras.inputs.encoding import Encoder
+from pu_keras.inputs.kind import NEGATIVE
+from pu_keras.labeling import correction
+from pu_keras.labeling.at_random import AtRandom
+from pu_keras.labeling.correction import Correction, RankScale
+from pu_keras.labeling.likelihood import fit_labels
+from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.training.cross_fitting import CrossFitting, SoftLabels, quick_scores
+from pu_keras.training.outcome import Outcome
+
+VERDICT_WEIGHT = 3.0
+MOST_KNOWN_WEIGHT = 10.0
+CLEARLY_WORSE = 2.0
+"""By how much in held-out log-likelihood known negatives must harm the model to be left out."""
+
+
+def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
+    """Each row's chance of being positive if it is unlabeled, and the labeling was random."""
+    labeling = AtRandom.of(scores, data)
+    return labeling.unlabeled_chance(labeling.calibrate().probability(scores))
+
+
+def corrected_chances(
+    assumed: np.ndarray, data: PUData, verdicts: Verdicts, folds: np.ndarray, seed: int
+) -> np.ndarray:
+    """The chances as the verdicts correct them, of shape (folds, rows): each without one fold."""
+    columns, values = data.spec.features(data.raw(data.some_positions(20_000)))
+    scale = RankScale.of(columns, values)
+
+    def features(positions: np.ndarray) -> np.ndarray:
+        if not columns:
+            return np.empty((len(positions), 0))
+        return scale(data.spec.features(data.raw(positions))[1])
+
+    rows, targets = correction.teaching_rows(verdicts, assumed, seed)
+    known = features(rows)
+    fits = [
+        Correction.fit(assumed[rows[kept]], known[kept], targets[kept])
+        for kept in (folds[rows] != k for k in range(folds.max() + 1))
+    ]
+    chances = np.empty((len(fits), len(data)), np.float32)
+    for part in np.array_split(np.arange(len(data)), len(data) * known.shape[1] // 2**22 + 1):
+        found = features(part)
+        chances[:, part] = [fit(assumed[part], found) for fit in fits]
+    return chances
+
+
+def both_rounds(
+    cross_fitting: CrossFitting, data: PUData, verdicts: Verdicts, seed: int
+) -> Outcome:
+    """Trains both rounds. The rows of `cross_fitting` are `data`'s, and then extra negatives."""
+    first = cross_fitting.fit(final=False).scores[: len(data)]
+    folds, assumed = cross_fitting.folds[: len(data)], assumed_chances(first, data)
+    if not verdicts.rounds:
+        return _with_known_rows(cross_fitting, data, verdicts, first, assumed)
+
+    progress.say("Training again, on what the verdicts say about all unlabeled rows.")
+    chances = corrected_chances(assumed, data, verdicts, folds, seed)
+    weights = np.where(verdicts.drawn, VERDICT_WEIGHT, 1.0)
+    outcome = cross_fitting.fit(_soft_labels(cross_fitting, data, verdicts, chances, weights))
+    scores = outcome.scores[: len(data)]
+    held_out = chances[folds, np.arange(len(data))]
+    return replace(
+        outcome,
+        scores=scores,
+        ranking=first,
+        chances=_sharpened(held_out, scores, verdicts, assumed, seed),
+    )
+
+
+def around_named(
+    train: Callable[[PUData], Outcome],
+    data: PUData,
+    verdicts: Verdicts,
+    needs_negatives: bool,
+    seed: int,
+) -> tuple[Outcome, Verdicts]:
+    """Trains a named method without the reviewed rows, so that they can calibrate and judge it.
+
+    A method that needs negatives gets those that were not drawn. If there are none, it gets those
+    of half the sample, and the verdicts that are returned no longer count that half as a sample.
+    """
+    given = (verdicts.values != 0) & (data.labels == 0)
+    if needs_negatives and not (data.n_negative or (verdicts.values[~verdicts.drawn] < 0).any()):
+        verdicts = verdicts.with_half_spent()
+    if needs_negatives:
+        cleared = (verdicts.values < 0) & ~verdicts.drawn
+        data = replace(data, labels=np.where(cleared, NEGATIVE, data.labels).astype(np.int8))
+    elif given.any():
+        use = "calibrate it and give the report's figures" if verdicts.rounds else "aren't suspects"
+        progress.say(
+            f"This method can't train on verdicts, as the automatic one does. Their rows {use}."
+        )
+    if not verdicts.rounds:
+        return train(data), verdicts
+
+    reviewed = verdicts.drawn.copy()
+    reviewed[np.concatenate([each.rows for each in verdicts.rounds])] = True
+    outcome = train(data.take(~reviewed))
+    scores = np.full(len(data), np.nan)
+    scores[~reviewed] = outcome.scores
+    rows = np.flatnonzero(reviewed | (verdicts.values != 0))
+    encoded = data.encoded_by(Encoder(outcome.spec, outcome.scorer))
+    scores[rows] = score(outcome.scorer, encoded.chunks(rows))
+
+    ranking, folds = quick_scores(data, seed, None), assign_folds(data, 5, seed)
+    chances = corrected_chances(assumed_chances(ranking, data), data, verdicts, folds, seed)
+    chances = chances[folds, np.arange(len(data))]
+    return replace(outcome, scores=scores, ranking=ranking, chances=chances), verdicts
+
+
+def _with_known_rows(
+    cross_fitting: CrossFitting,
+    data: PUData,
+    verdicts: Verdicts,
+    first: np.ndarray,
+    assumed: np.ndarray,
+) -> Outcome:
+    """Learns from rows that a person picked, unless held-out labels show that they mislead."""
+    progress.say("Training again, with the rows whose class is known.")
+    known = np.count_nonzero(verdicts.values) + len(data.extra_negatives)
+    weight = float(np.clip(assumed.sum() / known, 1, MOST_KNOWN_WEIGHT))
+    chances = np.tile(assumed.astype(np.float32), (cross_fitting.count, 1))
+    weights = np.where(verdicts.values != 0, weight, 1.0)
+    outcome = cross_fitting.fit(
+        _soft_labels(cross_fitting, data, verdicts, chances, weights, extra_weight=weight)
+    )
+    before, after = (fit_labels(s, data.labeled).loss for s in (first, outcome.scores[: len(data)]))
+    used = (after - before) * len(data) < CLEARLY_WORSE
+    if not used:
+        progress.say("They made the model worse on held-out labels, so it is made without them.")
+        outcome = cross_fitting.fit()
+    choices = outcome.choices | {"known_rows": f"{known:,}, {'used' if used else 'not used'}"}
+    return replace(outcome, scores=outcome.scores[: len(data)], choices=choices)
+
+
+def _soft_labels(
+    cross_fitting: CrossFitting,
+    data: PUData,
+    verdicts: Verdicts,
+    chances: np.ndarray,
+    weights: np.ndarray,
+    extra_weight: float = 1.0,
+) -> SoftLabels:
+    """A verdict is a target only for the folds that train on its row.
+
+    The row's own fold is judged by the row's chance, so that no choice rests on the verdicts by
+    which the model's quality is later estimated.
+    """
+    own_fold = cross_fitting.folds[: len(data)] == np.arange(cross_fitting.count)[:, None]
+    known = (verdicts.values != 0) & ~(own_fold & verdicts.drawn)
+    targets = np.where(data.labeled, 1, np.where(known, verdicts.values > 0, chances))
+    extra = len(cross_fitting.data) - len(data)
+    return SoftLabels(
+        np.pad(targets.astype(np.float32), ((0, 0), (0, extra))),
+        np.append(weights, np.full(extra, extra_weight)),
+        np.append(data.labeled | (verdicts.values != 0), np.ones(extra, bool)),
+    )
+
+
+def _sharpened(
+    chances: np.ndarray, scores: np.ndarray, verdicts: Verdicts, assumed: np.ndarray, seed: int
+) -> np.ndarray:
+    """The chances, mixed with the second round's scores as far as the verdicts support that."""
+    z = correction.log_odds(chances)
+    unknown = verdicts.values == 0
+    level = np.average((z - scores)[unknown], weights=(chances * (1 - chances) + 1e-9)[unknown])
+    terms = np.stack([np.ones(len(z)), z, scores + level], axis=1)
+    rows, targets = correction.teaching_rows(verdicts, assumed, seed)
+    return expit(terms @ correction.logistic(terms[rows], targets, np.array([0, 0.5, 0.5])))
