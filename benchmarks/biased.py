@@ -1,11 +1,10 @@
 """Biased labeling: accuracy and honesty before and after a review, beside two peers.
 
-    python benchmarks/biased.py DATA [TASK...] [--biases ...] [--seeds 0 1 2] [--keep DIR]
+    python benchmarks/biased.py DATA [TASK...] [--biases ...] [--seeds 0 1 2]
     python benchmarks/biased.py --table
 
 Each task has at most 10,000 rows, 30% of them for the test. The truth answers a sheet of 200 rows,
 through the same files as a person would. Each run replaces its line in results/biased.jsonl.
-With `--keep`, each run's scores are saved for `coverage.py`.
 """
 
 import argparse
@@ -79,7 +78,7 @@ def peers(x: Any, labeled: np.ndarray, y: np.ndarray, x_test: Any, seed: int) ->
     return {"supervised": supervised, "pulearn": pulearn.predict(x_test) > 0}
 
 
-def run(root: Path, name: str, bias: str, seed: int, keep: Path | None) -> dict[str, Any]:
+def run(root: Path, name: str, bias: str, seed: int) -> dict[str, Any]:
     x, y, x_test, y_test = load(root, name, seed)
     data = pu.PUData.simulate(
         x, y, labeled_share=0.3, bias=None if bias == "random" else bias, seed=seed
@@ -93,10 +92,6 @@ def run(root: Path, name: str, bias: str, seed: int, keep: Path | None) -> dict[
     if name in TABLES:
         called = peers(x, data.labeled, y, x_test, seed)
         row |= {peer: round(float(np.mean(c == y_test)), 4) for peer, c in called.items()}
-    if keep is not None:
-        keep.mkdir(parents=True, exist_ok=True)
-        ranking = before.hidden_positives.sort("row")["probability"].to_numpy()
-        np.savez(keep / f"{name}-{bias}-{seed}.npz", y=y, labeled=data.labeled, chances=ranking)
     return row
 
 
@@ -135,14 +130,13 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", default=TABLES, help="also mnist-even and sms")
     parser.add_argument("--biases", nargs="+", default=BIASES, choices=BIASES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--keep", type=Path)
     parser.add_argument("--table", action="store_true")
     arguments = parser.parse_args()
     for seed in arguments.seeds if arguments.data else ():
         for name in arguments.tasks:
             for bias in arguments.biases:
                 with progress.verbosity(False):
-                    record(run(arguments.data, name, bias, seed, arguments.keep))
+                    record(run(arguments.data, name, bias, seed))
     if arguments.table:
         table()
 

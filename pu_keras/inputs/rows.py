@@ -10,6 +10,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pu_keras.files import writing
+
 MEMORY_LIMIT = 64 * 2**20
 """Streamed rows move to a temporary file past this many bytes."""
 
@@ -88,7 +90,8 @@ def collect(chunks: Iterable[np.ndarray]) -> Rows:
     descriptor, name = tempfile.mkstemp(prefix="pu-keras-", suffix=".rows")
     rows = FileRows(Path(name), (0, *held[0].shape[1:]), held[0].dtype)
     weakref.finalize(rows, rows.path.unlink, missing_ok=True)
-    with os.fdopen(descriptor, "wb") as file:
+    place = f"a temporary file in {rows.path.parent} (TMPDIR names another place)"
+    with writing(place), os.fdopen(descriptor, "wb") as file:
         for source in (held, chunks):
             for chunk in source:
                 file.write(np.ascontiguousarray(chunk, rows.dtype).data)

@@ -13,7 +13,9 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import expit, log_expit, logit
 
+from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
+from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.verdicts import Verdicts
 
 DOUBT_OF_OFFSET, DOUBT_OF_SLOPES = 2.5, 0.5
@@ -137,6 +139,37 @@ def teaching_rows(verdicts: Verdicts, assumed: np.ndarray, seed: int) -> tuple[n
     stand_ins = stand_ins[~np.isnan(assumed[stand_ins])]
     targets = np.append(verdicts.values[answered] > 0, assumed[stand_ins])
     return np.append(answered, stand_ins), targets
+
+
+def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
+    """Each row's chance of being positive if it is unlabeled, and the labeling was random."""
+    labeling = AtRandom.of(scores, data)
+    return labeling.unlabeled_chance(labeling.calibrate().probability(scores))
+
+
+def corrected_chances(
+    assumed: np.ndarray, data: PUData, verdicts: Verdicts, folds: np.ndarray, seed: int
+) -> np.ndarray:
+    """The chances as the verdicts correct them, of shape (folds, rows): each without one fold."""
+    columns, values = data.spec.features(data.raw(data.some_positions(20_000)))
+    scale = RankScale.of(columns, values)
+
+    def features(positions: np.ndarray) -> np.ndarray:
+        if not columns:
+            return np.empty((len(positions), 0))
+        return scale(data.spec.features(data.raw(positions))[1])
+
+    rows, targets = teaching_rows(verdicts, assumed, seed)
+    known = features(rows)
+    fits = [
+        Correction.fit(assumed[rows[kept]], known[kept], targets[kept])
+        for kept in (folds[rows] != k for k in range(folds.max() + 1))
+    ]
+    chances = np.empty((len(fits), len(data)), np.float32)
+    for part in np.array_split(np.arange(len(data)), len(data) * known.shape[1] // 2**22 + 1):
+        found = features(part)
+        chances[:, part] = [fit(assumed[part], found) for fit in fits]
+    return chances
 
 
 def shifted_to(chances: np.ndarray, mean: float) -> np.ndarray:

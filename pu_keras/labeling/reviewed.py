@@ -161,7 +161,7 @@ class Reviewed(Labeling):
             _figures(*self._draw(edges, cut), flagged, target),
         )
         if target is None:  # the prior's interval doesn't depend on the cut
-            drawn["prior"] = _figures(*self._draw(edges, None), flagged, None)["prior"]
+            drawn["prior"] = _figures(*self._draw(self.tallies.edges, None), 0, None)["prior"]
         return {name: Estimate(*_spanning(point[name], drawn[name])) for name in point}
 
     def _draw(self, edges: np.ndarray, cut: float | None) -> tuple[np.ndarray, np.ndarray]:

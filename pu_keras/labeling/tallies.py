@@ -14,7 +14,7 @@ import numpy as np
 
 from pu_keras.labeling.correction import shifted_to
 
-DRAWS = 2000
+DRAWS = 1000
 VERDICTS_IN_A_CELL, MOST_CELLS = 22, 12
 MODEL_COUNT = 0.5
 """How many verdicts the model's own chances are worth in each cell."""

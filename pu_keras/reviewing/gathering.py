@@ -29,7 +29,11 @@ def gather(sources: Any, data: PUData) -> tuple[PUData, Verdicts]:
     sources = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
     if not sources:
         return data, Verdicts.of_labels(data.labels)
-    entries = [entry for source in sources for entry in _with_verdicts(source, data)]
+    return from_entries([entry for each in sources for entry in _with_verdicts(each, data)], data)
+
+
+def from_entries(entries: list[Entry], data: PUData) -> tuple[PUData, Verdicts]:
+    """`gather`, for the lines of files that have been read."""
     values = _agreed(entries, data)
     draws: dict[int, Drawn] = defaultdict(dict)
     for entry in entries:

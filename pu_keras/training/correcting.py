@@ -17,8 +17,7 @@ from pu_keras.data.pudata import PUData
 from pu_keras.inputs.encoding import Encoder
 from pu_keras.inputs.kind import NEGATIVE
 from pu_keras.labeling import correction
-from pu_keras.labeling.at_random import AtRandom
-from pu_keras.labeling.correction import Correction, RankScale
+from pu_keras.labeling.correction import assumed_chances, corrected_chances
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.verdicts import Verdicts
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels, quick_scores
@@ -28,37 +27,6 @@ VERDICT_WEIGHT = 3.0
 MOST_KNOWN_WEIGHT = 10.0
 CLEARLY_WORSE = 2.0
 """By how much in held-out log-likelihood known negatives must harm the model to be left out."""
-
-
-def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
-    """Each row's chance of being positive if it is unlabeled, and the labeling was random."""
-    labeling = AtRandom.of(scores, data)
-    return labeling.unlabeled_chance(labeling.calibrate().probability(scores))
-
-
-def corrected_chances(
-    assumed: np.ndarray, data: PUData, verdicts: Verdicts, folds: np.ndarray, seed: int
-) -> np.ndarray:
-    """The chances as the verdicts correct them, of shape (folds, rows): each without one fold."""
-    columns, values = data.spec.features(data.raw(data.some_positions(20_000)))
-    scale = RankScale.of(columns, values)
-
-    def features(positions: np.ndarray) -> np.ndarray:
-        if not columns:
-            return np.empty((len(positions), 0))
-        return scale(data.spec.features(data.raw(positions))[1])
-
-    rows, targets = correction.teaching_rows(verdicts, assumed, seed)
-    known = features(rows)
-    fits = [
-        Correction.fit(assumed[rows[kept]], known[kept], targets[kept])
-        for kept in (folds[rows] != k for k in range(folds.max() + 1))
-    ]
-    chances = np.empty((len(fits), len(data)), np.float32)
-    for part in np.array_split(np.arange(len(data)), len(data) * known.shape[1] // 2**22 + 1):
-        found = features(part)
-        chances[:, part] = [fit(assumed[part], found) for fit in fits]
-    return chances
 
 
 def both_rounds(
