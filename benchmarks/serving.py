@@ -2,6 +2,7 @@
 
     python benchmarks/serving.py MODEL_DIR [--requests 100000]
 
+If MODEL_DIR does not exist, the automatic method is trained into it, on a made-up table.
 The baseline is an empty FastAPI handler on uvicorn, plus one call of the model in this process.
 """
 
@@ -19,10 +20,27 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 PATH = "/v1/models/classifier:predict"
 ROUNDS, CALLS = 10, 200
+
+
+def train(out: Path) -> None:
+    """5,000 rows of eight numbers, four categories, a boolean and a date."""
+    import polars as pl
+
+    import pu_keras as pu
+
+    random, count = np.random.default_rng(0), 5000
+    table = {f"number {i}": random.normal(size=count) for i in range(8)}
+    table |= {f"category {i}": random.choice([*"abcdefgh"], count) for i in range(4)}
+    table["member"] = random.random(count) < 0.5
+    table["joined"] = np.datetime64("2020-01-01") + random.integers(0, 1500, count)
+    positive = (table["number 0"] * table["number 1"] > 0.5) | (table["category 0"] == "a")
+    table["label"] = positive & (random.random(count) < 0.3)
+    pu.train(pu.PUData.from_table(pl.DataFrame(table), label="label"), out=out, time_budget=3600)
 
 
 def serve_nothing() -> None:
@@ -104,9 +122,12 @@ def throughput(port: int, request: dict) -> None:
 
 
 def memory(ask: Callable[[], None], process: psutil.Process, requests: int) -> None:
+    start = sum(process.cpu_times()[:2])
     for done in range(0, requests + 1, requests // 5):
         milliseconds(ask, requests // 5 if done else 0)
         print(f"after {done:,} requests: {process.memory_info().rss / 1e6:.1f} MB", flush=True)
+    used = sum(process.cpu_times()[:2]) - start
+    print(f"the server's CPU time: {1e3 * used / requests:.2f} ms a request")
 
 
 def main() -> None:
@@ -114,6 +135,8 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--requests", type=int, default=100_000, help="for memory; 0 skips it")
     options = parser.parse_args()
+    if not options.model.exists():
+        train(options.model)
     from pu_keras.serving.model import Version
 
     local = Version(options.model, 1, None)
