@@ -137,12 +137,13 @@ def main() -> None:
     options = parser.parse_args()
     if not options.model.exists():
         train(options.model)
+    from pu_keras.serving import protocol
     from pu_keras.serving.model import Version
 
     local = Version(options.model, 1, None)
     row = local.example["instances"][0]
     body = json.dumps(local.example | {"instances": [row]}).encode()
-    raw = local.serving.synthetic_rows(1)
+    raw = local.serving.read(protocol.parse(body, local.serving).values)
     with (
         started("-m", "pu_keras", "serve", str(options.model), "--port", "0") as (port, pid),
         started(__file__, "--empty") as (empty_port, _),

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def create_app(watcher: "Watcher", name: str, scorers: Executor) -> FastAPI:
-    """The application. The `scorers` do the work, so that a large request holds up no other."""
+    """The application. The `scorers` answer the slow requests, so that those hold up no other."""
     app = FastAPIOffline(
         title="pu-keras",
         version=__version__,
@@ -41,9 +41,12 @@ def create_app(watcher: "Watcher", name: str, scorers: Executor) -> FastAPI:
         `null` is a missing cell, and unknown keys are ignored. `"explain": true` adds reasons.
         """
         version, body = chosen(request), await _body(request)
-        loop = asyncio.get_running_loop()
         try:
-            content = await loop.run_in_executor(scorers, version.predict, body)
+            if version.is_quick(body):
+                content = version.predict(body)
+            else:
+                loop = asyncio.get_running_loop()
+                content = await loop.run_in_executor(scorers, version.predict, body)
         except PUError:
             raise
         except Exception as error:  # its message may quote a row, so only the client gets that

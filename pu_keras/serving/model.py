@@ -3,6 +3,7 @@
 import importlib
 import json
 import threading
+import timeit
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from pu_keras.inputs.serving import Serving
 from pu_keras.serving import protocol
 
 POLL_SECONDS = 0.5
+QUICK_SECONDS, QUICK_BYTES = 0.005, 4096
 
 
 def load(path: Path, custom_objects: dict[str, Any] | None) -> tuple[Classifier, Serving]:
@@ -27,13 +29,19 @@ def load(path: Path, custom_objects: dict[str, Any] | None) -> tuple[Classifier,
 
 
 class Version:
-    """A loaded classifier that has answered a request already, so that the next one is quick."""
+    """A loaded classifier that has answered some requests already, so that the next one is quick."""
 
     def __init__(self, path: Path, number: int, custom_objects: dict[str, Any] | None):
         self.number = number
         self.classifier, self.serving = load(path, custom_objects)
         self.example = self.serving.example_request()
-        self.predict(json.dumps(self.example).encode())
+        body = json.dumps(self.example).encode()
+        self._seconds = min(timeit.repeat(lambda: self.predict(body), number=1, repeat=5))
+
+    def is_quick(self, body: bytes) -> bool:
+        """Whether handing the request to another thread would add much to its time."""
+        plain = len(body) <= QUICK_BYTES and b"explain" not in body and b"b64" not in body
+        return plain and self._seconds <= QUICK_SECONDS
 
     def predict(self, body: bytes) -> bytes:
         """The response to the request in `body`."""
