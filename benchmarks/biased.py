@@ -4,7 +4,8 @@
     python benchmarks/biased.py --table
 
 Each task has at most 10,000 rows, 30% of them for the test. The truth answers a sheet of 200 rows,
-through the same files as a person would. Each run replaces its line in results/biased.jsonl.
+through the same files as a person would. Under random labeling, it also trains with 200 known
+negatives. Each run replaces its line in results/biased.jsonl.
 """
 
 import argparse
@@ -64,6 +65,16 @@ def measured(classifier: pu.Classifier, x: Any, y: np.ndarray, prior: float) -> 
     return figures | {f"reported_{n}": np.round(reported[n], 4).tolist() for n in FIGURES}
 
 
+def with_negatives(before: pu.Classifier, x: Any, data: pu.PUData, y: np.ndarray, seed: int) -> Any:
+    """Trains with 200 known negatives: by turns the top suspects, random ones or obvious ones."""
+    ranked = before.hidden_positives["row"].to_numpy()
+    negatives = ranked[~y[ranked]]
+    chosen = [negatives, np.random.default_rng(seed).permutation(negatives), negatives[::-1]]
+    labels = data.labeled.astype(int)
+    labels[chosen[seed % 3][:200]] = -1
+    return pu.train(pu.PUData.from_labels(x, labels, negative_value=-1), seed=seed)
+
+
 def peers(x: Any, labeled: np.ndarray, y: np.ndarray, x_test: Any, seed: int) -> dict[str, Any]:
     """The decisions of pulearn's Elkan-Noto, and of a supervised reference, both on boosting."""
     from pulearn import ElkanotoPuClassifier
@@ -89,6 +100,9 @@ def run(root: Path, name: str, bias: str, seed: int) -> dict[str, Any]:
     row |= {"before": measured(before, x_test, y_test, y.mean())}
     row |= {"after": measured(after, x_test, y_test, y.mean())}
     row |= {"contradicts": after.report["review"]["contradicts_random_labeling"]}
+    if bias == "random":
+        called = with_negatives(before, x, data, y, seed).predict(x_test)
+        row["with_negatives"] = round(float(np.mean(called == y_test)), 4)
     if name in TABLES:
         called = peers(x, data.labeled, y, x_test, seed)
         row |= {peer: round(float(np.mean(c == y_test)), 4) for peer, c in called.items()}
@@ -121,6 +135,9 @@ def table() -> None:
     print(groups[[*shown, "contradicts"]].mean().round(3).assign(seeds=groups.size()).to_string())
     print(runs[runs.task.isin(TABLES) & (runs.task != "avila")].groupby("bias")[shown[:4]].mean())
     print(runs.groupby("bias")[list(runs.filter(like="covers"))].mean().round(2).T)
+    print(
+        runs[runs.bias == "random"][["before.accuracy", "after.accuracy", "with_negatives"]].mean()
+    )
     print(runs[["after.error", "after.width"]].median())
 
 

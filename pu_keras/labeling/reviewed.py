@@ -15,7 +15,8 @@ from pu_keras.labeling.scores import Estimate, HeldOut
 from pu_keras.labeling.tallies import DRAWS, Tallies, binned
 from pu_keras.labeling.verdicts import Verdicts
 
-TAILS = (0.025, 0.975)
+TAIL, TAIL_OF_METRICS = 0.025, 0.0125
+"""The metrics' is smaller, since the model that ships is not quite those that scored the folds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +112,7 @@ class Reviewed(Labeling):
         shares = tallies.draw_rates(tallies.edges, 0)
         counts = random.binomial(np.rint(rest).astype(int), shares).sum(axis=-1)
         point = tallies.chances.sum() * tallies.rest_weight
-        return Estimate(*map(round, _spanning(point, counts)))
+        return Estimate(*map(round, _spanning(point, counts, TAIL)))
 
     @cached_property
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -162,7 +163,8 @@ class Reviewed(Labeling):
         )
         if target is None:  # the prior's interval doesn't depend on the cut
             drawn["prior"] = _figures(*self._draw(self.tallies.edges, None), 0, None)["prior"]
-        return {name: Estimate(*_spanning(point[name], drawn[name])) for name in point}
+        tails = dict.fromkeys(point, TAIL_OF_METRICS) | {"prior": TAIL}
+        return {name: Estimate(*_spanning(point[name], drawn[name], tails[name])) for name in point}
 
     def _draw(self, edges: np.ndarray, cut: float | None) -> tuple[np.ndarray, np.ndarray]:
         """Draws of the positives and negatives in each narrow bin between `edges`.
@@ -235,7 +237,7 @@ def _metrics(recall: Any, false_alarms: Any, prior: Any) -> dict[str, Any]:
     return rates(recall, prior * recall + (1 - prior) * false_alarms, prior)
 
 
-def _spanning(point: float, draws: np.ndarray) -> tuple[float, float, float]:
-    """The point, and an interval that holds it and the middle 95% of each row of `draws`."""
-    low, high = np.quantile(draws, TAILS, axis=-1)
+def _spanning(point: float, draws: np.ndarray, tail: float) -> tuple[float, float, float]:
+    """The point, and an interval that holds it and each row of `draws` but for its tails."""
+    low, high = np.quantile(draws, (tail, 1 - tail), axis=-1)
     return float(point), float(min(point, low.min())), float(max(point, high.max()))

@@ -18,7 +18,7 @@ DRAWS = 1000
 VERDICTS_IN_A_CELL, MOST_CELLS = 22, 12
 MODEL_COUNT = 0.5
 """How many verdicts the model's own chances are worth in each cell."""
-UNSEEN = 0.5
+UNSEEN = 0.65
 """How many verdicts against the trend each end of an interval allows for, on each side of the cut.
 No positive among 25 verdicts doesn't show that thousands of rows hold none."""
 
@@ -127,9 +127,12 @@ class Tallies:
         )
         yes = rate * count + MODEL_COUNT * model + 1e-3
         no = (1 - rate) * count + MODEL_COUNT * (1 - model) + 1e-3
-        low = random.beta(yes, no + UNSEEN * unseen, (DRAWS, len(rate)))
-        high = random.beta(yes + UNSEEN * unseen, no, (DRAWS, len(rate)))
-        return np.stack([answered * low, answered * high + 1 - answered])
+        skipped = np.where(answered > 0, count / (answered + 1e-12) - count, VERDICTS_IN_A_CELL)
+        against = np.maximum(skipped, 0) + UNSEEN * unseen
+        size = DRAWS, len(rate)
+        return np.stack(
+            [random.beta(yes, no + against, size), random.beta(yes + against, no, size)]
+        )
 
 
 def binned(scores: np.ndarray, edges: np.ndarray, weights: Any = None) -> np.ndarray:
