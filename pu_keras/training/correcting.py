@@ -110,7 +110,8 @@ def _with_known_rows(
         _soft_labels(cross_fitting, data, verdicts, chances, weights, extra_weight=weight)
     )
     before, after = (fit_labels(s, data.labeled).loss for s in (first, outcome.scores[: len(data)]))
-    used = (after - before) * len(data) < CLEARLY_WORSE
+    # Confirmed positives may be of a kind that is never labeled, which labels can't judge.
+    used = (verdicts.values > 0).any() or (after - before) * len(data) < CLEARLY_WORSE
     if not used:
         progress.say("They made the model worse on held-out labels, so it is made without them.")
         outcome = cross_fitting.fit()

@@ -1,0 +1,204 @@
+"""The draw, and the figures that follow from verdicts, against values worked out by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+
+import pu_keras as pu
+from pu_keras.labeling import correction, sampling
+from pu_keras.labeling.missed import review_findings
+from pu_keras.labeling.reviewed import Reviewed
+from pu_keras.labeling.scores import Estimate
+from pu_keras.labeling.verdicts import Round, Verdicts
+from pu_keras.reviewing.tickets import Ticket
+
+
+@given(
+    st.integers(10, 400),
+    st.integers(0, 30),
+    st.integers(0, 2000),
+    st.floats(0.01, 20),
+    st.integers(0, 99),
+)
+def test_a_draw_takes_the_top_and_then_strata_that_cover_the_rest(count, top, more, skew, seed):
+    chances = np.random.default_rng(seed).random(count + top + more) ** skew
+    draw = sampling.draw(chances, count, top, seed)
+    assert len(set(draw.rows)) == len(draw.rows) == count + top
+    assert set(draw.rows[draw.strata == sampling.TOP]) == set(np.argsort(-chances)[:top])
+    assert draw.sizes.sum() == count + more
+    assert np.bincount(draw.strata[draw.strata >= 0]).tolist() == draw.counts.tolist()
+    assert (draw.counts > 0).all() and (draw.counts <= draw.sizes).all()
+
+
+def test_each_row_is_drawn_as_often_as_its_ticket_says():
+    chances = np.linspace(0, 1, 300) ** 4
+    represented = np.zeros(300)
+    for seed in range(1500):
+        draw = sampling.draw(chances, 50, 0, seed)
+        represented[draw.rows] += (draw.sizes / draw.counts)[draw.strata] / 1500
+    np.testing.assert_allclose(represented.reshape(10, 30).mean(1), 1, atol=0.04)
+
+
+def test_the_margin_is_that_of_a_stratified_sample():
+    # Four strata of 250 rows give 25 each: 1.96·√(4 · 250·225/25 · ¼) = 93.
+    assert sampling.draw(np.full(1000, 0.5), 100, 0, 0).margins() == pytest.approx(
+        (93, 93), abs=0.1
+    )
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(-1, 12), st.integers(0, 65_535))
+def test_a_ticket_survives_a_change_of_case_and_shows_any_other(large, stratum, small):
+    ticket = Ticket(large, small, small, stratum, large, small, 9, 8, 7, large, 1, 2, small)
+    text = str(ticket)
+    assert text.isalnum() and Ticket.parse(f" {text.upper()} ") == ticket
+    with pytest.raises(ValueError, match="has been changed"):
+        Ticket.parse(text[:20] + ("a" if text[20] != "a" else "b") + text[21:])
+    with pytest.raises(ValueError, match="newer pu-keras"):
+        Ticket.parse("r2" + text[2:])
+
+
+def two_scores(scenario="single-sample", skipped=0):
+    """100 labeled rows that score 1, 400 others that do, and 1,500 that score -1.
+
+    Of the 400, 100 are reviewed and 80 found positive. Of the 1,500, it is 100 and 10.
+    """
+    scores = np.repeat([1.0, 1.0, -1.0], [100, 400, 1500])
+    data = pu.PUData.from_labels(
+        np.arange(2000.0)[:, None], np.arange(2000) < 100, scenario=scenario
+    )
+    rows, values = np.r_[100:200, 500:600], np.zeros(2000, np.int8)
+    values[rows] = np.repeat([1, -1, 1, -1], [80, 20, 10, 90])
+    values[600 - skipped : 600] = 0
+    sample = Round(rows, np.repeat([4.0, 15.0], 100))
+    verdicts = Verdicts(values, values != 0, (sample,))
+    return Reviewed.of(scores, np.where(scores > 0, 0.8, 0.1), data, verdicts)
+
+
+def test_the_figures_count_labels_verdicts_and_what_the_sample_stands_for():
+    labeling = two_scores()
+    expected = {"prior": 570 / 2000, "recall": 420 / 570, "precision": 420 / 500, "accuracy": 0.885}
+    found = labeling.estimates(0.0)
+    for name, value in expected.items():
+        assert found[name].estimate == pytest.approx(value, abs=1e-3)
+        assert found[name].low < value < found[name].high
+    assert labeling.hidden.estimate == 300 * 0.8 + 1400 * 0.1
+    # The sample's own standard error is √(400²·0.16/100·¾ + 1500²·0.09/100·14/15) = 45.6 rows.
+    assert 2 * 1.96 * 45.6 < labeling.hidden.high - labeling.hidden.low < 2.6 * 1.96 * 45.6
+    probabilities = labeling.calibrate().probability(np.array([1.0, -1.0]))
+    np.testing.assert_allclose(probabilities, [0.84, 0.1], atol=0.005)
+    assert labeling.estimates(0.0, 0.5)["precision"].estimate == pytest.approx(
+        (420 / 570) / (420 / 570 + 80 / 1430), abs=1e-3
+    )
+
+
+def test_labeled_rows_are_no_part_of_a_case_control_population():
+    found = two_scores("case-control").estimates(0.0)
+    assert found["prior"].estimate == pytest.approx(470 / 1900, abs=1e-3)
+    assert found["recall"].estimate == pytest.approx(320 / 470, abs=1e-3)
+
+
+def test_skipped_rows_may_be_of_either_class():
+    hidden = two_scores(skipped=40).hidden
+    assert hidden.low < 380 and hidden.high > 240 + 0.5 * 1400
+
+
+def test_a_labeling_is_stored_whole():
+    labeling = two_scores()
+    again = Reviewed.from_stored(*labeling.to_stored())
+    assert (again.estimates(0.0), again.hidden) == (labeling.estimates(0.0), labeling.hidden)
+
+
+def labeled_by_a_column(seed, biased=True, rows=6000):
+    """The class follows column 0, and the chance of a label follows column 1 if `biased`."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, 3))
+    posterior, e = expit(3 * x[:, 0] - 2), expit(2 * x[:, 1] - 1) if biased else np.full(rows, 0.3)
+    y = random.random(rows) < posterior
+    data = pu.PUData.from_labels(x, y & (random.random(rows) < e))
+    h = posterior * e
+    assumed = np.minimum(h / (1 - h) * (1 - e.max()) / e.max(), 0.999)
+    unlabeled = np.flatnonzero(~data.labeled)
+    draw = sampling.draw(assumed[unlabeled], 200, 0, seed)
+    drawn, values = unlabeled[draw.rows], np.zeros(rows, np.int8)
+    values[drawn] = np.where(y[drawn], 1, -1)
+    sample = Round(drawn, (draw.sizes / draw.counts)[draw.strata])
+    truth = (posterior - h) / (1 - h)
+    return data, y, Verdicts(values, values != 0, (sample,)), assumed, logit(h), truth
+
+
+def test_verdicts_bend_the_assumed_chances_into_the_true_ones():
+    data, _, verdicts, assumed, _, truth = labeled_by_a_column(0)
+    found = correction.corrected_chances(assumed, data, verdicts, np.arange(len(data)) % 5, 0)
+    assert np.abs(found.mean(0) - truth).mean() < 0.06 < 0.2 < np.abs(assumed - truth).mean()
+
+
+def test_a_folds_chances_do_not_depend_on_its_own_verdicts():
+    data, _, verdicts, assumed, *_ = labeled_by_a_column(0)
+    folds = np.arange(len(data)) % 5
+    flipped = Verdicts(
+        np.where(folds == 2, -1, 1) * verdicts.values, verdicts.drawn, verdicts.rounds
+    )
+    before, after = (
+        correction.corrected_chances(assumed, data, v, folds, 0) for v in (verdicts, flipped)
+    )
+    assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [0, 0, 1, 0, 0]
+
+
+def test_picked_rows_teach_no_correction():
+    data, y, verdicts, assumed, *_ = labeled_by_a_column(0)
+    values = np.where(y & ~data.labeled, 1, verdicts.values)
+    picked = Verdicts(values, verdicts.drawn, verdicts.rounds)
+    folds = np.arange(len(data)) % 5
+    found = [correction.corrected_chances(assumed, data, v, folds, 0) for v in (verdicts, picked)]
+    np.testing.assert_array_equal(*found)
+
+
+def test_the_prior_is_covered_in_repeated_reviews():
+    covered = []
+    for seed in range(40):
+        data, y, verdicts, assumed, *_ = labeled_by_a_column(seed, rows=3000)
+        prior = Reviewed.of(correction.log_odds(assumed), assumed, data, verdicts).estimates(0.0)[
+            "prior"
+        ]
+        covered.append(prior.low <= y.mean() <= prior.high and prior.high - prior.low < 0.2)
+    assert sum(covered) >= 36
+
+
+def test_the_findings_name_the_column_that_labeling_followed_and_no_other():
+    same = Estimate(100, 50, 150)
+    data, _, verdicts, _, scores, _ = labeled_by_a_column(0)
+    found = review_findings(data, verdicts, scores, same, same)
+    assert found["contradicts_random_labeling"] and found["sampled"] == 200
+    assert [name for name in "012" if f"lower 'number {name}'" in " ".join(found["findings"])] == [
+        "1"
+    ]
+
+    alarms = 0
+    for seed in range(30):
+        data, _, verdicts, _, scores, _ = labeled_by_a_column(seed, biased=False, rows=3000)
+        alarms += review_findings(data, verdicts, scores, same, same)["contradicts_random_labeling"]
+    assert alarms <= 2
+
+
+def test_simulated_bias_labels_by_the_square_of_the_rank():
+    x = np.random.default_rng(0).random((30_000, 2))
+    data = pu.PUData.simulate(x, np.arange(30_000) < 20_000, bias="number 1")
+    shares = [
+        data.labeled[:20_000][np.abs(x[:20_000, 1] - r) < 0.05].mean() for r in (0.05, 0.5, 0.9)
+    ]
+    np.testing.assert_allclose(shares, [0.01, 0.9 * 0.5**2, 0.9 * 0.9**2], atol=0.025)
+    assert not data.labeled[20_000:].any() and data.scenario == "single-sample"
+    with pytest.raises(pu.PUError, match="`bias` must be numbers, or one of 'obvious'"):
+        pu.PUData.simulate(x, x[:, 0] > 0.5, bias="easy")
+
+
+def test_simulated_obvious_positives_lie_far_from_the_border():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": random.normal(size=2000), "shop": random.choice([*"ab"], 2000)})
+    y = frame["size"] + random.normal(size=2000) > 0
+    data = pu.PUData.simulate(frame, y, bias="obvious", n_labeled=200, scenario="single-sample")
+    assert data.n_positive == 200
+    assert frame["size"][data.labeled].mean() > frame["size"][y].mean() + 0.4
