@@ -18,7 +18,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import archive
+from pu_keras import archive, internals
 from pu_keras.errors import PUError
 
 Cut = Callable[[tf.data.Dataset], tf.data.Dataset]
@@ -58,8 +58,6 @@ def stepper(
     trained: list[keras.layers.Layer],
 ) -> Callable[[Any], dict[str, tf.Tensor]]:
     """`step` on every replica. It must give its optimizers gradients that are `averaged`."""
-    inner = [getattr(optimizer, "inner_optimizer", optimizer) for optimizer in optimizers]
-
     norms = [layer for layer in trained if isinstance(layer, keras.layers.BatchNormalization)]
     statistics = [v for layer in norms for v in (layer.moving_mean, layer.moving_variance)]
 
@@ -70,13 +68,8 @@ def stepper(
         return logs
 
     def run(batch: Any) -> dict[str, tf.Tensor]:
-        for optimizer in inner:
-            vars(optimizer)["_all_reduce_sum_gradients"] = list
-        try:
+        with internals.gradients_unreduced(optimizers):
             logs = strategy.run(on_replica, (batch,))
-        finally:
-            for optimizer in inner:
-                del vars(optimizer)["_all_reduce_sum_gradients"]
         return {name: strategy.reduce("MEAN", value, None) for name, value in logs.items()}
 
     return run
@@ -91,7 +84,7 @@ def sharded(
     this worker's, and may read their rows after that.
     """
     total, whole = strategy.num_replicas_in_sync, load(None)
-    sizes = [rows.shape[0] for rows in whole.element_spec.values()]
+    sizes = [rows.shape[0] for rows in tf.nest.flatten(whole.element_spec)]
     for size in (size for size in sizes if size is not None and size < total):
         raise PUError(f"A batch must have a row for each of the {total} replicas. Received: {size}")
     if steps is None and None not in sizes and whole.cardinality() > 0:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from pu_keras import archive, progress, replicas
+from pu_keras import archive, internals, progress, replicas
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 from pu_keras.methods.base import arguments_of
@@ -69,7 +69,7 @@ class Checkpoint(keras.callbacks.Callback):
         for average, weight in averages:
             average.assign(weight)
         self._logs = facts["logs"]
-        self.model._initial_epoch = facts["epoch"]
+        internals.start_fit_at(self.model, facts["epoch"])
         progress.say(f"Resuming after epoch {facts['epoch']}, from {self.path}.")
         stored = self.model.optimizer.get_config().get("learning_rate")
         if isinstance(stored, float) and not np.isclose(stored, rate):
@@ -83,7 +83,7 @@ class Checkpoint(keras.callbacks.Callback):
         archive.write(self.path, arrays, model=self._describe(), epoch=epoch + 1, logs=self._logs)
 
     def on_train_end(self, logs: Any = None) -> None:
-        self.model._initial_epoch = None
+        internals.start_fit_at(self.model, None)
         history = self.model.history
         history.epoch = list(range(len(self._logs)))
         names = dict.fromkeys(name for row in self._logs for name in row)

@@ -3,16 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import tensorflow as tf
 
+from pu_keras.data.pipeline import Pipeline, pipeline_behind
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.raw import Raw, count, each, named
 from pu_keras.inputs.rows import MEMORY_LIMIT
 from pu_keras.replicas import Cut
 
-Batch = dict[str, tf.Tensor]
+Batch = dict[str, Any]
+"""Each value is a tensor, or a dict of tensors where a row has named inputs."""
+_FEATURES: "WeakKeyDictionary[PUData, tf.Tensor]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +40,15 @@ class Batches:
         """One epoch, in another order each time that it is read."""
         epochs = tf.data.Dataset.random(self.seed + 1, rerandomize_each_iteration=True).take(1)
         dataset = self._load(epochs.flat_map(self._epoch))
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
-        dataset._pu_batches = self
-        return dataset
+        return self._counted(dataset)
 
     def first_epoch(self, cut: Cut | None = None) -> tf.data.Dataset:
         """One epoch, in the same order each time that it is read."""
         dataset = self._load(self._epoch(tf.constant(0, "int64")), cut)
-        if cut is None:
-            dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
-        dataset._pu_rows = (len(self.data.positive), len(self.data.population))
-        return dataset
+        return self._counted(dataset) if cut is None else dataset
+
+    def _counted(self, epoch: tf.data.Dataset) -> Pipeline:
+        return Pipeline(epoch.apply(tf.data.experimental.assert_cardinality(len(self))), self)
 
     def stream(self, first: Callable[[], tf.Tensor], cut: Cut | None = None) -> tf.data.Dataset:
         """Batches without end, from the one numbered `first()` when reading starts."""
@@ -76,26 +79,25 @@ class Batches:
     def _load(self, draws: tf.data.Dataset, cut: Cut | None = None) -> tf.data.Dataset:
         """A worker's `cut` comes first, so that it reads only its own rows."""
         draws = draws if cut is None else cut(draws)
-        data, encode = self.data, self.data.encoder.layer
-        fetch = _fetcher(data)
+        data, encoded = self.data, _encoded_fetcher(self.data)
         positive, population = tf.constant(data.positive), tf.constant(data.population)
         labeled = tf.constant(data.labeled)
-        negative = None if self.negative is None else _gatherer(self.negative)
+        negative = None if self.negative is None else _negative_fetcher(data, self.negative)
 
         def mixed(draw: tf.Tensor) -> Batch:
-            rows = fetch(tf.gather(tf.concat([positive, population], 0), draw))
-            return {"rows": encode(rows), "labeled": draw < len(data.positive)}
+            rows = encoded(tf.gather(tf.concat([positive, population], 0), draw))
+            return {"rows": rows, "labeled": draw < len(data.positive)}
 
         def separate(*draw: tf.Tensor) -> Batch:
             unlabeled = tf.gather(population, draw[1])
             batch = {
-                "positive": encode(fetch(tf.gather(positive, draw[0]))),
-                "unlabeled": encode(fetch(unlabeled)),
+                "positive": encoded(tf.gather(positive, draw[0])),
+                "unlabeled": encoded(unlabeled),
             }
             if data.single_sample:
                 batch["labeled"] = tf.gather(labeled, unlabeled)
             if negative is not None:
-                batch["negative"] = encode(negative(draw[2]))
+                batch["negative"] = negative(draw[2])
             return batch
 
         # Nothing here needs tuning, and closing an iterator would wait out the tuner's long sleep.
@@ -104,14 +106,34 @@ class Batches:
         return draws.map(mixed if self.mixed else separate).prefetch(2).with_options(options)
 
 
-def batches_of(dataset: object) -> Batches | None:
-    """The recipe behind `dataset`, if it came straight from `PUData.batches`."""
-    return getattr(dataset, "_pu_batches", None)
-
-
 def distinct_rows(dataset: object) -> tuple[int | None, int | None]:
-    """After how many rows P and U repeat in a `first_epoch`. For other data sets it is unknown."""
-    return getattr(dataset, "_pu_rows", (None, None))
+    """After how many rows P and U repeat in an epoch. For a user's own data set it is unknown."""
+    pipeline = pipeline_behind(dataset)
+    if pipeline is None:
+        return None, None
+    return len(pipeline.source.data.positive), len(pipeline.source.data.population)
+
+
+def _encodes_strings(data: PUData) -> bool:
+    """Whether the encoder reads strings, which takes too long to do again at every step."""
+    has_strings = any(tensor.dtype == "string" for tensor in data.spec.tensors.values())
+    return has_strings and not isinstance(data.encoder.shape, dict)
+
+
+def _encoded_fetcher(data: PUData) -> Callable[[tf.Tensor], Raw]:
+    if not _encodes_strings(data):
+        fetch, encode = _fetcher(data), data.encoder.layer
+        return lambda positions: encode(fetch(positions))
+    if data not in _FEATURES:
+        _FEATURES[data] = tf.constant(data.encoder.encode(data.chunks(), len(data)))
+    return _gatherer(_FEATURES[data])
+
+
+def _negative_fetcher(data: PUData, rows: Raw) -> Callable[[tf.Tensor], Raw]:
+    if _encodes_strings(data):
+        return _gatherer(data.encoder.encode([rows], count(rows)))
+    fetch, encode = _gatherer(rows), data.encoder.layer
+    return lambda positions: encode(fetch(positions))
 
 
 def _fetcher(data: PUData) -> Callable[[tf.Tensor], Raw]:
@@ -139,5 +161,5 @@ def _fetcher(data: PUData) -> Callable[[tf.Tensor], Raw]:
 
 
 def _gatherer(rows: Raw) -> Callable[[tf.Tensor], Raw]:
-    tensors = each(tf.constant, rows)
+    tensors = each(tf.convert_to_tensor, rows)
     return lambda positions: each(lambda tensor: tf.gather(tensor, positions), tensors)

@@ -17,17 +17,17 @@ from pu_keras import progress, replicas
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.running import score
 from pu_keras.data.batches import Batch, distinct_rows
-from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_share
 from pu_keras.inputs.encoding import Encoder, scorer_of
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.scores import HeldOut
+from pu_keras.methods import feeding
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.engine import Engine, logits
 from pu_keras.methods.stepping import Logs
-from pu_keras.networks.copying import float32_copy
+from pu_keras.networks.copying import NotRebuildable, Unsavable, float32_copy, has_own_classes
 
 
 def arguments_of(method: type[Engine]) -> dict[str, Any]:
@@ -71,9 +71,16 @@ class Method(Configured):
     Args:
         network: Any Keras model that returns one logit for each row.
         seed: Seeds dropout, noise and mixing. The network's first weights are Keras's affair.
+
+    >>> class Balanced(Method):
+    ...     def objective(self, positive, unlabeled):
+    ...         return mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0))
+    >>> Balanced(keras.layers.Dense(1))(np.zeros((1, 2))).numpy()
+    array([[0.5]], dtype=float32)
     """
 
     prior: float | None = None
+    _takes_named_inputs = True
     _sign = 1.0
     """-1 if the network's logit falls with the chance of being positive."""
     _calibrates = True
@@ -100,8 +107,8 @@ class Method(Configured):
         """The method's own probability of being positive."""
         return tf.sigmoid(logit)
 
-    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        (logit,) = logits(self.network, tf.cast(x, "float32"), training=training)
+    def call(self, x: Any, training: bool = False) -> tf.Tensor:
+        (logit,) = logits(self.network, self._rows.cast(x), training=training)
         return self.posterior(logit)[:, None]
 
     def compile(
@@ -124,8 +131,32 @@ class Method(Configured):
         self._compile(optimizer, metrics, jit_compile, run_eagerly, steps_per_execution)
         self._build_optimizers()
 
-    def _build_networks(self, shape: tuple[int, ...]) -> None:
+    def _build_networks(self, shape: Any) -> None:
         self._check_logit("network", self.network, shape)
+
+    def _input_types(self) -> dict[str, str]:
+        declared = getattr(self.network, "input", None)
+        if not isinstance(declared, dict):
+            declared = {
+                tensor.name: tensor for tensor in keras.tree.flatten(declared) if tensor is not None
+            }
+        return {name: tensor.dtype for name, tensor in declared.items()}
+
+    def _before_fit(self) -> None:
+        if has_own_classes(self.network) and not self.step.numpy():
+            try:
+                self._network_copy()
+            except NotRebuildable as error:
+                warnings.warn(
+                    f"{error} Until then, its classifier can predict and be exported, but it "
+                    "shares its weights with this model, and neither can be saved.",
+                    stacklevel=3,
+                )
+
+    def _network_copy(self) -> keras.layers.Layer:
+        copy = float32_copy(self.network, self._rows.zeros(1))
+        copy.name = "network"
+        return copy
 
     def _optimized(self) -> list[tuple[keras.Optimizer, list[keras.Variable]]]:
         return [(self.optimizer, self.network.trainable_variables)]
@@ -146,7 +177,7 @@ class Method(Configured):
         return self._log(batch, *self.batch_loss(batch, training=False))
 
     def _log(self, batch: Batch, loss: tf.Tensor, p: tf.Tensor, u: tf.Tensor) -> Logs:
-        self._loss_tracker.update_state(loss)
+        self._track_loss(loss)
         labeled = tf.concat([tf.ones_like(p), tf.zeros_like(u)], 0)[:, None]
         weight = None
         if "rows" in batch:  # a mixed batch: both sets of logits cover all of its rows
@@ -171,25 +202,37 @@ class Method(Configured):
         return HeldOut(positive[:n_p], unlabeled[:n_u])
 
     def to_classifier(
-        self, valid: PUData, *, prior: float | None = None, calibrate: bool | None = None
+        self,
+        valid: Any = None,
+        labels: Any = None,
+        *,
+        prior: float | None = None,
+        calibrate: bool | None = None,
     ) -> Classifier:
         """A float32 copy of the network with its preprocessing, calibrated on held-out data.
 
         Args:
-            valid: PU data that the network hasn't trained on.
+            valid: Data that the network hasn't trained on, in any form that `fit` takes. By
+                default it is what the last `fit` validated on.
+            labels: The labels, if `valid` is an array or a dict of arrays.
             prior: The share of positives. By default the one that the method was given, or else
                 an estimate from `valid`.
             calibrate: If False, the probabilities are the method's own posterior. That is the
                 default for PUSB, LBE and a GAN's `plain` second stage.
         """
-        data = check_data(valid, "valid")
-        data = data.encoded_by(self._encoder or data.encoder)
         if not self.built or not self.step.numpy():
             raise PUError("The model must be trained before `to_classifier`. Call `fit` first.")
-        if data.encoder.shape != self._row_shape:
+        valid = self._validated_on if valid is None else valid
+        if valid is None:
             raise PUError(
-                f"`valid` must have rows of shape {self._row_shape}. Received: {data.encoder.shape}"
+                "`to_classifier` needs held-out data, to calibrate on. Pass it as `valid`."
             )
+        data = feeding.as_data("valid", valid, labels)
+        if data is None:
+            data = feeding.data_in("valid", valid, self._encoder)
+        data = data.encoded_by(self._encoder or data.encoder)
+        if data.encoder.shape != self._rows.shape:
+            raise PUError(f"`valid` must have {self._rows}. Received: {data.encoder.shape}")
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
         labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._balanced())
@@ -202,8 +245,10 @@ class Method(Configured):
 
     def _scorer(self, encoder: Encoder) -> keras.Model:
         """A float32 copy of the network behind `encoder`, whose score rises with the posterior."""
-        layers = [encoder.layer, float32_copy(self.network, self._row_shape)]
-        layers[1].name = "network"
+        try:
+            layers = [encoder.layer, self._network_copy()]
+        except NotRebuildable as error:  # `fit` has warned of this
+            layers = [encoder.layer, Unsavable(self.network, error)]
         layers += [keras.layers.Rescaling(-1.0, dtype="float32")] if self._sign < 0 else []
         return scorer_of(encoder.spec, *layers)
 

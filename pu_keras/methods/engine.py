@@ -1,22 +1,29 @@
 """The plumbing that all methods share: building, XLA, loss scaling, replicas and random streams."""
 
+import inspect
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from pu_keras import replicas
-from pu_keras.data.batches import batches_of
-from pu_keras.errors import PUError, check_seed
-from pu_keras.inputs.encoding import Encoder
+from pu_keras import internals, replicas
+from pu_keras.data.pipeline import Pipeline
+from pu_keras.data.pudata import PUData
+from pu_keras.errors import PUError, check_seed, check_share
+from pu_keras.inputs.encoding import Encoder, keras_inputs
+from pu_keras.inputs.raw import Raw, named
+from pu_keras.internals import sublayers
+from pu_keras.methods import feeding
+from pu_keras.methods.rows import RowForm
 from pu_keras.methods.stepping import EpochHooks, stepper
-from pu_keras.networks.copying import sublayers
+
+_ON_IDS = keras.layers.Embedding, keras.layers.IntegerLookup, keras.layers.CategoryEncoding
 
 
-class Engine(keras.Model):
+class Engine(internals.SelfBuildingModel):
     """A Keras model that trains on PU batches.
 
     All of its state is in weights and optimizers, and all of its randomness follows from `seed`
@@ -29,6 +36,13 @@ class Engine(keras.Model):
 
     _streams: tuple[tuple[str, ...], ...] = (("positive", "unlabeled"),)
     """The sets of keys that a batch may have, besides the optional "labeled"."""
+    _takes_named_inputs = False
+    """Whether a row may be a dict of tensors."""
+
+    @property
+    def _blends(self) -> bool:
+        """Whether the method trains on weighted means of rows."""
+        return False
 
     def __init__(self, *, seed: int = 0, **kwargs: Any):
         super().__init__(**{**kwargs, "autocast": False})
@@ -37,19 +51,14 @@ class Engine(keras.Model):
         self.epoch = self._state("epoch", 0, "int64")
         self._encoder: Encoder | None = None
         self._traced_phase = 0
-
-    @property
-    def _strategy(self) -> tf.distribute.Strategy | None:
-        """The strategy in whose scope the model was made."""
-        return self._distribute_strategy
+        self._form: RowForm | None = None
+        self._strategy = tf.distribute.get_strategy() if tf.distribute.has_strategy() else None
+        self._validated_on: PUData | None = None
 
     def _scope(self) -> AbstractContextManager[Any]:
         if self._strategy is None and tf.distribute.has_strategy():
             raise PUError("Make the model and its networks inside the strategy's scope.")
         return nullcontext() if self._strategy is None else self._strategy.scope()
-
-    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
-        """`_check_batches` has built everything."""
 
     def _state(self, name: str, value: float, dtype: str = "float32") -> keras.Variable:
         start = keras.initializers.Constant(value)
@@ -72,23 +81,29 @@ class Engine(keras.Model):
     def _end_fit(self, training: tf.data.Dataset) -> None:
         """Runs when `fit` ends."""
 
-    def _check_network(self, name: str, network: keras.layers.Layer, shape: tuple[int, ...]) -> Any:
+    @property
+    def _rows(self) -> RowForm:
+        """The form of the rows that the model was built for."""
+        assert self._form is not None
+        return self._form
+
+    def _check_network(self, name: str, network: keras.layers.Layer, shape: Any) -> Any:
         """Builds `network` on rows of `shape`, and returns the shape of an output row."""
         if not isinstance(network, keras.layers.Layer):
             raise PUError(f"`{name}` must be a Keras model. Received: {type(network).__name__}")
         for layer in sublayers(network):
             if isinstance(layer, keras.layers.SpectralNormalization):
                 layer.dtype_policy = "float32"  # else it rounds its kernel to 16 bits every step
+        form = self._rows if isinstance(shape, dict) else RowForm.of(tf.zeros((1, *shape)))
         try:
-            return tuple(network(tf.zeros((2, *shape)), training=False).shape[1:])
-        except (ValueError, AttributeError, tf.errors.InvalidArgumentError) as error:
+            return tuple(network(form.zeros(2), training=False).shape[1:])
+        except (ValueError, TypeError, KeyError, AttributeError, tf.errors.OpError) as error:
             expected = getattr(network, "input_shape", "another one")
             raise PUError(
-                f"`{name}` must take rows of shape {shape} and return one tensor. "
-                f"Its input shape: {expected}"
+                f"`{name}` must take {form} and return one tensor. Its input shape: {expected}"
             ) from error
 
-    def _check_logit(self, name: str, network: keras.layers.Layer, shape: tuple[int, ...]) -> None:
+    def _check_logit(self, name: str, network: keras.layers.Layer, shape: Any) -> None:
         output = self._check_network(name, network, shape)
         last = (getattr(network, "layers", None) or [network])[-1]
         activation = getattr(getattr(last, "activation", None), "__name__", "linear")
@@ -124,6 +139,8 @@ class Engine(keras.Model):
 
     def _build_optimizers(self) -> None:
         if self.built and self.compiled:
+            if "string" in self._rows.not_floats.values():
+                self.jit_compile = False  # XLA has no strings
             for optimizer, variables in self._optimized():
                 self._check_scope([*variables, *optimizer.variables])
                 if not optimizer.built:
@@ -152,54 +169,113 @@ class Engine(keras.Model):
         self.compile(*arguments.pop("optimizers"), **arguments)
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        """Keras's `fit`, on `PUData.batches` or a `tf.data` data set with the same structure."""
-        validation = kwargs.get("validation_data")
+        """Keras's `fit`. Each step trains on `batch_size` labeled rows and as many of U.
+
+        `x` and `validation_data` may each be:
+
+        - an array or a dict of named arrays, with labels in which 1 marks a labeled positive;
+        - a finite `tf.data` data set of such rows and labels, which is read once;
+        - a `PUData`;
+        - `PUData.batches`, or a `tf.data` data set of the same dicts, which is streamed.
+
+        >>> import pu_keras as pu
+        >>> x = np.arange(100.0).reshape(-1, 1) / 100
+        >>> model = pu.NNPU(keras.layers.Dense(1), prior=0.4)
+        >>> model.compile("adam", jit_compile=False)
+        >>> model.fit(x, x[:, 0] >= 0.8, batch_size=16, epochs=2, verbose=0).epoch
+        [0, 1]
+        """
+        options = self._keywords(keras.Model.fit, x, args, kwargs)
+        validation, held_size = options.pop("validation_data", None), options.get("batch_size")
+        held_size = options.pop("validation_batch_size", None) or held_size
+        x, held_out = self._training_batches(x, options, split=validation is None)
+        validation = held_out if validation is None else validation
         self._check_batches("x", x)
-        unused = [name for name in ("batch_size", "class_weight") if kwargs.get(name) is not None]
-        if args or unused:
-            raise PUError(f"The batches carry their own size and labels. Remove: {unused or args}")
-        steps, source = kwargs.get("steps_per_epoch"), batches_of(x)
-        training = x if steps is None else x.take(steps)
-        if source is not None:
-            self._encoder = source.data.encoder
-            kwargs["steps_per_epoch"] = steps or len(source)
-            training = source.first_epoch()
+        self._check_blending(x)
+        if feeding.pipeline_behind(x) is not None:
+            self._encoder = feeding.training_encoder(x, self._rows)
+        self._before_fit()
+
+        steps = options.get("steps_per_epoch")
+        if isinstance(x, Pipeline) and not x.has("cache"):
             step = self.distribute_strategy.experimental_local_results(self.step.value)[0]
-            x, _ = self._spread(partial(source.stream, step.read_value), kwargs["steps_per_epoch"])
+            load = feeding.after_steps(x, partial(x.source.stream, step.read_value))
+            training, steps = x.applied_to(x.source.first_epoch()), steps or len(x.source)
         else:
-            x, kwargs["steps_per_epoch"] = self._spread(partial(_cut, x), steps)
+            load, training = partial(feeding.cut_up, x), x if steps is None else x.take(steps)
+        x, options["steps_per_epoch"] = self._spread(load, steps)
+        self._validated_on = None
         if validation is not None:
-            load = self._held_out(validation)
-            self._check_batches("validation_data", validation := load(None))
-            steps = kwargs.get("validation_steps")
-            kwargs["validation_data"], kwargs["validation_steps"] = self._spread(load, steps)
+            load = self._held_out("validation_data", validation, None, held_size)
+            validation, steps = load(None), options.get("validation_steps")
+            options["validation_data"], options["validation_steps"] = self._spread(load, steps)
+            if self._encoder is not None and (behind := feeding.pipeline_behind(validation)):
+                self._validated_on = behind.source.data
             validation = validation.take(steps) if steps else validation
         hooks = EpochHooks(training, validation)
-        kwargs["callbacks"] = [hooks, *keras.tree.flatten(kwargs.get("callbacks") or [])]
-        kwargs["shuffle"] = False  # the batches shuffle themselves
-        self._initial_epoch = None  # an interrupted `fit` may have left a checkpoint's
-        history = super().fit(x, **kwargs)
+        options["callbacks"] = [hooks, *keras.tree.flatten(options.get("callbacks") or [])]
+        internals.start_fit_at(self, None)  # an interrupted `fit` may have left a checkpoint's
+        history = super().fit(x, **options | {"shuffle": False})  # the batches shuffle themselves
         self._end_fit(training)
         self._agree()
         return history
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """Keras's `evaluate`, on batches like those for `fit`."""
-        if not kwargs.get("_use_cached_eval_dataset"):
-            load = self._held_out(x)
-            self._check_batches("x", load(None))
-            x, steps = self._spread(load, kwargs.get("steps"))
-            kwargs |= {} if steps is None else {"steps": steps}
-            self._follow_phase()
-        return super().evaluate(x, *args, **kwargs)
+        """Keras's `evaluate`, on whatever `fit` takes."""
+        if internals.is_validation(kwargs):
+            return super().evaluate(x, *args, **kwargs)
+        options = self._keywords(keras.Model.evaluate, x, args, kwargs)
+        load = self._held_out("x", x, options.pop("y", None), options.pop("batch_size", None))
+        x, options["steps"] = self._spread(load, options.get("steps"))
+        self._follow_phase()
+        return super().evaluate(x, **options)
 
-    def _held_out(self, dataset: Any) -> replicas.Loader:
-        """Held-out batches under the training data's encoder, and the same in every epoch."""
-        source = batches_of(dataset)
-        if source is None:
-            return partial(_cut, dataset)
-        data = source.data.encoded_by(self._encoder or source.data.encoder)
-        return replace(source, data=data).first_epoch
+    def _keywords(
+        self, function: Any, x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The arguments after `x` of Keras's `fit` or `evaluate`, by their names."""
+        given = inspect.signature(function).bind(self, x, *args, **kwargs).arguments
+        for name in ("class_weight", "sample_weight"):
+            if given.get(name) is not None:
+                raise PUError(
+                    f"`{name}` can't be used: a PU objective weighs the classes by the prior, and "
+                    "needs U to be a plain sample of the population."
+                )
+        options = {name: value for name, value in given.items() if name not in ("self", "x")}
+        return dict(options.pop("kwargs", {})) | options
+
+    def _training_batches(
+        self, x: Any, options: dict[str, Any], split: bool
+    ) -> tuple[tf.data.Dataset, PUData | None]:
+        """The batches, and the rows that `validation_split` holds out. It uses up its `options`."""
+        data = feeding.as_data("x", x, options.pop("y", None))
+        size, fraction = options.pop("batch_size", None), options.pop("validation_split", 0.0)
+        if data is None:
+            if size is not None or fraction:
+                name = "validation_split" if size is None else "batch_size"
+                raise PUError(f"`{name}` is for rows, and these are batches already. Remove it.")
+            return x, None
+        if not options.get("shuffle", True):
+            raise PUError("`shuffle` can't be off: each step draws its labeled rows at random.")
+        held_out, encoder = None, data.given_encoder
+        if fraction and split:
+            data, held_out = data.split(check_share("validation_split", fraction), seed=self.seed)
+            data = data.encoded_by(encoder)
+        negative = True if "negative" in self._streams[0] else None
+        size = feeding.batch_size_of(x, size)
+        return data.batches(size, seed=self.seed, negative=negative), held_out
+
+    def _held_out(self, name: str, x: Any, labels: Any, size: int | None) -> replicas.Loader:
+        """A loader of checked batches under the training data's encoder."""
+        data = feeding.as_data(name, x, labels)
+        if data is not None:
+            x = data.batches(size or 256, seed=self.seed)
+        load = feeding.held_out_loader(name, x, self._encoder)
+        self._check_batches(name, load(None), held_out=True)
+        return load
+
+    def _before_fit(self) -> None:
+        """Runs when the model is built and `fit` is about to train."""
 
     def _spread(self, load: replicas.Loader, steps: int | None) -> tuple[Any, int | None]:
         """The batches and the number of steps to hand to Keras."""
@@ -207,44 +283,89 @@ class Engine(keras.Model):
             return load(None), steps
         return replicas.sharded(self._strategy, load, steps)
 
-    def _check_batches(self, name: str, dataset: Any) -> None:
-        element = dataset.element_spec if isinstance(dataset, tf.data.Dataset) else None
-        keys = set(element) - {"labeled"} if isinstance(element, dict) else None
+    def _check_batches(self, name: str, dataset: tf.data.Dataset, held_out: bool = False) -> None:
+        """Refuses batches that the method can't read, and builds the model for the first."""
+        element = dataset.element_spec
+        keys = set(element) - {"labeled"} if isinstance(element, dict) else set()
         allowed = [set(stream) - {"labeled"} for stream in self._streams]
-        if name == "validation_data":
-            allowed.append({"positive", "unlabeled"})
-        if keys is None or keys not in allowed or not isinstance(element, dict):
+        if keys not in allowed and not (held_out and keys == {"positive", "unlabeled"}):
             wanted = " or ".join(str(list(stream)) for stream in self._streams)
             raise PUError(
                 f"`{name}` must be `PUData.batches(...)`, or a tf.data.Dataset of dicts with the "
-                f"keys {wanted}, for {type(self).__name__}. "
-                f"Received: {element or type(dataset).__name__}"
+                f"keys {wanted}, for {type(self).__name__}. Received: {element}"
             )
-        shapes = {tuple(element[key].shape[1:]) for key in keys}
-        floats = all(element[key].dtype == tf.float32 for key in keys)
-        if len(shapes) > 1 or None in next(iter(shapes)) or not floats:
+        parts = [part for key in keys for part in named(element[key]).values()]
+        fixed = all(isinstance(p, tf.TensorSpec) and p.shape[1:].is_fully_defined() for p in parts)
+        form, *others = [RowForm.of(element[key]) for key in keys] if fixed else [None]
+        floats = all(part.dtype == tf.float32 for part in parts) if fixed else False
+        if form is None or any(other != form for other in others) or not (form.is_dict or floats):
             raise PUError(
-                f"`{name}` must hold float32 rows of one fixed shape. Received: {element}"
+                f"`{name}` must hold float32 rows of one fixed shape, or dicts of named tensors of "
+                f"fixed shapes. Received: {element}"
             )
         if not self.built:
             with self._scope():
-                self.build((None, *shapes.pop()))
-        elif shapes != {self._row_shape}:
-            raise PUError(
-                f"`{name}` must have rows of shape {self._row_shape}. Received: {shapes.pop()}"
-            )
+                self._build_on(form)
+        elif (form.shape, form.not_floats) != (self._rows.shape, self._rows.not_floats):
+            raise PUError(f"`{name}` must have {self._rows}. Received: {form}")
         self._build_optimizers()
+
+    def _check_blending(self, dataset: tf.data.Dataset) -> None:
+        """Refuses to blend ids that arrive as floats. `build` has refused all other types."""
+        if self._blends and any(isinstance(layer, _ON_IDS) for layer in sublayers(self)):
+            for name, rows in named(next(iter(dataset))["unlabeled"]).items():
+                if np.array_equal(rows, np.round(rows)) and np.max(rows) > 1:
+                    raise self._cannot_blend(f"{name!r} holds whole numbers for an embedding")
+
+    def _cannot_blend(self, reason: str) -> PUError:
+        return PUError(
+            f"{type(self).__name__} trains on blends of rows (mixup), which needs floats, but "
+            f"{reason}. Use a method that doesn't blend, such as nnPU, (TED)ⁿ, or VPU with "
+            "regularizer=None."
+        )
 
     def _build_for(self, encoder: Encoder) -> None:
         """Builds the model for the rows that `encoder` makes."""
         self._encoder = encoder
-        self.build((None, *encoder.shape))
+        self._build_on(RowForm.of(encoder.layer.compute_output_spec(keras_inputs(encoder.spec))))
 
-    def build(self, input_shape: tuple[Any, ...]) -> None:
-        self._row_shape = tuple(input_shape[1:])
-        self._build_networks(self._row_shape)
+    def _build_on(self, form: RowForm) -> None:
+        self._form = form
+        self.build(form.batch_shape)
 
-    def _build_networks(self, shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: Any) -> None:
+        """Builds the networks. Keras passes shapes alone, so a dict's types come from elsewhere."""
+        if isinstance(input_shape, dict) and not self._takes_named_inputs:
+            raise PUError(
+                f"{type(self).__name__} generates rows, so a row must be one tensor of floats. "
+                f"Received the named inputs {sorted(input_shape)}. Use a method such as nnPU."
+            )
+        if not isinstance(input_shape, dict):
+            self._form = RowForm.of(tf.TensorSpec(input_shape))
+        elif self._form is None:
+            self._form = _form_for(input_shape, self._input_types())
+        if self._blends and self._rows.not_floats:
+            name, dtype = next(iter(self._rows.not_floats.items()))
+            raise self._cannot_blend(f"the input {name!r} holds {dtype}")
+        self._build_networks(self._rows.shape)
+
+    def _input_types(self) -> dict[str, str]:
+        """The types that the network declares for its named inputs."""
+        return {}
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        if not self.built:
+            return None
+        types = {"types": self._rows.not_floats} if self._rows.is_dict else {}
+        return {"input_shape": self._rows.batch_shape, **types}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        if "types" in config:
+            self._build_on(_form_for(config["input_shape"], config["types"]))
+        else:
+            super().build_from_config(config)
+
+    def _build_networks(self, shape: Any) -> None:
         raise NotImplementedError
 
     def make_train_function(self, force: bool = False) -> None:
@@ -260,6 +381,9 @@ class Engine(keras.Model):
     def make_test_function(self, force: bool = False) -> None:
         if self.test_function is None or force:
             self.test_function = stepper(self, self.test_step, watch=False)
+
+    def _track_loss(self, loss: tf.Tensor) -> None:
+        next(metric for metric in self.metrics if metric.name == "loss").update_state(loss)
 
     def _seed(self, stream: int) -> tf.Tensor:
         """A stateless seed for this step. Each use in a step takes its own `stream`, below 16."""
@@ -290,23 +414,26 @@ class Engine(keras.Model):
 
     def _agree(self) -> None:
         """Gives all workers the chief's estimates, since their pipelines may shuffle otherwise."""
-        own = [v for v in self._non_trainable_variables if v.dtype == "float32"]
+        own = [v for v in vars(self).values() if isinstance(v, keras.Variable)]
+        own = [variable for variable in own if variable.dtype == "float32"]
         if own and self._strategy is not None:
             stored = replicas.from_chief(self._strategy, lambda: ([v.numpy() for v in own], {}))
             for variable, value in zip(own, stored[0] if stored else (), strict=True):
                 variable.assign(value)
 
 
-def _cut(dataset: Any, cut: replicas.Cut | None) -> Any:
-    return dataset if cut is None else cut(dataset)
+def _form_for(shapes: dict[str, Any], types: dict[str, str]) -> RowForm:
+    return RowForm.of({n: tf.TensorSpec(s, types.get(n, "float32")) for n, s in shapes.items()})
 
 
-def logits(network: keras.layers.Layer, *batches: tf.Tensor, training: bool) -> list[tf.Tensor]:
+def logits(network: keras.layers.Layer, *batches: Raw, training: bool) -> list[tf.Tensor]:
     """The network's float32 logits for each batch, from one pass over them all."""
-    joined = tf.reshape(tf.cast(network(tf.concat(batches, 0), training=training), "float32"), [-1])
+    rows = tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *batches)
+    joined = tf.reshape(tf.cast(network(rows, training=training), "float32"), [-1])
     return tf.split(joined, [rows_in(batch) for batch in batches])
 
 
-def rows_in(batch: tf.Tensor) -> Any:
+def rows_in(batch: Raw) -> Any:
     """The batch's length, as a Python number where its shape is static."""
-    return batch.shape[0] or tf.shape(batch)[0]
+    first = tf.nest.flatten(batch)[0]
+    return first.shape[0] or tf.shape(first)[0]

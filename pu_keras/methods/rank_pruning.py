@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from pu_keras.classifier import Classifier
 from pu_keras.data.batches import Batch
-from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError, check_count
+from pu_keras.inputs.raw import Raw
 from pu_keras.methods.base import Method, entropy, mean
 from pu_keras.methods.engine import logits, rows_in
 from pu_keras.networks.copying import fresh_copy
@@ -33,7 +33,7 @@ class RankPruning(Method):
         self.cutoff = self._state("cutoff", 0.0)
         self.positive_share = self._state("positive_share", 0.5)
 
-    def _build_networks(self, shape: tuple[int, ...]) -> None:
+    def _build_networks(self, shape: Any) -> None:
         for network in (self.network, *self.rankers):
             self._check_logit("network", network, shape)
 
@@ -62,7 +62,7 @@ class RankPruning(Method):
             held_p, held_u = tf.where(in_p, held_p, p), tf.where(in_u, held_u, u)
         return loss, held_p, held_u
 
-    def _out_of_fold(self, rows: tf.Tensor) -> tf.Tensor:
+    def _out_of_fold(self, rows: Raw) -> tf.Tensor:
         every = tf.stack([logits(ranker, rows, training=False)[0] for ranker in self.rankers], 1)
         return tf.stop_gradient(tf.gather(every, _fold(rows), batch_dims=1))
 
@@ -77,14 +77,19 @@ class RankPruning(Method):
         self.positive_share.assign(np.clip(1 - unknown.mean() * (1 - hidden), 0.01, 0.99))
 
     def to_classifier(
-        self, valid: PUData, *, prior: float | None = None, calibrate: bool | None = None
+        self,
+        valid: Any = None,
+        labels: Any = None,
+        *,
+        prior: float | None = None,
+        calibrate: bool | None = None,
     ) -> Classifier:
         if self.epoch.numpy() <= self.fold_epochs:
             raise PUError(
                 f"Rank Pruning trains its network after `fold_epochs`={self.fold_epochs}, so it "
                 f"needs more epochs than that. Received: {self.epoch.numpy()}"
             )
-        return super().to_classifier(valid, prior=prior, calibrate=calibrate)
+        return super().to_classifier(valid, labels, prior=prior, calibrate=calibrate)
 
 
 def hidden_share(positive: np.ndarray, unlabeled: np.ndarray) -> float:
@@ -98,9 +103,17 @@ def _unknown(batch: Batch) -> tf.Tensor:
     return ~batch["labeled"] if "labeled" in batch else tf.ones(rows_in(batch["unlabeled"]), "bool")
 
 
-def _fold(rows: tf.Tensor) -> tf.Tensor:
+def _fold(rows: Raw) -> tf.Tensor:
     """A fold for each row, from a hash of its bits."""
-    size = int(np.prod(rows.shape[1:]))
-    bits = tf.cast(tf.bitcast(tf.reshape(rows, (-1, size)), "int32"), "int64")
-    factors = np.random.default_rng(0).integers(1, 2**15, size)
+    parts = [tf.reshape(_bits(t), (-1, int(np.prod(t.shape[1:])))) for t in tf.nest.flatten(rows)]
+    bits = tf.concat(parts, 1)
+    factors = np.random.default_rng(0).integers(1, 2**15, bits.shape[1])
     return tf.reduce_sum(bits % 1_000_003 * factors, axis=1) % 65_521 % FOLDS
+
+
+def _bits(values: tf.Tensor) -> tf.Tensor:
+    if values.dtype == tf.string:
+        return tf.strings.to_hash_bucket_fast(values, 2**31)
+    if values.dtype.is_floating:
+        values = tf.bitcast(tf.cast(values, "float32"), "int32")
+    return tf.cast(values, "int64")

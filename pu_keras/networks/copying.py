@@ -5,8 +5,30 @@ from contextlib import contextmanager
 from typing import Any
 
 import keras
+import numpy as np
+import tensorflow as tf
 
 from pu_keras.errors import PUError
+from pu_keras.internals import sublayers as sublayers
+
+
+class NotRebuildable(PUError):
+    """A network that Keras can't copy or save."""
+
+
+class Unsavable(keras.layers.Layer):
+    """Runs a network that can't be rebuilt, and gives that `error` to whoever tries to save it."""
+
+    def __init__(self, network: keras.layers.Layer, error: NotRebuildable):
+        super().__init__(name="network", dtype="float32")
+        self.network, self._message = network, str(error)
+        self.built = True
+
+    def call(self, rows: Any) -> tf.Tensor:
+        return tf.cast(self.network(rows, training=False), "float32")
+
+    def get_config(self) -> dict[str, Any]:
+        raise NotRebuildable(self._message)
 
 
 @contextmanager
@@ -20,23 +42,68 @@ def dtype_policy(name: str) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def sublayers(network: keras.layers.Layer) -> list[keras.layers.Layer]:
-    """The network and every layer in it, at any depth."""
-    return list(network._flatten_layers())
-
-
 def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
-    """The same architecture with new weights."""
-    return _rebuild(network, keras.saving.serialize_keras_object(network))
-
-
-def float32_copy(network: keras.layers.Layer, input_shape: tuple[int, ...]) -> keras.layers.Layer:
-    """A copy with the same weights that computes in float32, whatever the network trained in."""
-    with dtype_policy("float32"):
-        copy = _rebuild(network, _in_float32(keras.saving.serialize_keras_object(network)))
-        copy(keras.ops.zeros((1, *input_shape)))
-    copy.set_weights(network.get_weights())
+    """The same architecture with new weights. What its layers have adapted to stays."""
+    copy = _rebuild(network, _config_of(network))
+    for layer, twin in zip(sublayers(network), sublayers(copy), strict=False):
+        if isinstance(twin, keras.layers.Normalization) and layer.built and twin.built:
+            twin.set_weights(layer.get_weights())
+            twin.finalize_state()
     return copy
+
+
+def float32_copy(network: keras.layers.Layer, rows: Any) -> keras.layers.Layer:
+    """A copy with the same weights that computes in float32, whatever the network trained in.
+
+    `rows` is a batch to build the copy on, or the shape of a row of floats.
+    """
+    rows = tf.zeros((1, *rows)) if isinstance(rows, tuple) else rows
+    with dtype_policy("float32"):
+        copy = _rebuild(network, _in_float32(_config_of(network)))
+        copy(rows)
+    if [w.shape for w in copy.weights] != [w.shape for w in network.weights]:
+        raise _not_rebuildable(network, "its config leads to weights of other shapes")
+    copy.set_weights(network.get_weights())
+    for layer in sublayers(copy):
+        if isinstance(layer, keras.layers.Normalization):
+            layer.finalize_state()  # it computes with constants that it derives from its weights
+    # Keras gives a subclassed model a config of its default arguments, whatever it was made with.
+    if has_own_classes(network) and not _agree(network, copy, rows):
+        raise _not_rebuildable(network, "its config leads to other outputs")
+    return copy
+
+
+def has_own_classes(network: keras.layers.Layer) -> bool:
+    """Whether a class of the user's is in the network."""
+    packages = {type(layer).__module__.partition(".")[0] for layer in sublayers(network)}
+    return not packages <= {"keras", "keras_hub", "pu_keras"}
+
+
+def _agree(network: keras.layers.Layer, copy: keras.layers.Layer, rows: Any) -> bool:
+    def varied(tensor: tf.Tensor) -> tf.Tensor:
+        if not tensor.dtype.is_floating:
+            return tensor
+        return tf.random.stateless_uniform(tensor.shape, (0, 0), dtype=tensor.dtype)
+
+    rows = tf.nest.map_structure(varied, rows)
+    outputs = (tf.cast(each(rows, training=False), "float32") for each in (network, copy))
+    exact = all(layer.compute_dtype == layer.variable_dtype for layer in sublayers(network))
+    return bool(np.allclose(*outputs, *[1e-4 if exact else 0.2] * 2, equal_nan=True))
+
+
+def _config_of(network: keras.layers.Layer) -> dict[str, Any]:
+    try:
+        return dict(keras.saving.serialize_keras_object(network))
+    except (TypeError, NotImplementedError) as error:
+        raise _not_rebuildable(network, "it has no config") from error
+
+
+def _not_rebuildable(network: keras.layers.Layer, reason: str) -> NotRebuildable:
+    return NotRebuildable(
+        f"The network {network.name!r} must be one that Keras can rebuild from its config, but "
+        f"{reason}. Give each class of your own a `get_config` that returns the arguments of its "
+        "`__init__`."
+    )
 
 
 def _rebuild(network: keras.layers.Layer, config: dict[str, Any]) -> keras.layers.Layer:
@@ -51,12 +118,19 @@ def _rebuild(network: keras.layers.Layer, config: dict[str, Any]) -> keras.layer
                 known[getattr(used, "__name__", "")] = used
     try:
         # The config was made a moment ago from a live object, so its lambdas are the user's own.
-        return keras.saving.deserialize_keras_object(_unshared(config), known, safe_mode=False)
+        copy = keras.saving.deserialize_keras_object(_unshared(config), known, safe_mode=False)
     except (TypeError, ValueError, NotImplementedError) as error:
-        raise PUError(
-            f"The network {network.name!r} must be one that Keras can rebuild from its config. "
-            "Give each custom layer a `get_config`."
-        ) from error
+        raise _not_rebuildable(network, "that fails") from error
+    # An adapted vocabulary is neither in the config nor among the weights.
+    for layer, twin in zip(_lookups(network), _lookups(copy), strict=False):
+        weights = layer.idf_weights.numpy() if layer.output_mode == "tf_idf" else None
+        twin.set_vocabulary(layer.get_vocabulary(), weights)
+    return copy
+
+
+def _lookups(network: keras.layers.Layer) -> list[keras.layers.Layer]:
+    kinds = keras.layers.StringLookup | keras.layers.IntegerLookup
+    return [layer for layer in sublayers(network) if isinstance(layer, kinds)]
 
 
 def _unshared(config: Any) -> Any:

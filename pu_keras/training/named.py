@@ -13,6 +13,7 @@ from pu_keras.classifier.running import score
 from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
+from pu_keras.inputs.named.spec import NamedSpec
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.base import Method, arguments_of
@@ -108,7 +109,7 @@ def held_out_split(data: PUData, seed: int) -> tuple[PUData, PUData]:
 def prepared(train: PUData, own_network: bool = False) -> PUData:
     """The rows with standardized features. A user's own network gets named inputs as they are."""
     train = train.encoded_by(None)
-    if own_network and len(train.spec.tensors) > 1 and isinstance(train.encoder.shape, dict):
+    if own_network and isinstance(train.spec, NamedSpec):
         return train.encoded_by(train.encoder)
     return train.encoded_by(train.fit_encoder(standardized=True))
 

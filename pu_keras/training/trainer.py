@@ -84,11 +84,18 @@ class Trainer:
         self.batches  # noqa: B018
         gan = self.new_gan() if self.plan.entry.two_stage else None
         if self.plan.schedule.epochs:
-            self.new_model(gan)
+            model = self.new_model(gan)
+            if self.plan.own_network is not None:
+                model._network_copy()
 
     def new_gan(self) -> Adversarial:
         """A two-stage method's first stage, compiled."""
         gan, seed = self.plan.gan, self.plan.seed
+        if isinstance(self.train.encoder.shape, dict):
+            raise PUError(
+                "A GAN generates rows of floats, so it can't train a network with named inputs. "
+                "Leave out `network`, or use another method, such as nnpu."
+            )
         for_d, for_g = gan.learning_rates
         average = {"use_ema": True, "ema_momentum": gan.ema_momentum} if gan.ema_momentum else {}
         keras.utils.set_random_seed(seed)

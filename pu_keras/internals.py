@@ -1,0 +1,67 @@
+"""Every private name of Keras and TensorFlow that training relies on.
+
+Each is here because no public one does its job. Look here first when a new version of either
+library fails the tests.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class SelfBuildingModel(keras.Model):
+    """A model that is built before `fit`. Keras's own symbolic build fails on several workers."""
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+
+class WrappedDataset(tf.data.Dataset):
+    """A base class for a data set that gives the elements of another."""
+
+    def __init__(self, dataset: tf.data.Dataset):
+        self.wrapped = dataset
+        super().__init__(dataset._variant_tensor)
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return [self.wrapped]
+
+    @property
+    def element_spec(self) -> Any:
+        return self.wrapped.element_spec
+
+
+def inputs_of(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
+    """The data sets that this one was made from, by its last transformation."""
+    return list(dataset._inputs())
+
+
+def sublayers(network: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """The network and every layer in it, at any depth."""
+    return list(network._flatten_layers())
+
+
+def start_fit_at(model: keras.Model, epoch: int | None) -> None:
+    """Replaces the `initial_epoch` of a `fit` that has begun, as `BackupAndRestore` does."""
+    model._initial_epoch = epoch
+
+
+def is_validation(arguments: dict[str, Any]) -> bool:
+    """Whether these arguments of `evaluate` come from `fit`, which has prepared the data."""
+    return bool(arguments.get("_use_cached_eval_dataset"))
+
+
+@contextmanager
+def gradients_unreduced(optimizers: list[keras.Optimizer]) -> Iterator[None]:
+    """Inside the block, the optimizers don't sum gradients over the replicas."""
+    inner = [getattr(optimizer, "inner_optimizer", optimizer) for optimizer in optimizers]
+    for optimizer in inner:
+        vars(optimizer)["_all_reduce_sum_gradients"] = list
+    try:
+        yield
+    finally:
+        for optimizer in inner:
+            del vars(optimizer)["_all_reduce_sum_gradients"]
