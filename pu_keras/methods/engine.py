@@ -230,6 +230,10 @@ class Engine(internals.SelfBuildingModel):
         self._follow_phase()
         return super().evaluate(x, **options)
 
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """Keras's `predict`, on rows as the network reads them."""
+        return super().predict(feeding.with_object_strings(x), *args, **kwargs)
+
     def _keywords(
         self, function: Any, x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> dict[str, Any]:

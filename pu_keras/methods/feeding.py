@@ -15,7 +15,7 @@ from pu_keras.data.pipeline import Pipeline, pipeline_behind
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.inputs import raw
-from pu_keras.inputs.encoding import Encoder, rescaled
+from pu_keras.inputs.encoding import Encoder, chained, rescaled
 from pu_keras.inputs.table.sources import is_table
 from pu_keras.methods.rows import RowForm
 from pu_keras.replicas import Cut, Loader
@@ -51,6 +51,13 @@ def as_data(name: str, x: Any, labels: Any = None) -> PUData | None:
     labels = np.asarray(labels)
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     return _unencoded(partial(PUData.from_labels, labels=labels), _as_arrays(name, x))
+
+
+def with_object_strings(x: Any) -> Any:
+    """A dict's arrays of strings as arrays of objects, which are the only ones that Keras takes."""
+    if not isinstance(x, dict):
+        return x
+    return raw.each(lambda a: np.asarray(a, object) if np.asarray(a).dtype.kind in "US" else a, x)
 
 
 def batch_size_of(x: Any, given: int | None) -> int:
@@ -98,9 +105,10 @@ def _unencoded(make: Callable[..., PUData], *rows: raw.Raw) -> PUData:
     data = make(*rows)
     if isinstance(rows[0], dict) or rows[0].dtype != np.uint8:
         return data
-    if data.encoder.shape != rows[0].shape[1:]:  # the reader has added an axis for the channel
-        return make(*(each.astype(np.float32) for each in rows))
-    return data.encoded_by(rescaled(data.spec, 0.0, 1.0))
+    # The reader takes bytes for images, and gives grey ones an axis for the channel.
+    as_given = keras.layers.Reshape(rows[0].shape[1:], dtype="float32")
+    layer = chained(data.spec, rescaled(data.spec, 0.0, 1.0).layer, as_given, name="encoding")
+    return data.encoded_by(Encoder(data.spec, layer))
 
 
 def training_encoder(dataset: tf.data.Dataset, form: RowForm) -> Encoder | None:

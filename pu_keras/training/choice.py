@@ -32,7 +32,6 @@ class MethodChoice:
 
     Attributes:
         options: The method's own arguments, `augment`, `weight_decay`, and a GAN's.
-        steps: The length of an epoch, for a quick try.
         own_defaults: Whether the method's own defaults, from the registry, come before `DEFAULTS`.
     """
 
@@ -43,7 +42,6 @@ class MethodChoice:
     learning_rate: float | None = None
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
-    steps: int | None = None
     own_defaults: bool = True
 
     def __post_init__(self) -> None:
@@ -145,7 +143,7 @@ class MethodChoice:
         most = 300 if are_vectors(train.encoder.shape) else 100
         return Schedule(
             epochs=int(values["epochs"]),
-            steps=self.steps or min(max(steps, 30), most),
+            steps=min(max(steps, 30), most),
             batch_size=int(values["batch_size"]),
             learning_rate=float(values["learning_rate"]),
             weight_decay=float(values["weight_decay"]) or None,

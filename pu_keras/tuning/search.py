@@ -107,7 +107,7 @@ def tune(
         outcome = named.outcome_of(winner, sample, final, scores, choices)
         warnings = named.unused_negatives(sample, chosen) + outcome.warnings
         outcome = replace(outcome, curves={"Trials": lines}, warnings=warnings)
-        classifier = finish(outcome, sample, chosen.name, prior)
+        classifier = finish(outcome, sample, chosen.name, prior, out=out)
         if out is not None:
             classifier.save(out, overwrite=overwrite, private=private)
     return classifier

@@ -27,6 +27,8 @@ def entry_of(settings: Settings, added: Entries) -> Entry:
 def check(settings: Settings, added: Entries) -> None:
     """Refuses settings that can't work, before anything trains."""
     schedule = settings.schedule
+    if settings.split.verdicts and not settings.through_train:
+        raise PUError("`split.verdicts` needs the automatic method, or `method.defaults`.")
     if settings.method.name == AUTO:
         if settings.method.options or settings.method.calibrate or settings.tuning.trials > 1:
             raise PUError("The automatic method takes no `options`, `calibrate` or tuning.")
@@ -77,7 +79,9 @@ def rehearse(settings: Settings, added: Entries, problem: Problem) -> None:
         for each in (settings, *_corners(settings)):
             trainer_for(each, added, problem).rehearse()
     elif settings.method.name != AUTO:
-        named.rehearsed_split(problem.whole, choice_of(settings, added))
+        choice = choice_of(settings, added)
+        if not (choice.entry.needs_negatives and settings.split.verdicts):  # they are yet to come
+            named.rehearsed_split(problem.whole, choice)
 
 
 def check_used(runs: list[Settings], added: Entries) -> None:
@@ -137,4 +141,4 @@ def choice_of(settings: Settings, added: Entries) -> MethodChoice:
         return MethodChoice(method, options=options, seed=settings.seed)
     options |= {name: 1 for name in ("warmup_epochs", "fold_epochs") if name in options}
     options |= {"gan_epochs": 1} if entry.two_stage else {}
-    return MethodChoice(method, epochs=2, options=options, seed=settings.seed, steps=settings.limit)
+    return MethodChoice(method, epochs=2, options=options, seed=settings.seed)

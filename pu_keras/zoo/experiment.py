@@ -13,10 +13,9 @@ from pu_keras.classifier import Classifier
 from pu_keras.files import atomic
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import PUDiscriminator
-from pu_keras.training import fitting, named
-from pu_keras.training.finishing import finish
 from pu_keras.training.one_call import train
 from pu_keras.zoo import builders, measures
+from pu_keras.zoo.automatic import answered_sheet, automatic
 from pu_keras.zoo.problems import Problem
 from pu_keras.zoo.settings import AUTO, Settings, digest
 
@@ -87,13 +86,14 @@ class Experiment:
         return self
 
     def _as_a_user_would(self) -> Classifier:
-        """The steps of `train`, with no prior given."""
+        """One call of `train`, with no prior given."""
         settings, data = self.settings, self.problem.whole
+        verdicts = answered_sheet(settings, self.problem) if settings.split.verdicts else None
         if settings.method.name == AUTO:
-            return train(data, seed=settings.seed, time_budget=1.0 if settings.limit else None)
+            return automatic(settings, self.problem, verdicts)
         choice = builders.choice_of(settings, self.added)
-        with fitting.training_policy(None):
-            return finish(named.train_method(data, choice, None), data, choice.name, None)
+        chosen = {name: getattr(choice, name) for name in ("method", "epochs", "options", "seed")}
+        return train(data, verdicts=verdicts, **chosen)
 
     def _checkpoint(self, epochs: int) -> Path:
         """The first stage's file. It starts as a copy of the longest shorter run's."""

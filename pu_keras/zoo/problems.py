@@ -7,7 +7,6 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras.data import sources
-from pu_keras.data.biased import biased_labels
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL
 from pu_keras.errors import PUError
@@ -67,8 +66,7 @@ def pose(settings: Settings, root: Path | None) -> Problem:
         seed, protocol = settings.seed, split.at_random
         whole = PUData.simulate(x, y == 1, scenario=CASE_CONTROL, seed=seed, **protocol)
     else:
-        random = np.random.default_rng(settings.seed)
-        whole = PUData.from_labels(x, biased_labels(x, y == 1, split.bias, random))
+        whole = PUData.simulate(x, y == 1, bias=split.bias, labeled_share=0.3, seed=settings.seed)
     train, valid = (
         whole.split(split.held_out, seed=settings.seed) if split.held_out else (whole, None)
     )

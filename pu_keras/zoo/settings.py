@@ -15,6 +15,7 @@ from pu_keras.errors import PUError
 from pu_keras.training.plan import (
     Count,
     Gan,
+    Natural,
     Network,
     Positive,
     Rate,
@@ -44,6 +45,7 @@ class Split(Section):
     prior: Share | None = None
     held_out: Rate = 0.1
     bias: Literal["none", "obvious", "column"] = "none"
+    verdicts: Natural = 0
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:

@@ -9,7 +9,6 @@ import pytest
 
 import pu_keras as pu
 from pu_keras.cli.commands import app
-from pu_keras.data.biased import biased_labels
 from pu_keras.errors import Diverged
 from pu_keras.zoo import builders, datasets, experiment, measures, problems, recipes, records, sweep
 
@@ -267,13 +266,15 @@ def test_images_are_enlarged_and_adults_categories_become_indicators(write, data
     assert adult.x.shape == (400, 6 + 9) and adult.y_test.tolist() == [0, 1] * 200
 
 
-@pytest.mark.parametrize("bias", ["obvious", "column"])
-def test_biased_labels_favour_the_upper_half_of_the_positives(bias):
-    random = np.random.default_rng(0)
-    x = random.normal(size=(6000, 1))
-    truth = random.random(6000) < 1 / (1 + np.exp(-2 * x[:, 0]))
-    labeled = biased_labels(x, truth, bias, random)
-    assert not labeled[~truth].any()
-    # 0.9·r² has the mean 0.3, and 7/8 of it lies above r = 1/2.
-    assert labeled[truth].mean() == pytest.approx(0.3, abs=0.02)
-    assert np.mean(x[labeled] > np.median(x[truth])) == pytest.approx(7 / 8, abs=0.06)
+@pytest.mark.usefixtures("short_training")
+def test_the_truth_answers_a_sheet_whose_negatives_pnu_trains_on(write):
+    text = RECIPE.partition("split =")[0].replace("[0, 1]", "[0]").replace("] }", "], rows = 900 }")
+    text += 'split = { bias = "column", verdicts = 60 }\nmethod = { name = "pnu", defaults = true }'
+    folder = pu.zoo.run(write(text), steps=1, keep_models=True)
+    (record,) = records.read([folder]).values()
+    assert record.metrics["auc"] > 0.95
+    assert (
+        pu.Classifier.load(folder / "models" / record.id / "classifier").report["basis"] == "review"
+    )
+    with pytest.raises(pu.PUError, match="verdicts` needs"):
+        pu.zoo.run(write(text.replace(", defaults = true", "")))
