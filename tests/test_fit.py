@@ -11,6 +11,7 @@ import toys
 
 import pu_keras as pu
 from pu_keras import archive
+from pu_keras.internals import sublayers
 from pu_keras.training.fitting import training_policy
 
 TRAIN, VALID = toys.case_control().split(0.25)
@@ -201,7 +202,8 @@ def test_a_model_trained_in_mixed_precision_gives_a_float32_classifier():
         model = compiled(pu.VPU(pu.networks.mlp((2,), (4,))))
         model.fit(TRAIN.batches(steps=2), verbose=0)
         classifier = model.to_classifier(VALID)
-        assert {layer.compute_dtype for layer in classifier.model._flatten_layers()} == {"float32"}
+        layers = sublayers(classifier.scorer)
+        assert [layer.name for layer in layers if layer.compute_dtype != "float32"] == []
 
 
 @pytest.mark.parametrize("shape", [(28, 28, 1), (30, 45, 3), (64, 64, 3), (7,)])

@@ -19,6 +19,7 @@ from pu_keras.internals import sublayers
 from pu_keras.methods import feeding
 from pu_keras.methods.rows import RowForm
 from pu_keras.methods.stepping import EpochHooks, stepper
+from pu_keras.networks.copying import lookups
 
 _ON_IDS = keras.layers.Embedding, keras.layers.IntegerLookup, keras.layers.CategoryEncoding
 
@@ -95,8 +96,10 @@ class Engine(internals.SelfBuildingModel):
             if isinstance(layer, keras.layers.SpectralNormalization):
                 layer.dtype_policy = "float32"  # else it rounds its kernel to 16 bits every step
         form = self._rows if isinstance(shape, dict) else RowForm.of(tf.zeros((1, *shape)))
+        # While a model loads, its vocabularies are still missing, so they can't run yet.
+        rows = form.symbols() if lookups(network) else form.zeros(2)
         try:
-            return tuple(network(form.zeros(2), training=False).shape[1:])
+            return tuple(network(rows, training=False).shape[1:])
         except (ValueError, TypeError, KeyError, AttributeError, tf.errors.OpError) as error:
             expected = getattr(network, "input_shape", "another one")
             raise PUError(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import keras
 import tensorflow as tf
 
 from pu_keras.inputs.raw import INPUT, Raw, named
@@ -44,6 +45,10 @@ class RowForm:
         return self._pack(
             {n: tf.zeros((count, *t.shape), t.dtype) for n, t in self.tensors.items()}
         )
+
+    def symbols(self) -> Raw:
+        """A batch of Keras's symbolic tensors."""
+        return self._pack({n: keras.Input(t.shape, dtype=t.dtype) for n, t in self.tensors.items()})
 
     def cast(self, rows: Raw) -> Raw:
         """A batch in these types."""

@@ -122,13 +122,16 @@ def _rebuild(network: keras.layers.Layer, config: dict[str, Any]) -> keras.layer
     except (TypeError, ValueError, NotImplementedError) as error:
         raise _not_rebuildable(network, "that fails") from error
     # An adapted vocabulary is neither in the config nor among the weights.
-    for layer, twin in zip(_lookups(network), _lookups(copy), strict=False):
+    for layer, twin in zip(lookups(network), lookups(copy), strict=False):
+        if not layer.get_vocabulary():
+            continue
         weights = layer.idf_weights.numpy() if layer.output_mode == "tf_idf" else None
         twin.set_vocabulary(layer.get_vocabulary(), weights)
     return copy
 
 
-def _lookups(network: keras.layers.Layer) -> list[keras.layers.Layer]:
+def lookups(network: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """The network's layers that have a vocabulary."""
     kinds = keras.layers.StringLookup | keras.layers.IntegerLookup
     return [layer for layer in sublayers(network) if isinstance(layer, kinds)]
 
