@@ -39,4 +39,7 @@ def review(
         task, sheet = "Open it in a browser, answer, and download", f"{out.stem}-filled.csv"
     else:
         task, sheet = "Fill its column 'verdict' with yes or no, from the top, and save", str(out)
-    progress.say(f"Wrote {out}. {task} it. Then train again with --verdicts {sheet}.")
+    progress.say(
+        f"Wrote {out}. {task} it. Then repeat the train command with --verdicts {sheet}, and a "
+        "new --out or --overwrite."
+    )
