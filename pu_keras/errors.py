@@ -6,7 +6,12 @@ from collections.abc import Collection
 
 
 class PUError(ValueError):
-    """Input that pu-keras refuses. The message names the input, the rule and the value."""
+    """Input that pu-keras refuses. The message names the input, the rule and the value.
+
+    >>> check_share("prior", 1.5)
+    Traceback (most recent call last):
+    pu_keras.errors.PUError: `prior` must lie in (0, 1). Received: 1.5
+    """
 
 
 class Diverged(PUError):

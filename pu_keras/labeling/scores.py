@@ -11,7 +11,11 @@ from pu_keras.errors import PUError
 
 
 class Estimate(NamedTuple):
-    """An estimate and its 95% interval."""
+    """An estimate and its 95% interval.
+
+    >>> Estimate(0.3, 0.25, 0.36).high
+    0.36
+    """
 
     estimate: float
     low: float

@@ -45,6 +45,13 @@ def review(
             but are no part of the sample.
         data: The `PUData` that the classifier was trained on, or the file or folder of its
             unlabeled rows. It is needed only if they weren't files, or have moved.
+
+    >>> import pu_keras as pu
+    >>> x = np.random.default_rng(0).normal(size=(600, 2))
+    >>> data = pu.PUData.simulate(x, x[:, 0] > 0, bias="obvious")
+    >>> sheet = review(pu.train(data, verbose=False), "sheet.csv", count=50, data=data)
+    >>> sheet.read_text().splitlines()[0]
+    'row,verdict,number 0,number 1,draw'
     """
     path = check_request(out, count, top, seed, overwrite)
     candidates = find_candidates(classifier, data)

@@ -62,6 +62,11 @@ def train(
         epochs, batch_size, learning_rate: For a named method (the last stage of a two-stage one).
         options: For a named method, its own arguments, such as `{"weight": 0.3}`.
         precision: `"float32"`, `"mixed_float16"` (the default with a GPU) or `"mixed_bfloat16"`.
+
+    >>> x = np.random.default_rng(0).normal(size=(600, 2))
+    >>> data = PUData.simulate(x, x[:, 0] > 0, labeled_share=0.5)
+    >>> train(data, verbose=False).predict([[2.0, 0.0], [-2.0, 0.0]]).tolist()
+    [1, 0]
     """
     data, prior = checked(data, prior, out, overwrite, private)
     seed = check_seed(seed)
@@ -111,6 +116,10 @@ def estimate_prior(
 
     It assumes that labeled positives are a random sample of all positives, and that some scores
     are reached by positives alone. If none are, the estimate is an upper bound.
+
+    >>> positive_scores, unlabeled_scores = [1.0] * 100, [1.0] * 300 + [0.0] * 700
+    >>> round(estimate_prior(positive_scores, unlabeled_scores).estimate, 3)
+    0.3
     """
     if unlabeled is None and scenario is not None:
         raise PUError("`scenario` goes with scores. A PUData knows its own.")
