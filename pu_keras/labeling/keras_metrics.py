@@ -39,7 +39,13 @@ class _Metric(keras.metrics.Metric):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class PUAUC(_Metric):
-    """The AUC of P against U. It needs no prior, and ranks models as the true AUC does."""
+    """The AUC of P against U. It needs no prior, and ranks models as the true AUC does.
+
+    >>> metric = PUAUC()
+    >>> metric.update_state([1, 1, 0, 0, 0, 0], [0.9, 0.4, 0.8, 0.3, 0.2, 0.1])
+    >>> round(float(metric.result()), 3)
+    0.875
+    """
 
     def __init__(self, name: str = "pu_auc", **kwargs: Any):
         super().__init__(1 / (1 + np.exp(-np.linspace(-16, 16, 1023))), name, **kwargs)
@@ -51,7 +57,13 @@ class PUAUC(_Metric):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class EstimatedAUC(PUAUC):
-    """(AUC of P against U − π/2) / (1 − π)."""
+    """The AUC against negatives: (AUC of P against U − π/2) / (1 − π).
+
+    >>> metric = EstimatedAUC(prior=0.2)
+    >>> metric.update_state([1, 1, 0, 0, 0, 0], [0.9, 0.4, 0.8, 0.3, 0.2, 0.1])
+    >>> round(float(metric.result()), 3)
+    0.969
+    """
 
     def __init__(self, prior: float, name: str = "estimated_auc", **kwargs: Any):
         super().__init__(name, **kwargs)
@@ -66,7 +78,13 @@ class EstimatedAUC(PUAUC):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class EstimatedRecall(_Metric):
-    """R, the share of P that is called positive. Calling everything positive maximizes it."""
+    """R, the share of P that is called positive. Calling everything positive maximizes it.
+
+    >>> metric = EstimatedRecall()
+    >>> metric.update_state([1, 1, 0, 0, 0, 0], [0.9, 0.4, 0.8, 0.3, 0.2, 0.1])
+    >>> round(float(metric.result()), 3)
+    0.5
+    """
 
     def __init__(self, threshold: float = 0.5, name: str = "estimated_recall", **kwargs: Any):
         super().__init__(np.array([check_share("threshold", threshold)]), name, **kwargs)
@@ -100,7 +118,13 @@ class _DecisionMetric(EstimatedRecall):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class EstimatedAccuracy(_DecisionMetric):
-    """2π·R + (1 − Q) − π, where R of P and Q of U are called positive."""
+    """The accuracy is 2π·R + (1 − Q) − π, where R of P and Q of U are called positive.
+
+    >>> metric = EstimatedAccuracy(prior=0.4)
+    >>> metric.update_state([1, 1, 0, 0, 0, 0], [0.9, 0.4, 0.8, 0.3, 0.2, 0.1])
+    >>> round(float(metric.result()), 3)
+    0.75
+    """
 
     _label = "estimated_accuracy"
 
@@ -111,7 +135,13 @@ class EstimatedAccuracy(_DecisionMetric):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class EstimatedPrecision(_DecisionMetric):
-    """π·R / Q, where R of P and Q of U are called positive."""
+    """The precision is π·R / Q, where R of P and Q of U are called positive.
+
+    >>> metric = EstimatedPrecision(prior=0.4)
+    >>> metric.update_state([1, 1, 0, 0, 0, 0], [0.9, 0.4, 0.8, 0.3, 0.2, 0.1])
+    >>> round(float(metric.result()), 3)
+    0.8
+    """
 
     _label = "estimated_precision"
 
@@ -121,7 +151,13 @@ class EstimatedPrecision(_DecisionMetric):
 
 @keras.saving.register_keras_serializable("pu_keras")
 class EstimatedF1(_DecisionMetric):
-    """2π·R / (Q + π), where R of P and Q of U are called positive."""
+    """The F1 is 2π·R / (Q + π), where R of P and Q of U are called positive.
+
+    >>> metric = EstimatedF1(prior=0.4)
+    >>> metric.update_state([1, 1, 0, 0, 0, 0], [0.9, 0.4, 0.8, 0.3, 0.2, 0.1])
+    >>> round(float(metric.result()), 3)
+    0.615
+    """
 
     _label = "estimated_f1"
 
