@@ -1,4 +1,4 @@
-"""Measures every speed target, and prints the tables of docs/speed.md.
+"""Measures the training steps, the exports and the start-up, and prints docs/speed.md's tables.
 
 Each side runs in a process of its own on the same cores, and they take turns. A speed-up is the
 median of the turns' ratios.
@@ -17,8 +17,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pu_keras.files import atomic
-
 # For each case, the steps in a turn and the speed-up over eager PyTorch that we aim for.
 CASES = {
     "dgan-paper": (3, 1.6),
@@ -28,8 +26,7 @@ CASES = {
     "vpu-lenet": (6, 1.5),
     "nnpu-lenet": (8, 1.5),
 }
-SIDES = ("steps_keras.ours", "steps_pytorch.plain", "steps_pytorch.tuned")
-PARTS = (*CASES, "table", "images", "edge", "help")
+PARTS = (*CASES, "edge", "help")
 _turns = {}
 
 
@@ -38,13 +35,19 @@ def call(name, *arguments):
     return getattr(importlib.import_module(module), function)(*arguments)
 
 
-def prepare(side, case):
+def prepare(side, arguments, case):
     """In a side's process: builds its contenders, and lets each compile."""
     _turns.clear()
-    _turns.update(call(side, case, CASES[case][0]))
+    _turns.update(call(side, case, CASES[case][0], *arguments))
     for turn in _turns.values():
         turn()
     return list(_turns)
+
+
+def other_version(case, steps, folder):
+    """`fit` in the checkout of pu-keras that is in `folder`."""
+    sys.path.insert(0, str(folder))
+    return {"fit, other version": call("steps_keras.through_fit", case, steps)[0]}
 
 
 def take_turn(name):
@@ -74,14 +77,20 @@ def show(header, rows):
     print(flush=True)
 
 
-def steps(cases, turns):
-    times = {}
+def steps(cases, options):
+    times, turns = {}, options.turns
+    arguments = {
+        "steps_keras.ours": (),
+        "steps_pytorch.plain": (),
+        "steps_pytorch.tuned": (options.torch_compile,),
+    }
+    if options.against:
+        arguments["speed.other_version"] = (options.against,)
     with ExitStack() as stack:
-        sides = {side: stack.enter_context(process()) for side in SIDES}
+        sides = {side: stack.enter_context(process()) for side in arguments}
         for case in cases:
-            names = {
-                n: p for side, p in sides.items() for n in p.submit(prepare, side, case).result()
-            }
+            ready = {p: p.submit(prepare, side, arguments[side], case) for side, p in sides.items()}
+            names = {name: p for p, found in ready.items() for name in found.result()}
             rounds = [
                 [p.submit(take_turn, n).result() for n, p in names.items()] for _ in range(turns)
             ]
@@ -95,8 +104,8 @@ def steps(cases, turns):
     rows = [[n, *(spread(t[n], 0) if n in t else "" for t in times.values())] for n in names]
     for title, theirs, ours in (
         ("**Speed-up** of fit over PyTorch", "PyTorch", "fit"),
-        ("Both with one noise draw", "PyTorch, one noise draw", "fit"),
-        ("Both with fresh noise", "PyTorch", "fit, fresh noise"),
+        ("**Like for like**: over PyTorch with our shortcuts", "PyTorch, our shortcuts", "fit"),
+        ("Over the other version", "fit, other version", "fit"),
     ):
         ratios = [
             spread(t[theirs] / t[ours], 2) if {theirs, ours} <= set(t) else ""
@@ -111,18 +120,6 @@ def steps(cases, turns):
         yield at_most(
             f"{case}: fit over the bare step", np.median(t["fit"] / t["Bare compiled step"]), 1.1
         )
-
-
-def growth(kind):
-    found = call("scaling.growth", kind)
-    rows = [
-        [f"{kind}: {c}", *(f"{s:.0f} s, {mb:,.0f} MB" for s, mb in runs)]
-        for c, runs in found.items()
-    ]
-    show(["Command", "Small input", "Ten times as large"], rows)
-    for command, (small, large) in found.items():
-        yield at_most(f"{kind}: {command}, growth in time", large[0] / small[0], 11)
-        yield at_most(f"{kind}: {command}, growth in memory", large[1] / small[1], 1.5)
 
 
 def edge(data):
@@ -149,6 +146,8 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the targets' measures")
     parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--torch-compile", action="store_true", help="needs a C++ compiler")
+    parser.add_argument("--against", type=Path, metavar="DIR", help="another checkout to time")
     parser.add_argument("--data", type=Path, metavar="DIR", help="MNIST for `edge`, as in the zoo")
     options = parser.parse_args()
     parts = options.parts or PARTS
@@ -161,12 +160,13 @@ def main():
     print(f"{threads} threads on the CPU, {options.turns} turns.\n")
 
     cases = [part for part in parts if part in CASES]
-    measures = list(steps(cases, options.turns)) if cases else []
-    measures += [m for kind in ("table", "images") if kind in parts for m in growth(kind)]
+    measures = list(steps(cases, options)) if cases else []
     measures += edge(options.data) if "edge" in parts else []
     measures += start_up() if "help" in parts else []
     show(["Measure", "Value", "Target", "Met"], [list(m.values()) for m in measures])
     if options.json:
+        from pu_keras.files import atomic  # here, since a side may import another version
+
         with atomic(options.json, overwrite=True) as draft:
             draft.write_text(json.dumps(measures, indent=1) + "\n")
 

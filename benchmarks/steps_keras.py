@@ -12,18 +12,25 @@ IMAGE = (28, 28, 1)
 NETWORKS = {"mlp": pu.networks.vpu_mlp, "lenet": pu.networks.lenet, "convnet": pu.networks.convnet}
 
 
-def make(case, **options):
+def make(case, averaged=False, xla=True):
     """The compiled model, the shape of its rows, and its batch size."""
     method, network = case.split("-")
     keras.utils.set_random_seed(0)
     shape = (10,) if network == "mlp" else IMAGE
     if method == "dgan":
         pair = pu.networks.generator(shape, network), pu.networks.discriminator(shape, network)
-        model = pu.DGAN(*pair, **options)
+        model = pu.DGAN(*pair)
+        # Unless it is asked for, the generator is not averaged, since PyTorch's isn't.
+        optimizers = (
+            keras.optimizers.Adam(2e-4, 0.5),
+            keras.optimizers.Adam(1e-3, 0.5, use_ema=averaged),
+        )
     else:
         built = NETWORKS[network](shape)
         model = pu.VPU(built) if method == "vpu" else pu.NNPU(built, 0.4)
-    model.compile()
+        optimizers = ()
+    model.build((None, *shape))
+    model.compile(*optimizers, jit_compile=xla)
     return model, shape, 500 if network in ("mlp", "lenet") else 64
 
 
@@ -63,5 +70,7 @@ def through_fit(case, steps, **options):
 def ours(case, steps):
     turns = dict(zip(("fit", "Bare compiled step"), through_fit(case, steps), strict=True))
     if case.startswith("dgan"):
-        turns["fit, fresh noise"] = through_fit(case, steps, fresh_noise=True)[0]
+        turns["fit, averaged generator"] = through_fit(case, steps, averaged=True)[0]
+    if not case.endswith("mlp"):
+        turns["fit, without XLA"] = through_fit(case, steps, xla=False)[0]
     return turns

@@ -25,22 +25,15 @@ from pu_keras.networks.copying import sublayers
 def variants(model):
     """For each variant, the layers that may be swapped, and a patch that holds while tracing."""
     every = sublayers(model)
-
-    def without(kind):
-        return [layer for layer in every if not isinstance(layer, kind)]
-
     found = {
         "Only kept memory": ([], nullcontext()),
         "All parts": (every, nullcontext()),
         "Without Winograd": (every, mock.patch.object(winograd, "cost", return_value=math.inf)),
         "Without patches": (every, mock.patch.object(convolutions, "SHORT_PATCH", 0)),
     }
-    for name, kind in (
-        ("pooling", layers.MaxPooling2D),
-        ("spectral", layers.SpectralNormalization),
-    ):
-        if len(without(kind)) < len(every):
-            found[f"Without {name}"] = without(kind), nullcontext()
+    others = [layer for layer in every if not isinstance(layer, layers.MaxPooling2D)]
+    if len(others) < len(every):
+        found["Without pooling"] = others, nullcontext()
     return found
 
 
@@ -59,10 +52,7 @@ def main():
     models = {}
     for case in options.cases:
         model, shape, size = make(case)
-        batches = random_batches(shape, size, 1)
-        model.build((None, *shape))
-        model.compile()  # builds the optimizers, now that the model has its weights
-        models[case] = model, next(iter(batches))
+        models[case] = model, next(iter(random_batches(shape, size, 1)))
 
     def report(case, steps):
         batch = models[case][1]

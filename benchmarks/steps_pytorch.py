@@ -108,24 +108,24 @@ def timed(step, steps):
 
 def plain(case, steps):
     """Eager PyTorch as it comes."""
-    turns = {"PyTorch": timed(make(case, fresh_noise=True), steps)}
-    if case.startswith("dgan"):
-        turns["PyTorch, one noise draw"] = timed(make(case), steps)
-    return turns
+    return {"PyTorch": timed(make(case, fresh_noise=True), steps)}
 
 
-def tuned(case, steps):
+def tuned(case, steps, compiled):
     """With our shortcuts: one noise draw, one pass through D, a fused Adam, and kept memory."""
     libc = ctypes.CDLL(None)
     libc.mallopt(-4, 0)  # see pu_keras/kernels/memory.py
     libc.mallopt(-1, 2**30)
-    torch.compiler.reset()
     with FlopCounterMode(display=False) as counter:
         make(case, shortcuts=True)()
     square = torch.rand(1024, 1024)
     product = timed(lambda: square @ square, 8)
-    return {
+    turns = {
         "PyTorch, our shortcuts": timed(make(case, shortcuts=True), steps),
-        "The same with torch.compile": timed(make(case, shortcuts=True, wrap=torch.compile), steps),
         "Arithmetic floor": lambda: counter.get_total_flops() * product() / (2 * 1024**3),
     }
+    if compiled:
+        torch.compiler.reset()
+        step = make(case, shortcuts=True, wrap=torch.compile)
+        turns["The same with torch.compile"] = timed(step, steps)
+    return turns

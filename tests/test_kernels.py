@@ -96,12 +96,6 @@ def test_a_convolution_that_is_pooled_and_also_used_whole():
     assert_like_stock(keras.Model(x, layers.Concatenate()(parts)), normal(2, 8, 8, 1))
 
 
-@pytest.mark.parametrize("start", ["glorot_uniform", "zeros"])
-def test_spectral_normalization(start):
-    dense = layers.Dense(5, kernel_initializer=start)
-    assert_like_stock(built((7,), layers.SpectralNormalization(dense, 2)), normal(3, 7))
-
-
 def test_unusual_layers_keep_their_own_call():
     class Doubled(layers.Conv2D):
         def convolution_op(self, inputs, kernel):

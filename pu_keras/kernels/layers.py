@@ -20,7 +20,6 @@ def lowered(candidates: Iterable[keras.layers.Layer]) -> Iterator[None]:
         layers.Conv2D: trace.convolution,
         layers.Conv2DTranspose: _transposed_convolution,
         layers.MaxPooling2D: trace.pooling,
-        layers.SpectralNormalization: _spectral_normalization,
     }
     swapped = [layer for layer in candidates if type(layer) in calls and _ordinary(layer)]
     for layer in swapped:
@@ -92,21 +91,3 @@ def _transposed_convolution(layer: layers.Conv2DTranspose, images: tf.Tensor) ->
     kernel = tf.convert_to_tensor(layer.kernel)
     result = convolutions.convolve_transposed(images, kernel, layer.strides)
     return None if result is None else _finish(layer, result)
-
-
-def _spectral_normalization(
-    layer: layers.SpectralNormalization, inputs: tf.Tensor, training: bool = False
-) -> tf.Tensor | None:
-    """Keras's power iteration, in three passes over the kernel and without its branch."""
-    if not training:
-        return None
-    kernel = tf.stop_gradient(tf.convert_to_tensor(layer.kernel))
-    matrix, u = tf.reshape(kernel, (-1, kernel.shape[-1])), tf.convert_to_tensor(layer.vector_u)
-    for _ in range(layer.power_iterations):
-        v = tf.math.l2_normalize(tf.matmul(matrix, u, transpose_b=True), epsilon=1e-30)
-        product = tf.matmul(tf.transpose(v), matrix)
-        sigma = tf.norm(product)
-        u = tf.where(sigma > 0, product / sigma, u)
-    layer.vector_u.assign(u)
-    layer.kernel.assign(kernel * tf.where(sigma > 0, 1 / sigma, 1.0))
-    return tf.cast(layer.layer(inputs), inputs.dtype)
