@@ -1,5 +1,6 @@
 """The model folder. docs/formats.md describes its files."""
 
+import json
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,8 +30,9 @@ from pu_keras.classifier.profile import Profile
 from pu_keras.csv_out import csv_writer
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, atomic
-from pu_keras.inputs.raw import Raw, each
+from pu_keras.inputs.raw import Raw, named
 from pu_keras.inputs.registry import spec_from_json
+from pu_keras.inputs.spec import InputSpec
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.stored import restore
 from pu_keras.networks.copying import dtype_policy
@@ -100,11 +102,7 @@ def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: 
 
 def _save_rows(classifier: "Classifier", hidden: pl.DataFrame | None, draft: Path) -> None:
     if classifier.rows is not None:
-        rows = each(lambda a: a.astype(str) if a.dtype == object else a, classifier.rows)
-        if isinstance(rows, dict):
-            np.savez_compressed(draft / NAMED_SAMPLE, **{f"rows/{n}": a for n, a in rows.items()})
-        else:
-            np.save(draft / SAMPLE, rows)
+        _save_sample(classifier.rows, draft)
     if classifier.page is not None:
         (draft / PAGE).write_text(classifier.page, encoding="utf-8")
     if hidden is not None:
@@ -130,13 +128,14 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
     if ranked is None:
         ranked = (report or {}).get("rows", {}).get("unlabeled", len(labeling.held.unlabeled))
     ranking = StoredRanking((path / HIDDEN).resolve(), ranked)
+    spec = spec_from_json(content["input"])
     has_profile = PROFILE in content["sha256"]
     return {
         "scorer": _load_scorer(path / SCORER, custom_objects),
-        "spec": spec_from_json(content["input"]),
+        "spec": spec,
         "labeling": labeling,
         "calibration": Calibration(**{k: tuple(v) for k, v in content["calibration"].items()}),
-        "rows": _load_rows(path, content["sha256"]),
+        "rows": _load_sample(path, spec, content["sha256"]),
         "report": report,
         "profile": Profile.from_json(read_json(path, PROFILE)) if has_profile else None,
         "page": (path / PAGE).read_text("utf-8", "replace") if (path / PAGE).exists() else None,
@@ -145,15 +144,31 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
     }
 
 
-def _load_rows(path: Path, checked: dict[str, str]) -> Raw | None:
+def _save_sample(rows: Raw, draft: Path) -> None:
+    if not isinstance(rows, dict) and rows.dtype != object:
+        np.save(draft / SAMPLE, rows)
+        return
+    arrays = {}
+    for name, array in named(rows).items():
+        if array.dtype == object:  # as JSON, since NumPy would pad each string to the longest
+            text = json.dumps(array.tolist(), default=bytes.decode)
+            arrays[f"texts/{name}"] = np.frombuffer(text.encode(), np.uint8)
+        else:
+            arrays[f"rows/{name}"] = array
+    np.savez_compressed(draft / NAMED_SAMPLE, allow_pickle=False, **arrays)
+
+
+def _load_sample(path: Path, spec: InputSpec, checked: dict[str, str]) -> Raw | None:
     if SAMPLE in checked and (path / SAMPLE).exists():
-        rows = np.load(path / SAMPLE, allow_pickle=False)
-    elif NAMED_SAMPLE in checked and (path / NAMED_SAMPLE).exists():
-        with np.load(path / NAMED_SAMPLE, allow_pickle=False) as arrays:
-            rows = {name.removeprefix("rows/"): array for name, array in arrays.items()}
-    else:
+        return np.load(path / SAMPLE, allow_pickle=False)
+    if NAMED_SAMPLE not in checked or not (path / NAMED_SAMPLE).exists():
         return None
-    return each(lambda array: array.astype(object) if array.dtype.kind == "U" else array, rows)
+    rows = {}
+    with np.load(path / NAMED_SAMPLE, allow_pickle=False) as arrays:
+        for key, array in arrays.items():
+            form, _, name = key.partition("/")
+            rows[name] = np.array(json.loads(array.tobytes()), object) if form == "texts" else array
+    return spec.pack(rows)
 
 
 @dtype_policy("float32")

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import binom
 
 from pu_keras.inputs.spec import Column
 from pu_keras.inputs.table.names import is_entity_name
@@ -17,8 +18,8 @@ from pu_keras.inputs.table.names import is_entity_name
 FEWEST_ENTITIES = 20
 LEAST_REPEATED = 0.3
 """The share of rows that must have a value which another row has too."""
-LEAST_SURPRISE = 5.0
-"""How many standard errors the labels' agreement must lie above chance."""
+FEWEST_LABELED_PAIRS = 10
+CHANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,9 @@ def _entity(
         alike = _equal(values[pairs[0]][:, companions], values[pairs[1]][:, companions]).all(axis=1)
         pairs = pairs[0][alike], pairs[1][alike]
     agreement = _agreement(labeled, *pairs)
-    evidence = (labeled[pairs[0]].sum() + labeled[pairs[1]].sum()) / 2
-    if (agreement - chance) * np.sqrt(evidence / chance) < LEAST_SURPRISE:
+    both = (labeled[pairs[0]] & labeled[pairs[1]]).sum()
+    by_chance = binom.sf(both - 1, max(labeled[pairs[0]].sum(), both), chance)
+    if both < FEWEST_LABELED_PAIRS or by_chance > CHANCE:
         return None
     decides_class = agreement >= chance + 0.7 * (ceiling - chance)
     decides_label = agreement >= chance + 0.85 * (1 - chance)
