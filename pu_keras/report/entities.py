@@ -20,6 +20,8 @@ LEAST_REPEATED = 0.3
 """The share of rows that must have a value which another row has too."""
 FEWEST_LABELED_PAIRS = 10
 CHANCE = 1e-6
+LEAST_LIFT = 1.3
+"""Labels must agree this many times as often as those of unrelated or neighbouring values."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _entity(
     agreement = _agreement(labeled, *pairs)
     both = (labeled[pairs[0]] & labeled[pairs[1]]).sum()
     by_chance = binom.sf(both - 1, max(labeled[pairs[0]].sum(), both), chance)
-    if both < FEWEST_LABELED_PAIRS or by_chance > CHANCE:
+    if both < FEWEST_LABELED_PAIRS or by_chance > CHANCE or agreement < LEAST_LIFT * chance:
         return None
     decides_class = agreement >= chance + 0.7 * (ceiling - chance)
     decides_label = agreement >= chance + 0.85 * (1 - chance)
