@@ -88,7 +88,7 @@ def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: 
             "input": classifier.spec.to_json(),
             "basis": classifier.labeling.basis,
             "labeling": facts,
-            "origin": None if private else classifier.origin,
+            "origin": _without_ids(classifier.origin) if private else classifier.origin,
             "target_prior": classifier.target_prior,
             "threshold": classifier.threshold,
             "calibration": {
@@ -98,6 +98,14 @@ def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: 
             "hidden_rows": None if hidden is None else len(hidden),
         }
         manifest.write(draft, content)
+
+
+def _without_ids(origin: dict[str, Any] | None) -> dict[str, Any] | None:
+    """A list of the positives' ids names rows. The files can't be read again without it."""
+    if origin is None or not isinstance(origin.get("options", {}).get("positive_ids"), list):
+        return origin
+    options = {name: v for name, v in origin["options"].items() if name != "positive_ids"}
+    return {name: v for name, v in origin.items() if name != "sources"} | {"options": options}
 
 
 def _save_rows(classifier: "Classifier", hidden: pl.DataFrame | None, draft: Path) -> None:

@@ -42,10 +42,11 @@ def with_report(
             rows that are no suspects: labeled ones, known negatives and reviewed ones.
         scores: For each row of `data`, an out-of-fold score.
         training: How it was trained.
-        warnings: What went wrong in training.
+        warnings: What went wrong in training, or in the review.
         folder: Where the classifier will be saved, for the commands that are printed.
     """
-    findings, labeling = Findings(classifier, data, scores), classifier.labeling
+    findings = Findings(classifier, data, scores, tuple(warnings))
+    labeling = classifier.labeling
     ranking, top, explained = suspects.rank(classifier, data, chances)
     importance, words = suspects.importance(classifier, explained if labeling.informative else 0)
     effort = _effort(findings, chances)
@@ -56,7 +57,7 @@ def with_report(
         "basis": labeling.basis,
         "hidden": findings.hidden._asdict(),
         **{name: estimate._asdict() for name, estimate in findings.estimates.items()},
-        "warnings": [*findings.warnings(), *warnings],
+        "warnings": findings.warnings(),
         "review": labeling.review,
         "prior_given": labeling.prior_given,
         "threshold": classifier.threshold,

@@ -30,11 +30,15 @@ MOST_ROWS, MOST_CELLS = 50_000, 2**21
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """About a `classifier` that trained on `data`, whose rows got the out-of-fold `scores`."""
+    """About a `classifier` that trained on `data`, whose rows got the out-of-fold `scores`.
+
+    `earlier` are the warnings of training and of a review.
+    """
 
     classifier: Classifier
     data: PUData
     scores: np.ndarray
+    earlier: tuple[str, ...] = ()
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -48,8 +52,9 @@ class Findings:
 
     @property
     def unlabeled(self) -> int:
-        """The unlabeled rows, without any copies of labeled ones."""
-        return self.data.each_row_once[0].n_unlabeled
+        """The unlabeled rows, without those that were reviewed and any copies of labeled ones."""
+        reviewed = (self.classifier.labeling.review or {}).get("verdicts", 0)
+        return self.data.each_row_once[0].n_unlabeled - reviewed
 
     @cached_property
     def flagged(self) -> tuple[float, float, float]:
@@ -79,13 +84,15 @@ class Findings:
         """The headline, what it rests on, and how good the classifier is."""
         labeling, hidden = self.classifier.labeling, self.hidden
         headline = wording.still_hidden(hidden, self.unlabeled)
-        between = f"between {count(hidden.low)} and {count(hidden.high)}"
         rests_on = wording.CAVEAT
         if review := labeling.review:
             rests_on = (
                 f"The figures rest on a review of {count(review['sampled'])} rows that were drawn "
-                "at random, so they hold however the labeled positives were chosen."
+                "at random, so they hold however the labeled positives were chosen"
+                + (", as far as the warnings allow." if self.earlier else ".")
             )
+        if labeling.prior_given:
+            rests_on = f"The number hidden follows from the prior that you gave. {rests_on}"
         if not labeling.informative:
             known = labeling.prior_given or review
             return [
@@ -99,14 +106,14 @@ class Findings:
                 "Don't trust these figures yet.",
                 "Something in the data probably flatters the classifier: see the first warning. "
                 f"Taken as it is, the data has about {count(hidden.estimate)} positives still "
-                f"hidden ({between}), and the truth may be very different.",
+                f"hidden{wording.between(hidden)}, and the truth may be very different.",
                 rests_on,
             ]
         if self.none_hidden:
             return [
                 f"{'Hardly any' if hidden.estimate else 'No'} hidden positive was found.",
                 f"About {count(hidden.estimate)} of the {count(self.unlabeled)} unlabeled rows "
-                f"are positive ({between}). Check the labels before you rely on that.",
+                f"are positive{wording.between(hidden)}. Check the labels before you rely on that.",
                 rests_on,
             ]
         _, population, unlabeled = self.flagged
@@ -126,7 +133,7 @@ class Findings:
         found += self.flattery
         if self.none_hidden:
             found.append(self._none_hidden_warning())
-        if len(labeling.held.positive) < FEW_POSITIVES:
+        if len(labeling.held.positive) + (labeling.review or {}).get("positive", 0) < FEW_POSITIVES:
             found.append(
                 "There are too few positives for firm estimates: they rest on "
                 f"{len(labeling.held.positive)} held-out labeled rows. Read the intervals, and "
@@ -144,7 +151,7 @@ class Findings:
             )
         if labeling.prior_given and not labeling.review:
             found += self._contradicted_prior()
-        return [*found, *(labeling.review or {}).get("warnings", ()), *self.data.warnings]
+        return [*found, *self.data.warnings, *self.earlier]
 
     def _none_hidden_warning(self) -> str:
         start = "No hidden positive was found" + ", or hardly any" * bool(self.hidden.estimate)

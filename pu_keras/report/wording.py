@@ -33,10 +33,17 @@ def count(number: float) -> str:
     return f"{number:,.0f}"
 
 
+def between(number: Estimate) -> str:
+    """The interval in brackets, after a space, unless the number is certain."""
+    certain = number.low == number.high
+    return "" if certain else f" (between {count(number.low)} and {count(number.high)})"
+
+
 def still_hidden(hidden: Estimate, unlabeled: int) -> str:
+    positives = "positive is" if hidden.estimate == 1 else "positives are"
     return (
-        f"About {count(hidden.estimate)} positives are still hidden among the {count(unlabeled)} "
-        f"unlabeled rows (between {count(hidden.low)} and {count(hidden.high)})."
+        f"About {count(hidden.estimate)} {positives} still hidden among the {count(unlabeled)} "
+        f"unlabeled rows{between(hidden)}."
     )
 
 

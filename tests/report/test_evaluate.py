@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import toys
 from sklearn import metrics
@@ -67,6 +68,28 @@ def test_a_column_of_truth_or_of_known_positives(trained, claims, tmp_path):
     assert "plan = gold" in (tmp_path / "report" / "report.html").read_text()
     known = pu.evaluate(trained, table, label="fraud", out=tmp_path / "report", overwrite=True)
     assert covers(known["hidden"], y.sum() - table["fraud"].sum())
+
+
+@pytest.mark.usefixtures("short_training")
+def test_after_a_review_new_labels_are_not_taken_for_typical(tmp_path):
+    def draw(seed, prior):
+        x, y = toys.gaussians(3000, prior, gap=3, seed=seed)
+        return x, y, y & (x[:, 1] > 0.3) & (np.random.default_rng(seed).random(3000) < 0.8)
+
+    x, y, labeled = draw(0, 0.3)
+    data = pu.PUData.from_labels(x, labeled)
+    first = pu.train(data, verbose=False)
+    sheet = pd.read_csv(pu.review(first, tmp_path / "sheet.csv", data=data))
+    second = pu.train(data, verdicts=sheet.assign(verdict=y[sheet["row"]]), verbose=False)
+    assert second.report["basis"] == "review" and "only if" not in second.report["verdict"]
+    assert len(second.hidden_positives) == (~labeled).sum() - 200
+    assert f"among the {len(second.hidden_positives):,} unlabeled" in second.report["verdict"]
+
+    x, y, labeled = draw(1, 0.5)
+    assert pu.evaluate(first, x, label=labeled)["prior"]["high"] < y.mean()
+    assert covers(pu.evaluate(second, x, label=labeled)["hidden"], (y & ~labeled).sum())
+    prior = second.evaluate(pu.PUData.from_labels(x, labeled))["prior"]
+    assert prior.low < y.mean() < prior.high < prior.low + 0.25
 
 
 def test_changed_columns_get_no_praise(trained, claims):

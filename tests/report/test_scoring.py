@@ -89,6 +89,14 @@ def test_a_private_folder_gives_the_same_reasons_and_checks(trained, claims, tmp
     assert not any(b"K0-" in file.read_bytes() for file in (tmp_path / "model").iterdir())
 
 
+def test_a_private_folder_keeps_no_list_of_ids(claims, by_hand, tmp_path):
+    claims(200)[0][["claim", "amount", "age"]].to_csv(tmp_path / "claims.csv", index=False)
+    ids = [f"K0-{i}" for i in range(30)]
+    data = pu.PUData.from_table(tmp_path / "claims.csv", id="claim", positive_ids=ids)
+    by_hand(toys.linear(), data).save(tmp_path / "model", private=True)
+    assert not any(b"K0-" in file.read_bytes() for file in (tmp_path / "model").iterdir())
+
+
 @pytest.mark.parametrize("private", [False, True])
 def test_a_folder_of_format_1_has_reasons(private, tmp_path):
     shutil.copytree(FORMAT_1 / "table", tmp_path / "model")
