@@ -224,3 +224,20 @@ def test_wide_data_gets_a_network_on_its_few_useful_columns(monkeypatch):
     kernel = next(w for w in scorer.get_weights() if w.shape == (152, 64))
     assert kernel.any(axis=1).sum() == 40
     assert np.abs(kernel).sum(axis=1).argmax() == 150
+
+
+def test_two_step_trees_learn_nothing_from_their_own_fold():
+    folds, labeled = np.arange(1000) % 5, Y & (np.arange(1000) % 2 == 0)
+    swapped = labeled.copy()
+    swapped[folds == 0] = labeled[folds == 0][::-1]
+    learner = Boosted("trees", 31, 10, emphasis=2, two_steps=True)
+    one, other = (learner.fit(Task(X, labels, folds, 0)).scores for labels in (labeled, swapped))
+    assert (one == other)[folds == 0].all() and (one != other)[folds != 0].mean() > 0.9
+
+
+def test_labeled_rows_in_only_two_folds_are_enough_and_lightgbm_is_silent(capfd):
+    folds = np.arange(1000) % 5
+    learner = Boosted("trees", 8, 20, emphasis=2, two_steps=True)
+    scores = learner.fit(Task(X, Y & (folds < 2), folds, 0)).scores
+    assert np.isfinite(scores).all() and roc_auc_score(Y[folds > 1], scores[folds > 1]) > 0.9
+    assert not capfd.readouterr().out

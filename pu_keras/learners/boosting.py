@@ -1,10 +1,11 @@
 """Boosted trees, by LightGBM, with its own handling of categories and missing values."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import keras
@@ -19,7 +20,7 @@ from pu_keras.networks.rules import Forest, Rules
 
 LEAF_BYTES = 32
 """About the most that a leaf adds to the layer, if no column holds categories."""
-FIRST_STEP_ROUNDS = 50
+FIRST_STEP_ROUNDS = 40
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,21 @@ class Boosted(Learner):
         rounds = int(np.clip(task.size / (self.leaves * leaf_bytes), 1, self.rounds))
         best, scores, done = Best(task, patience=2), np.zeros(len(task.x)), 0
 
+        def start(held: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> _Fold:
+            part = binned.subset(np.flatnonzero(~held).tolist()).construct()
+            part.set_label(labels[~held]).set_weight(weights[~held])
+            return _Fold(lightgbm.Booster(settings, part), task.x[held], task)
+
+        def first_step(held: np.ndarray) -> np.ndarray:
+            fold = start(held, task.labels(0), self._weights(task))
+            return fold.grow(min(FIRST_STEP_ROUNDS, rounds))
+
         # A thread for each fold. OpenMP inside one fit crawls when another program needs a core.
-        with ThreadPoolExecutor(min(task.count, os.cpu_count() or 1)) as pool:
-            folds = list(pool.map(partial(self._fold, task, binned), range(task.count)))
+        with ThreadPoolExecutor(min(task.count, os.cpu_count() or 1), initializer=_silence) as pool:
+            weights = np.tile(self._weights(task), (task.count, 1))
+            if self.two_steps and task.targets is None and task.count > 2:
+                weights *= _discounts(task, partial(pool.map, first_step))
+            folds = [start(task.folds == k, task.labels(k), weights[k]) for k in range(task.count)]
             for stop in looks(10, rounds, 10):
                 gains = pool.map(partial(_Fold.grow, rounds=stop - done), folds)
                 scores, done = scores.copy(), stop
@@ -92,29 +105,12 @@ class Boosted(Learner):
             "verbose": -1,
         }
 
-    def _fold(self, task: Task, binned: lightgbm.Dataset, k: int) -> "_Fold":
-        labeled, labels, weights = task.labeled, task.labels(k), task.row_weights
-        seen = task.folds != k
-        if self.emphasis and task.targets is None:
-            ratio = weights[~labeled].sum() / weights[labeled].sum()
-            weights = np.where(labeled, self.emphasis * ratio, 1) * weights
-
-        def start(seen: np.ndarray, held: np.ndarray, weights: np.ndarray) -> _Fold:
-            part = binned.subset(np.flatnonzero(seen)).construct()
-            part.set_label(labels[seen]).set_weight(weights[seen])
-            return _Fold(lightgbm.Booster(self._settings(task), part), task.x[held], task)
-
-        even = (task.folds - k) % task.count % 2 == 0
-        halves = [seen & even, seen & ~even]
-        mixed = all(len(np.unique(labeled[half])) == 2 for half in halves)
-        if self.two_steps and task.targets is None and mixed:
-            scores = np.zeros(len(labels))
-            for one, other in (halves, halves[::-1]):
-                scores[other] = start(one, other, weights).grow(min(FIRST_STEP_ROUNDS, self.rounds))
-            fit = fit_binned(scores[seen], labeled[seen], task.row_weights[seen])
-            hidden = given_unlabeled(expit(scores * fit.weights[0] + fit.offset), fit.ceiling)
-            weights = np.where(labeled, 1, (1 - hidden) ** 2 + 1e-3) * weights
-        return start(seen, ~seen, weights)
+    def _weights(self, task: Task) -> np.ndarray:
+        labeled, weights = task.labeled, task.row_weights
+        if self.emphasis is None or task.targets is not None:
+            return weights
+        ratio = weights[~labeled].sum() / weights[labeled].sum()
+        return np.where(labeled, self.emphasis * ratio, 1) * weights
 
     def predict(self, model: Arrays, x: Any) -> np.ndarray:
         return np.asarray(_booster(model).predict(x, raw_score=True, num_threads=1))
@@ -144,6 +140,31 @@ class _Fold:
         if not len(self.held) or self.booster.current_iteration() == before:
             return np.zeros(len(self.held))
         return np.asarray(self.booster.predict(self.held, before, raw_score=True, num_threads=1))
+
+
+def _discounts(task: Task, score: Callable[[list[np.ndarray]], Iterable[np.ndarray]]) -> np.ndarray:
+    """For each fold and row, a factor that is small if the row is probably a hidden positive.
+
+    The model that judges a row of fold j for fold k sees neither fold, so it serves both ways.
+    `score` takes masks of rows, and scores each mask's rows by a model of all the others.
+    """
+    pairs = list(combinations(range(task.count), 2))
+    masks = [np.isin(task.folds, pair) for pair in pairs]
+    scores = np.zeros((task.count, len(task.folds)))
+    for (j, k), held, found in zip(pairs, masks, score(masks), strict=True):
+        scores[np.where(task.folds[held] == j, k, j), held] = found
+    discounts = np.ones_like(scores)
+    for k in range(task.count):
+        seen = task.folds != k
+        fit = fit_binned(scores[k, seen], task.labeled[seen], task.row_weights[seen])
+        hidden = given_unlabeled(expit(scores[k] * fit.weights[0] + fit.offset), fit.ceiling)
+        discounts[k] = np.where(task.labeled, 1, (1 - hidden) ** 2 + 1e-3)
+    return discounts
+
+
+def _silence() -> None:
+    """LightGBM has a level of logging for each thread, and sets it whenever it reads settings."""
+    lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
 
 
 def _booster(model: Arrays) -> lightgbm.Booster:

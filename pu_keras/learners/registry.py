@@ -62,7 +62,7 @@ STUDENTS: dict[str, Student] = {
     "deep student trees": Student(
         Boosted("trees", 63, 150, rate=0.2, ridge=0.1, fewest_rows=5),
         ("deep trees", "two-step trees"),
-        tolerance=0.0,
+        tolerance=-0.01,
     ),
     "student network": Student(
         Neural("standard", (64, 32), 1500, 1e-2, 0.01, 1e-5, activation="silu"),

@@ -1,22 +1,9 @@
-"""Decision trees as a Keras layer, so that they save and export like any network."""
+"""The layer that holds the trees of model folders of format 1. New models use `Rules`."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
-
-
-class Tree(NamedTuple):
-    """One entry per node. Rows with `x[feature] > threshold` go right; leaves have left < 0."""
-
-    feature: np.ndarray
-    threshold: np.ndarray
-    left: np.ndarray
-    right: np.ndarray
-    value: np.ndarray
-    depth: int
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -36,25 +23,6 @@ class Trees(keras.layers.Layer):
         self.children = table("children", 2 * nodes, "int32")
         self.value = table("value", nodes, "float32")
         self.built = True
-
-    @classmethod
-    def of(cls, trees: Sequence[Tree]) -> "Trees":
-        starts = np.cumsum([0] + [len(tree.left) for tree in trees])
-        feature, threshold, left, right, value = (
-            np.concatenate(column) for column in list(zip(*trees, strict=True))[:5]
-        )
-        leaf = left < 0
-        children = np.stack([left, right], 1) + np.repeat(starts[:-1], np.diff(starts))[:, None]
-        children[leaf] = np.flatnonzero(leaf)[:, None]
-        # Round down, so that float32 rows fall on the side that they would in float64.
-        rounded = threshold.astype(np.float32)
-        rounded = np.where(rounded > threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
-        depth = max(1, *(tree.depth for tree in trees))
-        layer = cls(len(trees), int(starts[-1]), int(depth), dtype="float32")
-        layer.set_weights(
-            [starts[:-1], np.where(leaf, 0, feature), rounded, children.ravel(), value]
-        )
-        return layer
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         feature, threshold, children = self.feature.value, self.threshold.value, self.children.value

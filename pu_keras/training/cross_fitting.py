@@ -25,6 +25,8 @@ from pu_keras.training import thinning
 from pu_keras.training.outcome import Outcome
 from pu_keras.training.racing import Race, encoded, side_by_side
 
+TRAINING_SHARE = 0.8
+"""The share of the time budget for training. Scoring and the report take the rest."""
 VIEW_ROWS = 60_000
 """How many rows the encodings are learned from."""
 SCORED_VALUES = 8_000_000
@@ -54,7 +56,7 @@ class CrossFitting:
     """
 
     def __init__(self, data: PUData, limits: Limits, seed: int, folder: Path | None):
-        start = time.monotonic()
+        self._start = time.monotonic()
         self.data, self.limits, self.seed, self.folder = data, limits, seed, folder
         with dtype_policy("float32"):
             views = data.spec.views(data.raw(data.some_positions(VIEW_ROWS)), len(data), limits)
@@ -62,9 +64,9 @@ class CrossFitting:
         self.views = {learner.view: views[learner.view] for learner in self.learners.values()}
         self.folds = assign_folds(data, min(e.folds(limits) for e in self.learners.values()), seed)
         self.count = int(self.folds.max()) + 1
-        usual = max(max(e.seconds, self.views[e.view].seconds) for e in self.learners.values())
-        self._effort = limits.seconds(usual) / usual
-        self._deadline = start + 0.8 * limits.seconds(usual)  # the report takes time too
+        self._usual = max(
+            max(e.seconds, self.views[e.view].seconds) for e in self.learners.values()
+        )
         self._width = sum(view.values or view.shape[0] for view in self.views.values())
 
     def fit(self, soft: SoftLabels | None = None, final: bool = True) -> Outcome:
@@ -73,7 +75,7 @@ class CrossFitting:
         Args:
             final: Whether the scorer will ship, so that it is worth making a student.
         """
-        used, task = self._task(soft)
+        used, task = self._task(soft, final)
         race = Race(self.data, self.views, used, task, self.folder)
         parts = race.run(self.learners)
         blend = shipped = Blend.of(parts, task, task.size)
@@ -100,19 +102,31 @@ class CrossFitting:
         """The rows at `positions` in one view. Pictures are encoded only as they are indexed."""
         return encoded(self.data, self.views[view], positions)
 
-    def _task(self, soft: SoftLabels | None) -> tuple[np.ndarray, Task]:
+    def _task(self, soft: SoftLabels | None, final: bool) -> tuple[np.ndarray, Task]:
         """The positions of the rows to train on, and the task of learning from them."""
         labeled, total = self.data.labeled, len(self.data)
         backbones = sum(4 * view.layer.count_params() for view in self.views.values() if view.notes)
         task = Task(None, labeled, self.folds, self.seed, size=self.limits.bytes - backbones)
-        task = replace(task, deadline=self._deadline, limits=self.limits)
+        task = self._timed(task, first=soft is None, final=final)
         task = task if soft is None else replace(task, targets=soft.targets, weights=soft.weights)
-        count = thinning.rows_to_keep(total, int(labeled.sum()), self._width, self._effort)
+        effort = task.limits.seconds(self._usual) / self._usual
+        count = thinning.rows_to_keep(total, int(labeled.sum()), self._width, effort)
         if count >= total or any(len(view.shape) > 1 for view in self.views.values()):
             return np.arange(total), task
         if soft is None:
             return _thinned(task, count, np.zeros(total, bool), self._guesses(task, count))
         return _thinned(task, count, soft.certain & ~labeled, task.held_out_labels)
+
+    def _timed(self, task: Task, first: bool, final: bool) -> Task:
+        """Two rounds share a budget that the user has set. Otherwise each has the usual one."""
+        budget, limits = self.limits.time_budget, self.limits
+        if budget is None:
+            start = self._start if first else time.monotonic()
+            return replace(task, deadline=start + TRAINING_SHARE * self._usual, limits=limits)
+        if not (first and final):
+            limits = replace(limits, time_budget=budget / 2)
+        seconds = TRAINING_SHARE * (budget if final else budget / 2)
+        return replace(task, deadline=self._start + seconds, limits=limits)
 
     def _guesses(self, task: Task, count: int) -> np.ndarray:
         """Each row's chance of being labeled, by a short run on a few rows."""
