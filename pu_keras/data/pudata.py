@@ -480,8 +480,8 @@ class PUData:
 
     @cached_property
     def digest(self) -> str:
-        """A checksum of the rows and of which are labeled."""
-        return hashlib.sha256(self.contents.tobytes() + self.labeled.tobytes()).hexdigest()
+        """A checksum of the rows, in their order."""
+        return hashlib.sha256(self.contents.tobytes()).hexdigest()
 
     def with_extra_negatives(self) -> "PUData":
         """The data with the negatives from outside the population as further rows, to train on."""

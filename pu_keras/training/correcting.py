@@ -53,13 +53,15 @@ def both_rounds(
 
 
 def around_named(
-    train: Callable[[PUData], Outcome],
+    train: Callable[[PUData, np.ndarray | None], Outcome],
     data: PUData,
     verdicts: Verdicts,
     needs_negatives: bool,
     seed: int,
 ) -> tuple[Outcome, Verdicts]:
     """Trains a named method without the reviewed rows, so that they can calibrate and judge it.
+
+    `train` takes the rows, and their quick out-of-fold scores if there are some already.
 
     A method that needs negatives gets those that were not drawn. If there are none, it gets those
     of half the sample, and the verdicts that are returned no longer count that half as a sample.
@@ -76,18 +78,18 @@ def around_named(
             f"This method can't train on verdicts, as the automatic one does. Their rows {use}."
         )
     if not verdicts.rounds:
-        return train(data), verdicts
+        return train(data, None), verdicts
 
     reviewed = verdicts.drawn.copy()
     reviewed[np.concatenate([each.rows for each in verdicts.rounds])] = True
-    outcome = train(data.take(~reviewed))
+    ranking, folds = quick_scores(data, seed, None), assign_folds(data, 5, seed)
+    outcome = train(data.take(~reviewed), ranking[~reviewed])
     scores = np.full(len(data), np.nan)
     scores[~reviewed] = outcome.scores
     rows = np.flatnonzero(reviewed | (verdicts.values != 0))
     encoded = data.encoded_by(Encoder(outcome.spec, outcome.scorer))
     scores[rows] = score(outcome.scorer, encoded.chunks(rows))
 
-    ranking, folds = quick_scores(data, seed, None), assign_folds(data, 5, seed)
     chances = corrected_chances(assumed_chances(ranking, data), data, verdicts, folds, seed)
     chances = chances[folds, np.arange(len(data))]
     return replace(outcome, scores=scores, ranking=ranking, chances=chances), verdicts

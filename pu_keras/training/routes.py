@@ -91,7 +91,9 @@ def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier
             choice = released
         with run.begin(choice.described(), strategy) as (folder, precision):
             outcome, verdicts = correcting.around_named(
-                lambda data: named.train_method(data, choice, run.prior, folder, strategy),
+                lambda data, ranking: named.train_method(
+                    data, choice, run.prior, folder, strategy, ranking
+                ),
                 run.data,
                 run.verdicts,
                 choice.entry.needs_negatives,

@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import corpus
 import numpy as np
@@ -43,6 +44,12 @@ def filled(path, name="filled.csv"):
     sheet["verdict"] = ["yes" if TRUTH[name] else "no" for name in sheet["id"]]
     sheet.to_csv(name, index=False)
     return sheet
+
+
+def unranked(count):
+    """Stands for a classifier that suspects each of `count` unlabeled rows alike."""
+    ranking = pl.DataFrame({"row": np.arange(count), "probability": 0.5})
+    return SimpleNamespace(origin=None, hidden_positives=ranking)
 
 
 def read(table=TABLE, **options):
@@ -258,6 +265,23 @@ def test_known_negatives_train_and_are_never_suspects():
     assert classifier.report["prior"]["low"] < 0.4 < classifier.report["prior"]["high"]
 
 
+@pytest.mark.parametrize("method", ["auto", "pnu"])
+def test_a_population_that_holds_the_labeled_rows_too_goes_through_the_loop(method):
+    x, y = toys.gaussians(900)
+    data = pu.PUData.simulate(x, y, n_labeled=80, bias=x[:, 1])
+    assert data.scenario == "case-control" and data.n_unlabeled == 900
+    sheet = pd.read_csv(pu.review(unranked(900), "s.csv", count=120, data=data))
+    assert not set(sheet["row"]) & set(data.row_numbers[data.labeled])
+    options = {} if method == "auto" else {"epochs": 2}
+    classifier = pu.train(
+        data, method=method, verdicts=sheet.assign(verdict=y[sheet["row"]]), **options
+    )
+    report = classifier.report
+    assert report["prior"]["low"] <= y.mean() <= report["prior"]["high"]
+    assert report["review"]["sampled"] == (120 if method == "auto" else 60)
+    assert np.mean(classifier.predict(x) == y) > (0.9 if method == "auto" else 0.8)
+
+
 def test_folders_of_images_go_through_the_loop():
     images, y = toys.bars(260)
     for i, image in enumerate(images):
@@ -265,13 +289,8 @@ def test_folders_of_images_go_through_the_loop():
         folder.mkdir(exist_ok=True)
         Image.fromarray(image[..., 0]).save(folder / f"{i}.png")
     data = pu.PUData.from_folders("p", "u", negative="n")
-    ranking = pl.DataFrame({"row": np.arange(170), "probability": 0.5})
-    unranked = replace(
-        pu.Classifier.load(Path(__file__).parents[1] / "fixtures" / "format-1" / "images"),
-        hidden=ranking,
-    )
-    assert "data:image/png" in pu.review(unranked, "s.html", count=40, data=data).read_text()
-    sheet = pd.read_csv(pu.review(unranked, "s.csv", count=40, data=data))
+    assert "data:image/png" in pu.review(unranked(170), "s.html", count=40, data=data).read_text()
+    sheet = pd.read_csv(pu.review(unranked(170), "s.csv", count=40, data=data))
     sheet["verdict"] = [y[int(name.removesuffix(".png"))] for name in sheet["file"]]
     classifier = pu.train(data, verdicts=sheet)
     assert classifier.report["prior"]["low"] <= y[90:].mean() <= classifier.report["prior"]["high"]
