@@ -46,8 +46,8 @@ def write(classifier: Exportable, folder: Path) -> None:
     extra = folder / "assets.extra"
     extra.mkdir()
     description.write(classifier, extra / "input.json", serving.details())
-    request = json.dumps(serving.example_request(), ensure_ascii=False)
-    (extra / "request.json").write_text(request + "\n", encoding="utf-8")
+    example = json.dumps(serving.example_request(), ensure_ascii=False)
+    (extra / "request.json").write_text(example + "\n", encoding="utf-8")
     with tf.io.TFRecordWriter(str(extra / "tf_serving_warmup_requests")) as writer:
         for size in WARM_UP_SIZES:
             requests = serving.requests(serving.synthetic_rows(size))
