@@ -1,6 +1,6 @@
 """Latency, throughput and memory of `pu-keras serve`, over the loopback address.
 
-    python benchmarks/serving.py MODEL_DIR [--requests 100000]
+    python benchmarks/serving.py speed|memory MODEL_DIR
 
 If MODEL_DIR does not exist, the automatic method is trained into it, on a made-up table.
 The baseline is an empty FastAPI handler on uvicorn, plus one call of the model in this process.
@@ -58,7 +58,7 @@ def serve_nothing() -> None:
     listener.bind(("127.0.0.1", 0))
     listener.listen()
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/", file=sys.stderr, flush=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
+    uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_keep_alive=75)).run([listener])
 
 
 @contextmanager
@@ -112,7 +112,7 @@ def latency(calls: dict[str, Callable[[], object]]) -> None:
 
 def throughput(port: int, request: dict) -> None:
     for clients, rows, count in ((1, 1, 1000), (8, 1, 250), (2, 1000, 30)):
-        body = json.dumps(request | {"instances": request["instances"][:1] * rows}).encode()
+        body = json.dumps(request | {"instances": request["instances"] * rows}).encode()
         callers = [client(port, body) for _ in range(clients)]
         start = time.perf_counter()
         with ThreadPoolExecutor(clients) as pool:
@@ -121,43 +121,56 @@ def throughput(port: int, request: dict) -> None:
         print(f"{clients} clients, {rows} rows a request: {rate:,.0f} rows a second")
 
 
-def memory(ask: Callable[[], None], process: psutil.Process, requests: int) -> None:
-    start = sum(process.cpu_times()[:2])
-    for done in range(0, requests + 1, requests // 5):
-        milliseconds(ask, requests // 5 if done else 0)
-        print(f"after {done:,} requests: {process.memory_info().rss / 1e6:.1f} MB", flush=True)
-    used = sum(process.cpu_times()[:2]) - start
-    print(f"the server's CPU time: {1e3 * used / requests:.2f} ms a request")
+def memory(port: int, body: bytes, process: psutil.Process, requests: int) -> None:
+    callers, steps = [client(port, body) for _ in range(8)], 5
+    each = requests // steps // len(callers)
+    print(f"at the start: {process.memory_info().rss / 1e6:.1f} MB", flush=True)
+    for step in range(1, steps + 1):
+        with ThreadPoolExecutor(len(callers)) as pool:
+            list(pool.map(milliseconds, callers, [each] * len(callers)))
+        done, used = step * each * len(callers), process.memory_info().rss / 1e6
+        print(f"after {done:,} requests: {used:.1f} MB", flush=True)
+
+
+def speed(port: int, model: Path, request: dict) -> None:
+    from pu_keras.serving import protocol
+    from pu_keras.serving.model import Version
+
+    local, body = Version(model, 1, None), json.dumps(request).encode()
+    raw = local.serving.read(protocol.parse(body, local.serving).values)
+    with started(__file__, "--empty") as (empty_port, _):
+        calls = {
+            "empty handler": client(empty_port, body),
+            "model": lambda: local.classifier._run(raw),
+            "serve": client(port, body),
+        }
+        latency(calls)
+    throughput(port, request)
+
+
+def one_row(port: int) -> dict:
+    """The first row of the example on the server's OpenAPI page, as a request."""
+    connection = HTTPConnection("127.0.0.1", port)
+    connection.request("GET", "/openapi.json")
+    operation = json.load(connection.getresponse())["paths"][PATH]["post"]
+    example = operation["requestBody"]["content"]["application/json"]["example"]
+    return example | {"instances": example["instances"][:1]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("measure", choices=["speed", "memory"])
     parser.add_argument("model", type=Path)
-    parser.add_argument("--requests", type=int, default=100_000, help="for memory; 0 skips it")
+    parser.add_argument("--requests", type=int, default=100_000, help="for memory")
     options = parser.parse_args()
     if not options.model.exists():
         train(options.model)
-    from pu_keras.serving import protocol
-    from pu_keras.serving.model import Version
-
-    local = Version(options.model, 1, None)
-    row = local.example["instances"][0]
-    body = json.dumps(local.example | {"instances": [row]}).encode()
-    raw = local.serving.read(protocol.parse(body, local.serving).values)
-    with (
-        started("-m", "pu_keras", "serve", str(options.model), "--port", "0") as (port, pid),
-        started(__file__, "--empty") as (empty_port, _),
-    ):
-        latency(
-            {
-                "empty handler": client(empty_port, body),
-                "model": lambda: local.classifier._run(raw),
-                "serve": client(port, body),
-            }
-        )
-        throughput(port, local.example)
-        if options.requests:
-            memory(client(port, body), psutil.Process(pid), options.requests)
+    with started("-m", "pu_keras", "serve", str(options.model), "--port", "0") as (port, pid):
+        request = one_row(port)
+        if options.measure == "speed":
+            speed(port, options.model, request)
+        else:
+            memory(port, json.dumps(request).encode(), psutil.Process(pid), options.requests)
 
 
 if __name__ == "__main__":

@@ -245,15 +245,16 @@ def normal_form(text: str) -> str:
     return "" if text in MISSING else re.sub(r"^(-?)0*([0-9]+)(?:\.0+)?$", r"\1\2", text)
 
 
+def name_key(text: str) -> str:
+    """The text without its letter case, letter width and word separators."""
+    return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", text).casefold()) or text
+
+
 def find(names: list[str], name: str) -> list[int]:
     """The positions of a column, whatever its letter case and word separators."""
-
-    def key(text: str) -> str:
-        return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", text).casefold()) or text
-
     if name in names:
         return [i for i, other in enumerate(names) if other == name]
-    return [i for i, other in enumerate(names) if key(other) == key(name)]
+    return [i for i, other in enumerate(names) if name_key(other) == name_key(name)]
 
 
 class Table:
@@ -365,6 +366,12 @@ class Table:
 
     def rows(self, keep: list[int], decimal: str | None) -> Iterator[Row]:
         shown = self.survey()
+        alike = {
+            column["name"]: {
+                name_key(v): v for v in column["vocabulary"] if not re.search(r"\d", v)
+            }
+            for column in self.columns
+        }
         for place, cells in self.body():
             codes, texts = [], []
             for column, position in zip(self.columns, self.positions, strict=True):
@@ -377,6 +384,14 @@ class Table:
                 except ValueError as error:
                     cell = f"{cells[position][:60]!r} in column {column['name']!r}"
                     raise Refusal(f"{place}: {cell} can't be read: {error}.") from None
+                known = alike[column["name"]]
+                if known and not codes[-1] and (twin := known.get(name_key(cells[position]))):
+                    print(
+                        f"{place}: {cells[position][:60]!r} looks like {twin!r}, but is spelled "
+                        "otherwise and counts as a new category.",
+                        file=sys.stderr,
+                    )
+                    known.clear()  # once for each column is enough
             inputs: dict[str, Any] = {"input": np.array(codes, np.float32)} if codes else {}
             if texts:
                 inputs["document"] = "\n".join(texts)

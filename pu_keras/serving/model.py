@@ -29,7 +29,7 @@ def load(path: Path, custom_objects: dict[str, Any] | None) -> tuple[Classifier,
 
 
 class Version:
-    """A loaded classifier that has answered some requests already, so that the next one is quick."""
+    """A loaded classifier that has answered some requests already, and so is warm."""
 
     def __init__(self, path: Path, number: int, custom_objects: dict[str, Any] | None):
         self.number = number

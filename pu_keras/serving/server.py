@@ -19,6 +19,8 @@ from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike
 from pu_keras.serving.app import create_app
 
+IDLE_SECONDS = 75
+"""How long an idle connection stays open. Proxies expect theirs to last a minute."""
 SHUTDOWN_SECONDS = 30
 """How long the requests in progress may take once the server is told to stop."""
 
@@ -42,6 +44,7 @@ def run(
             log_config=None,
             log_level="error",
             access_log=False,
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         in_context = contextvars.copy_context().run  # which holds the verbosity

@@ -122,6 +122,12 @@ def test_a_table_that_could_be_misread_is_refused(table_model, tmp_path, text, m
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_category_that_looks_like_a_known_one_is_named_once(table_model, tmp_path):
+    (path := tmp_path / "new.csv").write_text(HEADER + ROW.replace("ich", "ich.") * 2, "utf-8")
+    process = edge(table_model, path, "--out", tmp_path / "scores.csv")
+    assert (process.returncode, process.stderr.count("rich.' looks like")) == (0, 1)
+
+
 def test_a_folder_of_photos(image_classifier, image_model, pictures, tmp_path):
     folder = tmp_path / "photos"
     (folder / "more").mkdir(parents=True)

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from dataclasses import replace
 
 import keras
 import numpy as np
@@ -63,6 +64,17 @@ def test_named_inputs_keep_their_names_and_types_in_a_saved_model(named, tmp_pat
     assert types == {"Size": "float32", "shop": "int64"}
     found = signature(**{name: tf.constant(rows) for name, rows in named.rows.items()})
     np.testing.assert_allclose(found["probability"], named.predict_proba(named.rows), atol=1e-5)
+
+
+def test_a_lookup_table_for_strings_is_saved_with_the_model(assemble, tmp_path):
+    spec = NamedSpec({"town": Tensor((), "string")})
+    inputs = keras_inputs(spec, "raw")
+    codes = layers.StringLookup(vocabulary=["Oslo", "Zürich"])(inputs["town"])
+    scores = layers.Embedding(3, 1, weights=[np.array([[0.0], [1.0], [3.0]])])(codes)
+    towns = ["Oslo", "Zürich", "Lima"] * 4
+    classifier = assemble(spec, keras.Model(inputs, scores), {"town": tf.constant(towns)})
+    classifier = replace(classifier, rows={"town": np.array(towns, object)})
+    assert classifier.export(tmp_path).largest_difference < 1e-6
 
 
 def test_named_inputs_run_on_a_device_and_logging_is_untouched(named, tmp_path, monkeypatch):

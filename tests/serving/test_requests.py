@@ -6,6 +6,7 @@ import io
 import json
 from pathlib import Path
 
+import handmade
 import keras
 import numpy as np
 import polars as pl
@@ -16,14 +17,10 @@ from PIL import Image
 
 import pu_keras as pu
 from pu_keras.inputs.array.spec import ArraySpec
-from pu_keras.inputs.encoding import keras_inputs
 from pu_keras.inputs.named.spec import NamedSpec
 from pu_keras.inputs.registry import kind_of, read_new
 from pu_keras.inputs.spec import Column, Tensor
 from pu_keras.inputs.table.spec import TableSpec
-from pu_keras.labeling.at_random import AtRandom
-from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.scores import HeldOut
 from pu_keras.serving import protocol
 from pu_keras.serving.model import Version
 
@@ -168,20 +165,12 @@ def test_bad_and_oversized_images_are_refused(images):
 
 
 def served(spec, score, folder):
-    """A version whose probability is the sigmoid of `score`."""
-    inputs = keras_inputs(spec, "raw")
-    labeling = AtRandom(HeldOut(np.arange(5.0), np.arange(5.0) - 3), 0.4, True)
-    identity = Calibration((-20.0, 20.0), (-20.0, 20.0))
-    pu.Classifier(keras.Model(inputs, score(inputs)), spec, labeling, identity).save(folder)
+    handmade.classifier(spec, score).save(folder)
     return Version(folder, 1, None)
 
 
-def total():
-    return keras.layers.Dense(1, kernel_initializer="ones")
-
-
 def test_an_array_comes_bare_or_by_its_name(tmp_path):
-    version = served(ArraySpec((2,)), total(), tmp_path)
+    version = served(ArraySpec((2,)), handmade.total(), tmp_path)
     expected = pytest.approx([0.5, 1 / (1 + np.exp(-3))], abs=1e-5)
     assert probabilities(version, [[1, -1], [1, 2.0]]) == expected
     assert probabilities(version, [{"input": [1, -1]}, {"input": [1, 2], "id": 7}]) == expected
@@ -194,7 +183,7 @@ def test_an_array_comes_bare_or_by_its_name(tmp_path):
 def test_named_inputs_keep_their_names_and_types(tmp_path):
     def score(inputs):
         shops = keras.layers.Embedding(3, 1, weights=[np.array([[0.0], [1.0], [2.0]])])
-        return total()(inputs["size"]) + shops(inputs["shop"])
+        return handmade.total()(inputs["size"]) + shops(inputs["shop"])
 
     spec = NamedSpec({"size": Tensor((2,), "float32"), "shop": Tensor((), "int64")})
     version = served(spec, score, tmp_path)
@@ -209,3 +198,10 @@ def test_named_inputs_keep_their_names_and_types(tmp_path):
     ]:
         with pytest.raises(pu.PUError, match=message):
             ask(version, instances=[row])
+
+
+def test_text_comes_as_strings(tmp_path):
+    handmade.prize_counter().save(tmp_path)
+    documents = ["no such word", {"b64": "cHJpemU="}, "a prize, é prize \ud800", None]
+    found = probabilities(Version(tmp_path, 1, None), documents)
+    assert found == pytest.approx(1 / (1 + np.exp(-np.array([0, 1, 2, 0]))), abs=1e-5)

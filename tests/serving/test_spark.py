@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import handmade
 import numpy as np
 import polars as pl
 import pytest
@@ -78,6 +79,13 @@ def test_image_files_are_scored_from_a_binary_column(spark, tmp_path):
     found = [row.probability for row in sorted(scored.collect(), key=lambda row: row.path)]
     expected = pl.read_csv(STORED / "images-scores.csv")["probability"]
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_text_is_scored_from_a_column_of_strings(spark):
+    frame = spark.createDataFrame([("nothing",), ("a prize",), (None,)], "input string")
+    scored = pu.serving.score_spark(handmade.prize_counter(), frame).collect()
+    expected = [0.5, 1 / (1 + np.exp(-1)), 0.5]
+    assert [row.probability for row in scored] == pytest.approx(expected, abs=1e-5)
 
 
 def test_mistakes_are_named_on_the_driver(spark):
