@@ -1,7 +1,7 @@
 """What an export needs of a classifier."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import keras
 import tensorflow as tf
@@ -33,14 +33,6 @@ class Exportable(Protocol):
     @property
     def rows(self) -> Raw | None:
         """Real rows to check an export on and to calibrate int8 with. No export may hold them."""
-
-
-class Product(NamedTuple):
-    model: keras.Model
-    spec: InputSpec
-    prior: float
-    threshold: float
-    rows: Raw | None
 
 
 def traced(function: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Any:
