@@ -37,6 +37,9 @@ def serve(
         custom_objects: See `Classifier.load`.
 
     >>> pu.serving.serve("model", port=8501)  # doctest: +SKIP
+    >>> pu.serving.serve("nowhere")
+    Traceback (most recent call last):
+    pu_keras.errors.PUError: nowhere is not a model folder: it does not exist.
     """
     try:
         from pu_keras.serving import server
