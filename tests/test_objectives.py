@@ -154,7 +154,7 @@ def test_lbe_has_the_gradient_of_an_m_step():
     model = lbe()
     with tf.GradientTape() as tape:
         loss = model.batch_loss({**BATCH, "labeled": tf.constant([False, True])}, True)[0]
-    biases = [network.layers[-1].bias for network in (model.network, model.propensity_network)]
+    biases = [model.network.layers[-1].bias, model.propensity_network.dense.bias]
     hidden = (1 / 8) / (1 - 1 / 8)  # the E-step for the unlabeled row, with Φ = 1/4 and e = 1/2
     for_classifier = ((5 / 8 - 1) + (1 / 4 - hidden)) / 2
     for_propensity = ((1 / 2 - 1) + hidden / 2) / 2
@@ -234,3 +234,15 @@ def test_genpu_losses():
     assert float(gan._discriminator_loss(BATCH, fakes, True)) == pytest.approx(expected)
     expected = 5 * (0.75 * log(4 / 3) + 0.25 * log(2)) + 0.75 * 3 * log(4) + 0.25 * 2 * log(2)
     assert float(gan._generator_loss(fakes)) == pytest.approx(expected)
+
+
+def test_lbe_on_integers_needs_a_network_for_the_labeling():
+    inputs = {"shop": keras.Input((), dtype="int32", name="shop")}
+    network = keras.Model(inputs, keras.layers.Embedding(4, 1)(inputs["shop"]))
+    x, labels = {"shop": np.arange(40, dtype=np.int32) % 4}, np.arange(40) % 8 == 0
+    linear, copied = pu.LBE(network), pu.LBE(network, propensity="network")
+    for model in (linear, copied):
+        model.compile(jit_compile=False)
+    with pytest.raises(pu.PUError, match='Use propensity="network"'):
+        linear.fit(x, labels, verbose=0)
+    assert np.isfinite(copied.fit(x, labels, verbose=0).history["loss"]).all()

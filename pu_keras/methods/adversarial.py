@@ -155,7 +155,7 @@ class Adversarial(Configured):
                     sample(generator, 64, [self.seed, i], training=True)
 
     def _log(self, d_loss: tf.Tensor, g_loss: tf.Tensor) -> Logs:
-        self._loss_tracker.update_state(d_loss)
+        self._track_loss(d_loss)
         self._g_tracker.update_state(g_loss)
         return self.get_metrics_result()
 

@@ -38,7 +38,6 @@ class DistPU(Method):
     0.5
     """
 
-    _blends = True
     prior: float
 
     def __init__(
@@ -64,6 +63,10 @@ class DistPU(Method):
             "mixed_entropy_weight", mixed_entropy_weight, allow_zero=True
         )
         self.ramp_epochs = check_count("ramp_epochs", ramp_epochs)
+
+    @property
+    def _blends(self) -> bool:
+        return True
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
         return self._alignment(positive, unlabeled) + self.entropy_weight * _own_entropy(unlabeled)

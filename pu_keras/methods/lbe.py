@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from pu_keras import replicas
 from pu_keras.data.batches import Batch
-from pu_keras.errors import check_choice, check_count
+from pu_keras.errors import PUError, check_choice, check_count
 from pu_keras.methods.base import Method, entropy, mean
 from pu_keras.methods.engine import logits
 from pu_keras.networks.copying import fresh_copy
@@ -43,9 +43,14 @@ class LBE(Method):
         check_choice("propensity", propensity, ("linear", "network"))
         self.propensity = propensity
         self.warmup_epochs = check_count("warmup_epochs", warmup_epochs, minimum=0)
-        self.propensity_network = fresh_copy(network) if propensity == "network" else _linear()
+        self.propensity_network = fresh_copy(network) if propensity == "network" else _Linear()
 
-    def _build_networks(self, shape: tuple[int, ...]) -> None:
+    def _build_networks(self, shape: Any) -> None:
+        if self.propensity == "linear" and self._rows.not_floats:
+            raise PUError(
+                'LBE\'s linear model of the labeling needs floats. Use propensity="network". '
+                f"Received the inputs {self._rows.not_floats}"
+            )
         for network in self._learning():
             self._check_logit("network", network, shape)
 
@@ -91,8 +96,14 @@ def _label_loss(
     return -share * mean(found) - (1 - share) * mean(unlabeled, ~labeled)
 
 
-def _linear() -> keras.Model:
-    """A logistic regression that starts from e = 1/2 for every row."""
-    return keras.Sequential(
-        [keras.layers.Flatten(), keras.layers.Dense(1, kernel_initializer="zeros")]
-    )
+class _Linear(keras.layers.Layer):
+    """A logistic regression on all inputs, which starts from e = 1/2 for every row."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.flatten = keras.layers.Flatten()
+        self.dense = keras.layers.Dense(1, kernel_initializer="zeros")
+
+    def call(self, rows: Any) -> tf.Tensor:
+        columns = [self.flatten(part) for part in keras.tree.flatten(rows)]
+        return self.dense(tf.concat(columns, 1))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -14,7 +15,7 @@ from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.base import Method, entropy, mean
 from pu_keras.methods.engine import logits
-from pu_keras.networks.copying import float32_copy
+from pu_keras.networks.copying import NotRebuildable
 
 MOST_DISCARDED = 0.95
 """A weak early network estimates a prior near 1, and would then have no negatives to learn from."""
@@ -72,10 +73,14 @@ class TEDn(PriorEstimating):
     0.693
     """
 
-    def _build_networks(self, shape: tuple[int, ...]) -> None:
-        super()._build_networks(shape)
-        cutoff = tf.Variable(math.inf, trainable=False)
-        self._ranking = _Ranking(float32_copy(self.network, shape), cutoff)
+    @cached_property
+    def _ranking(self) -> _Ranking:
+        with tf.init_scope(), self._scope():
+            try:
+                network = self._network_copy()
+            except NotRebuildable:  # it then ranks with its weights as they are in each step
+                network = self.network
+            return _Ranking(network, tf.Variable(math.inf, trainable=False))
 
     def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
         return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0))) / 2
