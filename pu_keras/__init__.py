@@ -38,6 +38,7 @@ _HOMES = {
     "VPUDual": "methods.vpu_variants",
     "VPUR2": "methods.vpu_variants",
     "VPUR3": "methods.vpu_variants",
+    "compare": "comparing.one_call",
     "estimate_prior": "training.one_call",
     "evaluate": "report.evaluation",
     "review": "reviewing.review",
@@ -51,6 +52,7 @@ __all__ = [*_HOMES, *_MODULES]
 if TYPE_CHECKING:
     from pu_keras import callbacks, losses, metrics, networks, serving, sklearn, tuning, zoo
     from pu_keras.classifier import Classifier
+    from pu_keras.comparing.one_call import compare
     from pu_keras.data.pudata import PUData
     from pu_keras.errors import PUError
     from pu_keras.labeling.scores import Estimate

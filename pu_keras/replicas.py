@@ -85,7 +85,8 @@ def sharded(
     """
     total, whole = strategy.num_replicas_in_sync, load(None)
     sizes = [rows.shape[0] for rows in tf.nest.flatten(whole.element_spec)]
-    for size in (size for size in sizes if size is not None and size < total):
+    size = min((size for size in sizes if size is not None), default=total)
+    if size < total:
         raise PUError(f"A batch must have a row for each of the {total} replicas. Received: {size}")
     if steps is None and None not in sizes and whole.cardinality() > 0:
         steps = int(whole.cardinality())

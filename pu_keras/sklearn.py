@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import make_scorer
 from sklearn.utils import check_random_state
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pu_keras import progress
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS, SINGLE_SAMPLE
+from pu_keras.data.weighting import weighted
 from pu_keras.errors import PUError, check_choice, check_share
 from pu_keras.inputs.table.labels import parse_labels
 from pu_keras.labeling.quality import rates
@@ -29,12 +31,15 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         classifier_: The trained `Classifier`, to save or export.
         prior_: The share of positives, as given or estimated.
+
+    >>> PUClassifier(method="nnpu", prior=0.4).get_params()["prior"]
+    0.4
     """
 
     def __init__(
         self,
         *,
-        method: str = "auto",
+        method: str | type = "auto",
         prior: float | None = None,
         scenario: str = SINGLE_SAMPLE,
         time_budget: float | None = None,
@@ -62,14 +67,23 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> "PUClassifier":
-        """Trains. Rows with the same value in `groups` stay together in held-out folds."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> "PUClassifier":
+        """Trains.
+
+        Args:
+            groups: Rows with the same value stay together in held-out folds.
+            sample_weight: How many rows of the population each row stands for. The model, the
+                prior and the metrics all follow it, so it is no way to balance the classes.
+        """
         arguments = self.get_params(deep=False)
         scenario, seed = arguments.pop("scenario"), arguments.pop("random_state")
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         with progress.verbosity(self.verbose):
             data = PUData.from_labels(X, y, scenario=scenario, groups=groups)
+        if sample_weight is not None:
+            data = weighted(data, sample_weight, int(seed))
+        self._columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
         validate_data(self, X, skip_check_array=True)
         self.classifier_ = train(data, seed=seed, **arguments)
         self.prior_ = self.classifier_.prior
@@ -81,8 +95,19 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         """The probabilities of being negative and of being positive."""
         check_is_fitted(self)
         with progress.verbosity(self.verbose):
-            positive = self.classifier_.predict_proba(X).astype(np.float64)
+            positive = self.classifier_.predict_proba(self._as_in_fit(X)).astype(np.float64)
         return np.stack([1 - positive, positive], axis=1)
+
+    def _as_in_fit(self, X: Any) -> Any:
+        """Columns by their position, where only one of `fit` and this call has a frame."""
+        if self._columns is None:
+            return np.asarray(X) if hasattr(X, "columns") else X
+        if hasattr(X, "columns") or np.ndim(X) != 2:
+            return X
+        X = np.asarray(X, None if isinstance(X, np.ndarray) else object)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        cells = X.T if X.dtype != object else [[_cell(value) for value in part] for part in X.T]
+        return pl.DataFrame(dict(zip(self._columns, cells, strict=True)), strict=False)
 
     def predict(self, X: Any) -> np.ndarray:
         positive = self.predict_proba(X)[:, 1] >= self.classifier_.threshold
@@ -93,6 +118,11 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         return _score(y, self.predict_proba(X)[:, 1], "auc", None, self.scenario)
 
 
+def _cell(value: Any) -> Any:
+    """A value of an array of objects, in which NaN marks a missing cell of any type."""
+    return None if value != value else value
+
+
 def pu_scorer(
     metric: str = "auc", *, prior: float | None = None, scenario: str = SINGLE_SAMPLE
 ) -> Callable[..., float]:
@@ -101,6 +131,12 @@ def pu_scorer(
     `"auc"` is the AUC of P against U, and takes no prior. `"accuracy"`, `"precision"` and `"f1"`
     need one `prior` for all candidates, since each under its own estimate would favour a useless
     one.
+
+    >>> from sklearn.dummy import DummyClassifier
+    >>> x, y = [[0], [1], [2], [3]], [1, 0, 0, 0]
+    >>> eager = DummyClassifier(strategy="constant", constant=1).fit(x, y)
+    >>> pu_scorer("accuracy", prior=0.5)(eager, x, y)
+    0.5
     """
     check_choice("metric", metric, ("auc", "accuracy", "precision", "recall", "f1"))
     check_choice("scenario", scenario, SCENARIOS)

@@ -166,6 +166,26 @@ def test_exports_agree(name, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@every_method
+def test_named_inputs_train_or_are_refused_first(name):
+    """Two steps in each phase, run eagerly, which takes less time than tracing them."""
+    entry, inputs = METHODS[name], {key: keras.Input((1,)) for key in "ab"}
+    network = keras.Model(inputs, keras.layers.Dense(1)(inputs["a"] - inputs["b"]))
+    rows = [{"a": x[:, :1], "b": x[:, 1:]} for x in (X[Y], X, NEGATIVES)]
+    data = pu.PUData.from_arrays(*rows[:2], negative=rows[2] if entry.needs_negatives else None)
+    arguments = entry.fixed | ({"prior": 0.4} if entry.needs_prior else {})
+    arguments |= {k: 1 for k in ("warmup_epochs", "fold_epochs") if k in arguments_of(entry.cls)}
+    model = entry.cls(*[small()] * entry.two_stage, network, **arguments)
+    model.compile(run_eagerly=True)
+    if entry.two_stage:
+        with pytest.raises(pu.PUError, match="one tensor of floats"):
+            model.fit(data, verbose=0)
+        return
+    before = network.get_weights()[0]
+    model.fit(data, batch_size=250, epochs=2, verbose=0)
+    assert network.get_weights()[0] != before
+
+
 @pytest.mark.xdist_group("dgan")
 def test_a_second_stage_resumes_into_its_refinement(tmp_path):
     gan = trained("dgan")[0]  # before the seed is set, since training it sets another

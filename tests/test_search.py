@@ -4,7 +4,9 @@ import copy
 
 import keras_tuner as kt
 import numpy as np
+import pandas as pd
 import pytest
+import tensorflow as tf
 import toys
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -102,3 +104,53 @@ def test_scorers_punish_calling_everything_positive():
     assert pu.sklearn.pu_scorer("accuracy", prior=0.4)(eager, X, LABELS) == pytest.approx(0.4)
     with pytest.raises(pu.PUError, match="needs a `prior`"):
         pu.sklearn.pu_scorer("f1")
+
+
+class Hinge(pu.Method):
+    def objective(self, positive, unlabeled):
+        return tf.reduce_mean(tf.nn.relu(1 - positive)) + tf.reduce_mean(tf.nn.relu(1 + unlabeled))
+
+
+def test_tune_takes_an_own_method_and_keeps_its_precision(monkeypatch):
+    seen, fit = [], Hinge.fit
+
+    def watched(self, *args, **kwargs):
+        seen.append(self.network.layers[1].compute_dtype)
+        return fit(self, *args, **kwargs)
+
+    monkeypatch.setattr(Hinge, "fit", watched)
+    classifier = pu.tune(DATA, method=Hinge, trials=2, epochs=1, precision="mixed_bfloat16")
+    assert seen == ["bfloat16"] * 2 and classifier.method == "Hinge"
+    assert np.mean(classifier.predict(X) == Y) > 0.9
+
+
+def test_the_first_trial_has_the_defaults_of_train():
+    space = pu.tuning.PUHyperModel(*DATA.split(0.3), "nnpu", prior=0.4)
+    hp = kt.HyperParameters()
+    assert space.build(hp).surrogate == "logistic"
+    assert (hp["learning_rate"], hp["batch_size"]) == (2e-3, 64)
+
+
+@pytest.mark.parametrize("method", [{"time_budget": 0.001}, {"method": "vpu", "epochs": 3}])
+def test_sample_weights_change_the_population(method):
+    """Negatives that count three times turn a prior of 0.4 into 0.4 / (0.4 + 1.8)."""
+    weights = np.where(Y, 0.5, 1.5)
+    estimator = pu.sklearn.PUClassifier(**method).fit(X, LABELS, sample_weight=weights)
+    assert estimator.prior_ == pytest.approx(0.4 / 2.2, abs=0.06)
+    assert set(estimator.classifier_.hidden_positives["row"]) == set(np.flatnonzero(LABELS < 1))
+
+
+@pytest.mark.parametrize("weights", [[1, 2], -np.ones(1000), np.zeros(1000), LABELS < 1, "heavy"])
+def test_wrong_sample_weights_are_refused(weights):
+    with pytest.raises(pu.PUError, match="`sample_weight` must"):
+        pu.sklearn.PUClassifier().fit(X, LABELS, sample_weight=weights)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_an_array_after_a_frame_is_read_by_position():
+    frame = pd.DataFrame(X, columns=["b", "a"]).assign(kind=np.where(X[:, 0] > 1, "x", None))
+    estimator = pu.sklearn.PUClassifier(time_budget=0.001).fit(frame, LABELS)
+    expected = estimator.predict_proba(frame)
+    np.testing.assert_array_equal(estimator.predict_proba(frame.to_numpy()), expected)
+    with pytest.raises(ValueError, match="expecting 3 features"):
+        estimator.predict(X)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pu_keras import __version__
-from pu_keras.cli import demo, evaluate, export, predict, review, serve, train, tune, zoo
+from pu_keras.cli import compare, demo, evaluate, export, predict, review, serve, train, tune, zoo
 
 app = typer.Typer(
     add_completion=False,
@@ -22,6 +22,7 @@ app.command()(evaluate.evaluate)
 app.command()(export.export)
 app.command()(serve.serve)
 app.command()(tune.tune)
+app.command()(compare.compare)
 app.add_typer(zoo.app, name="zoo")
 
 

@@ -122,7 +122,8 @@ class Method(Configured):
     ) -> None:
         """Keras's `compile`, without a loss and with XLA on. Metrics see 1 for P and 0 for U."""
         supervised = "unlabeled" not in self._streams[-1] and "negative" in self._streams[-1]
-        for name in [] if supervised else _needing_negatives(metrics):
+        misleading = [] if supervised else _needing_negatives(metrics)
+        for name in misleading:
             warnings.warn(
                 f"The metric {name!r} takes every unlabeled row for a negative, so it counts each "
                 "hidden positive that is found as an error. Use those of pu.metrics.",

@@ -151,8 +151,10 @@ class Engine(internals.SelfBuildingModel):
                         optimizer.build(variables)
 
     def _check_scope(self, variables: list[keras.Variable]) -> None:
-        for variable in variables if self._strategy else ():
-            if not self.distribute_strategy.extended.variable_created_in_scope(variable.value):
+        if self._strategy is None:
+            return
+        for variable in variables:
+            if not self._strategy.extended.variable_created_in_scope(variable.value):
                 raise PUError(
                     "Make the networks and the optimizers inside the strategy's scope. "
                     f"Received: {variable.path}, from outside"
@@ -206,12 +208,12 @@ class Engine(internals.SelfBuildingModel):
             training, steps = x.applied_to(x.source.first_epoch()), steps or len(x.source)
         else:
             load, training = partial(feeding.cut_up, x), x if steps is None else x.take(steps)
-        x, options["steps_per_epoch"] = self._spread(load, steps)
+        x, options["steps_per_epoch"] = self._distributed(load, steps)
         self._validated_on = None
         if validation is not None:
             load = self._held_out("validation_data", validation, None, held_size)
             validation, steps = load(None), options.get("validation_steps")
-            options["validation_data"], options["validation_steps"] = self._spread(load, steps)
+            options["validation_data"], options["validation_steps"] = self._distributed(load, steps)
             if self._encoder is not None and (behind := feeding.pipeline_behind(validation)):
                 self._validated_on = behind.source.data
             validation = validation.take(steps) if steps else validation
@@ -229,7 +231,7 @@ class Engine(internals.SelfBuildingModel):
             return super().evaluate(x, *args, **kwargs)
         options = self._keywords(keras.Model.evaluate, x, args, kwargs)
         load = self._held_out("x", x, options.pop("y", None), options.pop("batch_size", None))
-        x, options["steps"] = self._spread(load, options.get("steps"))
+        x, options["steps"] = self._distributed(load, options.get("steps"))
         self._follow_phase()
         return super().evaluate(x, **options)
 
@@ -284,7 +286,7 @@ class Engine(internals.SelfBuildingModel):
     def _before_fit(self) -> None:
         """Runs when the model is built and `fit` is about to train."""
 
-    def _spread(self, load: replicas.Loader, steps: int | None) -> tuple[Any, int | None]:
+    def _distributed(self, load: replicas.Loader, steps: int | None) -> tuple[Any, int | None]:
         """The batches and the number of steps to hand to Keras."""
         if self._strategy is None:
             return load(None), steps
@@ -301,15 +303,7 @@ class Engine(internals.SelfBuildingModel):
                 f"`{name}` must be `PUData.batches(...)`, or a tf.data.Dataset of dicts with the "
                 f"keys {wanted}, for {type(self).__name__}. Received: {element}"
             )
-        parts = [part for key in keys for part in named(element[key]).values()]
-        fixed = all(isinstance(p, tf.TensorSpec) and p.shape[1:].is_fully_defined() for p in parts)
-        form, *others = [RowForm.of(element[key]) for key in keys] if fixed else [None]
-        floats = all(part.dtype == tf.float32 for part in parts) if fixed else False
-        if form is None or any(other != form for other in others) or not (form.is_dict or floats):
-            raise PUError(
-                f"`{name}` must hold float32 rows of one fixed shape, or dicts of named tensors of "
-                f"fixed shapes. Received: {element}"
-            )
+        form = feeding.form_of(name, {key: element[key] for key in keys})
         if not self.built:
             with self._scope():
                 self._build_on(form)
@@ -425,7 +419,8 @@ class Engine(internals.SelfBuildingModel):
         own = [variable for variable in own if variable.dtype == "float32"]
         if own and self._strategy is not None:
             stored = replicas.from_chief(self._strategy, lambda: ([v.numpy() for v in own], {}))
-            for variable, value in zip(own, stored[0] if stored else (), strict=True):
+            assert stored is not None
+            for variable, value in zip(own, stored[0], strict=True):
                 variable.assign(value)
 
 

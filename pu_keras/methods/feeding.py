@@ -111,6 +111,20 @@ def _unencoded(make: Callable[..., PUData], *rows: raw.Raw) -> PUData:
     return data.encoded_by(Encoder(data.spec, layer))
 
 
+def form_of(name: str, specs: dict[str, Any]) -> RowForm:
+    """The one form that a batch's positive, unlabeled and other rows have."""
+    tensors = [tensor for rows in specs.values() for tensor in raw.named(rows).values()]
+    if all(isinstance(t, tf.TensorSpec) and t.shape[1:].is_fully_defined() for t in tensors):
+        form, *others = map(RowForm.of, specs.values())
+        floats = all(tensor.dtype == tf.float32 for tensor in tensors)
+        if (form.is_dict or floats) and all(other == form for other in others):
+            return form
+    raise PUError(
+        f"`{name}` must hold float32 rows of one fixed shape, or dicts of named tensors of fixed "
+        f"shapes. Received: {specs}"
+    )
+
+
 def training_encoder(dataset: tf.data.Dataset, form: RowForm) -> Encoder | None:
     """The encoder that makes the rows of `dataset`, if nothing but augmentation comes after it."""
     pipeline = pipeline_behind(dataset)

@@ -33,7 +33,7 @@ def workspace(
     A folder left by a run with the same data and settings is kept, so the run goes on from it. Of
     several workers, which must agree on the run, only the chief touches the folder.
     """
-    run = _described(data, settings)
+    run = described(data, settings)
     folder = None if out is None else _folder(out)
 
     def begin() -> replicas.Stored:
@@ -43,8 +43,11 @@ def workspace(
         return [], run | {"out": out is None}
 
     chief = (replicas.from_chief(strategy, begin) or ([], {}))[1]
-    for name in (k for k, v in (run | {"out": out is None}).items() if chief.get(k) != v):
-        raise PUError(f"Every worker must train with the chief's {name}, but this one's differs.")
+    own = run | {"out": out is None}
+    if other := [name for name in own if chief.get(name) != own[name]]:
+        raise PUError(
+            f"Every worker must train with the chief's {other[0]}, but this one's differs."
+        )
     if folder is None or not replicas.is_chief(strategy):
         yield folder
         return
@@ -71,13 +74,14 @@ def begun_by_first_release(
             with suppress(PUError):  # `workspace` reports a damaged file
                 earlier = archive.read(_folder(out) / RUN)[1]["run"]
         old = bool(earlier) and "defaults" not in earlier
-        return [], {"found": old and earlier == earlier | _described(data, settings)}
+        return [], {"found": old and earlier == earlier | described(data, settings)}
 
     found = replicas.from_chief(strategy, look)
     return bool(found and found[1]["found"])
 
 
-def _described(data: PUData, settings: dict[str, Any]) -> dict[str, Any]:
+def described(data: PUData, settings: dict[str, Any]) -> dict[str, Any]:
+    """A checksum of the data, and the settings, in the form that they have after being stored."""
     return dict(json.loads(json.dumps({"data": _digest(data), **settings}, default=str)))
 
 

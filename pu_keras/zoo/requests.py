@@ -37,8 +37,8 @@ def prepare(
     added: builders.Entries = {}
     for file in [add] if isinstance(add, str | Path) else add:
         entries, checksum = methods_in(Path(file))
-        for label in entries.keys() & recipe.axes["method"].keys():
-            raise PUError(f"{file} must not define {label!r}, which the recipe already has.")
+        if taken := entries.keys() & recipe.axes["method"].keys():
+            raise PUError(f"{file} must not define {min(taken)!r}, which the recipe already has.")
         added |= entries
         methods = {label: {"method": {"name": label, "source": checksum}} for label in entries}
         recipe = recipe.with_methods(methods)

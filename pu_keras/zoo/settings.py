@@ -61,7 +61,7 @@ class Split(Section):
         return self.model_dump(include=names, exclude_none=True)
 
 
-class Method(Section):
+class MethodSection(Section):
     name: str
     options: dict[str, bool | int | float | str] = {}
     calibrate: bool = False
@@ -78,7 +78,7 @@ class Tuning(Section):
 class Settings(Section):
     data: Data
     split: Split
-    method: Method
+    method: MethodSection
     gan: Gan = Gan()
     network: Network = Network()
     schedule: Schedule = Schedule()

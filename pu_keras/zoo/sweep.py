@@ -98,7 +98,9 @@ class Sweep:
     def _tidy(self, key: str, recorded: set[str]) -> None:
         """Removes a generator's checkpoints once no run of the recipe needs them."""
         users = [s for _, s in self.runs if self._two_stage(s) and generator_key(s) == key]
-        for settings in users if {s.id for s in users} <= recorded else ():
+        if not {settings.id for settings in users} <= recorded:
+            return
+        for settings in users:
             epochs = stage_epochs(settings)[0]
             (self._generators / f"{key}-{epochs}.npz").unlink(missing_ok=True)
 

@@ -1,0 +1,41 @@
+"""What a comparison measures of one classifier, on rows that it never saw."""
+
+import numpy as np
+from sklearn import metrics
+
+from pu_keras.classifier import Classifier
+from pu_keras.classifier.running import score
+from pu_keras.data.pudata import PUData
+from pu_keras.inputs.encoding import Encoder
+from pu_keras.labeling.quality import rates, true_auc
+from pu_keras.labeling.scores import HeldOut
+
+
+def measure(
+    classifier: Classifier, test: PUData, prior: float, truth: np.ndarray | None
+) -> dict[str, float]:
+    """The metrics as the labels and the shared `prior` estimate them, and as `truth` has them."""
+    test = test.encoded_by(Encoder(classifier.spec, classifier.scorer))
+    scores = score(classifier.scorer, test.chunks())
+    called = classifier.calibration.probability(scores) >= classifier.threshold
+    pu_auc = HeldOut.of(scores, test).auc
+    estimated = rates(*HeldOut.of(called.astype(float), test).shares_above(0.5), prior)
+    estimated["auc"] = true_auc(pu_auc, prior)
+    found = {"own_prior": classifier.prior, "pu_auc": pu_auc}
+    found |= {f"estimated_{name}": value for name, value in estimated.items()}
+    if truth is not None:
+        rows = test.population[~np.isnan(truth[test.population])]
+        found |= _true_metrics(truth[rows] == 1, called[rows], scores[rows])
+    return {name: round(float(value), 5) for name, value in found.items()}
+
+
+def _true_metrics(y: np.ndarray, called: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+    if y.all() or not y.any():  # too few rows have a known class
+        return {}
+    return {
+        "true_accuracy": metrics.accuracy_score(y, called),
+        "true_precision": metrics.precision_score(y, called, zero_division=0),
+        "true_recall": metrics.recall_score(y, called),
+        "true_f1": metrics.f1_score(y, called),
+        "true_auc": metrics.roc_auc_score(y, scores),
+    }
