@@ -57,9 +57,11 @@ class Pipeline(internals.WrappedDataset):
         if not self.has("map"):
             return False
         one = self.source.first_epoch().take(1)
-        first, *others = map(_rows, self.applied_to(one.repeat(8)))
         (unchanged,) = map(_rows, one)
-        return all(_equal(first, other) for other in others) and not _equal(first, unchanged)
+        # Enough draws that a coin which is tossed once for a whole batch shows both of its sides.
+        draws = map(_rows, self.applied_to(one.repeat(24)))
+        first = next(draws)
+        return not _equal(first, unchanged) and all(_equal(first, other) for other in draws)
 
 
 def pipeline_behind(dataset: object) -> Pipeline | None:

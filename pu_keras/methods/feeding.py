@@ -126,7 +126,7 @@ def form_of(name: str, specs: dict[str, Any]) -> RowForm:
 
 
 def training_encoder(dataset: tf.data.Dataset, form: RowForm) -> Encoder | None:
-    """The encoder that makes the rows of `dataset`, if nothing but augmentation comes after it."""
+    """The encoder behind `dataset`, or None if new rows must come as a `map` has left them."""
     pipeline = pipeline_behind(dataset)
     if pipeline is None:
         return None
@@ -137,7 +137,9 @@ def training_encoder(dataset: tf.data.Dataset, form: RowForm) -> Encoder | None:
         "Warning: a `map` preprocesses these batches, and a classifier won't repeat that. To ship "
         "it with the model, make it the first layer of the network."
     )
-    return None
+    # Nobody could do by hand what an encoder has learned from a table.
+    learned = not isinstance(encoder.layer, keras.layers.Identity | keras.layers.Rescaling)
+    return encoder if learned and encoder.shape == form.shape else None
 
 
 def held_out_loader(name: str, dataset: Any, encoder: Encoder | None) -> Loader:
