@@ -19,6 +19,12 @@ class Checkpoint(keras.callbacks.Callback):
     `PUData.batches` and all random streams follow from the step, so a resumed run ends exactly
     where an unbroken one does. Give each stage of a two-stage method its own file. Of several
     workers, only the chief reads and writes it.
+
+    >>> model = pu.NNPU(keras.layers.Dense(1), prior=0.4)
+    >>> model.compile("adam", run_eagerly=True)
+    >>> _ = model.fit([[0.1], [0.9]], [0, 1], callbacks=[Checkpoint("state.npz")], verbose=0)
+    >>> Path("state.npz").exists()
+    True
     """
 
     def __init__(self, path: PathLike):

@@ -60,6 +60,8 @@ class GeneratedSamples(_Picture):
     Args:
         folder: Gets `samples-0001.png` and so on, and TensorBoard's events.
         data: PU data to draw behind a scatter plot.
+
+    >>> callbacks = [GeneratedSamples("pictures", every=5)]  # for a GAN's `fit`
     """
 
     _models, _prefix = (Adversarial,), "samples"
@@ -94,6 +96,9 @@ class DiscriminatorHistogram(_Picture):
     Args:
         folder: Gets `discriminator.png`, and TensorBoard's events.
         data: The PU data whose unlabeled rows are shown.
+
+    >>> data = PUData.from_labels([[0.1], [0.9]], [0, 1])
+    >>> callbacks = [DiscriminatorHistogram("pictures", data)]  # for a GAN's `fit`
     """
 
     _models, _prefix = (Adversarial, PUDiscriminator), "discriminator"

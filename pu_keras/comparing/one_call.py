@@ -114,7 +114,10 @@ def compare(
             if key != missing[-1]:
                 so_far()
         ledger.clear_checkpoints()
-        return so_far()
+        comparison = so_far()
+        if ledger.folder is not None:
+            comparison.write_plot(ledger.folder)
+        return comparison
 
 
 def _check_used(

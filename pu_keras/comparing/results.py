@@ -117,11 +117,14 @@ class Comparison:
         return figure
 
     def write(self, folder: Path) -> None:
-        """For the rest of the package: writes the runs, the table and the plot."""
+        """For the rest of the package: writes the runs and the table."""
         with csv_writer(folder / RUNS, self.runs.columns, overwrite=True) as write:
             write([column.to_numpy() for column in self.runs])
         with atomic(folder / TABLE, overwrite=True) as draft:
             draft.write_text(self.table(), encoding="utf-8")
+
+    def write_plot(self, folder: Path) -> None:
+        """For the rest of the package: writes the plot."""
         with atomic(folder / PLOT, overwrite=True) as draft:
             self.plot().savefig(draft, dpi=100)
 

@@ -17,6 +17,10 @@ class PUDiscriminator(Method):
 
     D = sigmoid(network) tends to 1 on negatives and to π/(1+π) on positives. Calling the model
     returns 1 − D, which rises with the chance of being positive like every other method's output.
+
+    >>> model = PUDiscriminator(keras.layers.Dense(1))
+    >>> round(float(model.objective(tf.zeros(8), tf.zeros(8))), 3)
+    1.386
     """
 
     _sign = -1.0

@@ -24,6 +24,9 @@ class RankPruning(Method):
     For the first `fold_epochs`, three copies of the network learn g(x) = Pr(labeled | x), each
     without one fold. Later epochs train the network itself on P against what is left of U. A row's
     fold follows from its content, so augment inside the network and not in the pipeline.
+
+    >>> len(RankPruning(keras.layers.Dense(1), fold_epochs=2).rankers)
+    3
     """
 
     def __init__(self, network: keras.layers.Layer, *, fold_epochs: int = 5, **kwargs: Any):

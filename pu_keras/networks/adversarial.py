@@ -16,7 +16,11 @@ NORMALIZATIONS = ("spectral", "layer", "batch", None)
 
 
 def generator(output_shape: Shape, size: str = "compact", *, latent_dim: int = 100) -> keras.Model:
-    """A network from noise to rows: images of any size in [0, 1], or unbounded vectors."""
+    """A network from noise to rows: images of any size in [0, 1], or unbounded vectors.
+
+    >>> generator((2,), latent_dim=8).input_shape
+    (None, 8)
+    """
     filters, width = _plan(output_shape, size)
     stack = [keras.Input((check_count("latent_dim", latent_dim),))]
     if not filters:
@@ -49,7 +53,11 @@ def discriminator(
     normalization: str | None = "spectral",
     dropout: float = 0.5,
 ) -> keras.Model:
-    """From a row to one logit. `normalization` is "spectral", "layer", "batch" or None."""
+    """From a row to one logit. `normalization` is "spectral", "layer", "batch" or None.
+
+    >>> discriminator((2,), normalization="layer").output_shape
+    (None, 1)
+    """
     check_choice("normalization", normalization, NORMALIZATIONS)
     filters, width = _plan(input_shape, size)
 

@@ -18,14 +18,22 @@ def mlp(
     dropout: float = 0.0,
     batch_norm: bool = False,
 ) -> keras.Model:
-    """A ReLU network with a hidden layer for each entry of `units`."""
+    """A ReLU network with a hidden layer for each entry of `units`.
+
+    >>> mlp((3,), units=(4,)).count_params()
+    21
+    """
     return _model(input_shape, _dense_layers(units, dropout, batch_norm))
 
 
 def convnet(
     input_shape: Shape, size: str = "compact", *, dropout: float | None = None
 ) -> keras.Model:
-    """A convolutional network: a quick `"compact"` one, or the D-GAN `"paper"`'s (its Fig. 4c)."""
+    """A convolutional network: a quick `"compact"` one, or the D-GAN `"paper"`'s (its Fig. 4c).
+
+    >>> convnet((28, 28, 1)).output_shape
+    (None, 1)
+    """
     check_choice("size", size, SIZES)
     side = check_image(input_shape)
     if size == "paper":
@@ -43,7 +51,11 @@ def convnet(
 
 
 def nnpu_mlp(input_shape: Shape, *, convolutional: bool = False) -> keras.Model:
-    """nnPU's four layers of 300 with batch norm. D-GAN's Fig. 11 has a `convolutional` first."""
+    """nnPU's four layers of 300 with batch norm. D-GAN's Fig. 11 has a `convolutional` first.
+
+    >>> nnpu_mlp((784,)).output_shape
+    (None, 1)
+    """
     hidden = []
     if convolutional:
         check_image(input_shape)
@@ -53,19 +65,31 @@ def nnpu_mlp(input_shape: Shape, *, convolutional: bool = False) -> keras.Model:
 
 
 def vpu_mlp(input_shape: Shape) -> keras.Model:
-    """VPU's seven-layer network for tables: six hidden layers of 300."""
+    """VPU's seven-layer network for tables: six hidden layers of 300.
+
+    >>> vpu_mlp((10,)).output_shape
+    (None, 1)
+    """
     return _model(input_shape, _dense_layers([300] * 6))
 
 
 def lenet(input_shape: Shape) -> keras.Model:
-    """LeNet, as VPU uses it for Fashion-MNIST."""
+    """LeNet, as VPU uses it for Fashion-MNIST.
+
+    >>> lenet((28, 28, 1)).output_shape
+    (None, 1)
+    """
     check_image(input_shape, smallest=12)
     hidden = [*_pooled(6, 5), *_pooled(16, 5, "valid"), *_dense_layers([120])]
     return _model(input_shape, hidden + _dense_layers([84], batch_norm=True))
 
 
 def vpu_convnet(input_shape: Shape) -> keras.Model:
-    """VPU's network for CIFAR-10, or for STL-10 if the images have 64 pixels a side or more."""
+    """VPU's network for CIFAR-10, or for STL-10 if the images have 64 pixels a side or more.
+
+    >>> vpu_convnet((32, 32, 3)).output_shape
+    (None, 1)
+    """
     if check_image(input_shape, smallest=5) < 64:
         plan = [(96, 3, 1), (96, 3, 2), (192, 1, 1), (10, 1, 1)]
         hidden = [layers.Conv2D(*layer, activation="relu") for layer in plan]

@@ -57,6 +57,11 @@ def tune(
         out: A folder to save the classifier to. With it, an interrupted search goes on when
             repeated.
         precision: As for `train`.
+
+    >>> x = np.random.default_rng(0).normal(size=(400, 1))
+    >>> data = PUData.simulate(x, x[:, 0] > 0, labeled_share=0.5)
+    >>> tune(data, method="vpu", trials=1, epochs=1, verbose=False).method
+    'vpu'
     """
     sample, prior = checked(data, prior, out, overwrite, private)
     check_outside_scope()

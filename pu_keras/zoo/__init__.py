@@ -19,7 +19,11 @@ __all__ = ["card", "estimate_time", "load", "load_generator", "run", "table"]
 
 
 def load(name: str) -> "Classifier":
-    """A trained classifier, after a check of its files. `pu-keras zoo list` shows the names."""
+    """A trained classifier, after a check of its files. `pu-keras zoo list` shows the names.
+
+    >>> load("dgan-mnist-8").model.input_shape
+    (None, 28, 28, 1)
+    """
     import pu_keras  # its names register every layer with Keras
     from pu_keras.zoo import models
 
@@ -27,7 +31,11 @@ def load(name: str) -> "Classifier":
 
 
 def load_generator(name: str) -> "keras.Model":
-    """A trained D-GAN's generator of negatives: from standard normal noise to images in [0, 1]."""
+    """A trained D-GAN's generator of negatives: from standard normal noise to images in [0, 1].
+
+    >>> load_generator("dgan-mnist-8").output_shape
+    (None, 28, 28, 1)
+    """
     import keras
 
     from pu_keras.zoo import models
@@ -36,7 +44,11 @@ def load_generator(name: str) -> "keras.Model":
 
 
 def card(name: str) -> str:
-    """A trained model's card, as Markdown: its data, protocol, metrics and limits."""
+    """A trained model's card, as Markdown: its data, protocol, metrics and limits.
+
+    >>> "## Limits" in card("dgan-mnist-8")
+    True
+    """
     from pu_keras.zoo import models
 
     return models.checked(name, "card.md").read_text("utf-8")
@@ -65,6 +77,9 @@ def run(
         shard: `(i, n)` does the i-th of n parts, counted from 1.
         steps: For a quick try, cut each stage to two epochs of this many steps.
         keep_models: Save each run's classifier and generator under `models/`.
+
+    >>> run("dgan-fig6", only={"split.prior": "0.5"}, steps=2, verbose=False).name
+    'dgan-fig6-2-steps'
     """
     from pu_keras.zoo import records, requests
 
@@ -87,7 +102,11 @@ def estimate_time(
     shard: tuple[int, int] = (1, 1),
     steps: int | None = None,
 ) -> float:
-    """The seconds that `run` would take here, from a few steps of each kind of run."""
+    """The seconds that `run` would take here, from a few steps of each kind of run.
+
+    >>> estimate_time("dgan-fig6", only={"split.prior": "0.5"}) > 0
+    True
+    """
     from pu_keras.zoo import forecast, requests
 
     _, sweep, groups = requests.prepare(recipe, out, data, add, only, shard, steps)
@@ -101,6 +120,9 @@ def table(*results: PathLike, plot: PathLike | None = None, overwrite: bool = Fa
         results: A folder from `run`, or several from different machines. A recipe's name gives
             the results that come with pu-keras.
         plot: A PNG, SVG or PDF file to draw the recipe's figure in.
+
+    >>> "| D-GAN |" in table("dgan-table2-digits")
+    True
     """
     from pu_keras.zoo import figures, tables
 
