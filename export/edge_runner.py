@@ -47,6 +47,7 @@ SIGN = r'(?:[^\S\t\r\n]|[\x00\u200b\ufeff"])*[=+\-@＝＋－＠]'
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
 MAX_CELL = 1_000_000
 MAX_CHARACTERS, LONGEST, RUN, PRIME = 50_000, 32, 5, 2**31 - 1
+HEADING, HEADING_WITHIN = re.compile(r"([^\n]{1,200})\n[ \t\r\n]*[^ \t\r\n]"), 300
 MULTIPLIERS = [pow(40_503_259_379, n + 1, 2**36 - 5) for n in range(LONGEST + RUN)]
 UNSPACED = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u2e80-\u312f\u3190-\ua4cf\U00020000-\U0003ffff]"
@@ -202,7 +203,7 @@ def spelled(character: str) -> str:
 
 
 def ngram_keys(document: str) -> Iterator[int]:
-    """The keys of the words, their pairs, triples of single characters, and runs within words."""
+    """The keys of words, pairs, triples of single characters, runs in words, and the heading's."""
 
     def key(text: str, first: int) -> int:
         return sum(ord(character) * MULTIPLIERS[i] for i, character in enumerate(text, first))
@@ -210,15 +211,21 @@ def ngram_keys(document: str) -> Iterator[int]:
     def chained(first: int, second: int) -> int:
         return -1 - first % PRIME * PRIME - second % PRIME
 
-    text = re.sub("[0-9]{5,}", "00000", "".join(map(spelled, document[:MAX_CHARACTERS])))
-    words = [f" {word} "[:LONGEST] for word in text.split()]
-    keys = [key(word, 0) for word in words]
+    def split(text: str) -> tuple[list[str], list[int]]:
+        """The words, and the keys of the words and then of their pairs."""
+        text = re.sub("[0-9]{5,}", "00000", "".join(map(spelled, text[:MAX_CHARACTERS])))
+        words = [f" {word} "[:LONGEST] for word in text.split()]
+        keys = [key(word, 0) for word in words]
+        return words, [*keys, *map(chained, keys, keys[1:])]
+
+    words, keys = split(document)
     yield from keys
-    yield from map(chained, keys, keys[1:])
     for i, word in enumerate(words):
         yield from (key(word[j : j + RUN], LONGEST) for j in range(len(word) - RUN + 1))
         if [len(each) for each in words[i : i + 3]] == [3, 3, 3]:
             yield chained(chained(keys[i], keys[i + 1]), keys[i + 2])
+    if heading := HEADING.match(document[:HEADING_WITHIN]):
+        yield from (chained(0, each) for each in split(heading[1])[1])
 
 
 def ngram_features(document: str, columns: dict[int, int], rarities: list[float]) -> np.ndarray:

@@ -68,6 +68,12 @@ def test_no_ngram_spans_two_documents_and_the_end_of_a_long_one_is_not_read():
     assert layer.matrix(strings("a b c")).nnz == 6
 
 
+def test_the_words_of_a_heading_count_again_but_a_last_line_break_makes_none():
+    layer = NGrams.fitted(strings("hi\n1", "hi\n2", "hi\n3"))
+    found = layer.matrix(strings("hi\r\n\nthere", "hi there", "hi\n", "there\nhi"))
+    assert found.getnnz(axis=1).tolist() == [2, 1, 1, 1]
+
+
 def task(x, labeled, **more):
     return Task(x, labeled, np.arange(len(labeled)) % 3, 0, **more)
 

@@ -79,6 +79,18 @@ def test_strings_files_and_data_sets_get_the_same_scores(from_folders, tmp_path)
         from_folders.predict_proba(np.zeros((2, 3)))
 
 
+def test_reasons_name_the_words_and_their_column(from_folders, from_table):
+    assert from_folders.explain(["Please help with my REFUND today"])["reason_1"][0] == "refund"
+    frame = corpus.table(1)[0].assign(amount=1.0, **{"ticket body": "my invoice again"})
+    assert from_table.explain(frame)["reason_1"][0] == "ticket body has 'invoice'"
+
+
+def test_documents_in_another_script_are_warned_of(from_folders):
+    with pytest.warns(UserWarning) as caught:
+        from_folders.predict_proba(corpus.tickets(60, language=corpus.CHINESE)[0])
+    assert any("beyond ASCII" in str(warning.message) for warning in caught)
+
+
 def test_no_word_of_a_document_is_in_an_export_or_a_private_folder(from_folders, tmp_path):
     from_folders.save(tmp_path / "private", private=True)
     from_folders.export(tmp_path / "served")

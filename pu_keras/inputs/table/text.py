@@ -150,4 +150,4 @@ class _TableUnits:
         if self.columns is not None and unit < self.count:
             return self.columns.reason(row, unit)
         column = self.text_names[self.words.column(row, unit - self.count)]
-        return f"{column} has {self.name(row, unit)}"
+        return f"{column} has '{self.name(row, unit)}'"

@@ -1,7 +1,8 @@
 """TF-IDF of n-grams, as a layer from raw strings.
 
 The n-grams are words, pairs of words, and runs of five characters within a word. Scripts without
-spaces have words of one character, so three such words in a row are an n-gram too.
+spaces have words of one character, so three such words in a row are an n-gram too. The words and
+pairs of a heading also count as n-grams of their own.
 
 The layer holds no word. It knows a number for each n-gram that several training documents share.
 """
@@ -27,8 +28,8 @@ MOST_CHARACTERS = 30_000_000
 """How much text the n-grams are learned from. More documents are thinned evenly."""
 
 RUN = 5
-KIND_WEIGHTS = (1.0, 0.7, 0.7, 0.5)
-"""How much a word, a pair, a triple and a run count."""
+KIND_WEIGHTS = (1.0, 0.7, 0.7, 0.5, 1.2)
+"""How much a word, a pair, a triple, a run and an n-gram of the heading count."""
 
 LONGEST = 32
 """How many characters of a word are read, with the spaces before and after it."""
@@ -37,6 +38,9 @@ MULTIPLIERS = np.array([pow(40_503_259_379, n + 1, 2**36 - 5) for n in range(LON
 """The key of a word or a run is the sum of its characters times these, and stays below 2**63."""
 
 PRIME = 2**31 - 1
+
+HEADING, HEADING_WITHIN = r"(?s)^(?:([^\n]{1,200})\n[ \t\r\n]*[^ \t\r\n])?.*", 300
+"""A short first line that more text soon follows: a subject, or a table's column of titles."""
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -69,7 +73,8 @@ class NGrams(keras.layers.Layer):
         """Learns the `most` common n-grams. Documents that are spelled alike count once."""
         documents = documents[:: math.ceil((1 + lengths(documents).sum()) / MOST_CHARACTERS)]
         texts = (text for chunk in in_chunks(documents) for text in spelled(chunk).numpy())
-        distinct = np.array(sorted({b" ".join(text.split()) for text in texts}), object)
+        by_spelling = {b" ".join(t.split()): d for t, d in zip(texts, documents, strict=True)}
+        distinct = np.array(list(by_spelling.values()), object)
         found = [_once_a_document(chunk) for chunk in in_chunks(distinct)]
         kinds = zip(*found, strict=True)
         tallies = [np.unique(np.concatenate(kind), return_counts=True) for kind in kinds]
@@ -95,7 +100,7 @@ class NGrams(keras.layers.Layer):
             self._given = None
 
     def _features(self, documents: tf.Tensor) -> tf.SparseTensor:
-        found = zip(*_ngrams(spelled(documents)), strict=True)
+        found = zip(*_ngrams(documents), strict=True)
         rows, keys = (tf.concat(parts, 0) for parts in found)
         width, count = len(self.keys), tf.size(documents, tf.int64)
         columns = tf.minimum(tf.searchsorted(self.keys, keys, out_type=tf.int64), width - 1)
@@ -124,18 +129,30 @@ class NGrams(keras.layers.Layer):
         return {**super().get_config(), "keys": self.keys.tolist(), "rarities": rarities}
 
 
-def _once_a_document(text: np.ndarray) -> list[np.ndarray]:
-    """For each kind of n-gram, the keys in the spelled `text`, without repeats in a document."""
+def _once_a_document(documents: np.ndarray) -> list[np.ndarray]:
+    """For each kind of n-gram, the keys in the `documents`, without repeats within one."""
     kinds = []
-    for rows, keys in _ngrams(tf.constant(text)):
+    for rows, keys in _ngrams(tf.constant(documents)):
         distinct, numbers = np.unique(keys, return_inverse=True)
-        cells = np.unique(numbers * len(text) + rows.numpy())
-        kinds.append(distinct[cells // len(text)])
+        cells = np.unique(numbers * len(documents) + rows.numpy())
+        kinds.append(distinct[cells // len(documents)])
     return kinds
 
 
-def _ngrams(text: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
-    """For each kind of n-gram, the row and the key of every one in the spelled `text`."""
+def _ngrams(documents: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
+    """For each kind of n-gram, the row and the key of every one in the `documents`."""
+    documents = tf.strings.unicode_transcode(documents, "UTF-8", "UTF-8")  # mends bad bytes
+    starts = tf.strings.substr(documents, 0, HEADING_WITHIN, unit="UTF8_CHAR")
+    headings = tf.strings.regex_replace(starts, HEADING, r"\1", replace_global=False)
+    count = tf.size(documents, tf.int64)
+    kinds = _in_text(spelled(tf.concat([documents, headings], 0)))  # the headings are further rows
+    rows, keys = (tf.concat(parts, 0) for parts in zip(*kinds[:2], strict=True))
+    in_headings = rows[rows >= count] - count, _chained(tf.zeros_like(keys), keys)[rows >= count]
+    return [*((row[row < count], key[row < count]) for row, key in kinds), in_headings]
+
+
+def _in_text(text: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
+    """The rows and the keys of the words, the pairs, the triples and the runs in spelled text."""
     split = tf.strings.split(text)
     rows = split.value_rowids()
     distinct, which = tf.unique(split.values)

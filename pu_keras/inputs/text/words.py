@@ -74,7 +74,7 @@ class WordUnits:
         return next(i for i, cell in enumerate(self.texts[row]) if without(cell, {word}) != cell)
 
     def name(self, row: int, unit: int) -> str:
-        return f'"{self.words[row][unit]}"'
+        return self.words[row][unit]
 
     def reason(self, row: int, unit: int) -> str:
         return self.name(row, unit)
