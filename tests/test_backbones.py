@@ -50,6 +50,16 @@ def test_register_tokens_are_no_patches_and_a_missing_normalization_is_said(tmp_
     assert "states no normalization" in capsys.readouterr().err
 
 
+def test_a_backbone_for_fine_tuning_is_trainable_throughout(tmp_path):
+    stored = vit()
+    stored.save_to_preset(tmp_path)
+    network = pretrained.backbone((12, 16, 1), str(tmp_path))
+    assert network.output_shape == (None, 1)
+    assert len(network.trainable_weights) == len(stored.trainable_weights) + 2
+    network.get_layer("embedder").trainable = False
+    assert len(network.trainable_weights) == 2
+
+
 def test_a_stored_input_layer_without_a_normalization_keeps_imagenets():
     stored = {"class_name": "BackboneInput", "registered_name": "pu_keras>BackboneInput"}
     layer = keras.layers.deserialize({**stored, "module": None, "config": {"side": 24}})

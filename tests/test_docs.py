@@ -10,6 +10,7 @@ import pytest
 import toys
 
 from pu_keras.cli.commands import app
+from pu_keras.networks.presets import BackboneUnavailable
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,7 +30,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
     names = {}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
-            exec(compile(code, page.name, "exec"), names)
+            try:
+                exec(compile(code, page.name, "exec"), names)
+            except BackboneUnavailable as error:
+                pytest.skip(f"needs a backbone from its hub: {error}")
         for line in re.findall(r"^pu-keras (.*)", code, re.MULTILINE):
             words = shlex.split(line, comments=True)
             if words[0] == "export" and not Path("model").exists():

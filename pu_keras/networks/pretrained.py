@@ -1,4 +1,4 @@
-"""Frozen pretrained backbones from keras-hub, as networks from pixels to one vector."""
+"""Pretrained image backbones from keras-hub, with the preprocessing that each was trained with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras import progress
+from pu_keras.errors import PUError, check_count
 from pu_keras.networks import presets
-from pu_keras.networks.presets import BackboneUnavailable, import_keras_hub
-
-__all__ = ["PRESETS", "BackboneInput", "BackboneUnavailable", "embedder", "import_keras_hub"]
+from pu_keras.networks.presets import BackboneUnavailable as BackboneUnavailable
+from pu_keras.networks.presets import import_keras_hub
 
 USUAL_SIDE = 224
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -83,6 +83,28 @@ class BackboneInput(keras.layers.Layer):
         return {**super().get_config(), "side": self.side, **normalization}
 
 
+def backbone(input_shape: tuple[int, ...], preset: str, *, side: int | None = None) -> keras.Model:
+    """A pretrained image network with a new last layer, all of it ready for fine-tuning.
+
+    It takes images in [0, 1], and resizes, normalizes and pools them as its preset says. To train
+    the last layer alone, set `network.get_layer("embedder").trainable = False`.
+
+    Args:
+        input_shape: (height, width, channels), with one channel or three.
+        preset: A keras-hub preset, such as `hf://timm/resnet18.a1_in1k`, or a folder with one.
+        side: The side to which images are resized. By default it is the preset's own.
+
+    >>> backbone((32, 32, 3), "hf://timm/resnet18.a1_in1k").output_shape  # doctest: +SKIP
+    (None, 1)
+    """
+    if len(input_shape) != 3 or input_shape[2] not in (1, 3):
+        raise PUError(f"A backbone needs images of 1 or 3 channels. Received: {input_shape}")
+    features = _features(preset, input_shape, None if side is None else check_count("side", side))
+    images = keras.Input(input_shape)
+    logit = keras.layers.Dense(1, kernel_initializer="zeros", dtype="float32")(features(images))
+    return keras.Model(images, logit)
+
+
 def embedder(name: str, image_shape: tuple[int, ...], side: int | None = None) -> keras.Model:
     """A frozen network from images in [0, 1] to embeddings.
 
@@ -91,20 +113,25 @@ def embedder(name: str, image_shape: tuple[int, ...], side: int | None = None) -
         image_shape: The shape of the images, with one channel or three.
         side: The side to which they are resized. By default it is the preset's own.
     """
+    frozen = _features(name, image_shape, side)
+    frozen.trainable = False
+    return frozen
+
+
+def _features(name: str, image_shape: tuple[int, ...], side: int | None) -> keras.Model:
     hub = import_keras_hub()
     with presets.loading(name) as preset:
         own = _from_processor(preset) or _from_converter(hub, preset)
         side = side or (own and own.side) or _stored_side(hub, preset)
-        backbone = hub.models.Backbone.from_preset(preset, image_shape=(side, side, 3))
-    backbone.trainable = False
+        network = hub.models.Backbone.from_preset(preset, image_shape=(side, side, 3))
     if own is None:
         progress.say(f"The backbone {name} states no normalization, so ImageNet's is used.")
         own = Preprocessing(side, IMAGENET_MEAN, IMAGENET_DEVIATION)
 
     images = keras.Input(image_shape)
     x = BackboneInput(side, own.mean, own.deviation, dtype="float32")(images)
-    x = backbone(dict.fromkeys(backbone.input, x) if isinstance(backbone.input, dict) else x)
-    return keras.Model(images, _pooled(x, backbone, side), name="embedder")
+    x = network(dict.fromkeys(network.input, x) if isinstance(network.input, dict) else x)
+    return keras.Model(images, _pooled(x, network, side), name="embedder")
 
 
 def input_side(embedder: keras.Model) -> int:
@@ -144,17 +171,17 @@ def _from_converter(hub: Any, preset: str) -> Preprocessing | None:
 
 def _stored_side(hub: Any, preset: str) -> int:
     """The side that the backbone was built for, where its preset states no other."""
-    backbone = hub.models.Backbone.from_preset(preset, load_weights=False)
-    return backbone.inputs[0].shape[1] or USUAL_SIDE
+    network = hub.models.Backbone.from_preset(preset, load_weights=False)
+    return network.inputs[0].shape[1] or USUAL_SIDE
 
 
-def _pooled(x: keras.KerasTensor, backbone: keras.Model, side: int) -> keras.KerasTensor:
+def _pooled(x: keras.KerasTensor, network: keras.Model, side: int) -> keras.KerasTensor:
     """The mean over the image, after a transformer's class token if it has one."""
     if len(x.shape) == 2:
         return x
     if len(x.shape) == 4:
         return keras.layers.GlobalAveragePooling2D()(x)
-    patches = int(np.prod(side // np.broadcast_to(getattr(backbone, "patch_size", 1), 2)))
+    patches = int(np.prod(side // np.broadcast_to(getattr(network, "patch_size", 1), 2)))
     leading = x.shape[1] - patches  # the class token, and any register or distillation tokens
     if leading <= 0:
         return keras.layers.GlobalAveragePooling1D()(x)
