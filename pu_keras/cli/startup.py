@@ -1,6 +1,7 @@
 """Shortens the seconds that a command spends before its work begins."""
 
 import gc
+import os
 import sys
 import threading
 from collections import deque
@@ -9,7 +10,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from pu_keras.inputs.spec import InputSpec
 
 Item = TypeVar("Item")
 
@@ -56,6 +60,16 @@ class _Loader(SourceFileLoader):
             _loading.discard(threading.get_ident())
             gc.freeze()
             gc.enable()
+
+
+def keep_operations_whole(spec: "InputSpec") -> None:
+    """Keeps TensorFlow from splitting small operations on columns among threads.
+
+    That doubles their cost, and learners and batches already run side by side. It has an effect
+    only before TensorFlow starts.
+    """
+    if all(len(shape) == 1 and dtype != "string" for shape, dtype in spec.tensors.values()):
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
 def read_ahead(chunks: Iterator[Item]) -> Iterator[Item]:

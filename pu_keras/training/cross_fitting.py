@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from pu_keras import archive, progress
 from pu_keras.data.folds import assign_folds
@@ -69,6 +70,7 @@ class CrossFitting:
         )
         self._width = sum(view.values or view.shape[0] for view in self.views.values())
 
+    @threadpool_limits.wrap(limits=1, user_api="blas")  # its idle threads would spin
     def fit(self, soft: SoftLabels | None = None, final: bool = True) -> Outcome:
         """Trains the learners without each fold, and makes one scorer of them.
 
