@@ -6,14 +6,14 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from pu_keras.methods.engine import rows_in
 
 
 def beta_weights(alpha: float, count: tf.Tensor | int, seed: tf.Tensor) -> tf.Tensor:
     """Draws from Beta(alpha, alpha), through a table of quantiles, which XLA compiles."""
-    quantiles = beta.ppf((np.arange(1024) + 0.5) / 1024, alpha, alpha).astype(np.float32)
+    quantiles = betaincinv(alpha, alpha, (np.arange(1024) + 0.5) / 1024).astype(np.float32)
     return tf.gather(quantiles, tf.random.stateless_uniform([count], seed, 0, 1024, "int32"))
 
 
