@@ -7,6 +7,7 @@ import typer
 
 import pu_keras
 from pu_keras.cli import options as o
+from pu_keras.cli.startup import keep_operations_whole
 from pu_keras.cli.training_data import read_data, training, with_data
 from pu_keras.errors import check_choice
 from pu_keras.methods.registry import pu_methods
@@ -49,7 +50,8 @@ def train(
         str | None, _auto("For images or text: a keras-hub preset, its folder, or none.")
     ] = None,
     network: Annotated[
-        str | None, _named("compact, paper, mlp, lenet, nnpu-mlp, vpu-mlp or vpu-convnet.")
+        str | None,
+        _named("compact, paper, mlp, lenet, nnpu-mlp, nnpu-convnet, vpu-mlp or vpu-convnet."),
     ] = None,
     epochs: Annotated[int | None, _named("Epochs of the last stage (20).")] = None,
     batch_size: Annotated[int | None, _named("Rows of P, and of U, in a batch (64).")] = None,
@@ -65,6 +67,8 @@ def train(
     options = {name: o.literal(value) for name, value in o.pairs("--set", settings).items()}
     with training(out, overwrite, private, prior):
         data = read_data(given)
+        if method == "auto":
+            keep_operations_whole(data.inputs.spec)
         pu_keras.train(
             data,
             method=method,
