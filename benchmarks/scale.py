@@ -16,6 +16,7 @@ import subprocess
 import sys
 import time
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,13 +26,14 @@ from PIL import Image
 CASES = {  # the kind of data, and the rows to train on and to score
     "census-small": ("census", 5_000, 100_000),
     "census": ("census", 199_523, 1_000_000),
-    "census-x10": ("census", 1_995_230, 10_000_000),
+    "census-x10": ("census", 1_995_230, 1_000_000),
     "narrow-small": ("narrow", 5_000, 100_000),
     "narrow": ("narrow", 200_000, 1_000_000),
-    "narrow-x10": ("narrow", 2_000_000, 10_000_000),
+    "narrow-x10": ("narrow", 2_000_000, 1_000_000),
     "images": ("images", 5_000, 5_000),
     "images-x10": ("images", 50_000, 50_000),
 }
+STEPS = "train, predict, and for pu-keras also tenth, which scores a tenth of the test rows"
 LABELED_SHARE = 0.3
 SCRIPT = Path(__file__).with_name("script.py")
 
@@ -39,14 +41,14 @@ SCRIPT = Path(__file__).with_name("script.py")
 def census(root, split):
     """Yields Census-Income's training or test rows again and again, each time with the truth."""
     table = pl.read_csv(root / "uci" / "census_income_kdd.csv.gz", infer_schema=False)
-    table = table.filter(split=split).drop("split")
+    table = table.filter(split="train" if split == "train" else "test").drop("split")
     while True:
         yield table.drop("over_50k"), (table["over_50k"] == "1").to_numpy()
 
 
 def narrow(root, split):
     """Yields rows of ten numbers, of which about 1% are positive."""
-    random = np.random.default_rng([0, split == "test"])
+    random = np.random.default_rng([0, split != "train"])
     while True:
         x = random.normal(size=(100_000, 10))
         score = x[:, 0] + x[:, 1] * x[:, 2] + np.abs(x[:, 3]) + 0.3 * random.normal(size=len(x))
@@ -120,6 +122,7 @@ def run(folder, program, name, steps):
         commands = {
             "train": ("train", train, "--label", "labeled", "--out", model),
             "predict": ("predict", model, test, "--out", scores),
+            "tenth": ("predict", model, folder / "tenth.csv", "--out", folder / "tenth-scores.csv"),
         }
         commands = {step: ("-m", "pu_keras", *c, "--overwrite") for step, c in commands.items()}
     else:
@@ -135,6 +138,14 @@ def run(folder, program, name, steps):
         print(f"{folder.name}, {name}, average precision: {found:.4f}", flush=True)
 
 
+def quickest(call, count):
+    """The seconds of the quickest of `count` warm calls, and their mean seconds of CPU."""
+    call()
+    start = time.process_time()
+    seconds = min(timeit.repeat(call, number=1, repeat=count))
+    return seconds, (time.process_time() - start) / count
+
+
 def time_model(folder, name):
     import pandas as pd
     import tensorflow as tf
@@ -145,10 +156,9 @@ def time_model(folder, name):
     rows = pl.read_csv(folder / "test.csv", n_rows=1024, infer_schema_length=None)
     one_row = {"polars": rows[:1], "pandas": pd.DataFrame(rows[:1].to_dict(as_series=False))}
     for library, row in one_row.items():
-        seconds = np.median(
-            timeit.repeat(lambda r=row: classifier.predict_proba(r), number=1, repeat=60)
-        )
-        print(f"{folder.name}, {name}, one row of a {library} frame: {1000 * seconds:.2f} ms")
+        seconds, cpu = quickest(partial(classifier.predict_proba, row), 60)
+        found = f"{1000 * seconds:.2f} ms, {1000 * cpu:.2f} ms of CPU"
+        print(f"{folder.name}, {name}, one row of a {library} frame: {found}")
 
     exported = classifier.export(folder / f"{name}-saved", version=1, overwrite=True)
     serve = tf.saved_model.load(str(exported.path)).signatures["serving_default"]
@@ -158,8 +168,9 @@ def time_model(folder, name):
         else tf.constant(rows[column].to_numpy(), spec.dtype)
         for column, spec in serve.structured_input_signature[1].items()
     }
-    seconds = np.median(timeit.repeat(lambda: serve(**feed), number=1, repeat=20))
-    print(f"{folder.name}, {name}, SavedModel: {len(rows) / seconds:,.0f} rows a second")
+    seconds, cpu = quickest(partial(serve, **feed), 20)
+    found = f"{len(rows) / seconds:,.0f} rows a second, {len(rows) / cpu:,.0f} a second of CPU"
+    print(f"{folder.name}, {name}, SavedModel: {found}")
 
 
 def main():
@@ -168,7 +179,7 @@ def main():
     parser.add_argument("scratch", type=Path)
     parser.add_argument("cases", nargs="+", choices=CASES)
     parser.add_argument("--programs", nargs="*", default=["script", "pu-keras"])
-    parser.add_argument("--steps", nargs="+", default=["train", "predict"])
+    parser.add_argument("--steps", nargs="+", default=["train", "predict"], help=STEPS)
     parser.add_argument("--name", default="pu-keras", help="what to call the pu-keras in use")
     parser.add_argument("--model", action="store_true")
     arguments = parser.parse_args()
@@ -178,7 +189,9 @@ def main():
         if kind == "images":
             run_images(folder, counts[0])
             continue
-        for split, count in zip(("train", "test"), counts, strict=True):
+        for split, count in zip(
+            ("train", "test", "tenth"), [*counts, counts[1] // 10], strict=True
+        ):
             if not (folder / f"{split}.npy").exists():
                 apart(write, arguments.data, folder, kind, split, count)
         if arguments.model:
