@@ -160,10 +160,10 @@ def to_rows(columns: Sequence[Column], tensors: Sequence[tf.Tensor]) -> tf.Tenso
     """The raw rows for one tensor of each column."""
     codes = []
     for column, values in zip(columns, tensors, strict=True):
-        if column.kind == "category":
-            values = _category_codes(column, _trimmed_lower(values))
-        elif column.kind == "date":
-            values = _days(column, _trimmed_lower(values))
+        if column.kind in ("category", "date"):
+            distinct, which = tf.unique(values)  # a batch repeats few values, and parsing is slow
+            parse = _category_codes if column.kind == "category" else _days
+            values = tf.gather(parse(column, _trimmed_lower(distinct)), which)
         codes.append(values)
     rows = tf.stack(codes, axis=1)
     require(~tf.math.is_inf(rows), rows, "A number must be finite, or NaN if it is missing.")
