@@ -1,7 +1,7 @@
 """The figures that follow from a reviewed sample, however the labeled rows were chosen."""
 
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
@@ -149,7 +149,6 @@ class Reviewed(Labeling):
         )
         return cuts, _metrics(recall, false_alarms, target or self.prior)["precision"], recall
 
-    @lru_cache(maxsize=4)  # noqa: B019 (a few labelings may outlive their use)
     def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
         target = target or self.given
         scores, positives, negatives = self._rows
@@ -157,12 +156,12 @@ class Reviewed(Labeling):
         edges = np.unique(np.concatenate([self.tallies.edges, [cut], *by_quantile]))
         flagged = int(np.searchsorted(edges, cut, "right"))
         sides = binned(scores, edges, positives), binned(scores, edges, negatives)
-        point, drawn = (
-            _figures(*sides, flagged, target),
-            _figures(*self._draw(edges, cut), flagged, target),
-        )
+        point = _figures(*sides, flagged, target)
+        drawn = _figures(*self._draw(edges, cut), flagged, target)
         if target is None:  # the prior's interval doesn't depend on the cut
             drawn["prior"] = _figures(*self._draw(self.tallies.edges, None), 0, None)["prior"]
+        middle = self.tallies.edges[len(self.tallies.edges) // 2]  # nor does the AUC's
+        drawn["auc"] = _figures(*self._draw(edges, middle), flagged, target)["auc"]
         tails = dict.fromkeys(point, TAIL_OF_METRICS) | {"prior": TAIL}
         return {name: Estimate(*_spanning(point[name], drawn[name], tails[name])) for name in point}
 
@@ -239,5 +238,7 @@ def _metrics(recall: Any, false_alarms: Any, prior: Any) -> dict[str, Any]:
 
 def _spanning(point: float, draws: np.ndarray, tail: float) -> tuple[float, float, float]:
     """The point, and an interval that holds it and each row of `draws` but for its tails."""
-    low, high = np.quantile(draws, (tail, 1 - tail), axis=-1)
-    return float(point), float(min(point, low.min())), float(max(point, high.max()))
+    lows, highs = np.quantile(draws, (tail, 1 - tail), axis=-1)
+    # Draws only come near 0 and 1, which a few rows really reach. So the ends are rounded outwards.
+    low, high = np.floor(1e4 * lows.min()) / 1e4, np.ceil(1e4 * highs.max() - 1e-6) / 1e4
+    return float(point), float(min(point, low)), float(max(point, high))
