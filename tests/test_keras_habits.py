@@ -272,6 +272,16 @@ def test_a_subclassed_network_is_copied_saved_and_exported(tmp_path):
     assert loaded.export(tmp_path / "model.tflite").path.exists()
 
 
+def test_a_weight_that_the_logit_does_not_use_is_left_alone():
+    class WithSpare(Net):
+        def build(self, shape):
+            self.spare = self.add_weight((), "ones")
+
+    model = nnpu(WithSpare(4))
+    model.fit(TRAIN.batches(steps=2), verbose=0)
+    assert model.network.spare.numpy() == 1
+
+
 @pytest.mark.parametrize("make", [lambda: Bare(8), lambda: Net(8, "tanh")])
 def test_a_network_without_a_true_config_is_named_before_training_and_still_works(make, tmp_path):
     model = nnpu(make())

@@ -68,7 +68,7 @@ def compare(
         methods, seeds = check_methods(method), check_count("seeds", seeds)
         if seeds > MOST_SEEDS:
             raise PUError(f"`seeds` is how many to run, at most {MOST_SEEDS}. Received: {seeds}")
-        named = {"network": network, "epochs": epochs}
+        named: dict[str, Any] = {"network": network, "epochs": epochs}
         named |= {"batch_size": batch_size, "learning_rate": learning_rate}
         _check_used(methods, named, prior, time_budget)
         if truth is not None:

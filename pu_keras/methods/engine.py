@@ -410,7 +410,8 @@ class Engine(internals.SelfBuildingModel):
                 loss += sum(tf.cast(extra, "float32") for extra in network.losses)
             loss = optimizer.scale_loss(loss)
         variables = [v for network in networks for v in network.trainable_variables]
-        gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+        # TensorFlow can't make the zeros for an unused weight from Keras's wrapper of it.
+        gradients = tape.gradient(loss, [v.value for v in variables], unconnected_gradients="zero")
         optimizer.apply(replicas.averaged(gradients), variables)
 
     def _agree(self) -> None:

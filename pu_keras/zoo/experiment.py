@@ -26,7 +26,7 @@ def generator_key(settings: Settings) -> str:
     A setting that came after the first release counts only where it is stated, so that the
     checkpoints of that release are found again.
     """
-    first = {
+    first: dict[str, Any] = {
         "method": {"name", "options", "source"},
         "gan": {"size", "learning_rates", "ema_momentum"},
         "network": {"normalization", "dropout"},
@@ -35,7 +35,7 @@ def generator_key(settings: Settings) -> str:
     stated = settings.stated()
     first["data"] = {"name", "positive", "negative", *stated["data"]}
     first["split"] = {"n_labeled", "labeled_share", "rho", "prior", "held_out", *stated["split"]}
-    return digest(settings.model_dump(include=dict.fromkeys(("seed", "limit"), True) | first))
+    return digest(settings.model_dump(include=first | {"seed": True, "limit": True}))
 
 
 def stage_epochs(settings: Settings) -> tuple[int, int]:
@@ -116,7 +116,7 @@ class _Clock(keras.callbacks.Callback):
     @property
     def step_seconds(self) -> float:
         """The seconds of a typical step, or 0 if there was none."""
-        return float(np.mean([np.median(epoch) for epoch in self.epochs] or [0.0]))
+        return float(np.mean([float(np.median(epoch)) for epoch in self.epochs] or [0.0]))
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.epochs.append([])
