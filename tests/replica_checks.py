@@ -123,7 +123,7 @@ def streams(strategy):
         model = make("vpu")
     first, second = strategy.experimental_local_results(strategy.run(lambda: model._seed(0)))
     assert first[0] != second[0]
-    source = TRAIN.batches(9)._pu_batches
+    source = TRAIN.batches(9).source
     halves = next(iter(replicas.sharded(strategy, source.first_epoch, None)[0]))["unlabeled"].values
     np.testing.assert_array_equal(
         np.concatenate(halves), next(iter(source.first_epoch()))["unlabeled"][:8]

@@ -174,3 +174,11 @@ def test_a_truth_that_is_a_feature_is_refused():
     data = pu.PUData.from_table("rows.csv", label="y", keep=["Real"])
     with pytest.raises(pu.PUError, match="must be read as no feature"):
         pu.compare(data, "vpu", truth="Real")
+
+
+@pytest.mark.parametrize(
+    ("truth", "message"), [("absent", r"'absent' \(--truth\)"), ("Y", "must be different columns")]
+)
+def test_the_command_names_its_own_flag_for_a_wrong_truth(truth, message):
+    with pytest.raises(pu.PUError, match=message):
+        command("--method", "vpu", "--truth", truth)

@@ -1,7 +1,7 @@
 """`pu-keras compare`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ from pu_keras.cli import options as o
 from pu_keras.cli.training_data import read_data, with_data
 from pu_keras.errors import PUError, check_count, check_share
 from pu_keras.methods.registry import pu_methods
+
+if TYPE_CHECKING:
+    from pu_keras.data.pudata import PUData
 
 METHOD_HELP = (
     f"One of auto, {', '.join(pu_methods())}, or a Python file with your own subclass of "
@@ -54,7 +57,7 @@ def compare(
     check_folder(out)
     if prior is not None:
         check_share("--prior", prior)
-    data = read_data(given if truth is None else _setting_aside(truth, given))
+    data = read_data(given) if truth is None else _read_with_truth(truth, given)
     try:
         comparison = pu_keras.compare(
             data,
@@ -77,8 +80,8 @@ def compare(
     progress.say(f"Wrote runs.csv, table.md and plot.png to {out}.")
 
 
-def _setting_aside(truth: str, given: dict[str, Any]) -> dict[str, Any]:
-    """The data's options, with the column `truth` kept as text and out of the features."""
+def _read_with_truth(truth: str, given: dict[str, Any]) -> "PUData":
+    """The data, with the column `truth` kept as text and out of the features."""
     source = given["table"] or given["unlabeled"]
     if source is not None and (source.is_dir() or source.suffix.lower() == ".npy"):
         raise PUError(
@@ -89,4 +92,10 @@ def _setting_aside(truth: str, given: dict[str, Any]) -> dict[str, Any]:
         if given[role] is not None and given[role].casefold() == truth.casefold():
             raise PUError(f"--truth and --{role} must be different columns. Received: {truth!r}")
     kinds = [*(given["kinds"] or []), f"{truth}=ignore"]
-    return given | {"kinds": kinds, "keep": [*(given["keep"] or []), truth]}
+    try:
+        return read_data(given | {"kinds": kinds, "keep": [*(given["keep"] or []), truth]})
+    except PUError as error:  # the reader names the flag that we passed, and not the user's
+        message = str(error).replace(
+            f"{truth!r} (--keep, `keep` in Python)", f"{truth!r} (--truth)"
+        )
+        raise PUError(message) from error

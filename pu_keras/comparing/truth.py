@@ -56,6 +56,8 @@ def _classes(data: PUData, values: Any, subject: str) -> np.ndarray:
     cells = pl.Series([str(value) for value in np.asarray(values).tolist()]).str.strip_chars()
     missing = ["", "nan", "none", "null", "na", "n/a", "<na>", "?"]
     known = ~cells.str.to_lowercase().is_in(missing).to_numpy()
+    if not known.any():
+        raise PUError(f"{subject} is empty.")
     classes = np.full(len(cells), np.nan)
     try:
         classes[known] = parse_labels(cells.filter(known))
@@ -94,6 +96,6 @@ def _check(data: PUData, classes: np.ndarray, subject: str) -> None:
     unknown = np.isnan(classes[data.population])
     if unknown.any():
         progress.say(
-            f"Warning: {subject} is empty in {unknown.sum():,} rows. The true metrics leave those "
-            "out, so they only hold if the other rows are a random sample."
+            f"Warning: {subject} is empty in {unknown.sum():,} of {len(unknown):,} rows. The true "
+            "metrics leave those out, so they only hold if the others are a random sample."
         )
