@@ -100,7 +100,7 @@ class _Linear(keras.layers.Layer):
     """A logistic regression on all inputs, which starts from e = 1/2 for every row."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(name="propensity")
         self.flatten = keras.layers.Flatten()
         self.dense = keras.layers.Dense(1, kernel_initializer="zeros")
 
