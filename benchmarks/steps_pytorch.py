@@ -122,7 +122,9 @@ def tuned(case, steps, compiled):
     product = timed(lambda: square @ square, 8)
     turns = {
         "PyTorch, our shortcuts": timed(make(case, shortcuts=True), steps),
-        "Arithmetic floor": lambda: counter.get_total_flops() * product() / (2 * 1024**3),
+        "At the speed of PyTorch's matrix product": lambda: (
+            counter.get_total_flops() * product() / (2 * 1024**3)
+        ),
     }
     if compiled:
         torch.compiler.reset()
