@@ -3,7 +3,7 @@
     python benchmarks/new_input.py DATA [--seed 0] [--tasks adult grid ...]
 
 DATA is the folder of docs/benchmarks.md. Each data set is shuffled. The automatic method trains on
-400 rows, and again on up to 4,000, with 40% of the positives labeled at random. The other rows are
+400 rows, and a large set again on 4,000, with 40% of the positives labeled at random. The other rows are
 the fresh ones. Each line of output is JSON, and the last holds the totals.
 """
 
@@ -140,7 +140,7 @@ def main():
     totals = Counter()
     for name in arguments.tasks:
         x, y = load(name, arguments.data)
-        for rows in (400, 4000) if len(y) > 1000 else (400,):
+        for rows in (400, 4000) if len(y) > 4000 else (400,):
             counts, facts = run(x, y, rows, arguments.seed)
             totals.update(counts)
             print(json.dumps({"task": name, **facts, **counts}), flush=True)

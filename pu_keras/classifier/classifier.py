@@ -40,7 +40,16 @@ class Classifier:
     """What every method ends in. Get one from `train`, `to_classifier` or `Classifier.load`.
 
     Its input `x` is like the training data: an array, a `.npy` file or a `tf.data` data set of
-    rows; a table file or frame; or a folder, a file or a list of files of images.
+    rows; a table file or frame; or a folder, a file or a list of files of images; or
+    strings, or a folder of text files.
+
+    >>> x = np.random.default_rng(0).normal(size=(600, 2))
+    >>> data = pu.PUData.simulate(x, x[:, 0] > 0, labeled_share=0.5)
+    >>> classifier = pu.train(data, time_budget=0.1, verbose=False)
+    >>> classifier.predict([[2.0, 0.0], [-2.0, 0.0]]).tolist()
+    [1, 0]
+    >>> classifier.explain([[2.0, 0.0]])["reason_1"][0]
+    'number 0 = 2'
 
     The first three attributes are public. The others are for the rest of the package.
 

@@ -17,7 +17,7 @@ from pu_keras.labeling.scores import Estimate
 DRAWS = 2000
 TAILS = (0.01, 0.99)
 LOWEST, HIGHEST = 1e-6, 0.999
-SCALE_DOUBT = 0.35
+SCALE_DOUBT = 0.2
 """How far, in log-odds, the classifier may stand from the models that made the held-out scores."""
 
 

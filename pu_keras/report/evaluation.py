@@ -1,17 +1,15 @@
 """`evaluate`: the report on new data."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier, manifest, scoring
-from pu_keras.classifier.checking import InputCheck, refuse
+from pu_keras.classifier import Classifier, manifest
+from pu_keras.classifier.checking import refuse
 from pu_keras.classifier.explaining import Explainer
-from pu_keras.classifier.new_input import NewInput
 from pu_keras.classifier.new_population import HIGHEST, LOWEST, carried_over, new_prior
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, atomic
@@ -25,6 +23,7 @@ from pu_keras.report.assembling import FORMAT_VERSION, METRICS, tell
 from pu_keras.report.effort import Effort
 from pu_keras.report.new_data import NewLabels, check_report_target, open_input
 from pu_keras.report.page import Page, Plot
+from pu_keras.report.scored_input import ScoredInput, score_input
 from pu_keras.report.truth import measured
 from pu_keras.report.wording import count
 
@@ -70,7 +69,7 @@ def evaluate(
     labels = NewLabels.of(truth, label, positive_value)
     check_report_target(out, overwrite)
     with progress.verbosity(verbose):
-        scored = _score(classifier, open_input(classifier.spec, x, labels, options), labels)
+        scored = score_input(classifier, open_input(classifier.spec, x, labels, options), labels)
         evaluation = Evaluation(classifier, scored, labels)
         if strict:
             refuse(evaluation.changes)
@@ -81,52 +80,6 @@ def evaluate(
                 manifest.write_json(draft / manifest.REPORT, report)
                 (draft / manifest.PAGE).write_text(evaluation.page().render(report), "utf-8")
     return report
-
-
-@dataclass(frozen=True)
-class ScoredInput:
-    """What one pass over the new rows leaves.
-
-    Attributes:
-        scores: The scorer's number for each row.
-        labels: 1, -1 or 0 for each row.
-        top: The highest rows without a label.
-        check: Knows how the input differs from the training data.
-    """
-
-    name: str
-    scores: np.ndarray
-    flagged: np.ndarray
-    labels: np.ndarray
-    top: scoring.Picked
-    check: InputCheck
-
-
-def _score(classifier: Classifier, source: NewInput, labels: NewLabels | None) -> ScoredInput:
-    run = scoring.Scoring(classifier, source)
-    scores, flagged, cells = [], [], []
-
-    def chunks() -> Iterator[scoring.Scored]:
-        for scored in run:
-            scoring.refuse_unreadable(scored.chunk)
-            scores.append(classifier._run_scorer(scored.chunk.raw).ravel())
-            flagged.append(scored.prediction == 1)
-            if labels and labels.column:
-                kept = dict(scored.chunk.kept)
-                cells.append(kept.pop(labels.column_among(kept)))
-                scored = replace(scored, chunk=scored.chunk._replace(kept=kept))
-            yield scored
-
-    # Which rows have a label is known only at the end, so more are kept than will be shown.
-    top = scoring.highest(
-        classifier.spec, chunks(), 50 * suspects.SHOWN if labels else suspects.SHOWN, True
-    )
-    signs = np.full(run.rows, UNKNOWN)
-    if labels:
-        signs = labels.parse(np.concatenate(cells) if cells else None, run.rows)
-    top = top.take(np.flatnonzero(signs[top.numbers] == UNKNOWN)[: suspects.SHOWN])
-    arrays = np.concatenate(scores), np.concatenate(flagged), signs
-    return ScoredInput(source.name, *arrays, top, run.check)
 
 
 @dataclass(frozen=True, eq=False)

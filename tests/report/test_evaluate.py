@@ -78,9 +78,10 @@ def test_after_a_review_new_labels_are_not_taken_for_typical(tmp_path):
 
     x, y, labeled = draw(0, 0.3)
     data = pu.PUData.from_labels(x, labeled)
-    first = pu.train(data, verbose=False)
+    quick = {"time_budget": 0.001, "verbose": False}
+    first = pu.train(data, **quick)
     sheet = pd.read_csv(pu.review(first, tmp_path / "sheet.csv", data=data))
-    second = pu.train(data, verdicts=sheet.assign(verdict=y[sheet["row"]]), verbose=False)
+    second = pu.train(data, verdicts=sheet.assign(verdict=y[sheet["row"]]), **quick)
     assert second.report["basis"] == "review" and "only if" not in second.report["verdict"]
     assert len(second.hidden_positives) == (~labeled).sum() - 200
     assert f"among the {len(second.hidden_positives):,} unlabeled" in second.report["verdict"]
