@@ -3,8 +3,9 @@
     python benchmarks/new_input.py DATA [--seed 0] [--tasks adult grid ...]
 
 DATA is the folder of docs/benchmarks.md. Each data set is shuffled. The automatic method trains on
-400 rows, and a large set again on 4,000, with 40% of the positives labeled at random. The other rows are
-the fresh ones. Each line of output is JSON, and the last holds the totals.
+400 rows, and for a large set again on 4,000, with 40% of the positives labeled at random. The other
+rows are the fresh ones. Text is read without the sentence encoder. Each line of output is JSON, and
+the last holds the totals.
 """
 
 import argparse
@@ -95,7 +96,8 @@ def run(x, y, rows, seed):
     train, fresh = np.split(order, [min(rows, len(y) * 3 // 4)])
     labeled = y[train] & (random.random(len(train)) < 0.4)
     data = pu.PUData.from_labels(pick(x, train), labeled)
-    classifier = pu.train(data, seed=seed, time_budget=3600, verbose=False)
+    options = {"backbone": "none"} if list(getattr(x, "columns", ())) == ["text"] else {}
+    classifier = pu.train(data, seed=seed, time_budget=3600, verbose=False, **options)
 
     counts, alarms = Counter(), []
     for size in (*(size for size in SIZES if size < len(fresh)), len(fresh)):

@@ -15,6 +15,7 @@ from PIL import Image
 
 import pu_keras as pu
 from pu_keras import archive
+from pu_keras.classifier import manifest
 from pu_keras.files import atomic
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -152,7 +153,7 @@ def test_a_damaged_or_newer_folder_is_named(name, damage, message, tmp_path):
         pu.Classifier.load(tmp_path / "model")
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", range(1, manifest.FORMAT_VERSION + 1))
 @pytest.mark.parametrize(("name", "source"), [("table", "table.csv"), ("images", "images.npy")])
 def test_every_released_model_format_loads(version, name, source):
     stored = FIXTURES / f"format-{version}"
@@ -162,6 +163,20 @@ def test_every_released_model_format_loads(version, name, source):
         classifier.predict_proba(stored / source), expected["probability"], atol=1e-5
     )
     assert classifier.report["format_version"] and len(classifier.hidden_positives)
+
+
+@pytest.mark.parametrize("name", ["reviewed", "text"])
+def test_what_only_format_2_stores_loads_and_is_saved_again(name, tmp_path):
+    stored = FIXTURES / "format-2"
+    pu.Classifier.load(stored / name).save(tmp_path / "again")
+    classifier = pu.Classifier.load(tmp_path / "again")
+    expected = pd.read_csv(stored / f"{name}-scores.csv")
+    found = classifier.predict_proba(stored / f"{name}.csv", strict=True)
+    np.testing.assert_allclose(found, expected["probability"], atol=1e-5)
+    assert classifier.explain(stored / f"{name}.csv")["reason_1"][0] == expected["reason_1"][0]
+    assert classifier.report["basis"] == ("review" if name == "reviewed" else "assumption")
+    recall = classifier.evaluate()["recall"].estimate
+    assert recall == pytest.approx(classifier.report["recall"]["estimate"])
 
 
 @pytest.mark.parametrize("version", range(1, archive.FORMAT_VERSION + 1))

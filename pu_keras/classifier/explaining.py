@@ -34,6 +34,13 @@ class Explainer:
         """Whether rows like these have units."""
         return self.units(raw.pick(rows, slice(1)), like=rows) is not None
 
+    def require_reasons(self, rows: Raw) -> None:
+        if not self.has_reasons(rows):
+            raise PUError(
+                f"Reasons name columns or words, and this classifier reads {self.spec.layout()}, "
+                "which have none. Leave out `explain`."
+            )
+
     def units(self, rows: Raw, shown: list[Shown] | None = None, like: Raw = None) -> Units | None:
         """The units of `rows`, which are part of the input `like`."""
         if self._references is None:
@@ -50,16 +57,14 @@ class Explainer:
     def reasons(self, rows: Raw, shown: list[Shown] | None = None) -> dict[str, np.ndarray]:
         """The columns `reason_1` to `reason_3`."""
         count = raw.count(rows)
+        if count and self._references is None:
+            self.require_reasons(rows)
         parts = [{name: np.empty(0, object) for name in reasons.REASONS}]
         with progress.bar("Explaining", count) as bar:
             for start in range(0, count, ROWS_AT_ONCE):
                 some = slice(start, start + ROWS_AT_ONCE)
-                units = self.units(raw.pick(rows, some), shown and shown[some], like=rows)
-                if units is None:
-                    raise PUError(
-                        "Reasons name columns or words, and this classifier reads "
-                        f"{self.spec.layout()}, which have none. Leave out `explain`."
-                    )
+                units = self.units(raw.pick(rows, some), shown and shown[some])
+                assert units is not None
                 parts.append(reasons.strongest(self.values(units), units))
                 bar.update(min(ROWS_AT_ONCE, count - start))
         return raw.join(parts)

@@ -185,7 +185,13 @@ def _every_row(scoring: Scoring, explainer: Explainer | None) -> Iterator[dict[s
 def _top_rows(
     scoring: Scoring, explainer: Explainer | None, count: int
 ) -> Iterator[dict[str, np.ndarray]]:
-    best = highest(scoring.classifier.spec, scoring, count, show=explainer is not None)
+    chunks = iter(scoring)
+    first = next(chunks)
+    if explainer:  # before the rest is scored
+        explainer.require_reasons(first.chunk.raw)
+    best = highest(
+        scoring.classifier.spec, chain([first], chunks), count, show=explainer is not None
+    )
     own = {name: getattr(best, name) for name in SCORES}
     if explainer:
         own |= explainer.reasons(best.raw, list(best.shown))

@@ -108,7 +108,7 @@ def test_overwrite_spares_a_users_own_files(trained, tmp_path):
     trained.save(tmp_path / "model", overwrite=True)
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
     "cut", [lambda text: text[:-3], lambda text: text[: text.index(b"\n", 999) + 1]]
 )
