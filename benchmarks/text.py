@@ -10,6 +10,7 @@ positives. Each run replaces its line in benchmarks/results/text.jsonl.
 
 import argparse
 import json
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,9 +58,12 @@ def run(root: Path, chosen: TextSet, seed: int, backbone: str | None) -> dict[st
     positives = np.flatnonzero(truth[:cut])
     labeled = np.isin(np.arange(cut), random.permutation(positives)[: int(0.3 * len(positives))])
 
+    start = time.monotonic()
     data = pu.PUData.from_table(x[:cut].assign(labeled=labeled), label="labeled", text=True)
     classifier = pu.train(data, backbone=backbone, seed=seed)
-    print(classifier.report["training"], flush=True)
+    print(
+        f"Trained in {time.monotonic() - start:.0f} s:", classifier.report["training"], flush=True
+    )
     if backbone != "none" and "backbone" not in classifier.report["training"]:
         raise SystemExit("The sentence encoder was not used. Pass --backbone none to go without.")
     probability = classifier.predict_proba(x[cut:])

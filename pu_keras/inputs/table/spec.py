@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pu_keras.inputs.raw import INPUT, Raw
+from pu_keras.inputs.rows import Rows
 from pu_keras.inputs.spec import Column, Inputs, InputSpec, Shown, Tensor
 from pu_keras.limits import Limits
 
@@ -68,7 +69,7 @@ class TableSpec(InputSpec):
     def all_columns(self) -> tuple[Column, ...]:
         return self.columns + self.texts
 
-    def arrays(self, rows: np.ndarray, texts: dict[str, np.ndarray]) -> dict[str, Any]:
+    def arrays(self, rows: Rows, texts: dict[str, np.ndarray]) -> dict[str, Any]:
         """The arrays of `Inputs`, from what the reader returns."""
         return {INPUT: rows}
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pu_keras.inputs.raw import INPUT, Raw
+from pu_keras.inputs.rows import Rows
 from pu_keras.inputs.spec import Column, Inputs, Shown, Tensor
 from pu_keras.inputs.table.cells import listing
 from pu_keras.inputs.table.spec import TableSpec
@@ -37,7 +38,7 @@ class TextTableSpec(TableSpec):
     def to_json(self) -> dict[str, Any]:
         return self.plain.to_json() | {"texts": [*map(asdict, self.texts)]}
 
-    def arrays(self, rows: np.ndarray, texts: dict[str, np.ndarray]) -> dict[str, Any]:
+    def arrays(self, rows: Rows, texts: dict[str, np.ndarray]) -> dict[str, Any]:
         cells = [documents.as_documents(column.name, texts[column.name]) for column in self.texts]
         return ({INPUT: rows} if self.columns else {}) | {TEXT: np.stack(cells, axis=1)}
 
@@ -53,8 +54,8 @@ class TextTableSpec(TableSpec):
         cells = np.full((len(texts), len(self.texts)), "", object)
         cells[:, 0] = texts
         missing = [0 if column.kind == "category" else np.nan for column in self.columns]
-        others = {INPUT: np.tile(np.float32(missing), (len(texts), 1))} if self.columns else {}
-        return others | {TEXT: cells}
+        others = np.tile(np.array(missing, np.float32), (len(texts), 1))
+        return self.with_features({TEXT: cells}, others)
 
     def encoder(self, raw: Raw, standardized: bool) -> "Encoder":
         from pu_keras.inputs.text import encoding
