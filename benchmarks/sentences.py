@@ -1,9 +1,10 @@
 """Documents a second through the sentence encoder, beside onnxruntime on the same model.
 
-    python benchmarks/sentences.py DATA [--documents 256]
+    python benchmarks/sentences.py DATA [--documents 128]
 
 Both get the same documents in batches of 16, sorted by length. pu-keras starts from raw strings, as
 `predict` and a SavedModel do. onnxruntime starts from token ids, so its time leaves out tokenizing.
+They take turns three times, and the quickest turn of each counts.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def timed(function: Callable[..., np.ndarray], *arguments: object) -> tuple[np.n
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--documents", type=int, default=256)
+    parser.add_argument("--documents", type=int, default=128)
     arguments = parser.parse_args()
     layer = SentenceVectors.from_preset(DEFAULT)
     ours = tf.function(layer, [tf.TensorSpec([None], "string")], autograph=False)
@@ -57,8 +58,11 @@ def main() -> None:
         tokens, lengths = layer.tokens(documents)
         ids, lengths = tokens["token_ids"].numpy(), lengths.numpy()
         ours(documents[:2]), with_onnx(session, ids[:2], lengths[:2])  # both warm up
-        found, seconds = timed(ours, documents)
-        expected, their_seconds = timed(with_onnx, session, ids, lengths)
+        seconds = their_seconds = np.inf
+        for _ in range(3):
+            found, own = timed(ours, documents)
+            expected, theirs = timed(with_onnx, session, ids, lengths)
+            seconds, their_seconds = min(seconds, own), min(their_seconds, theirs)
         print(
             f"{name}, {lengths.mean():.0f} tokens: pu-keras {len(ids) / seconds:.0f} documents/s, "
             f"onnxruntime {len(ids) / their_seconds:.0f}, {seconds / their_seconds:.2f}× the time; "
