@@ -1,19 +1,24 @@
 """How often the 95% intervals cover the truth, with trained models and overlapping classes.
 
-    python benchmarks/intervals.py [RUNS]
+    python benchmarks/intervals.py [RUNS] [--quick]
 
 The classes are Gaussians in five dimensions. Each run draws new data and trains the automatic
 method. The last setting labels easy positives more often than hard ones, which breaks the
-assumption behind every estimate.
+assumption behind every estimate. `--quick` keeps two short learners and the students.
 """
 
-import sys
+import argparse
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
+from pu_keras.labeling.at_random import AtRandom
+from pu_keras.learners.registry import LEARNERS, STUDENTS
+from pu_keras.limits import Limits
+from pu_keras.training.cross_fitting import CrossFitting
 
 SETTINGS = {  # prior, distance between the means, scenario, how much easy positives are favoured
     "case-control": (0.4, 2.0, "case-control", 0),
@@ -36,7 +41,10 @@ def run(seed, prior, distance, scenario, favour):
     else:
         chance = 0.8 * expit(favour * (x.sum(axis=1) / 5**0.5 - distance))
         data = pu.PUData.from_labels(x, y & (random.random(len(y)) < chance))
-    classifier = pu.train(data, seed=seed, verbose=False)
+    # What `pu.train` does, without drawing the report.
+    outcome = CrossFitting(data, Limits(), seed, None).fit()
+    labeling = AtRandom.of(outcome.scores, data)
+    classifier = pu.Classifier.calibrated(outcome.scorer, data, labeling, "auto")
     x, y = draw(random, 100_000, prior, distance)
     probability = classifier.predict_proba(x)
     called = probability >= 0.5
@@ -67,5 +75,19 @@ def main(runs):
             )
 
 
+def shorten():
+    trees, network = LEARNERS["boosted trees"], replace(LEARNERS["network"], steps=400)
+    LEARNERS.clear()
+    LEARNERS.update({"boosted trees": replace(trees, rounds=60), "network": network})
+    for name, short in (("student trees", {"rounds": 60}), ("student network", {"steps": 400})):
+        STUDENTS[name] = STUDENTS[name]._replace(learner=replace(STUDENTS[name].learner, **short))
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 20)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="?", type=int, default=20)
+    parser.add_argument("--quick", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.quick:
+        shorten()
+    main(arguments.runs)
