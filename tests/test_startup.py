@@ -1,0 +1,39 @@
+"""What makes commands start sooner."""
+
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from pu_keras.cli.startup import CHUNKS_AHEAD, read_ahead
+
+
+def test_reading_ahead_starts_at_once_is_bounded_and_passes_errors_on():
+    read, ahead = [], threading.Event()
+
+    def chunks():
+        for i in range(20):
+            read.append(i)
+            if len(read) == CHUNKS_AHEAD:
+                ahead.set()
+            yield i
+        raise ValueError("a bad row")
+
+    results, found = read_ahead(chunks()), []
+    assert ahead.wait(60) and len(read) == CHUNKS_AHEAD
+    with pytest.raises(ValueError, match="a bad row"):
+        found.extend(results)
+    assert found == list(range(20))
+
+
+def test_a_large_package_loads_without_the_extras_which_stay_available():
+    program = """
+import gc, sys
+from pu_keras.cli.startup import quicken_imports
+quicken_imports()
+import lightgbm
+assert "pandas" not in sys.modules and gc.isenabled()
+import pandas
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
