@@ -9,7 +9,7 @@ import typer
 from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.cli.loading import check_adjustments, load
-from pu_keras.cli.startup import read_ahead
+from pu_keras.cli.startup import keep_operations_whole, read_ahead
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A table, a .npy file, or images or text files.")
@@ -46,7 +46,9 @@ def predict(
     adjustments = prior, threshold, target_precision, target_recall
     check_adjustments(*adjustments)
     check_scores_target(source, out, overwrite, top)
-    rows = NewInput.open(read_spec(model), source, **o.reader_options(given))
+    spec = read_spec(model)
+    keep_operations_whole(spec)
+    rows = NewInput.open(spec, source, **o.reader_options(given))
     rows = replace(rows, chunks=read_ahead(rows.chunks))
     classifier = load(model, *adjustments)
     classifier.write_scores(rows, out, overwrite=overwrite, explain=explain, strict=strict, top=top)
