@@ -77,7 +77,7 @@ def read_ahead(chunks: Iterator[Item]) -> Iterator[Item]:
     pool, context = ThreadPoolExecutor(1), copy_context()
 
     def request() -> Future[Any]:
-        return pool.submit(context.run, next, chunks, None)
+        return pool.submit(lambda: context.run(next, chunks, None))
 
     def results(pending: deque[Future[Any]]) -> Iterator[Item]:
         try:

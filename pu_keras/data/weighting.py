@@ -28,7 +28,7 @@ def weighted(data: PUData, sample_weight: Any, seed: int) -> PUData:
     taken, inputs = data.take(positions), data.inputs
     if not taken.n_positive or not taken.n_unlabeled:
         raise PUError("`sample_weight` must leave weight to both labeled and unlabeled rows.")
-    parts = {
+    parts: dict[str, Any] = {
         part: {name: values[taken.index] for name, values in getattr(inputs, part).items()}
         for part in ("arrays", "kept", "entities")
     }

@@ -140,7 +140,7 @@ class _Stack:
         *layers, _ = (part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True))
         models = []
         for k, side in enumerate(self.sides):
-            first = np.zeros((self.task.x.shape[1], layers[0].shape[2]), np.float32)
+            first = np.zeros((self.task.x.shape[1], self.shapes[0][-1]), np.float32)
             first[self.chosen[k]] = layers[0][k]
             models.append(
                 [first, *(array[k] for array in layers[1:-1]), layers[-1][k] + side.shift]
@@ -177,8 +177,9 @@ class _Stack:
             x = (activation(x) if i else x) @ layers[i] + layers[i + 1]
         z = tf.squeeze(x, 2)
         if self.task.targets is None:
-            halves = tf.split(z, 2, axis=1)
-            losses = tf.add_n(label_losses(*halves, ceiling * self.ceiling_scale, tf.nn.softplus))
+            labeled, other = tf.split(z, 2, axis=1)
+            scaled = ceiling * self.ceiling_scale
+            losses = tf.add_n(label_losses(labeled, other, scaled, tf.nn.softplus))
         else:
             losses = tf.nn.softplus(z) - labels * z
         return tf.reduce_sum(losses) / recipe.batch + recipe.sparsity * tf.reduce_sum(

@@ -33,6 +33,8 @@ class PNU(Method):
 
     _streams = (("positive", "unlabeled", "negative"),)
     prior: float
+    eta: float
+    surrogate: str
 
     def __init__(
         self,

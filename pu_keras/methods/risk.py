@@ -54,7 +54,7 @@ class UPU(Method):
     0.5
     """
 
-    _streams = (("positive", "unlabeled"), ("rows", "labeled"))
+    _streams: tuple[tuple[str, ...], ...] = (("positive", "unlabeled"), ("rows", "labeled"))
     prior: float
 
     def __init__(

@@ -86,9 +86,10 @@ def _agree(network: keras.layers.Layer, copy: keras.layers.Layer, rows: Any) -> 
         return tf.random.stateless_uniform(tensor.shape, (0, 0), dtype=tensor.dtype)
 
     rows = tf.nest.map_structure(varied, rows)
-    outputs = (tf.cast(each(rows, training=False), "float32") for each in (network, copy))
+    first, second = (tf.cast(each(rows, training=False), "float32") for each in (network, copy))
     exact = all(layer.compute_dtype == layer.variable_dtype for layer in sublayers(network))
-    return bool(np.allclose(*outputs, *[1e-4 if exact else 0.2] * 2, equal_nan=True))
+    tolerance = 1e-4 if exact else 0.2
+    return bool(np.allclose(first, second, tolerance, tolerance, equal_nan=True))
 
 
 def _config_of(network: keras.layers.Layer) -> dict[str, Any]:

@@ -106,7 +106,7 @@ class Rules(keras.layers.Layer):
         layer = cls(
             len(numbers), len(blocks), int(lengths.sum()), list(map(len, levels)), dtype="float32"
         )
-        weights = [
+        weights: list[Any] = [
             [2 * test.column + test.missing_right for test in numbers],
             [test.threshold for test in numbers],
             [block[0].column for block in blocks],

@@ -55,7 +55,7 @@ class MethodChoice:
             check_choice("network", self.network, NETWORKS)
         if not isinstance(self.options, dict):
             raise PUError(f"`options` must be a dict. Received: {self.options!r}")
-        given = DEFAULTS | self._given
+        given: dict[str, Any] = DEFAULTS | self._given
         check_count("epochs", given["epochs"])
         check_count("batch_size", given["batch_size"])
         check_positive("learning_rate", given["learning_rate"])
