@@ -38,7 +38,7 @@ class _Loss(keras.losses.Loss):
         return super().__call__(y_true, y_pred)
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        _check_logit(y_pred)
+        _check_logit(tf.convert_to_tensor(y_pred))
         labels, logit = tf.reshape(y_true, [-1]), tf.reshape(y_pred, [-1])
         known = (labels == 1) | (labels == 0) | (labels == -1)
         message = "The labels of a PU loss must be 1, 0 or -1. Received:"
