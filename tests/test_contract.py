@@ -135,16 +135,17 @@ def test_mixed_precision_trains_and_keeps_float32_weights(name):
     for policy in policies:
         with training_policy(policy):
             model = first_model(name, xla=False)
-            before = [variable.numpy() for variable in model.trainable_weights]
+            before = {id(variable): variable.numpy() for variable in model.trainable_weights}
             fit(name, model, epochs=3, steps=3)
         for optimizer, _ in model._optimized():
             assert isinstance(optimizer, keras.optimizers.LossScaleOptimizer) == (
                 policy == "mixed_float16"
             )
         half = tf.as_dtype(policy.removeprefix("mixed_"))
-        for variable, start in zip(model.trainable_weights, before, strict=True):
+        for variable in model.trainable_weights:
             if variable.name == "kernel":
                 value = variable.numpy()
+                start = before.get(id(variable), 0)  # fit builds LBE's linear model, from zeros
                 assert value.dtype == np.float32
                 assert (value != start).any()
                 assert np.mean(value == tf.cast(tf.cast(value, half), "float32")) < 0.2
