@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ ROOT = Path(pu.__file__).parent
 MODULES = [
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
     for path in sorted(ROOT.rglob("*.py"))
-    if ">>>" in path.read_text("utf-8")
+    if re.search(r">>>(?!.*\+SKIP)", path.read_text("utf-8"))  # those need a hub or a server
 ]
 
 
