@@ -18,8 +18,7 @@ from sklearn.metrics import roc_auc_score
 import pu_keras as pu
 from pu_keras import archive
 from pu_keras.inputs import embeddings
-from pu_keras.learners import self_training
-from pu_keras.networks import pretrained
+from pu_keras.networks import jitter, pretrained
 
 pytestmark = pytest.mark.usefixtures("short_training")
 tables = pytest.mark.xdist_group("tables")
@@ -199,7 +198,7 @@ def test_dgan_weighs_positives_more_when_they_are_the_majority(capsys):
 def test_jitter_moves_images_only_while_training():
     images = np.zeros((200, 20, 20, 1), np.float32)
     images[:, 9:11, 4:6] = 1
-    layer = self_training.Jitter()
+    layer = jitter.Jitter()
     assert (layer(images) == images).numpy().all()
     columns = np.asarray(layer(images, training=True)).sum(axis=(1, 3)).argmax(axis=1)
     assert 1 <= columns.min() < 4 < columns.max() <= 8
