@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Test processes run side by side, so each keeps to one thread.
@@ -10,6 +11,16 @@ from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+gc.set_threshold(100_000, 50, 100)
+
+
+@pytest.fixture(autouse=True)
+def _quick_garbage_collection():
+    """Traced graphs leave millions of objects, which later collections then needn't visit."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -49,6 +49,8 @@ def test_each_recipe_runs_on_stand_in_data(name, runs, data, tmp_path, monkeypat
         builders.check(run.settings, {})
     builders.check_used([run.settings for run in RECIPES[name].runs], {})
     short = {"limit": 1, "tuning.trials": 1, "schedule.batch_size": 8, "gan.size": "compact"}
+    if runs[0].settings.data.name == "cifar10" and runs[0].settings.split.n_labeled:
+        short["split.n_labeled"] = 40  # the stand-in has 30 images of each class
     runs = [run._replace(settings=run.settings.changed(short)) for run in runs]
     if any(run.settings.through_train for run in runs):
         tf.config.run_functions_eagerly(False)
