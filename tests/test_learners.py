@@ -121,8 +121,8 @@ def test_a_blend_of_every_learner_scores_as_its_members_do(monkeypatch):
 
 
 def only(monkeypatch, *names):
-    for name in set(registry.LEARNERS) - set(names):
-        monkeypatch.delitem(registry.LEARNERS, name)
+    kept = {name: learner for name, learner in registry.LEARNERS.items() if name in names}
+    monkeypatch.setattr(registry, "LEARNERS", kept)
 
 
 @short

@@ -62,8 +62,7 @@ def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     TABLE.to_csv(folder / "claims.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
-        for name in set(registry.LEARNERS) - {"boosted trees"}:
-            patch.delitem(registry.LEARNERS, name)
+        patch.setattr(registry, "LEARNERS", {"boosted trees": registry.LEARNERS["boosted trees"]})
         patch.setattr(registry, "STUDENTS", {})
         return pu.train(read(folder / "claims.csv"), out=folder / "model"), folder
 
