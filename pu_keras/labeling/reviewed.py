@@ -152,18 +152,37 @@ class Reviewed(Labeling):
     def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
         target = target or self.given
         scores, positives, negatives = self._rows
-        by_quantile = [np.quantile(s, np.linspace(0, 1, 60)) for s in (scores, self.held.positive)]
-        edges = np.unique(np.concatenate([self.tallies.edges, [cut], *by_quantile]))
+        edges = self._narrow_edges(cut)
         flagged = int(np.searchsorted(edges, cut, "right"))
         sides = binned(scores, edges, positives), binned(scores, edges, negatives)
         point = _figures(*sides, flagged, target)
         drawn = _figures(*self._draw(edges, cut), flagged, target)
         if target is None:  # the prior's interval doesn't depend on the cut
             drawn["prior"] = _figures(*self._draw(self.tallies.edges, None), 0, None)["prior"]
-        middle = self.tallies.edges[len(self.tallies.edges) // 2]  # nor does the AUC's
-        drawn["auc"] = _figures(*self._draw(edges, middle), flagged, target)["auc"]
+        drawn["auc"] = self._drawn_auc  # nor does the AUC's
         tails = dict.fromkeys(point, TAIL_OF_METRICS) | {"prior": TAIL}
         return {name: Estimate(*_spanning(point[name], drawn[name], tails[name])) for name in point}
+
+    def _narrow_edges(self, cut: float) -> np.ndarray:
+        sides = self._rows[0], self.held.positive
+        by_quantile = [np.quantile(scores, np.linspace(0, 1, 60)) for scores in sides]
+        return np.unique(np.concatenate([self.tallies.edges, [cut], *by_quantile]))
+
+    @cached_property
+    def _drawn_auc(self) -> np.ndarray:
+        """Draws that lean apart at the middle verdict, and at the AUC's turning point.
+
+        Above that point, a negative that proves positive raises the AUC. Below it, it lowers it.
+        """
+        scores, positives, negatives = self._rows
+        total_p, total_n = max(positives.sum(), 1e-12), max(negatives.sum(), 1e-12)
+        negatives_below = np.cumsum(negatives) / total_n
+        positives_above = 1 - np.cumsum(positives) / total_p
+        auc = positives @ negatives_below / total_p
+        gain = (negatives_below - auc) / total_p - (positives_above - auc) / total_n
+        cuts = self.tallies.edges[len(self.tallies.edges) // 2], scores[np.argmax(gain >= 0)]
+        draws = (self._draw(self._narrow_edges(cut), cut) for cut in cuts)
+        return np.concatenate([_figures(*sides, 0, None)["auc"] for sides in draws])
 
     def _draw(self, edges: np.ndarray, cut: float | None) -> tuple[np.ndarray, np.ndarray]:
         """Draws of the positives and negatives in each narrow bin between `edges`.
