@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -154,6 +154,8 @@ class Trainer:
         if schedule.keep == "likeliest" and held is not None:
             path = folder and folder / "best.npz"
             keeping = [fitting.KeepLikeliest(held, path, self.warnings.append)]
+            if not isinstance(model, PriorEstimating):  # only the report's curve reads it
+                held = replace(held, steps=min(len(held), 8))
         elif schedule.keep == "best":
             keeping = [fitting.KeepLowestLoss(patience=schedule.epochs, restore_best_weights=True)]
         elif not isinstance(model, PriorEstimating) or (gan is not None and self.plan.gan.plain):
