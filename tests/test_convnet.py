@@ -1,10 +1,10 @@
-"""The convnet learner on soft labels. tests/test_train.py has its self-training."""
+"""The convnet learner. tests/test_train.py has its self-training from end to end."""
 
 import numpy as np
 import toys
 from scipy.special import expit
 
-from pu_keras.learners.base import Task
+from pu_keras.learners.base import Member, Task
 from pu_keras.learners.convnet import Convnet
 from pu_keras.limits import Limits
 
@@ -22,5 +22,17 @@ def test_it_returns_the_weighted_mean_of_the_soft_labels_outside_its_fold():
     probability = expit(member.scores)
     np.testing.assert_allclose(probability[upright].mean(), 0.8, atol=0.08)
     np.testing.assert_allclose(probability[~upright].mean(), 0.05, atol=0.02)
+    assert member.trained_share is None
     layer = learner.layer(member.models[:1], x.shape[1:], 1.0)
     np.testing.assert_allclose(np.ravel(layer(x[::2])), member.scores[::2], atol=1e-3)
+
+
+def test_a_network_that_has_relabeled_u_claims_the_border_between_the_classes(tmp_path):
+    images, upright = toys.bars(400, prior=0.4)
+    x, position = (images / 255).astype(np.float32), np.arange(400)
+    task = Task(x, upright & (position % 4 < 2), position % 2, 0, limits=Limits(quick=True))
+    member = Convnet("pixels", steps=120).fit(task)
+    assert member.trained_share == 0.5
+    assert np.mean((member.scores > 0) == upright) > 0.9
+    member.save(tmp_path / "member.npz")
+    assert Member.load(tmp_path / "member.npz").trained_share == 0.5

@@ -133,10 +133,17 @@ def test_calling_everything_positive_scores_the_prior():
 def test_a_balanced_networks_border_counts_only_where_rows_are_few():
     few, many = HeldOut([9, 10, 11], [-3, -2, -1, 10, 11]), scores(0.5, 2, 20_000, 20_000)
     assert (
-        abs(calibrate(few, 0.5, balanced=True).score_at(0.5))
+        abs(calibrate(few, 0.5, trained_share=0.5).score_at(0.5))
         < calibrate(few, 0.5).score_at(0.5) / 2
     )
-    assert calibrate(many, 0.5, balanced=True).score_at(0.5) == pytest.approx(1, abs=0.1)
+    assert calibrate(many, 0.5, trained_share=0.5).score_at(0.5) == pytest.approx(1, abs=0.1)
+
+
+def test_a_border_moves_by_the_odds_of_the_prior_over_those_of_training():
+    few = HeldOut([9, 10, 11], [-9, -10, -11, 10, 11])
+    for prior, trained_share, odds in [(0.2, 0.2, 1), (0.2, 0.5, 1 / 4), (0.5, 0.2, 4)]:
+        at_border = calibrate(few, prior, trained_share).log_odds(np.zeros(1))
+        assert at_border == pytest.approx(np.log(odds), abs=0.2)
 
 
 def test_scores_must_be_one_number_a_row():

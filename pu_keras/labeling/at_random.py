@@ -41,7 +41,7 @@ class AtRandom(Labeling):
 
     Attributes:
         counts: The rows of the whole training data, of which `held` may be a part.
-        balanced: Whether the scorer trained on classes of equal weight. See `calibrate`.
+        trained_share: The weight of the positives in the scorer's loss, if known. See `calibrate`.
     """
 
     basis = "assumption"
@@ -49,7 +49,7 @@ class AtRandom(Labeling):
     prior: float
     prior_given: bool
     counts: Counts | None = None
-    balanced: bool = False
+    trained_share: float | None = None
 
     @classmethod
     def of(
@@ -57,13 +57,14 @@ class AtRandom(Labeling):
         scores: np.ndarray,
         data: PUData,
         prior: float | None = None,
-        balanced: bool = False,
+        trained_share: float | None = None,
         verdicts: np.ndarray | None = None,
     ) -> "AtRandom":
         """From a score for each row of `data`, which is NaN where the scorer trained on the row."""
         held, counts = HeldOut.of(scores, data), Counts.of(data, verdicts)
         estimate = max(point_prior(held), (counts.labeled + counts.confirmed) / counts.population)
-        return cls(held, estimate if prior is None else prior, prior is not None, counts, balanced)
+        given = prior is not None
+        return cls(held, estimate if prior is None else prior, given, counts, trained_share)
 
     @property
     def informative(self) -> bool:
@@ -85,7 +86,7 @@ class AtRandom(Labeling):
         return Estimate(*map(round, np.clip(counts, 0, unlabeled)))
 
     def calibrate(self) -> Calibration:
-        return calibrate(self.held, self.prior, self.balanced)
+        return calibrate(self.held, self.prior, self.trained_share)
 
     def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
         given = self.prior if self.prior_given else None

@@ -12,7 +12,7 @@ from pu_keras.labeling.scores import HeldOut
 MOST_POINTS = 20_000
 SMOOTHNESS = 5.0
 DOUBT = 0.5
-"""How far off a balanced network's border is expected to be, in log-odds."""
+"""How far off a network's own border is expected to be, in log-odds."""
 SLOPES = (0.02, 30.0)
 """The range of slopes, per deviation of the scores. Flat would lose the ranking, and steeper
 would magnify rounding errors in exported files."""
@@ -45,14 +45,15 @@ class Calibration:
         return Calibration(self.knots, tuple(value + shift for value in self.values))
 
 
-def calibrate(held: HeldOut, prior: float, balanced: bool = False) -> Calibration:
+def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -> Calibration:
     """Fits the posterior p(score) by the likelihood of which held-out rows are labeled.
 
     A row is labeled with odds k·p in case-control data, and with probability k·p in single-sample
     data, where k = |P| / (prior·|U|). A penalty on bends leaves Platt scaling when P is small.
 
-    The score of a network that was trained on `balanced` classes is already about their log density
-    ratio. The fit then starts from that belief, since few held-out rows lie near a sharp border.
+    A network that learned to tell the true classes apart, with the positives weighted as
+    `trained_share` of all rows, has already put its border at the score 0. The fit then starts from
+    that belief, since few held-out rows lie near a sharp border.
     """
     scores = np.concatenate([held.positive, held.unlabeled])
     n_p = len(held.positive)
@@ -71,6 +72,8 @@ def calibrate(held: HeldOut, prior: float, balanced: bool = False) -> Calibratio
     centre = basis[:n_p].mean(0) / 2 + basis[n_p:].mean(0) / 2
     basis -= centre
     border = ramps(np.zeros(1), knots)[0] / scale - centre
+    believed = logit(prior) - logit(trained_share or 0.5)
+    trust = 0 if trained_share is None else 1 / DOUBT
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         log_slopes = parameters[1:]
@@ -83,9 +86,9 @@ def calibrate(held: HeldOut, prior: float, balanced: bool = False) -> Calibratio
         value += SMOOTHNESS * bends @ bends + 0.5 * steepness**2
         by_slope = np.exp(log_slopes) * (by_z @ basis) + steepness / len(log_slopes)
         by_slope -= 2 * SMOOTHNESS * np.diff(bends, prepend=0, append=0)
-        miss = balanced * (parameters[0] + border @ np.exp(log_slopes) - logit(prior)) / DOUBT
-        by_slope += miss / DOUBT * border * np.exp(log_slopes)
-        return value + miss**2 / 2, np.concatenate([[by_z.sum() + miss / DOUBT], by_slope])
+        miss = trust * (parameters[0] + border @ np.exp(log_slopes) - believed)
+        by_slope += trust * miss * border * np.exp(log_slopes)
+        return value + miss**2 / 2, np.concatenate([[by_z.sum() + trust * miss], by_slope])
 
     bounds = [(-30, 30)] + [tuple(np.log(SLOPES))] * (len(knots) - 1)
     fit = minimize(loss, np.zeros(len(knots)), jac=True, bounds=bounds, method="L-BFGS-B").x

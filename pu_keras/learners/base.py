@@ -89,22 +89,25 @@ class Member:
         models: Each fold's model. All have the same number of arrays.
         curve: The held-out loss as training went on.
         notes: What the report should say about it, as JSON.
+        trained_share: The weight of the positives, if its loss set them against real negatives.
     """
 
     scores: np.ndarray
     models: list[Arrays]
     curve: list[float] = field(default_factory=list)
     notes: dict[str, Any] = field(default_factory=dict)
+    trained_share: float | None = None
 
     def save(self, path: Path) -> None:
         arrays = [self.scores, *(array for model in self.models for array in model)]
-        archive.write(path, arrays, each=len(self.models[0]), curve=self.curve, notes=self.notes)
+        facts = {"curve": self.curve, "notes": self.notes, "trained_share": self.trained_share}
+        archive.write(path, arrays, each=len(self.models[0]), **facts)
 
     @classmethod
     def load(cls, path: Path) -> "Member":
         (scores, *arrays), facts = archive.read(path)
         models = [arrays[i : i + facts["each"]] for i in range(0, len(arrays), facts["each"])]
-        return cls(scores, models, facts["curve"], facts["notes"])
+        return cls(scores, models, facts["curve"], facts["notes"], facts.get("trained_share"))
 
 
 @dataclass(frozen=True)

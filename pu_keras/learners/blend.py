@@ -72,6 +72,12 @@ class Blend:
         return {name: spread / sum(spreads.values()) for name, spread in spreads.items()}
 
     @property
+    def trained_share(self) -> float | None:
+        """That of a lone member. A weighted sum of several has no border of its own."""
+        first, *others = self.parts.values()
+        return None if others else first.member.trained_share
+
+    @property
     def views(self) -> list[str]:
         """The views that it reads."""
         return list(dict.fromkeys(part.learner.view for part in self.parts.values()))

@@ -87,6 +87,10 @@ class FoldTraining(ABC):
         """What fold `k`'s finished network adds to its logits."""
         return 0.0
 
+    def trained_share(self, state: State) -> float | None:
+        """See `Member.trained_share`."""
+        return None
+
     def fit(self) -> Member:
         """Runs the rounds that are left, or as many as the deadline allows."""
         state, count, longest = self._resume() or self._begin(), self.task.count, 0.0
@@ -194,7 +198,7 @@ class FoldTraining(ABC):
             "augmentation": ", ".join(name for name, used in kinds if used) or "none",
             "round_kept": f"{state.kept} of {len(state.losses)}, of {self.length} steps each",
         }
-        return Member(scores, networks, state.losses, notes)
+        return Member(scores, networks, state.losses, notes, self.trained_share(state))
 
     def _save(self, state: State) -> None:
         if path := self.task.checkpoint:

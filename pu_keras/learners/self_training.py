@@ -85,6 +85,10 @@ class SelfTraining(FoldTraining):
         # Later rounds win ties: this likelihood sees little of the few rows that they put right.
         return state.losses[-1] < min(state.losses) + 0.01 + 5 / len(found)
 
+    def trained_share(self, state: State) -> float | None:
+        """The first round's negatives are all of U, so its border is not that of the classes."""
+        return 0.5 if state.kept > 1 else None
+
 
 def _attention(wrongness: np.ndarray, separation: float) -> np.ndarray:
     """The chance to draw each row: up to half of it by how near the row is to being misjudged."""

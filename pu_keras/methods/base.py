@@ -191,16 +191,17 @@ class Method(Configured):
         if not hasattr(self, "_infer"):
             run = partial(logits, self.network, training=False)
             self._infer = tf.function(run, reduce_retracing=True, autograph=False)
-        found, count = [], 0
-        for batch in dataset:
-            found.append(self._infer(batch["positive"], batch["unlabeled"]))
-            count += len(found[-1][1])
-            if count >= most:
-                break
-        positive, unlabeled = (np.concatenate(side) for side in zip(*found, strict=True))
         # Batches repeat a small set. Counting its rows again would overstate what is known.
-        n_p, n_u = distinct_rows(dataset)
-        return HeldOut(positive[:n_p], unlabeled[:n_u])
+        limits = dict(zip(("positive", "unlabeled"), distinct_rows(dataset), strict=True))
+        found: dict[str, list[float]] = {side: [] for side in limits}
+        for batch in dataset:
+            for side, limit in limits.items():
+                if limit is None or len(found[side]) < limit:
+                    found[side].extend(self._infer(batch[side])[0].numpy())
+            if len(found["unlabeled"]) >= most:
+                break
+        positive, unlabeled = (np.array(found[side][:limit]) for side, limit in limits.items())
+        return HeldOut(positive, unlabeled)
 
     def to_classifier(
         self,
@@ -236,7 +237,7 @@ class Method(Configured):
             raise PUError(f"`valid` must have {self._rows}. Received: {data.encoder.shape}")
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
-        labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._balanced())
+        labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._trained_share())
         classifier = Classifier.calibrated(scorer, data, labeling, type(self).__name__)
         if warning := collapse_warning(labeling.held, self._posterior_of):
             progress.say(f"Warning: {warning}")
@@ -253,9 +254,9 @@ class Method(Configured):
         layers += [keras.layers.Rescaling(-1.0, dtype="float32")] if self._sign < 0 else []
         return scorer_of(encoder.spec, *layers)
 
-    def _balanced(self) -> bool:
-        """Whether the network last trained on real positives and negatives with equal weight."""
-        return False
+    def _trained_share(self) -> float | None:
+        """The weight of the positives, if the loss sets them against the real negatives."""
+        return None
 
     def _posterior_of(self, scores: np.ndarray) -> np.ndarray:
         """The method's own probability for the scores of `_scorer`."""

@@ -45,6 +45,9 @@ class PUSB(NNPU):
     def posterior(self, logit: tf.Tensor) -> tf.Tensor:
         return tf.sigmoid(logit - self.cutoff)
 
+    def _trained_share(self) -> float | None:
+        return None  # under biased labels its border lies too high
+
     def _end_fit(self, training: tf.data.Dataset) -> None:
         self.cutoff.assign(np.quantile(self._logits_of(training).unlabeled, 1 - self.prior))
 

@@ -79,7 +79,13 @@ METHODS = {
         # A convnet drives the logistic risk down without end. The sigmoid one needs small steps.
         image_defaults={"learning_rate": 5e-4},
     ),
-    "nnpu": Entry("risk.NNPU", space={**_SURROGATE, "gamma": (0.1, 1.0)}, defaults=_LOGISTIC),
+    "nnpu": Entry(
+        "risk.NNPU",
+        space={**_SURROGATE, "gamma": (0.1, 1.0)},
+        defaults=_LOGISTIC,
+        # A convnet's risk is often below the floor, and full steps back undo what it has learned.
+        image_defaults={"options": {"surrogate": "logistic", "gamma": 0.3}},
+    ),
     "vpu": Entry("vpu.VPU", {"regularizer": "mixup"}, _WEIGHT),
     "vpu-prior": Entry("vpu.VPU", {"regularizer": "prior"}, _WEIGHT),
     "vpu-mixed": Entry(

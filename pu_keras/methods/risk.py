@@ -83,6 +83,9 @@ class UPU(Method):
     def _combine(self, positive_risk: tf.Tensor, negative_risk: tf.Tensor) -> tf.Tensor:
         return positive_risk + negative_risk
 
+    def _trained_share(self) -> float | None:
+        return self.prior
+
 
 @keras.saving.register_keras_serializable("pu_keras")
 class NNPU(UPU):

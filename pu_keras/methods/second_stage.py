@@ -46,8 +46,8 @@ class SecondStage(PriorEstimating):
     def _phase(self) -> int:
         return int(not self.plain and self.epoch.numpy() >= self.warmup_epochs)
 
-    def _balanced(self) -> bool:
-        return bool(self._traced_phase)
+    def _trained_share(self) -> float | None:
+        return 0.5 if self._traced_phase else None
 
     def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         positive, unlabeled = batch["positive"], batch["unlabeled"]

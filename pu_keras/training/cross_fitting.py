@@ -98,7 +98,8 @@ class CrossFitting:
         curves = {name: part.member.curve for name, part in parts.items() if part.member.curve}
         with dtype_policy("float32"):
             scorer = scorer_of(self.data.spec, shipped.layers(self.views))
-        return Outcome(scorer, self.data.spec, scores, choices, {"Held-out loss": curves})
+        panels, share = {"Held-out loss": curves}, shipped.trained_share
+        return Outcome(scorer, self.data.spec, scores, choices, panels, trained_share=share)
 
     def encoded(self, view: str, positions: np.ndarray) -> Any:
         """The rows at `positions` in one view. Pictures are encoded only as they are indexed."""

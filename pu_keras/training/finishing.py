@@ -78,7 +78,7 @@ def _by_assumption(
     outcome: Outcome, data: PUData, verdicts: Verdicts, prior: float | None
 ) -> tuple[Labeling, np.ndarray]:
     """The labeling, and each row's chance of being positive if it is unlabeled."""
-    labeling = AtRandom.of(outcome.scores, data, prior, outcome.balanced, verdicts.values)
+    labeling = AtRandom.of(outcome.scores, data, prior, outcome.trained_share, verdicts.values)
     if prior is None and outcome.prior is not None:
         labeling = replace(labeling, prior=outcome.prior)
     ranking, scores = labeling, outcome.scores

@@ -31,7 +31,7 @@ class Outcome:
         calibration: The method's own map from score to log-odds, if it must not be calibrated on
             the assumption of random labeling.
         prior: The estimated prior that such a method trained with.
-        balanced: Whether the scorer last trained on classes of equal weight.
+        trained_share: The weight of the positives in the scorer's last loss. See `calibrate`.
         generated: A GAN's samples.
         warnings: What went wrong in training, for the report.
     """
@@ -45,7 +45,7 @@ class Outcome:
     chances: np.ndarray | None = None
     calibration: "Calibration | None" = None
     prior: float | None = None
-    balanced: bool = False
+    trained_share: float | None = None
     generated: "Figure | None" = None
     warnings: tuple[str, ...] = ()
 
