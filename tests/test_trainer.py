@@ -171,3 +171,15 @@ def test_a_hidden_gpu_gives_no_half_precision(monkeypatch):
         monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind, found=visible: found)
         with fitting.training_policy(None) as precision:
             assert precision == expected
+
+
+def test_nnpu_keeps_its_own_border_against_a_few_held_out_rows():
+    def mean_error(method, **arguments):
+        model = method(toys.linear((4.0, 0.0), np.log(0.4 / 0.6)), **arguments)  # the true log-odds
+        model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
+        model.fit(DATA.batches(64, steps=1), verbose=0)
+        held = (toys.case_control(20, 200, seed=seed) for seed in range(6))
+        found = [model.to_classifier(rows, prior=0.4).calibration.score_at(0.5) for rows in held]
+        return np.abs(found).mean()
+
+    assert mean_error(pu.NNPU, prior=0.4) < 0.6 * mean_error(pu.VPU, regularizer=None)
