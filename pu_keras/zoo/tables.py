@@ -123,7 +123,8 @@ def _facts(results: Results) -> list[str]:
             for name in ("hardware", "data_source")
         )
         spent = f"{_counted(len(done), 'run')}, {_counted(round(minutes), 'minute')}"
-        facts.append(f"{spent} on {where}. Data: {sources}.")
+        releases = " and ".join(sorted({_text(r.versions.get("pu-keras", "?")) for r in done}))
+        facts.append(f"{spent} on {where}, with pu-keras {releases}. Data: {sources}.")
     else:
         facts.append("Nothing has been run. `pu-keras zoo list` marks the recipes with results.")
     if recipe.settings.get("limit"):
