@@ -37,3 +37,14 @@ assert "pandas" not in sys.modules and gc.isenabled()
 import pandas
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_obvious_positives_can_be_labeled_after_lightgbm_has_loaded_without_its_extras():
+    program = """
+from pu_keras.cli.startup import quicken_imports
+quicken_imports()
+import lightgbm, numpy as np, pu_keras as pu
+x = np.random.default_rng(0).normal(size=(300, 2))
+assert 20 < pu.PUData.simulate(x, x[:, 0] > 0, bias="obvious").n_positive < 70
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

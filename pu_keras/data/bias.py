@@ -1,6 +1,5 @@
 """Simulated labeling that prefers some positives to others, as real labeling does."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ def chances(preferences: np.ndarray, share: float) -> np.ndarray:
 
 def _supervised_scores(rows: Raw, truth: np.ndarray, seed: int) -> np.ndarray:
     """Out-of-fold scores of a model that sees the truth: trees, or a linear one on words."""
-    from lightgbm import LGBMClassifier
+    import lightgbm  # not its scikit-learn classes, which the command line loads it without
     from scipy import sparse
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
@@ -57,13 +56,15 @@ def _supervised_scores(rows: Raw, truth: np.ndarray, seed: int) -> np.ndarray:
 
     arrays = [array.reshape(len(truth), -1) for array in named(rows).values()]
     texts = [[" ".join(row) for row in array] for array in arrays if array.dtype == object]
+    folds = StratifiedKFold(3, shuffle=True, random_state=seed)
     if texts:
         words = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+")
         x, model = sparse.hstack([words.fit_transform(t) for t in texts]), LogisticRegression(C=10)
-    else:
-        x = np.hstack(arrays)
-        some = min(1.0, 50 / x.shape[1])
-        model = LGBMClassifier(colsample_bytree=some, random_state=seed, n_jobs=1, verbose=-1)
-    folds = StratifiedKFold(3, shuffle=True, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about feature names
         return cross_val_predict(model, x, truth, cv=folds, method="predict_proba")[:, 1]
+    x, scores = np.hstack(arrays), np.empty(len(truth))
+    settings = {"objective": "binary", "seed": seed, "num_threads": 1, "verbose": -1}
+    settings["feature_fraction"] = min(1.0, 50 / x.shape[1])
+    for train, held in folds.split(x, truth):
+        trees = lightgbm.train(settings, lightgbm.Dataset(x[train], truth[train]))
+        scores[held] = trees.predict(x[held])
+    return scores
