@@ -183,3 +183,11 @@ def test_nnpu_keeps_its_own_border_against_a_few_held_out_rows():
         return np.abs(found).mean()
 
     assert mean_error(pu.NNPU, prior=0.4) < 0.6 * mean_error(pu.VPU, regularizer=None)
+
+
+def test_a_collapsed_networks_border_is_not_believed():
+    model = pu.NNPU(toys.linear((4.0, 0.0), -40.0), prior=0.4)  # the right order, and no positive
+    model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
+    model.fit(DATA.batches(64, steps=1), verbose=0)
+    classifier = model.to_classifier(toys.case_control(40, 400))
+    assert np.mean(classifier.predict(X) == Y) > 0.95

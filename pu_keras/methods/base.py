@@ -238,9 +238,10 @@ class Method(Configured):
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
         labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._trained_share())
-        classifier = Classifier.calibrated(scorer, data, labeling, type(self).__name__)
         if warning := collapse_warning(labeling.held, self._posterior_of):
             progress.say(f"Warning: {warning}")
+            labeling = replace(labeling, trained_share=None)  # its own border is not to be believed
+        classifier = Classifier.calibrated(scorer, data, labeling, type(self).__name__)
         if self._calibrates if calibrate is None else calibrate:
             return classifier
         return replace(classifier, calibration=self._own_calibration(labeling.held, labeling.prior))

@@ -62,6 +62,8 @@ class Entry:
 _WEIGHT: dict[str, Range] = {"weight": (1e-3, 3.0)}
 _SURROGATE: dict[str, Range] = {"surrogate": ["logistic", "sigmoid"]}
 _LOGISTIC = {"options": {"surrogate": "logistic"}}
+_SMALL_STEPS = {"learning_rate": 5e-4}
+"""With larger ones, the sigmoid loss can reach logits at which it has no gradient."""
 _POSITIVE_WEIGHT: dict[str, Range] = {"positive_weight": (1.0, 8.0)}
 
 METHODS = {
@@ -76,15 +78,15 @@ METHODS = {
         "risk.UPU",
         space=_SURROGATE,
         defaults={**_LOGISTIC, "weight_decay": 1.0},
-        # A convnet drives the logistic risk down without end. The sigmoid one needs small steps.
-        image_defaults={"learning_rate": 5e-4},
+        # A convnet drives the logistic risk down without end.
+        image_defaults=_SMALL_STEPS,
     ),
     "nnpu": Entry(
         "risk.NNPU",
         space={**_SURROGATE, "gamma": (0.1, 1.0)},
         defaults=_LOGISTIC,
-        # A convnet's risk is often below the floor, and full steps back undo what it has learned.
-        image_defaults={"options": {"surrogate": "logistic", "gamma": 0.3}},
+        # With too low a prior, the logistic loss has a convnet push the hard positives down.
+        image_defaults=_SMALL_STEPS,
     ),
     "vpu": Entry("vpu.VPU", {"regularizer": "mixup"}, _WEIGHT),
     "vpu-prior": Entry("vpu.VPU", {"regularizer": "prior"}, _WEIGHT),

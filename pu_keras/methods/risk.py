@@ -94,7 +94,7 @@ class NNPU(UPU):
     The reported loss is π·E_P ℓ(f) + max(0, r), whichever quantity is descended.
 
     The sigmoid loss has no gradient at large logits, so a high learning rate can leave a network
-    stuck calling every row negative. `surrogate="logistic"` can't get stuck, and `train` uses it.
+    stuck calling every row negative. Lower the rate, or use `surrogate="logistic"`, which can't.
 
     >>> model = NNPU(keras.layers.Dense(1), prior=0.4, surrogate="logistic")
     >>> model.compile("adam")

@@ -149,7 +149,7 @@ def outcome_of(
         scores,
         choices,
         ranking=ranking,
-        trained_share=model._trained_share(),
+        trained_share=None if warning else model._trained_share(),
         warnings=() if warning is None else (warning,),
     )
     if model._calibrates or isinstance(model, SecondStage):  # `train` calibrates a plain one too
