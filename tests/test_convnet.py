@@ -27,7 +27,8 @@ def test_it_returns_the_weighted_mean_of_the_soft_labels_outside_its_fold():
     np.testing.assert_allclose(np.ravel(layer(x[::2])), member.scores[::2], atol=1e-3)
 
 
-def test_a_network_that_has_relabeled_u_claims_the_border_between_the_classes(tmp_path):
+def test_a_settled_network_claims_the_border_between_the_classes(tmp_path, monkeypatch):
+    monkeypatch.setattr("pu_keras.learners.self_training.SETTLED_STEPS", 30)
     images, upright = toys.bars(400, prior=0.4)
     x, position = (images / 255).astype(np.float32), np.arange(400)
     task = Task(x, upright & (position % 4 < 2), position % 2, 0, limits=Limits(quick=True))

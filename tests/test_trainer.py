@@ -173,21 +173,23 @@ def test_a_hidden_gpu_gives_no_half_precision(monkeypatch):
             assert precision == expected
 
 
-def test_nnpu_keeps_its_own_border_against_a_few_held_out_rows():
-    def mean_error(method, **arguments):
-        model = method(toys.linear((4.0, 0.0), np.log(0.4 / 0.6)), **arguments)  # the true log-odds
-        model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
-        model.fit(DATA.batches(64, steps=1), verbose=0)
-        held = (toys.case_control(20, 200, seed=seed) for seed in range(6))
-        found = [model.to_classifier(rows, prior=0.4).calibration.score_at(0.5) for rows in held]
-        return np.abs(found).mean()
+def borders(steps, shape=(1, 2, 1), bias=0.0):
+    """The cuts of nnPU with the true log-odds plus `bias`, by six small sets of held-out rows."""
 
-    assert mean_error(pu.NNPU, prior=0.4) < 0.6 * mean_error(pu.VPU, regularizer=None)
+    def data(n_positive, seed):
+        sides = toys.gaussians(n_positive, 1.0, seed=seed + 100), toys.gaussians(200, seed=seed)
+        return pu.PUData.from_arrays(*(x.reshape(-1, *shape) for x, _ in sides))
 
-
-def test_a_collapsed_networks_border_is_not_believed():
-    model = pu.NNPU(toys.linear((4.0, 0.0), -40.0), prior=0.4)  # the right order, and no positive
+    exact = toys.linear((4.0, 0.0), np.log(0.4 / 0.6) + bias)
+    model = pu.NNPU(keras.Sequential([keras.Input(shape), keras.layers.Flatten(), exact]), 0.4)
     model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
-    model.fit(DATA.batches(64, steps=1), verbose=0)
-    classifier = model.to_classifier(toys.case_control(40, 400))
-    assert np.mean(classifier.predict(X) == Y) > 0.95
+    model.fit(data(64, 9).batches(64, steps=1), verbose=0)
+    model.step.assign(steps)
+    return np.array([model.to_classifier(data(20, i)).calibration.score_at(0.5) for i in range(6)])
+
+
+def test_nnpus_own_border_counts_only_on_images_after_long_training_without_a_collapse():
+    unaided = borders(999)
+    assert np.abs(borders(1000)).mean() < 0.6 * np.abs(unaided).mean()
+    np.testing.assert_allclose(borders(1000, shape=(2,)), unaided, atol=0.01)
+    np.testing.assert_allclose(borders(1000, bias=-40), unaided - 40, atol=0.05)

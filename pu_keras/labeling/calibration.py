@@ -13,6 +13,8 @@ MOST_POINTS = 20_000
 SMOOTHNESS = 5.0
 DOUBT = 0.5
 """How far off a network's own border is expected to be, in log-odds."""
+SETTLED_STEPS = 1000
+"""With fewer steps of training, a convnet's border can be much further off."""
 SLOPES = (0.02, 30.0)
 """The range of slopes, per deviation of the scores. Flat would lose the ranking, and steeper
 would magnify rounding errors in exported files."""

@@ -15,6 +15,7 @@ import keras
 import numpy as np
 from scipy.special import expit
 
+from pu_keras.labeling.calibration import SETTLED_STEPS
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.quality import rates as rates_of
@@ -87,7 +88,7 @@ class SelfTraining(FoldTraining):
 
     def trained_share(self, state: State) -> float | None:
         """The first round's negatives are all of U, so its border is not that of the classes."""
-        return 0.5 if state.kept > 1 else None
+        return 0.5 if state.kept > 1 and state.kept * self.length >= SETTLED_STEPS else None
 
 
 def _attention(wrongness: np.ndarray, separation: float) -> np.ndarray:

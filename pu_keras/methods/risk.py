@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_choice, check_positive, check_share
+from pu_keras.labeling.calibration import SETTLED_STEPS
 from pu_keras.methods.base import Method, mean
 from pu_keras.methods.engine import logits
 
@@ -84,7 +85,9 @@ class UPU(Method):
         return positive_risk + negative_risk
 
     def _trained_share(self) -> float | None:
-        return self.prior
+        """Only a convnet that has trained long places a border better than held-out rows do."""
+        pictures = isinstance(self._rows.shape, tuple) and len(self._rows.shape) == 3
+        return self.prior if pictures and self.step.numpy() >= SETTLED_STEPS else None
 
 
 @keras.saving.register_keras_serializable("pu_keras")
