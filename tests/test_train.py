@@ -275,3 +275,12 @@ def test_bad_arguments_are_refused_before_training(options, message, tmp_path):
     with pytest.raises(pu.PUError, match=message):
         pu.train(toys.case_control(), out=tmp_path / "model", **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("short_training")
+def test_a_wide_arrays_last_column_can_be_a_reason():
+    x = np.random.default_rng(0).normal(size=(400, 70))
+    x[:160, 69] += 6
+    classifier = pu.train(pu.PUData.from_labels(x, np.arange(400) < 80))
+    assert classifier.hidden_positives["reason_1"][0].startswith("number 69 = ")
+    assert classifier.explain(x[:1])["reason_1"][0].startswith("number 69 = ")

@@ -174,8 +174,8 @@ class InputSpec(ABC):
             return self.with_features(pick(raw, rows), changed)
 
         def cell(row: int, index: int) -> str:
-            column = columns[index]
-            return cells[row][column.name] if cells else column.text(values[row, index])
+            column, shown = columns[index], cells[row] if cells else {}  # a wide row shows a part
+            return shown[column.name] if column.name in shown else column.text(values[row, index])
 
         return ColumnUnits(columns, values, references, to_raw, cell) if columns else None
 

@@ -226,7 +226,10 @@ def test_every_released_format_opens():
     folder = Path(__file__).parents[1] / "fixtures" / "format-1" / "zoo"
     stored = records.read([folder / "points"])
     assert {run.settings.id for run in recipes.load(folder / "points.toml").runs} == set(stored)
-    assert pu.zoo.table(folder / "points") == (folder / "table.md").read_text("utf-8")
+    printed = (folder / "table.md").read_text("utf-8")
+    assert pu.zoo.table(folder / "points") == printed.replace(
+        ". Data:", ", with pu-keras 0.1.0. Data:"
+    )
 
 
 def test_a_grid_over_the_methods_name_gives_a_row_for_each(write, pretend):
