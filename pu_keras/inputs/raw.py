@@ -42,3 +42,8 @@ def join(parts: Sequence[Raw]) -> Raw:
     if isinstance(parts[0], dict):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return np.concatenate(parts)
+
+
+def are_images(shape: Any) -> bool:
+    """Whether a row of this shape is one picture."""
+    return isinstance(shape, tuple) and len(shape) == 3

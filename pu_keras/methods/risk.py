@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_choice, check_positive, check_share
+from pu_keras.inputs.raw import are_images
 from pu_keras.labeling.calibration import SETTLED_STEPS
 from pu_keras.methods.base import Method, mean
 from pu_keras.methods.engine import logits
@@ -86,8 +87,8 @@ class UPU(Method):
 
     def _trained_share(self) -> float | None:
         """Only a convnet that has trained long places a border better than held-out rows do."""
-        pictures = isinstance(self._rows.shape, tuple) and len(self._rows.shape) == 3
-        return self.prior if pictures and self.step.numpy() >= SETTLED_STEPS else None
+        settled = are_images(self._rows.shape) and self.step.numpy() >= SETTLED_STEPS
+        return self.prior if settled else None
 
 
 @keras.saving.register_keras_serializable("pu_keras")

@@ -18,6 +18,7 @@ from pu_keras.errors import (
     check_rate,
     check_seed,
 )
+from pu_keras.inputs.raw import are_images
 from pu_keras.methods.registry import METHODS, Entry, pu_methods
 from pu_keras.training.plan import NETWORKS, Gan, Network, Plan, Schedule
 
@@ -191,11 +192,6 @@ def method_choices(method: Any, **arguments: Any) -> dict[str, MethodChoice]:
         names = [choice.name for choice in choices]
         raise PUError(f"Each `method` must have a name of its own. Received: {names}")
     return by_name
-
-
-def are_images(shape: Any) -> bool:
-    """Whether a row of this shape is one picture."""
-    return isinstance(shape, tuple) and len(shape) == 3
 
 
 def are_vectors(shape: Any) -> bool:
