@@ -26,6 +26,7 @@ from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods import feeding
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.engine import Engine, logits
+from pu_keras.methods.fittable import Fittable
 from pu_keras.methods.stepping import Logs
 from pu_keras.networks.copying import NotRebuildable, Unsavable, float32_copy, has_own_classes
 
@@ -41,7 +42,7 @@ def arguments_of(method: type[Engine]) -> dict[str, Any]:
     }
 
 
-class Configured(Engine):
+class Configured(Fittable):
     """Saves and restores each argument of `__init__` through the attribute of the same name."""
 
     def get_config(self) -> dict[str, Any]:

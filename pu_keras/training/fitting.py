@@ -16,7 +16,7 @@ from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.methods.collapse import ADVICE
-from pu_keras.methods.engine import Engine
+from pu_keras.methods.fittable import Fittable
 from pu_keras.networks.copying import dtype_policy
 
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
@@ -41,7 +41,7 @@ def cosine(rate: float, steps: int) -> keras.optimizers.schedules.LearningRateSc
 
 
 def fit(
-    model: Engine,
+    model: Fittable,
     batches: Batches,
     epochs: int,
     title: str,
