@@ -48,3 +48,14 @@ x = np.random.default_rng(0).normal(size=(300, 2))
 assert 20 < pu.PUData.simulate(x, x[:, 0] > 0, bias="obvious").n_positive < 70
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_users_own_file_gets_lightgbm_with_its_extras(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import lightgbm\n"
+        "lightgbm.LGBMClassifier(verbose=-1).fit([[0], [1]], [0, 1])\n"
+        "print('fitted')\n"
+    )
+    command = [sys.executable, "-m", "pu_keras", "zoo", "run", "dgan-fig6", "--add", "own.py"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "fitted" in result.stdout and "must define a subclass" in result.stderr

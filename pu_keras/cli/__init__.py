@@ -21,7 +21,8 @@ _FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
 def main() -> None:
     """Runs a command. A user's mistake ends with one message and exit status 2."""
     silence_libraries()
-    quicken_imports()
+    if not any(".py" in word for word in sys.argv[1:]):  # a user's own code may need the extras
+        quicken_imports()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):  # tables hold π and ±, which some code pages lack
         sys.stdout.reconfigure(encoding="utf-8")
