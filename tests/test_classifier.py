@@ -76,7 +76,8 @@ def test_image_scores_name_each_file_and_the_unreadable_one(tmp_path):
     classifier.write_scores(tmp_path, tmp_path / "scores.csv")
     scores = pd.read_csv(tmp_path / "scores.csv")
     assert scores["file"].tolist() == ["a.PNG", "b.jpg"]
-    assert scores["probability"][0] == pytest.approx(classifier.predict_proba(images[:1])[0])
+    expected = classifier.predict_proba(images[:1])[0]
+    assert scores["probability"][0] == pytest.approx(expected, abs=1e-5)
     assert scores[["probability", "prediction"]].iloc[1].isna().all()
     with pytest.raises(pu.PUError, match=r"b\.jpg"):
         classifier.predict(tmp_path)

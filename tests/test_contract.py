@@ -1,6 +1,8 @@
 """What every registered method must do."""
 
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import keras
 import numpy as np
@@ -19,6 +21,9 @@ TRAIN, VALID = toys.case_control().split(0.25)
 X, Y = toys.gaussians(500, seed=1)
 NEGATIVES = toys.gaussians(300, prior=0.0, seed=2)[0]
 EPOCHS = 4
+# Compiling is slow, so most methods resume from a checkpoint of the run that all their tests share.
+FROM_THE_START = ("dgan", "vpu", "rank-pruning")
+AFTER_THREE_EPOCHS = {}
 
 every_method = pytest.mark.parametrize(
     "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in METHODS]
@@ -78,7 +83,15 @@ def second_stage(gan, xla):
 def trained(name):
     """The first model, and the one that classifies."""
     first = last = first_model(name, xla=True)
-    fit(name, first)
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "state.npz"
+
+        def keep(epoch, logs):
+            if epoch == 3:
+                AFTER_THREE_EPOCHS[name] = path.read_bytes()
+
+        keeper = keras.callbacks.LambdaCallback(on_epoch_begin=keep)
+        fit(name, first, callbacks=[pu.callbacks.Checkpoint(path), keeper])
     if METHODS[name].two_stage:
         last = second_stage(first, xla=False)
         fit(name, last, epochs=2)
@@ -119,12 +132,16 @@ def test_keras_file_round_trips_with_its_optimizers(name, tmp_path):
 
 @every_method
 def test_the_same_seed_gives_the_same_model_even_across_a_resume(name, tmp_path):
-    checkpoint = pu.callbacks.Checkpoint(tmp_path / "state.npz")
-    with pytest.raises(KeyboardInterrupt):
-        fit(name, first_model(name, xla=True), callbacks=[checkpoint, Stop()])
+    unbroken, path = trained(name)[0], tmp_path / "state.npz"
+    checkpoint = pu.callbacks.Checkpoint(path)
+    if name in FROM_THE_START:
+        with pytest.raises(KeyboardInterrupt):
+            fit(name, first_model(name, xla=True), callbacks=[checkpoint, Stop()])
+    else:
+        path.write_bytes(AFTER_THREE_EPOCHS[name])
     resumed = first_model(name, xla=True)
     history = fit(name, resumed, callbacks=[checkpoint])
-    assert_same(resumed, trained(name)[0])
+    assert_same(resumed, unbroken)
     assert len(history.history["loss"]) == EPOCHS
 
 

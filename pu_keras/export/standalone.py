@@ -38,7 +38,7 @@ def _tflite(path: Path) -> Runner:
 
 def _saved_model(path: Path) -> Runner:
     """Loads it into a session, as TensorFlow Serving does."""
-    _block("pu_keras", "keras")
+    _block("pu_keras", "keras", "pandas")  # TensorFlow would import pandas, which takes time
     import tensorflow as tf
 
     if _needs_text_operations(path):

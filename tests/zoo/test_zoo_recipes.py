@@ -19,17 +19,23 @@ MEASURED = sorted(path.name for path in content.RESULTS.iterdir())
 
 
 def telling_runs():
-    """For each recipe, its first run and each that brings a new method, network or data set."""
+    """By recipe, the runs that bring a new method, network, data set, metric or kind of split."""
     seen, chosen = set(), {}
     for name, recipe in RECIPES.items():
         for run in recipe.runs:
             s = run.settings
             method = s.method.name, s.method.calibrate, s.schedule.mixed
             parts = {method, s.network.name, s.network.normalization, s.data.name}
-            if name not in chosen or not parts <= seen:
+            parts |= {*recipe.table.metrics, ("side", s.data.side), ("bias", s.split.bias)}
+            parts |= {("train", s.through_train), ("l2", s.schedule.l2_on)}
+            parts |= {("averaged", s.gan.ema_momentum)}
+            if not parts <= seen:
                 chosen.setdefault(name, []).append(run)
                 seen |= parts
     return chosen
+
+
+TELLING = telling_runs()
 
 
 @pytest.fixture
@@ -42,12 +48,9 @@ def eager():
 
 @pytest.mark.filterwarnings("ignore:Batch normalization", "ignore:Even though")
 @pytest.mark.usefixtures("offline_tfds", "eager", "short_training")
-@pytest.mark.parametrize(("name", "runs"), telling_runs().items(), ids=list(RECIPES))
-def test_each_recipe_runs_on_stand_in_data(name, runs, data, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("name", "runs"), TELLING.items(), ids=list(TELLING))
+def test_each_kind_of_run_works_on_stand_in_data(name, runs, data, tmp_path, monkeypatch):
     monkeypatch.setattr(datasets, "FACE", (12, 12, 3))
-    for run in RECIPES[name].runs:
-        builders.check(run.settings, {})
-    builders.check_used([run.settings for run in RECIPES[name].runs], {})
     short = {"limit": 1, "tuning.trials": 1, "schedule.batch_size": 8, "gan.size": "compact"}
     if runs[0].settings.data.name == "cifar10" and runs[0].settings.split.n_labeled:
         short["split.n_labeled"] = 40  # the stand-in has 30 images of each class
@@ -61,6 +64,13 @@ def test_each_recipe_runs_on_stand_in_data(name, runs, data, tmp_path, monkeypat
     for run in runs:
         metrics = found[run.settings.id].metrics
         assert all(0 <= metrics[shown] <= 1 for shown in RECIPES[name].table.metrics)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_each_recipe_has_valid_settings_that_are_all_used(name):
+    for run in RECIPES[name].runs:
+        builders.check(run.settings, {})
+    builders.check_used([run.settings for run in RECIPES[name].runs], {})
 
 
 @pytest.mark.parametrize("name", RECIPES)
