@@ -121,3 +121,18 @@ def test_a_strided_pair_under_xla():
     down = layers.SpectralNormalization(layers.Conv2D(64, 4, 2, "same"))
     network = built((14, 14, 32), down, layers.Conv2DTranspose(32, 4, 2, "same"))
     assert_like_stock(network, normal(64, 14, 14, 32), xla=True)
+
+
+def test_dropout_under_xla_follows_its_seed_and_rate_and_is_off_when_scoring():
+    pair = [layers.Dropout(0.3, seed=4) for _ in range(2)]
+
+    def outputs(x):
+        return *(layer(x, training=True) for layer in pair), pair[0](x)
+
+    step, ones = kernels.compiled(outputs, pair), tf.ones((100, 100))
+    (first, twin, scoring), (second, *_) = step(ones), step(ones)
+    np.testing.assert_allclose(np.unique(first), [0, 1 / 0.7], rtol=1e-6)
+    assert np.mean(first == 0) == pytest.approx(0.3, abs=0.02)
+    assert np.mean((first == 0) & (second == 0)) == pytest.approx(0.3**2, abs=0.02)
+    np.testing.assert_array_equal(first, twin)
+    np.testing.assert_array_equal(scoring, ones)

@@ -5,6 +5,7 @@ Images are float32, of a static shape (rows, height, width, channels).
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -46,9 +47,9 @@ def convolve(
         return None
 
     images = _resized(images, 1, padding, [blocks[i] * strides[i] for i in (0, 1)])
-    images = tf.reshape(images, (rows, blocks[0], strides[0], blocks[1], -1))
     kernel = _resized(kernel, 0, ((0, 0), (0, 0)), [taps[i] * strides[i] for i in (0, 1)])
     if short:
+        images = tf.reshape(images, (rows, blocks[0], strides[0], blocks[1], -1))
         patches = [
             images[:, i : i + outputs[0], phase, j : j + outputs[1]]
             for i in range(taps[0])
@@ -58,10 +59,40 @@ def convolve(
         kernel = tf.reshape(kernel, (-1, filters))
         result = tf.matmul(tf.reshape(tf.stack(patches, 3), (-1, kernel.shape[0])), kernel)
         return tf.reshape(result, (rows, *outputs, filters))
-    images = tf.reshape(tf.transpose(images, (1, 3, 0, 2, 4)), (*blocks, rows, depth))
+    images = _to_blocks(strides, images)
     kernel = tf.reshape(kernel, (taps[0], strides[0], taps[1], -1, filters))
     kernel = tf.reshape(tf.transpose(kernel, (0, 2, 1, 3, 4)), (*taps, depth, filters))
     return tf.transpose(winograd.convolve(images, kernel), (2, 0, 1, 3))
+
+
+def _to_blocks(strides: Pair, images: tf.Tensor) -> tf.Tensor:
+    """To (blocks down, blocks across, rows, the values of a block).
+
+    One transposition would do, but XLA makes slow code of it when it follows padding.
+    """
+
+    @tf.custom_gradient
+    def move(values: tf.Tensor) -> Any:
+        down, across = strides
+        phases = [values[:, i::down, j::across] for i in range(down) for j in range(across)]
+        blocks = tf.concat([tf.transpose(phase, (1, 2, 0, 3)) for phase in phases], 3)
+        return blocks, partial(_from_blocks, strides)
+
+    return move(images)
+
+
+def _from_blocks(strides: Pair, blocks: tf.Tensor) -> tf.Tensor:
+    """The inverse of `_to_blocks`. Each is also the other's gradient."""
+
+    @tf.custom_gradient
+    def move(values: tf.Tensor) -> Any:
+        down, across, rows, _ = values.shape
+        values = tf.reshape(values, (down, across, rows, strides[0], -1))
+        shape = rows, down * strides[0], across * strides[1], -1
+        images = tf.reshape(tf.transpose(values, (2, 0, 3, 1, 4)), shape)
+        return images, partial(_to_blocks, strides)
+
+    return move(blocks)
 
 
 def _resized(values: tf.Tensor, axis: int, padding: Padding, sides: list[int]) -> tf.Tensor:

@@ -20,6 +20,7 @@ def lowered(candidates: Iterable[keras.layers.Layer]) -> Iterator[None]:
         layers.Conv2D: trace.convolution,
         layers.Conv2DTranspose: _transposed_convolution,
         layers.MaxPooling2D: trace.pooling,
+        layers.Dropout: _dropout,
     }
     swapped = [layer for layer in candidates if type(layer) in calls and _ordinary(layer)]
     for layer in swapped:
@@ -91,3 +92,11 @@ def _transposed_convolution(layer: layers.Conv2DTranspose, images: tf.Tensor) ->
     kernel = tf.convert_to_tensor(layer.kernel)
     result = convolutions.convolve_transposed(images, kernel, layer.strides)
     return None if result is None else _finish(layer, result)
+
+
+def _dropout(layer: layers.Dropout, inputs: tf.Tensor, training: bool = False) -> tf.Tensor | None:
+    """Masks from TensorFlow's Philox. The generator that XLA picks takes ten times as long."""
+    if not training or not 0 < layer.rate < 1 or layer.noise_shape is not None:
+        return None
+    seed = tf.cast(layer.seed_generator.next(), "int32")
+    return tf.nn.experimental.stateless_dropout(inputs, layer.rate, seed, rng_alg="philox")
