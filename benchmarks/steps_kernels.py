@@ -1,6 +1,6 @@
 """Measures what each part of pu_keras/kernels gains, by leaving it out of a training step.
 
-    TF_ENABLE_ONEDNN_OPTS=1 python benchmarks/steps_kernels.py dgan-compact vpu-lenet
+    python benchmarks/steps_kernels.py dgan-compact vpu-lenet
 
 The allocator's setting holds for a whole process and can't be undone. So the step without any part
 is timed first, and the others then take turns.
@@ -31,9 +31,10 @@ def variants(model):
         "Without Winograd": (every, mock.patch.object(winograd, "cost", return_value=math.inf)),
         "Without patches": (every, mock.patch.object(convolutions, "SHORT_PATCH", 0)),
     }
-    others = [layer for layer in every if not isinstance(layer, layers.MaxPooling2D)]
-    if len(others) < len(every):
-        found["Without pooling"] = others, nullcontext()
+    for part, kind in (("pooling", layers.MaxPooling2D), ("dropout's masks", layers.Dropout)):
+        others = [layer for layer in every if not isinstance(layer, kind)]
+        if len(others) < len(every):
+            found[f"Without {part}"] = others, nullcontext()
     return found
 
 
