@@ -7,7 +7,7 @@ on to its parents, or a command with one of its flags or arguments. At a release
 """
 
 import inspect
-from functools import reduce
+from functools import partial, reduce
 from inspect import Parameter
 
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
@@ -36,8 +36,15 @@ def python_breaks(line, roots, new_defaults=()):
     return [f"{name}: {fault}" for fault in faults]
 
 
+def _parameters(value):
+    """Asks a class's `__init__`, since Python 3.11.2 would give those of Keras's `__new__`."""
+    if inspect.isclass(value) and inspect.isfunction(value.__init__):
+        value = partial(value.__init__, None)
+    return inspect.signature(value).parameters
+
+
 def _signature_breaks(old, value, may_change):
-    new, keywords = inspect.signature(value).parameters, _keywords(value)
+    new, keywords = _parameters(value), _keywords(value)
     positions = [name for name, parameter in new.items() if parameter.kind in POSITIONAL]
     for position, (name, was) in enumerate(old.items()):
         if was.kind in VARIADIC:
@@ -63,7 +70,7 @@ def _keywords(value):
     for function in [value, *parents]:
         if function is not value and getattr(function, "__module__", "").startswith("keras."):
             break
-        parameters = inspect.signature(function).parameters.values()
+        parameters = _parameters(function).values()
         found = {p.name: p for p in parameters if p.kind in BY_NAME} | found
         if not any(p.kind is Parameter.VAR_KEYWORD for p in parameters):
             break
@@ -118,7 +125,7 @@ def python_lines(name, value):
         return [name]
     lines = [name]
     if name not in PRIVATE_CONSTRUCTORS:
-        parameters = inspect.signature(value).parameters
+        parameters = _parameters(value)
         bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters.values()]
         lines = [f"{name}{inspect.Signature(bare)}"]
         lines += [f"{name}({key}=)" for key in _keywords(value) if key not in (*parameters, "self")]

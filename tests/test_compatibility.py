@@ -110,7 +110,7 @@ def unpack(tmp_path, monkeypatch):
 
     def unpack(name):
         with tarfile.open(STORED / f"{name}.tar.xz") as packed:
-            packed.extractall(filter="data")
+            packed.extractall()
         return EXPECTED[name]
 
     return unpack

@@ -173,7 +173,7 @@ class Trainer:
         """The plan's class around its networks. It may be a user's own, so its form is checked."""
         cls, arguments = self.plan.entry.cls, self.plan.arguments | {"seed": self.plan.seed}
         try:
-            inspect.signature(cls).bind(*its_networks, **arguments)
+            inspect.signature(cls.__init__).bind(None, *its_networks, **arguments)
         except TypeError as error:
             raise PUError(
                 f"{cls.__name__} must need only its networks, a `prior` and its `options`, and "
