@@ -5,11 +5,14 @@ import os
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
     os.environ.setdefault(name, "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# Most tests spend longer compiling a step than running it.
+# Most tests spend longer compiling a step than running it. With XLA_FLAGS set and empty they
+# compile as users do, which is how CI runs the tests of the kernels once more.
 os.environ.setdefault(
     "XLA_FLAGS",
     "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_cpu_parallel_codegen_split_count=1 --xla_backend_extra_options="
+    "xla_cpu_disable_new_fusion_emitters=true,xla_cpu_disable_loop_unrolling=true,"
+    "xla_cpu_disable_slp_vectorizer=true",
 )
 
 import pytest  # noqa: E402
