@@ -2,7 +2,7 @@
 
     python benchmarks/new_input.py DATA [--seed 0] [--tasks adult grid ...]
 
-DATA is the folder of docs/benchmarks.md. Each data set is shuffled. The automatic method trains on
+DATA is the folder of tasks.py. Each data set is shuffled. The automatic method trains on
 400 rows, and for a large set again on 4,000, with 40% of the positives labeled at random. The other
 rows are the fresh ones. Text is read without the sentence encoder. Each line of output is JSON, and
 the last holds the totals.

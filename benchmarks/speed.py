@@ -1,4 +1,4 @@
-"""Measures the training steps, the exports and the start-up, and prints docs/speed.md's tables.
+"""Measures the training steps, the exports and the start-up, for docs/evidence/speed.md.
 
 Each side runs in a process of its own on the same cores, and they take turns. A speed-up is the
 median of the turns' ratios.

@@ -1,6 +1,6 @@
 """The benchmark tasks. Only the test labels of a `Task` are ever compared with predictions.
 
-The data folder is the zoo's `--data` (docs/zoo.md), with `uci/adult-{train,test}.csv.gz` too.
+The data folder is the zoo's `--data`, with `uci/adult-{train,test}.csv.gz` too.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """Brings results and models from `pu-keras zoo run` into the repository.
 
-python zoo/publish.py results FOLDER...    copies the records, and rewrites docs/results.md's tables
+python zoo/publish.py results FOLDER...    copies the records, and rewrites the tables in the docs
 python zoo/publish.py model NAME FOLDER    copies a kept model, and lists it with its checksums
 
 A model needs its card first, in zoo/models/NAME/card.md. The card's third line is its summary.
@@ -17,6 +17,7 @@ from pu_keras import zoo
 from pu_keras.zoo import content, models, recipes, records
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+PAGE = DOCS / "evidence" / "papers.md"
 
 
 def results(*folders: str) -> None:
@@ -31,14 +32,14 @@ def results(*folders: str) -> None:
             for picture in source.glob(f"{record.id}.png"):
                 shutil.copy(picture, target)
 
-    page = (DOCS / "results.md").read_text("utf-8")
+    page = PAGE.read_text("utf-8")
     for name in re.findall(r"^<!-- (\S+) -->$", page, re.MULTILINE):
         figure = f"figures/{name}.png"
         drawn = figure in page and (content.RESULTS / name).exists()
         table = zoo.table(name, plot=DOCS / figure if drawn else None, overwrite=True)
         start = page.index(f"<!-- {name} -->\n") + len(f"<!-- {name} -->\n")
         page = page[:start] + table + page[page.index("<!-- end of table -->", start) :]
-    (DOCS / "results.md").write_text(page, encoding="utf-8")
+    PAGE.write_text(page, encoding="utf-8")
 
 
 def model(name: str, source: str) -> None:

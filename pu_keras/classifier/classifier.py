@@ -110,7 +110,7 @@ class Classifier:
 
     @property
     def hidden_positives(self) -> pl.DataFrame | None:
-        """A polars frame of the unlabeled rows, likeliest positive first. See docs/formats.md."""
+        """A polars frame of the unlabeled rows, likeliest positive first."""
         return self.hidden.read() if isinstance(self.hidden, folder.StoredRanking) else self.hidden
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The model folder. docs/formats.md describes its files."""
+"""The model folder. docs/reference/formats.md describes its files."""
 
 import json
 import zipfile

@@ -44,7 +44,7 @@ def compare(
     For a seed, all methods get the same three quarters of the data, and are tested on the rest.
 
     Args:
-        method: The methods: `"auto"`, names from docs/methods.md, subclasses of `Method`, or
+        method: The methods: `"auto"`, names such as `"nnpu"`, subclasses of `Method`, or
             Python files that define such.
         seeds: How many seeds to run, counted from 0.
         truth: The true class of each row that the data was made from, or the name of a column

@@ -25,7 +25,7 @@ class Comparison:
     """What `compare` returns. Printing it shows the table.
 
     Attributes:
-        runs: A polars frame with a row for each method and seed. docs/compare.md has its columns.
+        runs: A polars frame with a row for each method and seed, as in runs.csv.
         prior: The share of positives under which every method's metrics are estimated.
         prior_given: Whether the user gave it.
     """

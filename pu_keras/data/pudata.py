@@ -127,7 +127,7 @@ class PUData(Sample):
             positive_ids: A list of the positives' ids, or a file of them, in place of `label`.
             group: A column whose equal values are never split up, such as a customer number.
             time: A column by which splits hold out the latest rows.
-            **options: How to read the table, as described in docs/files.md.
+            **options: How to read the table, as described in docs/reference/files.md.
 
         >>> import polars as pl
         >>> table = pl.DataFrame({"amount": [120.5, 8.0, 14.2], "fraud": [1, 0, 0]})

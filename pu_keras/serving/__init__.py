@@ -1,4 +1,4 @@
-"""Scoring over HTTP, and on a Spark cluster. docs/serving.md is the manual.
+"""Scoring over HTTP, and on a Spark cluster. See docs/reference/serving.md.
 
 Each function imports its extra, and TensorFlow, only when it is called.
 """

@@ -48,7 +48,7 @@ def train(
     A named method follows `TF_CONFIG`: every worker makes the same call, and the chief writes.
 
     Args:
-        method: `"auto"`, a name from docs/methods.md, or a subclass of `Method`.
+        method: `"auto"`, a name from docs/reference/methods.md, or a subclass of `Method`.
         verdicts: A filled sheet from `review`, a table of ids and verdicts, or a list of such, as
             files or frames. With a sheet, the report rests on the review.
         prior: The share of positives in the population. It is estimated if not given.

@@ -1,6 +1,6 @@
 """Everything that decides how a method trains. Importing it loads no TensorFlow.
 
-Recipes state these sections, and docs/zoo.md describes each setting. A run's id is a hash of the
+Recipes state these sections (see docs/reference/zoo.md). A run's id is a hash of the
 settings that differ from the defaults here. So a default must never change, and a new setting's
 default must mean what runs did before it. The defaults of `train` are in choice.py.
 """

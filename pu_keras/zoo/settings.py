@@ -1,4 +1,4 @@
-"""The settings of one run. docs/zoo.md describes each.
+"""The settings of one run. docs/reference/zoo.md describes each.
 
 A run's id is a hash of the settings that differ from the defaults here. So a default must never
 change, and a new setting's default must mean what runs did before it.

@@ -85,7 +85,7 @@ def test_our_results_are_those_of_todays_recipe_and_stand_in_the_docs(name, tmp_
     ids = {run.settings.id for run in RECIPES[name].runs}
     assert set(records.read([content.RESULTS / name])) <= ids
     assert records.read_recipe(content.RESULTS / name).runs == RECIPES[name].runs
-    page = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "evidence" / "papers.md").read_text("utf-8")
     assert pu.zoo.table(name, plot=tmp_path / "plot.png") in page
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
