@@ -6,7 +6,7 @@ from steps_clock import now
 
 import pu_keras as pu
 from pu_keras import kernels
-from pu_keras.networks.copying import sublayers
+from pu_keras.internals import sublayers
 
 IMAGE = (28, 28, 1)
 NETWORKS = {"mlp": pu.networks.vpu_mlp, "lenet": pu.networks.lenet, "convnet": pu.networks.convnet}

@@ -18,8 +18,8 @@ from steps_clock import now
 from steps_keras import make, random_batches
 
 from pu_keras import kernels
+from pu_keras.internals import sublayers
 from pu_keras.kernels import convolutions, winograd
-from pu_keras.networks.copying import sublayers
 
 
 def variants(model):

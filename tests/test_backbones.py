@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 
-from pu_keras.networks import pretrained
+from pu_keras.networks import presets, pretrained
 
 hub = pytest.importorskip("keras_hub", reason="needs the `pretrained` extra")
 IMAGES = np.random.default_rng(0).random((2, 24, 24, 3)).astype(np.float32)
@@ -69,10 +69,10 @@ def test_a_stored_input_layer_without_a_normalization_keeps_imagenets():
 
 def test_offline_the_error_says_that_the_download_failed(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(pretrained.BackboneUnavailable, match=r"download .* failed.* the network"):
+    with pytest.raises(presets.BackboneUnavailable, match=r"download .* failed.* the network"):
         pretrained.embedder("hf://pu-keras/never-cached", (24, 24, 3))
 
 
 def test_a_folder_without_a_preset_is_not_blamed_on_the_network(tmp_path):
-    with pytest.raises(pretrained.BackboneUnavailable, match=r"could not be loaded: .*config.json"):
+    with pytest.raises(presets.BackboneUnavailable, match=r"could not be loaded: .*config.json"):
         pretrained.embedder(str(tmp_path), (24, 24, 3))

@@ -13,11 +13,12 @@ import api_pin
 import keras
 import numpy as np
 import pytest
-import seeded_runs
+import stored_runs
 import toys
 import typer
 
 import pu_keras as pu
+from pu_keras.training.workspace import workspace
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STORED = FIXTURES / "format-1"
@@ -146,35 +147,25 @@ def test_a_stored_method_keeps_its_encoder_and_optimizer(unpack):
 def test_both_stored_stages_of_a_gan_load(unpack):
     expected = unpack("gan")
     gan, second = (keras.saving.load_model(f"{name}.keras") for name in ("gan", "second"))
-    found = [*np.ravel(gan.generate(4, seed=0)), *np.ravel(second(seeded_runs.ROWS))]
+    found = [*np.ravel(gan.generate(4, seed=0)), *np.ravel(second(stored_runs.ROWS))]
     np.testing.assert_allclose(found, expected, atol=SCORED)
 
 
 def test_a_stored_checkpoint_ends_where_an_unbroken_run_did(unpack, capsys):
     expected = unpack("checkpoint")
-    model = pu.VPU(seeded_runs.network(), weight=0.1, alpha=0.3)
+    model = pu.VPU(stored_runs.network(), weight=0.1, alpha=0.3)
     callbacks = [pu.callbacks.Checkpoint("checkpoint.npz")]
-    seeded_runs.fit(model, toys.case_control(), 3, keras.optimizers.Adam(0.05), callbacks=callbacks)
+    stored_runs.fit(model, toys.case_control(), 3, keras.optimizers.Adam(0.05), callbacks=callbacks)
     assert "Resuming after epoch 2" in capsys.readouterr().err
-    np.testing.assert_allclose(np.ravel(model(seeded_runs.ROWS)), expected, atol=TRAINED)
+    np.testing.assert_allclose(np.ravel(model(stored_runs.ROWS)), expected, atol=TRAINED)
 
 
-@pytest.mark.usefixtures("short_training")
-def test_an_unfinished_named_run_resumes(unpack, capsys):
-    expected = unpack("unfinished_named")
-    classifier = seeded_runs.train_vpu(customers(), out="model")
-    assert "Resuming after epoch 2" in capsys.readouterr().err
-    np.testing.assert_allclose(classifier.predict_proba("new.csv"), expected, atol=TRAINED)
-    assert not Path("model.partial").exists()
-
-
-@pytest.mark.usefixtures("short_training")
-def test_an_unfinished_automatic_run_starts_anew_and_says_so(unpack, capsys):
-    unpack("unfinished_automatic")
-    pu.train(customers(), out="model", time_budget=0.001)
-    assert "anew" in capsys.readouterr().err
-    assert len(pu.Classifier.load("model").predict("new.csv")) == 12
-    assert not Path("model.partial").exists()
+@pytest.mark.parametrize("name", ["unfinished_named", "unfinished_automatic"])
+def test_an_unfinished_run_of_another_release_starts_over_and_says_so(name, unpack, capsys):
+    unpack(name)
+    with workspace("model", False, customers(), {}) as folder:
+        assert [path.name for path in folder.iterdir()] == ["run.npz"]
+    assert "another release, so this starts over" in capsys.readouterr().err
 
 
 def test_stored_results_are_found_by_their_run_ids(unpack):
@@ -188,9 +179,3 @@ def test_stored_results_are_found_by_their_run_ids(unpack):
     for table in tables:
         expected = figures(table.read_text("utf-8"))
         assert expected and figures(pu.zoo.table(table.with_suffix(""))) == expected
-
-
-@pytest.mark.usefixtures("short_training")
-@pytest.mark.parametrize("name", seeded_runs.RUNS)
-def test_a_seeded_run_ends_as_it_did_in_the_release(name):
-    np.testing.assert_allclose(seeded_runs.RUNS[name](), EXPECTED[name], atol=TRAINED)

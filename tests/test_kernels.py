@@ -10,8 +10,8 @@ from keras import layers
 
 import pu_keras as pu
 from pu_keras import kernels
+from pu_keras.internals import sublayers
 from pu_keras.kernels import winograd
-from pu_keras.networks.copying import sublayers
 
 SLOW_OPS = {"Conv2DBackpropInput", "Conv2DBackpropFilter", "MaxPoolGrad"}
 

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 import pu_keras as pu
 from pu_keras import archive
 from pu_keras.inputs import embeddings
-from pu_keras.networks import jitter, pretrained
+from pu_keras.networks import jitter, presets, pretrained
 
 pytestmark = pytest.mark.usefixtures("short_training")
 tables = pytest.mark.xdist_group("tables")
@@ -208,7 +208,7 @@ def test_jitter_moves_images_only_while_training():
 
 def test_photos_are_trained_from_scratch_without_a_backbone_and_say_so(monkeypatch, capsys):
     def unavailable(*_):
-        raise pretrained.BackboneUnavailable("There is no network.")
+        raise presets.BackboneUnavailable("There is no network.")
 
     monkeypatch.setattr(pretrained, "embedder", unavailable)
     images, y = toys.bars(200, side=32, channels=3)
@@ -227,7 +227,7 @@ def test_photo_folders_with_a_pretrained_backbone(tmp_path, monkeypatch):
     images, y = toys.bars(100, side=32, channels=3)
     try:
         embedder = pretrained.embedder(name, images.shape[1:], 96)
-    except pretrained.BackboneUnavailable as error:
+    except presets.BackboneUnavailable as error:
         pytest.skip(f"needs the backbone from its hub: {error}")
     monkeypatch.setattr(pretrained, "embedder", lambda *_: embedder)
     for i, image in enumerate(images):

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from pu_keras.classifier import manifest
-from pu_keras.classifier.manifest import FORMAT_VERSION as FORMAT_VERSION
 from pu_keras.classifier.manifest import (
     HELD_OUT,
     HIDDEN,

@@ -9,6 +9,7 @@ from pu_keras.errors import PUError
 from pu_keras.files import PathLike, check_free, recover
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.inputs.spec import InputSpec
+from pu_keras.migrations.folders import upgraded
 
 FORMAT_VERSION = 2
 MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"
@@ -47,7 +48,7 @@ def read(folder: Path) -> dict[str, Any]:
         )
     if content.pop("checksum", None) != _checksum(content):
         raise damaged(folder, f"{MANIFEST} has changed since it was saved")
-    return _from_format_1(content) if version == 1 else content
+    return upgraded(content, version)
 
 
 def read_spec(folder: PathLike) -> InputSpec:
@@ -80,12 +81,6 @@ def _own_files(folder: Path) -> list[str]:
         return [MANIFEST, *MODEL_FILES, *READER_FILES]
     same = [n for n in saved if (folder / n).is_file() and digest(folder / n) == saved[n]]
     return [MANIFEST, *MODEL_FILES, *same]
-
-
-def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    facts = {name: content[name] for name in ("prior", "prior_given")} | content["held_out"]
-    unknown = dict.fromkeys(("origin", "hidden_rows", "reader_sha256"))
-    return content | {"basis": "assumption", "labeling": facts} | unknown
 
 
 def read_json(folder: Path, name: str) -> dict[str, Any]:

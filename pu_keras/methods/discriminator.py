@@ -4,9 +4,9 @@ import keras
 import tensorflow as tf
 
 from pu_keras.data.batches import Batch
+from pu_keras.internals import sublayers
 from pu_keras.methods.base import Method, entropy, mean
 from pu_keras.methods.engine import logits
-from pu_keras.networks.copying import sublayers
 
 _DROPOUTS = keras.layers.Dropout, keras.layers.GaussianDropout, keras.layers.AlphaDropout
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from pu_keras import kernels, replicas
 from pu_keras.data.batches import Batch
 from pu_keras.errors import Diverged
-from pu_keras.networks.copying import sublayers
+from pu_keras.internals import sublayers
 
 Logs = dict[str, tf.Tensor]
 

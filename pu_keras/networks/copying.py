@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras.errors import PUError
-from pu_keras.internals import sublayers as sublayers
+from pu_keras.internals import sublayers
 
 
 class NotRebuildable(PUError):

@@ -11,7 +11,6 @@ import tensorflow as tf
 from pu_keras import progress
 from pu_keras.errors import PUError, check_count
 from pu_keras.networks import presets
-from pu_keras.networks.presets import BackboneUnavailable as BackboneUnavailable
 from pu_keras.networks.presets import import_keras_hub
 
 USUAL_SIDE = 224

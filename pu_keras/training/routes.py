@@ -14,14 +14,13 @@ from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 from pu_keras.labeling.verdicts import Verdicts
-from pu_keras.learners.registry import LEARNERS
 from pu_keras.limits import Limits
 from pu_keras.training import correcting, fitting, named
 from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import CrossFitting
 from pu_keras.training.finishing import announce, finish
 from pu_keras.training.outcome import Outcome
-from pu_keras.training.workspace import begun_by_first_release, workspace
+from pu_keras.training.workspace import workspace
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Run:
 def automatic(run: Run, limits: Limits) -> Classifier:
     """Trains the automatic method."""
     check_one_process("The automatic method")
-    settings = {**asdict(limits), "method": "auto", "learners": repr(LEARNERS)}
+    settings = {**asdict(limits), "method": "auto"}
     with run.begin(settings) as (folder, precision):
         once, place = run.data.each_row_once
         cross_fitting = CrossFitting(once.with_extra_negatives(), limits, run.seed, folder)
@@ -84,25 +83,23 @@ def automatic(run: Run, limits: Limits) -> Classifier:
 def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier:
     """Trains one method, on all the workers that `TF_CONFIG` names."""
     choice = MethodChoice(method, seed=run.seed, **arguments)
-    with replicas.cluster() as strategy:
-        released = replace(choice, own_defaults=False)
-        settings = released.described() | {"prior": run.prior, "seed": run.seed}
-        if begun_by_first_release(run.out, run.data, settings, strategy):
-            choice = released
-        with run.begin(choice.described(), strategy) as (folder, precision):
-            outcome, verdicts = correcting.around_named(
-                lambda data, ranking: named.train_method(
-                    data, choice, run.prior, folder, strategy, ranking
-                ),
-                run.data,
-                run.verdicts,
-                choice.entry.needs_negatives,
-                run.seed,
-            )
-            outcome = _noted(outcome, precision=precision)
-            classifier = finish(outcome, run.data, choice.name, run.prior, verdicts, run.out)
-            if replicas.is_chief(strategy):
-                run.save(classifier)
+    with (
+        replicas.cluster() as strategy,
+        run.begin(choice.described(), strategy) as (folder, precision),
+    ):
+        outcome, verdicts = correcting.around_named(
+            lambda data, ranking: named.train_method(
+                data, choice, run.prior, folder, strategy, ranking
+            ),
+            run.data,
+            run.verdicts,
+            choice.entry.needs_negatives,
+            run.seed,
+        )
+        outcome = _noted(outcome, precision=precision)
+        classifier = finish(outcome, run.data, choice.name, run.prior, verdicts, run.out)
+        if replicas.is_chief(strategy):
+            run.save(classifier)
     return classifier
 
 

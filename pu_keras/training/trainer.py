@@ -16,10 +16,10 @@ from pu_keras.data.batches import Batches
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.inputs.raw import Raw
+from pu_keras.internals import sublayers
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.base import Method, arguments_of
 from pu_keras.methods.tedn import PriorEstimating
-from pu_keras.networks.copying import sublayers
 from pu_keras.networks.jitter import Jitter
 from pu_keras.training import fitting
 from pu_keras.training.choice import are_vectors

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import archive, progress, replicas
+from pu_keras import __version__, archive, progress, replicas
 from pu_keras.classifier.folder import check_target
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
@@ -60,26 +60,6 @@ def workspace(
     shutil.rmtree(folder)
 
 
-def begun_by_first_release(
-    out: PathLike | None,
-    data: PUData,
-    settings: dict[str, Any],
-    strategy: tf.distribute.Strategy | None,
-) -> bool:
-    """Whether `out` has this run unfinished, from before methods had defaults of their own."""
-
-    def look() -> replicas.Stored:
-        earlier: dict[str, Any] = {}
-        if out is not None and (_folder(out) / RUN).exists():
-            with suppress(PUError):  # `workspace` reports a damaged file
-                earlier = archive.read(_folder(out) / RUN)[1]["run"]
-        old = bool(earlier) and "defaults" not in earlier
-        return [], {"found": old and earlier == earlier | described(data, settings)}
-
-    found = replicas.from_chief(strategy, look)
-    return bool(found and found[1]["found"])
-
-
 def described(data: PUData, settings: dict[str, Any]) -> dict[str, Any]:
     """A checksum of the data, and the settings, in the form that they have after being stored."""
     return dict(json.loads(json.dumps({"data": _digest(data), **settings}, default=str)))
@@ -94,16 +74,16 @@ def _open(folder: Path, run: dict[str, Any], overwrite: bool) -> None:
         _resume_or_clear(folder, run, overwrite)
     elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
         raise PUError(f"{folder} is needed for checkpoints, but holds something else. Move it.")
-    archive.write(folder / RUN, [], run=run)
+    archive.write(folder / RUN, [], run=run, release=__version__)
 
 
 def _resume_or_clear(folder: Path, run: dict[str, Any], overwrite: bool) -> None:
-    earlier: dict[str, Any] = {}
+    stored: dict[str, Any] = {"run": {}, "release": __version__}
     with suppress(PUError if overwrite else ()):  # type: ignore[arg-type]
-        earlier = archive.read(folder / RUN)[1]["run"]
-    changed = [name for name in run if run[name] != earlier.get(name)]
-    if earlier.get("method") == run["method"] == "auto" and "learners" in changed:
-        progress.say(f"{folder} holds an unfinished run of another release, which starts anew.")
+        stored = archive.read(folder / RUN)[1]
+    changed = [name for name in run if run[name] != stored["run"].get(name)]
+    if stored.get("release") != __version__:
+        progress.say(f"{folder} holds an unfinished run of another release, so this starts over.")
         shutil.rmtree(folder)
     elif not changed:
         progress.say(f"Going on with the unfinished run in {folder}.")

@@ -8,7 +8,7 @@ from keras import layers
 import pu_keras as pu
 from pu_keras.inputs.encoding import scorer_of
 from pu_keras.inputs.image.spec import ImageSpec
-from pu_keras.networks import pretrained
+from pu_keras.networks import presets, pretrained
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_a_pretrained_convnet(assemble, pictures, tmp_path):
     rows = pictures(33, (20, 24, 3))
     try:
         embedder = pretrained.embedder("hf://timm/resnet18.a1_in1k", rows.shape[1:], 32)
-    except pretrained.BackboneUnavailable as error:
+    except presets.BackboneUnavailable as error:
         pytest.skip(str(error))
     export_both(photo_classifier(assemble, embedder, rows), tmp_path)
 

@@ -99,7 +99,7 @@ def test_the_sidecar_describes_the_input_and_the_adjusted_decision(
     assert (found["prediction"] != table_classifier.predict(table_file)).any()
 
     sidecar = json.loads((tmp_path / "m.tflite.json").read_text())
-    assert (sidecar["format_version"], sidecar["prior"], sidecar["threshold"]) == (1, 0.2, 0.3)
+    assert (sidecar["format_version"], sidecar["prior"], sidecar["threshold"]) == (2, 0.2, 0.3)
     assert spec_from_json(sidecar["input"]) == table_rows[0]
 
 

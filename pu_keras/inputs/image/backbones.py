@@ -12,7 +12,7 @@ from pu_keras.inputs.embeddings import embed
 from pu_keras.inputs.encoding import Encoder, chained, fit_columns
 from pu_keras.inputs.rows import in_chunks
 from pu_keras.limits import Limits
-from pu_keras.networks import pretrained
+from pu_keras.networks import presets, pretrained
 from pu_keras.networks.copying import dtype_policy
 
 BUDGET = 2700
@@ -79,7 +79,7 @@ def _backbone(shape: Shape, total: int, limits: Limits) -> tuple[str, int, keras
         if side and preset.megabytes * 1e6 <= limits.bytes:
             try:
                 return preset.name, side, pretrained.embedder(preset.name, shape, side)
-            except pretrained.BackboneUnavailable as error:
+            except presets.BackboneUnavailable as error:
                 reason = str(error).rstrip(".")
     progress.say(
         f"Training a convnet from scratch, which is usually less accurate on photos: {reason}."
