@@ -3,16 +3,13 @@
 Each name loads on first use, so that reading data and `pu-keras --help` don't wait for TensorFlow.
 """
 
-# ruff: noqa: F401 (the imports below are for type checkers alone)
+# ruff: noqa: F401 (these imports are for users and type checkers)
 
 import importlib
 import sys
-import traceback
 from typing import TYPE_CHECKING, Any
 
-import wrapt
-
-__version__ = "0.3.0"
+from pu_keras.version import __version__
 
 _HOMES = {
     "Classifier": "classifier.classifier",
@@ -88,21 +85,5 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-def _register_with_keras(_: Any) -> None:
-    """Lets `keras.saving.load_model` find our classes, whichever package was imported first.
-
-    A module of ours that is still being imported may be one that those classes need. They are then
-    left for the hook of that module, which runs when it is complete.
-    """
-    importing = any(
-        frame.f_code.co_name == "<module>"
-        and frame.f_globals.get("__name__", "").startswith("pu_keras.")
-        for frame, _ in traceback.walk_stack(None)
-    )
-    if "keras" in sys.modules and not importing:
-        importlib.import_module("pu_keras._api")
-
-
-wrapt.register_post_import_hook(_register_with_keras, "keras")
-for _module in {*_HOMES.values(), *_MODULES}:
-    wrapt.register_post_import_hook(_register_with_keras, f"pu_keras.{_module}")
+if "keras" in sys.modules:  # a program that already uses Keras may go on to load a file of ours
+    import pu_keras.keras_objects

@@ -18,6 +18,7 @@ import toys
 import typer
 
 import pu_keras as pu
+import pu_keras.keras_objects
 from pu_keras.training.workspace import workspace
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -99,7 +100,6 @@ def test_the_pin_tells_broken_commands_from_extended_ones():
 
 
 def test_registered_keras_names_still_resolve():
-    assert pu.train  # loads the package
     missing = [n for n in EXPECTED["registered"] if not keras.saving.get_registered_object(n)]
     assert missing == []
 

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import polars as pl
 
+import pu_keras.classifier.layers  # noqa: F401
 from pu_keras.classifier import manifest
 from pu_keras.classifier.manifest import (
     HELD_OUT,

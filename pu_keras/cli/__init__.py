@@ -1,5 +1,6 @@
 """The `pu-keras` command. Nothing here imports TensorFlow before a command needs it."""
 
+import gc
 import io
 import os
 import re
@@ -11,7 +12,6 @@ from typing import Any
 import typer
 
 from pu_keras.cli.quiet import silence_libraries
-from pu_keras.cli.startup import quicken_imports
 from pu_keras.errors import PUError
 
 _FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
@@ -21,8 +21,7 @@ _FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
 def main() -> None:
     """Runs a command. A user's mistake ends with one message and exit status 2."""
     silence_libraries()
-    if not any(".py" in word for word in sys.argv[1:]):  # a user's own code may need the extras
-        quicken_imports()
+    gc.set_threshold(100_000, 50, 100)  # TensorFlow makes millions of objects that all stay
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):  # tables hold π and ±, which some code pages lack
         sys.stdout.reconfigure(encoding="utf-8")

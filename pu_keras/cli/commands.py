@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from pu_keras import __version__
 from pu_keras.cli import compare, demo, evaluate, export, predict, review, serve, train, tune, zoo
+from pu_keras.version import __version__
 
 app = typer.Typer(
     add_completion=False,

@@ -9,7 +9,7 @@ import typer
 from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.cli.loading import check_adjustments, load
-from pu_keras.cli.startup import keep_operations_whole, read_ahead
+from pu_keras.cli.threads import keep_operations_whole, read_ahead
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A table, a .npy file, or images or text files.")

@@ -7,7 +7,7 @@ import typer
 
 import pu_keras
 from pu_keras.cli import options as o
-from pu_keras.cli.startup import keep_operations_whole
+from pu_keras.cli.threads import keep_operations_whole
 from pu_keras.cli.training_data import read_data, training, with_data
 from pu_keras.errors import check_choice
 from pu_keras.methods.registry import pu_methods

@@ -1,6 +1,5 @@
 """The model that a server answers with, and how a retrained one takes its place."""
 
-import importlib
 import json
 import threading
 import timeit
@@ -23,7 +22,6 @@ QUICK_SECONDS, QUICK_BYTES = 0.005, 4096
 
 def load(path: Path, custom_objects: dict[str, Any] | None) -> tuple[Classifier, Serving]:
     """The classifier in a model folder, and how it takes its rows."""
-    importlib.import_module("pu_keras._api")  # which registers our layers with Keras
     classifier = Classifier.load(path, custom_objects=custom_objects)
     return classifier, kind_of(classifier.spec).serving(classifier.spec)
 

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import __version__, archive, progress, replicas
+from pu_keras import archive, progress, replicas
 from pu_keras.classifier.folder import check_target
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
+from pu_keras.version import __version__
 
 RUN = "run.npz"
 

@@ -24,10 +24,10 @@ def load(name: str) -> "Classifier":
     >>> load("dgan-mnist-8").model.input_shape
     (None, 28, 28, 1)
     """
-    import pu_keras  # its names register every layer with Keras
+    from pu_keras.classifier import Classifier
     from pu_keras.zoo import models
 
-    return pu_keras.Classifier.load(models.checked(name, "classifier"))
+    return Classifier.load(models.checked(name, "classifier"))
 
 
 def load_generator(name: str) -> "keras.Model":

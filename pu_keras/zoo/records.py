@@ -15,6 +15,7 @@ from typing import Any
 from pu_keras.errors import PUError
 from pu_keras.files import atomic
 from pu_keras.training.plan import Section
+from pu_keras.version import __version__
 from pu_keras.zoo import recipes
 from pu_keras.zoo.settings import validated
 
@@ -100,7 +101,7 @@ def environment() -> dict[str, Any]:
     parts = [next(named, platform.processor() or platform.machine()), f"{cores} core(s)"]
     for device in tf.config.get_visible_devices("GPU")[:1]:
         parts.append(tf.config.experimental.get_device_details(device).get("device_name", "GPU"))
-    versions = {"pu-keras": metadata.version("pu-keras"), "python": platform.python_version()}
+    versions = {"pu-keras": __version__, "python": platform.python_version()}
     versions |= {"tensorflow": tf.__version__} | {
         n: metadata.version(n) for n in ("keras", "numpy")
     }
