@@ -1,7 +1,8 @@
-"""The limits that a user sets on the automatic method."""
+"""The limits that a user sets on the automatic method, and those of the machine."""
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 from pu_keras.errors import check_positive
 
@@ -26,5 +27,13 @@ class Limits:
         return math.inf if self.max_size is None else self.max_size * 1e6
 
     def seconds(self, default: float) -> float:
-        """How long training may take."""
+        """The seconds to plan the work for. Only a `time_budget` is also held against the clock."""
         return self.time_budget or default
+
+
+@cache
+def cores() -> int:
+    """How many cores this process may use, within its affinity and its container's quota."""
+    import joblib
+
+    return int(joblib.cpu_count())

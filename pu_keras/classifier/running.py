@@ -1,7 +1,6 @@
 """Runs a Keras model on any number of raw rows."""
 
 import math
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -13,6 +12,7 @@ import tensorflow as tf
 from pu_keras.errors import Diverged
 from pu_keras.inputs import raw
 from pu_keras.inputs.raw import Raw
+from pu_keras.limits import cores
 
 BATCH_ROWS, BATCH_VALUES = 2048, 2**18
 
@@ -39,7 +39,7 @@ def runner(model: keras.Model) -> Callable[[Raw], Any]:
         if len(starts) < 2:
             return run_batch(rows)
         # A convolution keeps all cores busy by itself. Small operations on columns don't.
-        with ThreadPoolExecutor(1 if pictures else os.cpu_count()) as pool:
+        with ThreadPoolExecutor(1 if pictures else cores()) as pool:
             results = pool.map(run_batch, (raw.pick(rows, slice(i, i + step)) for i in starts))
             return tf.nest.map_structure(lambda *parts: np.concatenate(parts), *results)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pu_keras.data import splits
+from pu_keras.data import near_duplicates, splits
 from pu_keras.data.scenarios import SINGLE_SAMPLE
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
@@ -39,6 +39,7 @@ class Sample:
         origin: The files and options that the rows were read with, if they came from files.
         left_out: The reason for each column that isn't a feature, by its name.
         warnings: What the reader found that may make the result wrong.
+        private: Whether the model is for a private folder. See `InputSpec.fitted`.
     """
 
     inputs: Inputs
@@ -53,6 +54,7 @@ class Sample:
     origin: dict[str, Any] | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    private: bool = False
 
     def __len__(self) -> int:
         return len(self.index)
@@ -121,7 +123,9 @@ class Sample:
         """What the raw rows look like, with the vocabularies of the training rows."""
         if self.given_encoder:
             return self.given_encoder.spec
-        return self.inputs.spec.fitted(self.inputs, self.index[self.some_positions(200_000)])
+        some = self.some_positions(200_000)
+        groups = None if self.groups is None else self.groups[some]
+        return self.inputs.spec.fitted(self.inputs, self.index[some], groups, self.private)
 
     @cached_property
     def encoder(self) -> "Encoder":
@@ -234,8 +238,13 @@ class Sample:
             return self
         return replace(self, contents=np.arange(len(self)))
 
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each position, a number that it shares with the rows that it must stay with."""
+        return near_duplicates.widened(
+            splits.units(self.contents, self.groups), self.inputs, self.index
+        )
+
     def split_order(self, seed: int) -> np.ndarray:
         """For each position, a number in (0, 1) by which to cut splits. See `splits.order`."""
-        return splits.order(
-            splits.units(self.contents, self.groups), self.labeled, self.times, seed
-        )
+        return splits.order(self.units, self.labeled, self.times, seed)

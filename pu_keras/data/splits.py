@@ -61,17 +61,24 @@ def _match(wanted: np.ndarray, among: np.ndarray) -> np.ndarray | None:
     return order[place][np.argsort(by_value)]
 
 
-def units(contents: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Numbers the sets of rows that are tied by the same content or the same group."""
-    ids = np.unique(contents, return_inverse=True)[1]
-    if groups is None:
-        return ids
+def units(*ties: np.ndarray | None) -> np.ndarray:
+    """Numbers the sets of rows that the same value in any of the `ties` holds together."""
+    first, *others = (np.unique(tie, return_inverse=True)[1] for tie in ties if tie is not None)
+    if not others:
+        return first
+    leaders = [first[np.unique(other, return_index=True)[1][other]] for other in others]
+    found = joined(first.max() + 1, np.tile(first, len(others)), np.concatenate(leaders))
+    return np.unique(found[first], return_inverse=True)[1]
+
+
+def joined(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each of `count` items, the lowest one that links from `first` to `second` lead to."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
-    other = ids.max() + 1 + np.unique(groups, return_inverse=True)[1]
-    links = sparse.coo_array((np.ones(len(ids)), (ids, other)), shape=(other.max() + 1,) * 2)
-    return np.unique(connected_components(links, directed=False)[1][ids], return_inverse=True)[1]
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
+    component = connected_components(links, directed=False)[1]
+    return np.unique(component, return_index=True)[1][component]
 
 
 def order(unit: np.ndarray, labeled: np.ndarray, times: np.ndarray | None, seed: int) -> np.ndarray:
@@ -105,9 +112,9 @@ def held_out(places: np.ndarray, labeled: np.ndarray, fraction: float) -> np.nda
         if part.all() or not part.any():
             raise PUError(
                 f"Holding out {fraction:.0%} leaves {part.sum()} labeled and {(~part).sum()} "
-                f"unlabeled rows in the {name} part, which needs both. Identical rows and rows of "
-                "one group stay together, and a split by time holds out the latest rows. Use more "
-                "data or another fraction."
+                f"unlabeled rows in the {name} part, which needs both. Identical rows, like "
+                "documents and rows of one group stay together, and a split by time holds out the "
+                "latest rows. Use more data or another fraction."
             )
     return held
 

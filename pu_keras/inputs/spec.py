@@ -105,9 +105,27 @@ class InputSpec(ABC):
         """Named arrays in the structure that the model takes."""
         return arrays[INPUT] if list(arrays) == [INPUT] else arrays
 
-    def fitted(self, inputs: "Inputs", index: np.ndarray) -> "InputSpec":
-        """The spec with what it learns from the training rows at `index`, such as vocabularies."""
+    def fitted(
+        self,
+        inputs: "Inputs",
+        index: np.ndarray,
+        groups: np.ndarray | None = None,
+        private: bool = False,
+    ) -> "InputSpec":
+        """The spec with what it learns from the training rows at `index`, such as vocabularies.
+
+        It learns no value that belongs to fewer than several `groups`. Without groups, a `private`
+        spec leaves out whatever may be one person's.
+        """
         return self
+
+    def naming_columns(self) -> list[str]:
+        """The columns whose vocabulary names customers or the like, which no private folder may."""
+        return []
+
+    def documents(self, inputs: "Inputs", index: np.ndarray) -> np.ndarray | None:
+        """The text of each row at `index`, if rows have any."""
+        return None
 
     def raw(self, inputs: "Inputs", index: np.ndarray) -> Raw:
         """The rows of `inputs` at `index`, as the model takes them."""

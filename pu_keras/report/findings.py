@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from pu_keras.classifier import Classifier
-from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
 from pu_keras.inputs.table.cells import listing, quote
@@ -195,7 +194,7 @@ class Findings:
         positives = self.classifier.labeling.prior * len(once.population)
         hidden = max(positives - once.n_positive * once.single_sample, 0)
         hidden *= (~labeled).sum() / (~once.labeled).sum()
-        together = splits.units(once.contents, once.groups)[some]
+        together = once.units[some]
         ceiling = labeled.sum() / (labeled.sum() + hidden)
         named, candidates = _with_ids(once, some, columns, values)
         entity = find_entity(named, candidates, labeled, together, ceiling)

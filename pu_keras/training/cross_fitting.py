@@ -27,7 +27,7 @@ from pu_keras.training.outcome import Outcome
 from pu_keras.training.racing import Race, encoded, side_by_side
 
 TRAINING_SHARE = 0.8
-"""The share of the time budget for training. Scoring and the report take the rest."""
+"""The share of a user's time budget for training. Scoring and the report take the rest."""
 VIEW_ROWS = 60_000
 """How many rows the encodings are learned from."""
 SCORED_VALUES = 8_000_000
@@ -57,7 +57,7 @@ class CrossFitting:
     """
 
     def __init__(self, data: PUData, limits: Limits, seed: int, folder: Path | None):
-        self._start = time.monotonic()
+        self._start = time.monotonic()  # only a user's time budget counts from it
         self.data, self.limits, self.seed, self.folder = data, limits, seed, folder
         with dtype_policy("float32"):
             views = data.spec.views(data.raw(data.some_positions(VIEW_ROWS)), len(data), limits)
@@ -109,8 +109,12 @@ class CrossFitting:
         """The positions of the rows to train on, and the task of learning from them."""
         labeled, total = self.data.labeled, len(self.data)
         backbones = sum(4 * view.layer.count_params() for view in self.views.values() if view.notes)
-        task = Task(None, labeled, self.folds, self.seed, size=self.limits.bytes - backbones)
-        task = self._timed(task, first=soft is None, final=final)
+        size = self.limits.bytes - backbones
+        task = Task(None, labeled, self.folds, self.seed, size=size, limits=self.limits)
+        if budget := self.limits.time_budget:  # which two rounds share
+            own = budget if final and soft is None else budget / 2
+            deadline = self._start + TRAINING_SHARE * (budget if final else own)
+            task = replace(task, deadline=deadline, limits=replace(self.limits, time_budget=own))
         task = task if soft is None else replace(task, targets=soft.targets, weights=soft.weights)
         effort = task.limits.seconds(self._usual) / self._usual
         count = thinning.rows_to_keep(total, int(labeled.sum()), self._width, effort)
@@ -120,17 +124,6 @@ class CrossFitting:
             return _thinned(task, count, np.zeros(total, bool), self._guesses(task, count))
         return _thinned(task, count, soft.certain & ~labeled, task.held_out_labels)
 
-    def _timed(self, task: Task, first: bool, final: bool) -> Task:
-        """Two rounds share a budget that the user has set. Otherwise each has the usual one."""
-        budget, limits = self.limits.time_budget, self.limits
-        if budget is None:
-            start = self._start if first else time.monotonic()
-            return replace(task, deadline=start + TRAINING_SHARE * self._usual, limits=limits)
-        if not (first and final):
-            limits = replace(limits, time_budget=budget / 2)
-        seconds = TRAINING_SHARE * (budget if final else budget / 2)
-        return replace(task, deadline=self._start + seconds, limits=limits)
-
     def _guesses(self, task: Task, count: int) -> np.ndarray:
         """Each row's chance of being labeled, by a short run on a few rows."""
         even, pilot = np.full(len(self.data), 0.5), registry.PILOT
@@ -138,7 +131,7 @@ class CrossFitting:
             return even
         used, task = _thinned(task, count // 2, np.zeros(len(even), bool), even)
         race = Race(self.data, self.views, used, task, self.folder)
-        part = race.train("pilot", pilot, replace(task, size=math.inf), required=True)
+        part = race.train("pilot", pilot, replace(task, size=math.inf))
         return expit(self._all_scores(Blend({"pilot": part}, ()), used))
 
     def _all_scores(self, blend: Blend, used: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`train` and `estimate_prior`. They check their arguments before TensorFlow is imported."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -143,6 +144,7 @@ def checked(
 ) -> tuple[PUData, float | None]:
     """The data and the prior, after the checks that `train` and `tune` share."""
     data = check_data(data).encoded_by(None)
+    data = replace(data, private=True) if private else data
     if out is None and (overwrite or private):
         raise PUError("`overwrite` and `private` have no effect without `out`.")
     if prior is not None:

@@ -1,11 +1,9 @@
-"""Trains learners on one task, several at a time, and spends the time on those that are winning.
+"""Trains learners on one task, several at a time, and spends the work on those that are winning.
 
-What trains depends on the data and the seed alone, unless the time runs out. Each result is kept
-in a checkpoint, so a run that is killed and repeated ends as an unbroken one would.
+What trains depends on the data and the seed alone, unless a user's time budget runs out. Each
+result is kept in a checkpoint, so a run that is killed and repeated ends as an unbroken one would.
 """
 
-import math
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +20,7 @@ from pu_keras.inputs.encoding import Encoder, Style
 from pu_keras.learners import registry, student
 from pu_keras.learners.base import Learner, Member, Task
 from pu_keras.learners.blend import Blend, Part
+from pu_keras.limits import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,10 +49,9 @@ class Race:
         parts: dict[str, Part] = {}
 
         def train(name: str) -> Part | None:
-            try:
-                return self.train(name, learners[name], task, required=name == first)
-            except TimeoutError:
-                return None
+            return (
+                self.train(name, learners[name], task) if name == first or not task.late else None
+            )
 
         with progress.bar("Training", len(learners), "model") as bar:
             while waiting:
@@ -82,32 +80,25 @@ class Race:
         lesson = student.Lesson(blend, task, taught)
         for name in names:
             learner, _, tolerance = registry.STUDENTS[name]
-            part = self.train(name, learner, lesson.task, required=True)
+            part = self.train(name, learner, lesson.task)
             if lesson.is_passed_by(part, tolerance):
                 progress.say("One small model is as good on held-out rows, and ships instead.")
                 return lesson.alone(name, part)
         return blend
 
-    def train(self, name: str, learner: Learner, task: Task, required: bool) -> Part:
-        """Loads or trains a learner. Past the deadline, only a `required` one starts."""
+    def train(self, name: str, learner: Learner, task: Task) -> Part:
+        """Loads or trains a learner."""
         stem = name.replace(" ", "-") + ("" if self.task.targets is None else "-soft")
         path = self.folder and self.folder / f"{stem}.npz"
         if path and path.exists():
             return Part(learner, Member.load(path))
-        if task.late and not required:
-            raise TimeoutError
         task = replace(
             task,
             x=self.rows(learner.view),
             categories=self.views[learner.view].categories,
             checkpoint=path and path.with_stem(f"{stem}-rounds"),
         )
-        try:
-            member = learner.fit(task)
-        except TimeoutError:
-            if not required:
-                raise
-            member = learner.fit(replace(task, deadline=math.inf))
+        member = learner.fit(task)
         if path and not task.interrupted.is_set():
             member.save(path)
         return Part(learner, member)
@@ -135,7 +126,7 @@ def side_by_side(
     if len(items) < 2:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         try:
             futures = [pool.submit(copy_context().run, function, item) for item in items]
             for future in futures:

@@ -9,13 +9,16 @@ import numpy as np
 from pu_keras.inputs.raw import INPUT, Raw
 from pu_keras.inputs.rows import Rows
 from pu_keras.inputs.spec import Column, Inputs, InputSpec, Shown, Tensor
+from pu_keras.inputs.table.names import is_entity_name
 from pu_keras.limits import Limits
 
 if TYPE_CHECKING:
     from pu_keras.inputs.encoding import Encoder
 
-MIN_CATEGORY_ROWS = 3
+MIN_CATEGORY_ROWS = MIN_CATEGORY_GROUPS = 3
 """A rarer value teaches nothing, and would put one person's data into exported files."""
+MIN_PRIVATE_ROWS = 20
+"""Where no group says whose the rows are, fewer may well be one person's."""
 
 MAX_VOCABULARY = 256
 _HUGE = float(np.finfo(np.float32).max)
@@ -73,17 +76,33 @@ class TableSpec(InputSpec):
         """The arrays of `Inputs`, from what the reader returns."""
         return {INPUT: rows}
 
-    def fitted(self, inputs: Inputs, index: np.ndarray) -> "TableSpec":
+    def fitted(
+        self,
+        inputs: Inputs,
+        index: np.ndarray,
+        groups: np.ndarray | None = None,
+        private: bool = False,
+    ) -> "TableSpec":
         """Gives each category column the values that are common in the rows at `index`."""
         columns, rows = list(self.columns), inputs.rows[index]
+        entities = [name for name in inputs.entities if groups is None and is_entity_name(name)]
+        owners = [inputs.entities[name][index] for name in entities if private]
+        owners += [] if groups is None else [groups]
+        fewest = MIN_PRIVATE_ROWS if private and groups is None else MIN_CATEGORY_ROWS
         for i, column in enumerate(columns):
             if column.kind == "category":
-                found = inputs.levels[column.name]
-                counts = np.bincount(rows[:, i].astype(int), minlength=len(found))
+                found, codes = inputs.levels[column.name], rows[:, i].astype(int)
+                counts = np.bincount(codes, minlength=len(found))
+                for owner in owners:
+                    counts *= _are_shared(codes, owner, len(found))
                 ranked = sorted(zip(-counts, found, strict=True))[:MAX_VOCABULARY]
-                common = tuple(value for count, value in ranked if -count >= MIN_CATEGORY_ROWS)
-                columns[i] = replace(column, vocabulary=common)
+                common = tuple(value for count, value in ranked if -count >= fewest)
+                hints = column.hints | ({"names": "entities"} if column.name in entities else {})
+                columns[i] = replace(column, vocabulary=common, hints=hints)
         return replace(self, columns=tuple(columns))
+
+    def naming_columns(self) -> list[str]:
+        return [c.name for c in self.columns if "names" in c.hints and c.vocabulary]
 
     def raw(self, inputs: Inputs, index: np.ndarray) -> Raw:
         """The reader numbers categories as it meets them, and the model by its vocabulary."""
@@ -128,6 +147,13 @@ class TableSpec(InputSpec):
             return {c.name: _cell(c, value, inputs.levels.get(c.name, [])) for c, value in pairs}
 
         return [Shown(cells(row)) for row in inputs.rows[index]]
+
+
+def _are_shared(codes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` codes occur in several groups, or in all where there are fewer."""
+    distinct, numbers = np.unique(groups, return_inverse=True)
+    once_a_group = np.unique(numbers * count + codes) % count
+    return np.bincount(once_a_group, minlength=count) >= min(MIN_CATEGORY_GROUPS, len(distinct))
 
 
 def _cell(column: Column, value: float, levels: list[str]) -> str:

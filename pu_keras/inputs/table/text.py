@@ -1,7 +1,7 @@
 """A table that has text columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from pu_keras.inputs.spec import Column, Inputs, Shown, Tensor
 from pu_keras.inputs.table.cells import listing
 from pu_keras.inputs.table.spec import TableSpec
 from pu_keras.inputs.text import documents
-from pu_keras.inputs.text.documents import TEXT
+from pu_keras.inputs.text.documents import TEXT, Authors
 from pu_keras.inputs.text.words import WordUnits, candidates
 from pu_keras.inputs.units import Units
 from pu_keras.limits import Limits
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class TextTableSpec(TableSpec):
     """A raw row has "text", a string for each of `texts`, and "input" if there are `columns`."""
+
+    authors: Authors = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def plain(self) -> TableSpec:
@@ -42,8 +44,18 @@ class TextTableSpec(TableSpec):
         cells = [documents.as_documents(column.name, texts[column.name]) for column in self.texts]
         return ({INPUT: rows} if self.columns else {}) | {TEXT: np.stack(cells, axis=1)}
 
-    def fitted(self, inputs: Inputs, index: np.ndarray) -> TableSpec:
-        return super().fitted(inputs, index) if self.columns else self
+    def fitted(
+        self,
+        inputs: Inputs,
+        index: np.ndarray,
+        groups: np.ndarray | None = None,
+        private: bool = False,
+    ) -> TableSpec:
+        spec = replace(self, authors=documents.authors(self.documents(inputs, index), groups))
+        return TableSpec.fitted(spec, inputs, index, groups, private) if self.columns else spec
+
+    def documents(self, inputs: Inputs, index: np.ndarray) -> np.ndarray:
+        return documents.joined({TEXT: inputs.arrays[TEXT][index]})
 
     def raw(self, inputs: Inputs, index: np.ndarray) -> Raw:
         others = {INPUT: self.plain.raw(inputs, index)} if self.columns else {}
@@ -61,12 +73,12 @@ class TextTableSpec(TableSpec):
         from pu_keras.inputs.text import encoding
 
         others = self.plain.encoder(raw[INPUT], standardized) if self.columns else None
-        return encoding.topics_beside(self, raw, others)
+        return encoding.topics_beside(self, raw, self.authors, others)
 
     def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, "Encoder"]:
         from pu_keras.inputs.text import encoding
 
-        views = encoding.views(self, raw, total, limits)
+        views = encoding.views(self, raw, self.authors, total, limits)
         if self.columns:
             others = self.plain.views(raw[INPUT], total, replace(limits, backbone=None))
             views |= {name: encoding.beside_text(self, view) for name, view in others.items()}

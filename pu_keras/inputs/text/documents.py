@@ -23,6 +23,14 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u2e80-\u312f\u3190-\ua4cf\U0
 
 CHUNK_CHARACTERS, CHUNK_DOCUMENTS = 500_000, 2048
 
+Authors = dict[str, int]
+"""The group of each training document, where rows have groups. It is never stored."""
+
+
+def authors(documents: np.ndarray, groups: np.ndarray | None) -> Authors:
+    """The group of each of the `documents`. One that stands in several counts for the last."""
+    return {} if groups is None else dict(zip(documents, groups.tolist(), strict=True))
+
 
 def are_strings(source: Any) -> bool:
     """Whether `source` is a flat list, array or series that holds a string."""

@@ -14,7 +14,7 @@ from pu_keras.inputs.encoding import Encoder, chained
 from pu_keras.inputs.raw import INPUT, Raw
 from pu_keras.inputs.spec import InputSpec
 from pu_keras.inputs.text import choice
-from pu_keras.inputs.text.documents import TEXT, joined
+from pu_keras.inputs.text.documents import TEXT, Authors, joined
 from pu_keras.inputs.text.ngrams import MAX_NGRAMS, NGrams
 from pu_keras.inputs.text.sentences import SentenceVectors
 from pu_keras.limits import Limits
@@ -70,7 +70,9 @@ class SentenceView(Encoder):
         return self.vectors.cached(map(joined, chunks), total)
 
 
-def views(spec: InputSpec, raw: Raw, total: int, limits: Limits) -> dict[str, Encoder]:
+def views(
+    spec: InputSpec, raw: Raw, authors: Authors, total: int, limits: Limits
+) -> dict[str, Encoder]:
     """The view "ngrams", and "sentences" if an encoder is installed and fits the limits."""
     documents, found, room = joined(raw), {}, limits.bytes
     if chosen := choice.sentence_encoder(documents, total, limits):
@@ -82,7 +84,8 @@ def views(spec: InputSpec, raw: Raw, total: int, limits: Limits) -> dict[str, En
             spec, layer, choice.BUDGET, notes, values=ROW_VALUES, vectors=vectors
         )
         room -= 4 * vectors.count_params()
-    ngrams = NGrams.fitted(documents, int(np.clip(room / BYTES_PER_NGRAM, 1, MAX_NGRAMS)))
+    most = int(np.clip(room / BYTES_PER_NGRAM, 1, MAX_NGRAMS))
+    ngrams = NGrams.fitted(documents, most, authors)
     layer = chained(spec, Documents(), ngrams, name="ngrams")
     return {"ngrams": NGramView(spec, layer, values=ROW_VALUES, ngrams=ngrams), **found}
 
@@ -95,9 +98,9 @@ def main_directions(matrix: sparse.csr_matrix) -> np.ndarray:
 
 
 @dtype_policy("float32")
-def topics(spec: InputSpec, raw: Raw) -> keras.Model:
+def topics(spec: InputSpec, raw: Raw, authors: Authors) -> keras.Model:
     """A few dense features for a method's network: latent semantic analysis of the n-grams."""
-    ngrams = NGrams.fitted(joined(raw), TOPIC_NGRAMS)
+    ngrams = NGrams.fitted(joined(raw), TOPIC_NGRAMS, authors)
     matrix = ngrams.matrix(joined(raw))
     directions = main_directions(matrix)
     projection = keras.layers.Dense(directions.shape[1], use_bias=False, trainable=False)
@@ -111,9 +114,9 @@ def topics(spec: InputSpec, raw: Raw) -> keras.Model:
     return model
 
 
-def topics_beside(spec: InputSpec, raw: Raw, others: Encoder | None) -> Encoder:
+def topics_beside(spec: InputSpec, raw: Raw, authors: Authors, others: Encoder | None) -> Encoder:
     """The `topics` of a table's text, after the features of its `others` columns."""
-    text = topics(spec, raw)
+    text = topics(spec, raw, authors)
     if others is None:
         return Encoder(spec, text)
 

@@ -17,7 +17,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from pu_keras.inputs.text.documents import in_chunks, lengths
+from pu_keras.inputs.text.documents import Authors, in_chunks, lengths
 from pu_keras.inputs.text.spelling import spelled
 
 MIN_DOCUMENTS = 3
@@ -69,18 +69,32 @@ class NGrams(keras.layers.Layer):
         return cls([0], [1.0], dtype="float32")
 
     @classmethod
-    def fitted(cls, documents: np.ndarray, most: int = MAX_NGRAMS) -> "NGrams":
-        """Learns the `most` common n-grams. Documents that are spelled alike count once."""
+    def fitted(
+        cls, documents: np.ndarray, most: int = MAX_NGRAMS, authors: Authors | None = None
+    ) -> "NGrams":
+        """Learns the `most` common n-grams. Documents that are spelled alike count once.
+
+        With `authors`, an n-gram must also come from several of them, or from all.
+        """
+        if authors:
+            documents = documents[[document in authors for document in documents]]
         documents = documents[:: math.ceil((1 + lengths(documents).sum()) / MOST_CHARACTERS)]
         texts = (text for chunk in in_chunks(documents) for text in spelled(chunk).numpy())
         by_spelling = {b" ".join(t.split()): d for t, d in zip(texts, documents, strict=True)}
         distinct = np.array(list(by_spelling.values()), object)
-        found = [_once_a_document(chunk) for chunk in in_chunks(distinct)]
-        kinds = zip(*found, strict=True)
-        tallies = [np.unique(np.concatenate(kind), return_counts=True) for kind in kinds]
+        chunks = list(in_chunks(distinct))
+        found = map(_once_a_document, chunks, np.cumsum([0, *map(len, chunks)]))
+        kinds = [
+            [*map(np.concatenate, zip(*kind, strict=True))] for kind in zip(*found, strict=True)
+        ]
+        tallies = [np.unique(keys, return_counts=True) for keys, _ in kinds]
         keys, counts = map(np.concatenate, zip(*tallies, strict=True))
         weights = np.repeat(KIND_WEIGHTS, [len(kind) for kind, _ in tallies])
         rarities = weights * (1 + np.log((1 + len(distinct)) / (1 + counts))) ** 1.5
+        if authors:
+            groups = np.unique([authors[d] for d in distinct], return_inverse=True)[1]
+            spread = np.concatenate([_spread(keys, groups[rows]) for keys, rows in kinds])
+            counts *= spread >= min(MIN_DOCUMENTS, groups.max() + 1)
         common = np.argsort(-counts, kind="stable")[: min(most, (counts >= MIN_DOCUMENTS).sum())]
         common = common[np.argsort(keys[common])]
         if not len(common):
@@ -129,14 +143,20 @@ class NGrams(keras.layers.Layer):
         return {**super().get_config(), "keys": self.keys.tolist(), "rarities": rarities}
 
 
-def _once_a_document(documents: np.ndarray) -> list[np.ndarray]:
-    """For each kind of n-gram, the keys in the `documents`, without repeats within one."""
+def _once_a_document(documents: np.ndarray, first_row: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each kind of n-gram, the keys in the `documents` and their rows, each such pair once."""
     kinds = []
     for rows, keys in _ngrams(tf.constant(documents)):
         distinct, numbers = np.unique(keys, return_inverse=True)
-        cells = np.unique(numbers * len(documents) + rows.numpy())
-        kinds.append(distinct[cells // len(documents)])
+        number, row = np.divmod(np.unique(numbers * len(documents) + rows.numpy()), len(documents))
+        kinds.append((distinct[number], (first_row + row).astype(np.int32)))
     return kinds
+
+
+def _spread(keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each of the distinct `keys`, in rising order, the number of groups that have it."""
+    size = groups.max(initial=0) + 1
+    return np.bincount(np.unique(np.unique(keys, return_inverse=True)[1] * size + groups) // size)
 
 
 def _ngrams(documents: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:

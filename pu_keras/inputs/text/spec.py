@@ -1,7 +1,7 @@
 """What a document looks like."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from pu_keras.inputs.raw import INPUT, Raw
 from pu_keras.inputs.spec import Column, Inputs, InputSpec, Shown, Tensor
 from pu_keras.inputs.text import documents
+from pu_keras.inputs.text.documents import Authors
 from pu_keras.inputs.text.words import WordUnits, candidates
 from pu_keras.inputs.units import Units
 from pu_keras.limits import Limits
@@ -22,6 +23,7 @@ class TextSpec(InputSpec):
     """A row is one string."""
 
     kind = "text"
+    authors: Authors = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -37,16 +39,28 @@ class TextSpec(InputSpec):
     def layout(self) -> str:
         return "documents"
 
+    def fitted(
+        self,
+        inputs: Inputs,
+        index: np.ndarray,
+        groups: np.ndarray | None = None,
+        private: bool = False,
+    ) -> Self:
+        return replace(self, authors=documents.authors(inputs.rows[index], groups))
+
+    def documents(self, inputs: Inputs, index: np.ndarray) -> np.ndarray:
+        return inputs.rows[index]
+
     def encoder(self, raw: Raw, standardized: bool) -> "Encoder":
         from pu_keras.inputs.encoding import Encoder
         from pu_keras.inputs.text.encoding import topics
 
-        return Encoder(self, topics(self, raw))
+        return Encoder(self, topics(self, raw, self.authors))
 
     def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, "Encoder"]:
         from pu_keras.inputs.text.encoding import views
 
-        return views(self, raw, total, limits)
+        return views(self, raw, self.authors, total, limits)
 
     def measures(self, raw: Raw) -> tuple[tuple[Column, ...], np.ndarray]:
         return documents.measures("the text", raw)
