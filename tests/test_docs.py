@@ -2,10 +2,10 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import toys
 
@@ -13,45 +13,69 @@ from pu_keras.cli.commands import app
 from pu_keras.networks.presets import BackboneUnavailable
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"```(python|sh|toml)\n(.*?)```", re.DOTALL)
+ONE_STORY = [ROOT / "docs" / "manual" / f"{n}.md" for n in ("train", "review", "predict", "ship")]
+"""Each of these pages goes on with the files that the one before it made."""
+WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))]
+STORIES = [ONE_STORY, *([page] for page in WITH_EXAMPLES if page not in ONE_STORY)]
+CUSTOMERS, TRUTH = toys.customers(500)
 
 
 def name_of(page):
     return f"{page.parent.name}/{page.stem}" if page.parent != ROOT else page.stem
 
 
+def fill_page(words):
+    """Does what a reader does with the review page. The same seed draws the same rows."""
+    app([word.replace(".html", "-filled.csv") for word in words], standalone_mode=False)
+    sheet = pl.read_csv("sheet-filled.csv", infer_schema=False)
+    sheet.with_columns(verdict=TRUTH[sheet["row"].cast(int)]).write_csv("sheet-filled.csv")
+
+
+def run_command(line):
+    words = shlex.split(line, comments=True)
+    app(words, standalone_mode=False)
+    for flag in {"--out", "--plot"} & set(words):
+        assert Path(words[words.index(flag) + 1]).exists()
+    if "sheet.html" in words:
+        fill_page(words)
+
+
+@pytest.mark.slow
 @pytest.mark.usefixtures("short_training")
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name_of
-)
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("pages", STORIES, ids=lambda pages: name_of(pages[0]))
+def test_examples_run(pages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    toys.customers(500)[0].to_csv("customers.csv", index=False)
+    CUSTOMERS.to_csv("customers.csv", index=False)
     toys.customers(50, seed=1)[0].drop(columns="fraud").to_csv("new.csv", index=False)
     np.save("p.npy", toys.gaussians(200, prior=1)[0])
     np.save("u.npy", toys.gaussians(500, seed=1)[0])
-    names = {}
-    for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
-            try:
-                exec(compile(code, page.name, "exec"), names)
-            except BackboneUnavailable as error:
-                pytest.skip(f"needs a backbone from its hub: {error}")
-        for line in re.findall(r"^pu-keras (.*)", code, re.MULTILINE):
-            words = shlex.split(line, comments=True)
-            if words[0] == "export" and not Path("model").exists():
-                shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / "table", "model")
-            app(words, standalone_mode=False)
-            for flag in {"--out", "--plot"} & set(words):
-                assert Path(words[words.index(flag) + 1]).exists()
+    for page in pages:
+        names = {}
+        for language, code in BLOCK.findall(page.read_text("utf-8")):
+            if file := re.match(r"# (\w+\.\w+)\n", code):  # the reader saves it under this name
+                Path(file[1]).write_text(code, "utf-8")
+            elif language == "python":
+                try:
+                    exec(compile(code, page.name, "exec"), names)
+                except BackboneUnavailable as error:
+                    pytest.skip(f"needs a backbone from its hub: {error}")
+            for line in re.findall(r"^pu-keras (.*)", code, re.MULTILINE):
+                run_command(line)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    text = page.read_text("utf-8")
+    for target, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', text):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
