@@ -1,9 +1,10 @@
-"""Lists the public interface, and finds what would break a program written against such a list.
+"""Lists what a release's docs show, and finds what would break a program that follows them.
 
-A line is a name, a name with its signature, `Class(keyword=)` for a keyword that a class passes
-on to its parents, or a command with one of its flags or arguments. At a release, pin its names:
+The list has each public name with its arguments, those members of a class that the user docs name,
+and each command with its flags. `Class(keyword=)` is a keyword that a class passes on to its
+parents. To pin a release that is checked out in RELEASE:
 
-    python tests/api_pin.py > tests/fixtures/public-api.txt
+    PYTHONPATH=RELEASE python tests/api_pin.py > tests/fixtures/public-api.txt
 """
 
 import inspect
@@ -14,10 +15,19 @@ POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 PRIVATE_CONSTRUCTORS = ("pu.PUData", "pu.Classifier", "pu.PUError")
+SHOWN = {
+    *("adjusted", "evaluate", "explain", "export", "hidden_positives", "load", "model", "predict"),
+    *("predict_proba", "prior", "report", "save", "threshold_for", "write_scores"),
+    *("from_arrays", "from_datasets", "from_folders", "from_labels", "from_table", "from_tfds"),
+    *("batches", "input_shape", "n_positive", "simulate", "split"),
+    *("batch_loss", "compile", "generate", "objective", "second_stage", "to_classifier"),
+    *("best_classifier", "fit"),
+}
+"""The members of classes that the docs show."""
 
 
-def python_breaks(line, roots, new_defaults=()):
-    """How the objects in `roots` break the pinned `line`. `new_defaults` lists allowed changes."""
+def python_breaks(line, roots):
+    """How the objects in `roots` break the pinned `line`."""
     name, _, signature = line.partition("(")
     root, *path = name.split(".")
     try:
@@ -32,8 +42,7 @@ def python_breaks(line, roots, new_defaults=()):
         keyword = signature.removesuffix("=)")
         return [] if keyword in _keywords(value) else [f"{name} no longer takes `{keyword}`"]
     old = inspect.signature(eval(f"lambda {signature[:-1]}: None")).parameters
-    faults = _signature_breaks(old, value, lambda key: f"{name}({key}=)" in new_defaults)
-    return [f"{name}: {fault}" for fault in faults]
+    return [f"{name}: {fault}" for fault in _signature_breaks(old, value)]
 
 
 def _parameters(value):
@@ -43,7 +52,7 @@ def _parameters(value):
     return inspect.signature(value).parameters
 
 
-def _signature_breaks(old, value, may_change):
+def _signature_breaks(old, value):
     new, keywords = _parameters(value), _keywords(value)
     positions = [name for name, parameter in new.items() if parameter.kind in POSITIONAL]
     for position, (name, was) in enumerate(old.items()):
@@ -56,7 +65,7 @@ def _signature_breaks(old, value, may_change):
             yield f"`{name}` has lost its position"
         elif was.default is not was.empty and keywords[name].default is was.empty:
             yield f"`{name}` is now required"
-        elif was.default not in (was.empty, keywords[name].default) and not may_change(name):
+        elif was.default not in (was.empty, keywords[name].default):
             yield f"`{name}` has another default"
     for name, now in new.items():
         if name not in old and now.default is now.empty and now.kind not in VARIADIC:
@@ -119,8 +128,8 @@ def command_breaks(pinned, commands):
 def python_lines(name, value):
     """A line for each public callable and attribute in `value`."""
     if inspect.ismodule(value):
-        members = {key: getattr(value, key) for key in value.__all__}
-        return [line for key in members for line in python_lines(f"{name}.{key}", members[key])]
+        members = {f"{name}.{key}": getattr(value, key) for key in value.__all__}
+        return [line for key in members for line in python_lines(key, members[key])]
     if not callable(value):
         return [name]
     lines = [name]
@@ -133,7 +142,7 @@ def python_lines(name, value):
     ours = [cls for cls in classes if cls.__module__.startswith("pu_keras")]
     inherited = {key for cls in classes if cls not in ours for key in vars(cls)} - {"compile"}
     for key in {key for cls in ours for key in vars(cls)} - inherited:
-        if not key.startswith(("_", "set_")):
+        if key in SHOWN:
             lines += python_lines(f"{name}.{key}", getattr(value, key))
     return lines
 
@@ -144,12 +153,11 @@ def interface():
 
     import pu_keras
     from pu_keras.cli.commands import app
-    from pu_keras.export import ExportResult
 
-    return {"pu": pu_keras, "ExportResult": ExportResult}, commands_of(get_command(app))
+    return {"pu": pu_keras}, commands_of(get_command(app))
 
 
 if __name__ == "__main__":
     roots, commands = interface()
-    lines = {line for name, root in roots.items() for line in python_lines(name, root)}
-    print(*sorted(lines | set(command_lines(commands))), sep="\n")
+    lines = python_lines("pu", roots["pu"])
+    print(*sorted({*lines, *command_lines(commands)}), sep="\n")

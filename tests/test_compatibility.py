@@ -1,141 +1,154 @@
-"""Programs written against a release keep working, and what it stored still opens.
+"""What a release stored opens whole, and gives the results that it gave then.
 
-tests/fixtures/write.py wrote the fixtures with the release. Only public names are used here.
+tests/fixtures/format-N has what the release of that format wrote. Those files never change.
 """
 
 import json
 import re
 import tarfile
 from pathlib import Path
-from types import SimpleNamespace
 
-import api_pin
 import keras
 import numpy as np
+import polars as pl
 import pytest
 import stored_runs
 import toys
-import typer
 
 import pu_keras as pu
 import pu_keras.keras_objects
+from pu_keras.reviewing.gathering import gather
 from pu_keras.training.workspace import workspace
 
 FIXTURES = Path(__file__).parent / "fixtures"
-STORED = FIXTURES / "format-1"
-EXPECTED = json.loads((STORED / "expected.json").read_text())
+FIRST = json.loads((FIXTURES / "format-1" / "expected.json").read_text())
 # Scores differ between AVX2 and AVX-512 by rounding, which training compounds.
 SCORED, TRAINED = 1e-5, 1e-3
-
-
-def test_nothing_released_is_gone_or_broken():
-    """Additions pass. A default that changes on purpose is listed in new-defaults.txt."""
-    pinned = (FIXTURES / "public-api.txt").read_text().splitlines()
-    new_defaults = (FIXTURES / "new-defaults.txt").read_text().splitlines()
-    roots, commands = api_pin.interface()
-    flags = [line for line in pinned if line.startswith("pu-keras")]
-    breaks = api_pin.command_breaks(flags, commands)
-    for line in sorted(set(pinned) - set(flags)):
-        breaks += api_pin.python_breaks(line, roots, new_defaults)
-    assert breaks == []
-
-
-@pytest.mark.parametrize(
-    ("function", "fault"),
-    [
-        (lambda a, b=1, *, c=2, **options: 0, None),
-        (lambda a, b=1, new=0, *, c=2, newer=0, **options: 0, None),
-        (lambda a=0, b=1, c=2, **more: 0, None),
-        (lambda a, *, b=1, c=2, **options: 0, "`b` has lost its position"),
-        (lambda a, new=0, b=1, *, c=2, **options: 0, "`b` has lost its position"),
-        (lambda x=0, b=1, *, c=2, **options: 0, "`a` is gone"),
-        (lambda a, b=1, **options: 0, "`c` is gone"),
-        (lambda a, b=1, *, c=2: 0, "`**options` is gone"),
-        (lambda a, b=1, *, c, **options: 0, "`c` is now required"),
-        (lambda a, b=1, *, c=3, **options: 0, "`c` has another default"),
-        (lambda a, b=1, *, c=2, new, **options: 0, "`new` is new and required"),
-    ],
-)
-def test_the_pin_tells_breaks_from_additions(function, fault):
-    roots = {"m": SimpleNamespace(f=function, added=1)}
-    found = api_pin.python_breaks("m.f(a, b=1, *, c=2, **options)", roots)
-    assert found == ([f"m.f: {fault}"] if fault else [])
-
-
-def test_the_pin_follows_names_and_inherited_keywords():
-    class Parent:
-        def __init__(self, seed=0): ...
-        def prior(self): ...
-
-    class Child(Parent):
-        def __init__(self, **kwargs): ...
-
-    class Closed(Parent):
-        def __init__(self): ...
-
-    roots = {"m": SimpleNamespace(Child=Child, Closed=Closed)}
-    assert not api_pin.python_breaks("m.Child(seed=)", roots)
-    assert not api_pin.python_breaks("m.Child(*, seed=1)", roots, ["m.Child(seed=)"])
-    for line in ("m.Closed(seed=)", "m.Child.prior", "m.Child.fit(self)", "m.Other"):
-        assert api_pin.python_breaks(line, roots)
-
-
-def test_the_pin_tells_broken_commands_from_extended_ones():
-    def commands(function):
-        app = typer.Typer(add_completion=False)
-        app.command()(function)
-        return api_pin.commands_of(typer.main.get_command(app))
-
-    def released(model: str, seed: int = 0): ...
-    def extended(folder: str, seed: int = 0, top: int = 0): ...
-    def renamed(model: str, random_state: int = 0): ...
-    def demanding(model: str, data: str, seed: int = 0): ...
-
-    pinned = list(api_pin.command_lines(commands(released)))
-    assert api_pin.command_breaks(pinned, commands(extended)) == []
-    assert api_pin.command_breaks(pinned, commands(renamed)) == ["pu-keras --seed VALUE is gone"]
-    assert api_pin.command_breaks(pinned, commands(demanding)) == [
-        "pu-keras ARGUMENT-2 (required) is new"
-    ]
-
-
-def test_registered_keras_names_still_resolve():
-    missing = [n for n in EXPECTED["registered"] if not keras.saving.get_registered_object(n)]
-    assert missing == []
+QUICK = ("arrays", "named_inputs", "european_table", "private", "known_negatives", "gan", "tuned")
+SLOW = ("blend", "table_with_text", "text_folders", "image_folders", "backbone", "sentence_encoder")
+FOLDERS = [*QUICK, "adjusted", *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)]
 
 
 @pytest.fixture
 def unpack(tmp_path, monkeypatch):
-    """Unpacks a fixture into the current folder, and returns its expected scores."""
+    """Unpacks a fixture into the current folder, and returns what its release made of it."""
     monkeypatch.chdir(tmp_path)
 
-    def unpack(name):
-        with tarfile.open(STORED / f"{name}.tar.xz") as packed:
+    def unpack(name, version=2):
+        if name in ("backbone", "sentence_encoder"):
+            pytest.importorskip("keras_hub", exc_type=ImportError)
+        with tarfile.open(FIXTURES / f"format-{version}" / f"{name}.tar.xz") as packed:
             packed.extractall()
-        return EXPECTED[name]
+        return FIRST[name] if version == 1 else json.loads(Path("stored.json").read_text())
 
     return unpack
 
 
-def customers():
-    return pu.PUData.from_table("train.csv", label="fraud")
+def customers(**options):
+    return pu.PUData.from_table("train.csv", label="fraud", **options)
 
 
+def figures(table):
+    rows = [line for line in table.splitlines() if line.startswith("|")]
+    return re.findall(r"\d\.\d+", "".join(rows))
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_folder_of_format_2_opens_whole_and_saves_anew(name, unpack):
+    stored = unpack(name)
+    source = dict(np.load("new.npz")) if name == "named_inputs" else stored["input"]
+    pu.Classifier.load("model").save("again")
+    classifier = pu.Classifier.load("again")
+    found = classifier.predict_proba(source)
+    np.testing.assert_allclose(found, stored["probability"], atol=SCORED)
+    assert (found >= classifier.threshold).tolist() == stored["prediction"]
+    assert classifier.prior == pytest.approx(stored["prior"])
+    ranking = classifier.hidden_positives
+    assert stored["ranked"] == (None if ranking is None else ranking["row"].to_list())
+    assert 0 <= classifier.evaluate()["recall"].low <= 1
+    if Path("model/report.json").exists():
+        assert classifier.report == json.loads(Path("model/report.json").read_text())
+    assert {path.name for path in Path("model").iterdir()} <= {
+        path.name for path in Path("again").iterdir()
+    }
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "source"), [("blend", "new.csv"), ("backbone", "new.npy")])
-def test_a_stored_classifier_gives_its_old_scores_and_saves_anew(name, source, unpack):
-    if name == "backbone":
-        pytest.importorskip("keras_hub", exc_type=ImportError)
-    expected = unpack(name)
-    classifier = pu.Classifier.load("model")
+def test_a_folder_of_format_1_gives_its_old_scores_and_saves_anew(name, source, unpack):
+    expected = unpack(name, 1)
+    pu.Classifier.load("model").save("again")
+    classifier = pu.Classifier.load("again")
     np.testing.assert_allclose(classifier.predict_proba(source), expected, atol=SCORED)
     assert classifier.evaluate()["prior"].estimate == pytest.approx(classifier.prior, abs=0.02)
-    classifier.save("again")
-    again = pu.Classifier.load("again")
-    np.testing.assert_allclose(again.predict_proba(source), expected, atol=SCORED)
 
 
-def test_a_stored_method_keeps_its_encoder_and_optimizer(unpack):
-    expected = unpack("method")
+@pytest.mark.parametrize("sheet", ["sheet.csv", "sheet.xlsx", "sheet-filled.csv"])
+def test_a_filled_sheet_gives_its_verdicts_and_its_sample(sheet, unpack):
+    stored = unpack("sheets")["verdicts"]
+    _, verdicts = gather(sheet, customers(id="id"))
+    found = zip(pl.read_csv("train.csv")["id"], verdicts.values, strict=True)
+    assert {name: value > 0 for name, value in found if value} == stored
+    (sample,) = verdicts.rounds
+    unlabeled = (pl.read_csv("train.csv")["fraud"] == 0).sum()
+    assert len(sample.rows) == 60  # the five top suspects are no part of it
+    assert sample.weights.sum() == pytest.approx(unlabeled - 5, rel=0.02)
+
+
+def test_a_filled_sheet_without_ids_finds_its_rows(unpack):
+    stored = unpack("sheet_without_ids")["verdicts"]
+    _, verdicts = gather("sheet.csv", pu.PUData.from_arrays("p.npy", "u.npy"))
+    unlabeled = verdicts.values[len(np.load("p.npy")) :]
+    assert {str(row): value > 0 for row, value in enumerate(unlabeled) if value} == stored
+    assert len(verdicts.rounds[0].rows) == 40
+
+
+def test_a_new_sheet_can_be_drawn_from_a_stored_folder_whose_table_has_moved(unpack):
+    ranked = unpack("sheets")["ranked"]
+    sheet = pu.review(pu.Classifier.load("model"), "new-sheet.csv", count=20, data="train.csv")
+    rows = pl.read_csv(sheet)["row"]
+    assert len(rows) == 20 and set(rows) <= set(ranked)
+
+
+def test_a_stored_comparison_goes_on_without_repeating_a_run(unpack, capsys):
+    stored = unpack("comparison")
+    found = pu.compare(customers(id="id"), "nnpu", seeds=2, prior=0.35, epochs=1, out="comparison")
+    assert "0 of 2 runs are still to do" in capsys.readouterr().err
+    assert found.runs["pu_auc"].to_list() == stored["auc"]
+
+
+def test_stored_results_are_found_by_their_run_ids(unpack):
+    tables = unpack("results")
+    assert len(tables) == 5
+    for name, table in tables.items():
+        assert figures(pu.zoo.table(Path(name).resolve())) == figures(table) != []
+
+
+def test_the_results_of_the_first_release_are_found_too(unpack):
+    unpack("results", 1)
+    tables = sorted(Path().resolve().glob("*.md"))
+    assert len(tables) == 14
+    for table in tables:
+        assert figures(pu.zoo.table(table.with_suffix(""))) == figures(table.read_text("utf-8"))
+        assert figures(table.read_text("utf-8"))
+
+
+def test_registered_keras_names_still_resolve():
+    assert [n for n in FIRST["registered"] if not keras.saving.get_registered_object(n)] == []
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Skipping variable loading")  # the stock model was never fitted
+def test_each_saved_method_loads_with_its_weights(unpack):
+    for name, expected in unpack("methods").items():
+        model = keras.saving.load_model(f"{name}.keras")
+        assert type(model).__name__ == name
+        np.testing.assert_allclose(stored_runs.outputs(model), expected, atol=SCORED)
+    assert isinstance(model.loss, pu.losses.NNPU)  # the last is a stock model
+
+
+def test_a_method_of_the_first_release_keeps_its_encoder_and_optimizer(unpack):
+    expected = unpack("method", 1)
     model = keras.saving.load_model("method.keras")
     assert (type(model), model.prior, model.gamma) == (pu.NNPU, 0.35, 0.5)
     assert int(model.optimizer.iterations) == 20
@@ -144,38 +157,30 @@ def test_a_stored_method_keeps_its_encoder_and_optimizer(unpack):
     np.testing.assert_allclose(found, expected, atol=SCORED)
 
 
-def test_both_stored_stages_of_a_gan_load(unpack):
-    expected = unpack("gan")
-    gan, second = (keras.saving.load_model(f"{name}.keras") for name in ("gan", "second"))
-    found = [*np.ravel(gan.generate(4, seed=0)), *np.ravel(second(stored_runs.ROWS))]
+def test_both_stages_of_a_gan_of_the_first_release_load(unpack):
+    expected = unpack("gan", 1)
+    stages = (keras.saving.load_model(f"{name}.keras") for name in ("gan", "second"))
+    found = np.concatenate([stored_runs.outputs(stage) for stage in stages])
     np.testing.assert_allclose(found, expected, atol=SCORED)
 
 
-def test_a_stored_checkpoint_ends_where_an_unbroken_run_did(unpack, capsys):
-    expected = unpack("checkpoint")
-    model = pu.VPU(stored_runs.network(), weight=0.1, alpha=0.3)
-    callbacks = [pu.callbacks.Checkpoint("checkpoint.npz")]
-    stored_runs.fit(model, toys.case_control(), 3, keras.optimizers.Adam(0.05), callbacks=callbacks)
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "name"), [(1, "vpu"), (2, "vpu"), (2, "gan")])
+def test_a_stored_checkpoint_ends_where_an_unbroken_run_did(version, name, unpack, capsys):
+    if version == 1:
+        path, expected = "checkpoint.npz", unpack("checkpoint", 1)
+    else:
+        path, expected = f"{name}.npz", unpack("checkpoints")[name]
+    model = stored_runs.FITS[name](3, pu.callbacks.Checkpoint(path))
     assert "Resuming after epoch 2" in capsys.readouterr().err
-    np.testing.assert_allclose(np.ravel(model(stored_runs.ROWS)), expected, atol=TRAINED)
+    np.testing.assert_allclose(stored_runs.outputs(model), expected, atol=TRAINED)
 
 
-@pytest.mark.parametrize("name", ["unfinished_named", "unfinished_automatic"])
-def test_an_unfinished_run_of_another_release_starts_over_and_says_so(name, unpack, capsys):
-    unpack(name)
+@pytest.mark.parametrize(
+    ("name", "version"), [("unfinished_named", 1), ("unfinished_automatic", 1), ("unfinished", 2)]
+)
+def test_an_unfinished_run_of_another_release_starts_over(name, version, unpack, capsys):
+    unpack(name, version)
     with workspace("model", False, customers(), {}) as folder:
         assert [path.name for path in folder.iterdir()] == ["run.npz"]
     assert "another release, so this starts over" in capsys.readouterr().err
-
-
-def test_stored_results_are_found_by_their_run_ids(unpack):
-    def figures(table):
-        rows = [line for line in table.splitlines() if line.startswith("|")]
-        return re.findall(r"\d\.\d+", "".join(rows))
-
-    unpack("results")
-    tables = sorted(Path().resolve().glob("*.md"))
-    assert len(tables) == 14
-    for table in tables:
-        expected = figures(table.read_text("utf-8"))
-        assert expected and figures(pu.zoo.table(table.with_suffix(""))) == expected
