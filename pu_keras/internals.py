@@ -1,7 +1,7 @@
 """Every private name of Keras and TensorFlow that training relies on.
 
 Each is here because no public one does its job. Look here first when a new version of either
-library fails the tests.
+library fails the tests. One more is an override: `Method._maybe_symbolic_build`.
 """
 
 from collections.abc import Iterator
@@ -10,13 +10,6 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-
-
-class SelfBuildingModel(keras.Model):
-    """A model that is built before `fit`. Keras's own symbolic build fails on several workers."""
-
-    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
-        pass
 
 
 class WrappedDataset(tf.data.Dataset):

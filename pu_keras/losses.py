@@ -7,11 +7,12 @@ other row. Shuffle the rows, as `fit` does with arrays, since each batch stands 
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from pu_keras import replicas
 from pu_keras.errors import PUError, check_choice, check_positive, check_share
+from pu_keras.methods.backends import backend
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
+from pu_keras.methods.terms import Tensor
 from pu_keras.methods.vpu import variational_risk
 
 __all__ = ["NNPU", "UPU", "VPU"]
@@ -26,27 +27,26 @@ class _Loss(keras.losses.Loss):
     def __init__(self, name: str | None = None):
         super().__init__(name=name, dtype="float32")
 
-    def _batch_loss(self, logit: tf.Tensor, labeled: tf.Tensor, n_labeled: tf.Tensor) -> tf.Tensor:
+    def _batch_loss(self, logit: Tensor, labeled: Tensor, n_labeled: Tensor) -> Tensor:
         """The loss, from this replica's rows and the number that is labeled in all replicas."""
         raise NotImplementedError
 
-    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Tensor:
         if sample_weight is not None:
             raise PUError(
                 "A PU loss weighs the rows itself. Remove `sample_weight` or `class_weight`."
             )
         return super().__call__(y_true, y_pred)
 
-    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        _check_logit(tf.convert_to_tensor(y_pred))
-        labels, logit = tf.reshape(y_true, [-1]), tf.reshape(y_pred, [-1])
-        known = (labels == 1) | (labels == 0) | (labels == -1)
-        message = "The labels of a PU loss must be 1, 0 or -1. Received:"
-        tf.debugging.Assert(tf.reduce_all(known), [message, labels], summarize=20)
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        _check_logit(ops.convert_to_tensor(y_pred))
+        labels, logit = ops.reshape(y_true, [-1]), ops.reshape(y_pred, [-1])
+        known = ops.all((labels == 1) | (labels == 0) | (labels == -1))
+        backend.require(known, "The labels of a PU loss must be 1, 0 or -1. Received:", labels)
         labeled = labels == 1
-        n_labeled = tf.reduce_sum(replicas.gathered(tf.cast(labeled, "float32")))
-        loss = tf.where(n_labeled > 0, self._batch_loss(logit, labeled, n_labeled), 0.0)
-        return loss * tf.ones_like(logit)  # Keras takes the mean, and divides it among replicas
+        n_labeled = ops.sum(backend.gathered(ops.cast(labeled, "float32")))
+        loss = ops.where(n_labeled > 0, self._batch_loss(logit, labeled, n_labeled), 0.0)
+        return loss * ops.ones_like(logit)  # Keras takes the mean, and divides it among replicas
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name}
@@ -74,13 +74,13 @@ class UPU(_Loss):
         self.prior = check_share("prior", prior)
         self.surrogate = surrogate
 
-    def _batch_loss(self, logit: tf.Tensor, labeled: tf.Tensor, n_labeled: tf.Tensor) -> tf.Tensor:
+    def _batch_loss(self, logit: Tensor, labeled: Tensor, n_labeled: Tensor) -> Tensor:
         in_u = ~labeled | (n_labeled > 1)
         risks = class_risks(logit, logit, self.prior, self.surrogate, labeled, in_u)
-        share = tf.reduce_mean(replicas.gathered(tf.cast(in_u, "float32")))
+        share = ops.mean(backend.gathered(ops.cast(in_u, "float32")))
         return share * self._combine(*risks)
 
-    def _combine(self, positive_risk: tf.Tensor, negative_risk: tf.Tensor) -> tf.Tensor:
+    def _combine(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
         return positive_risk + negative_risk
 
     def get_config(self) -> dict[str, Any]:
@@ -110,7 +110,7 @@ class NNPU(UPU):
         self.beta = check_positive("beta", beta, allow_zero=True)
         self.gamma = check_positive("gamma", gamma)
 
-    def _combine(self, positive_risk: tf.Tensor, negative_risk: tf.Tensor) -> tf.Tensor:
+    def _combine(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
         return non_negative_risk(positive_risk, negative_risk, self.beta, self.gamma)
 
     def get_config(self) -> dict[str, Any]:
@@ -128,12 +128,12 @@ class VPU(_Loss):
     -0.693
     """
 
-    def _batch_loss(self, logit: tf.Tensor, labeled: tf.Tensor, n_labeled: tf.Tensor) -> tf.Tensor:
-        return variational_risk(logit, replicas.gathered(logit), labeled)
+    def _batch_loss(self, logit: Tensor, labeled: Tensor, n_labeled: Tensor) -> Tensor:
+        return variational_risk(logit, backend.gathered(logit), labeled)
 
 
-def _check_logit(output: tf.Tensor) -> None:
-    squashed = tf.is_symbolic_tensor(output) and output.op.type in ("Sigmoid", "Softmax")
+def _check_logit(output: Tensor) -> None:
+    squashed = backend.is_probability(output)
     if squashed or tuple(output.shape[1:]) not in ((), (1,)):
         raise PUError(
             "A PU loss needs one logit for each row, as Dense(1) without an activation returns. "

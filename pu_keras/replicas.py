@@ -1,9 +1,4 @@
-"""Training on several replicas, with every workaround for Keras under `tf.distribute`.
-
-Stock `fit` fails there in its symbolic build and when it reduces scalar logs. It also clips
-gradients and checks them for overflow before they are summed, and lets batch norm's statistics
-drift apart. So the step, its logs and the reduction of gradients are ours.
-"""
+"""What the workers of a `tf.distribute` strategy share: batches, files and the cluster."""
 
 import io
 import json
@@ -14,76 +9,26 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import archive, internals
+from pu_keras import archive
+from pu_keras.data.batches import Pipeline
 from pu_keras.errors import PUError
 
-Cut = Callable[[tf.data.Dataset], tf.data.Dataset]
-Loader = Callable[[Cut | None], tf.data.Dataset]
 Stored = tuple[list[np.ndarray], dict[str, Any]]
 
 
-def count() -> int:
-    """Inside a step, the number of replicas."""
-    context = tf.distribute.get_replica_context()
-    return 1 if context is None else int(context.num_replicas_in_sync)
-
-
-def number() -> tf.Tensor:
-    """Inside a step, this replica's number."""
-    own = tf.distribute.get_replica_context().replica_id_in_sync_group if count() > 1 else 0
-    return tf.cast(own, "int64")
-
-
-def gathered(values: tf.Tensor) -> tf.Tensor:
-    """Inside a step, the values of all replicas end to end. Gradients flow back to each."""
-    return values if count() == 1 else tf.distribute.get_replica_context().all_gather(values, 0)
-
-
-def averaged(values: list[Any]) -> list[tf.Tensor]:
-    """Inside a step, each value's mean over the replicas."""
-    if count() == 1 or not values:
-        return values
-    dense = [tf.identity(tf.convert_to_tensor(v)) for v in values]  # each gets a device
-    return list(tf.distribute.get_replica_context().all_reduce("MEAN", dense))
-
-
-def stepper(
-    strategy: tf.distribute.Strategy,
-    step: Callable[[Any], dict[str, tf.Tensor]],
-    optimizers: list[keras.Optimizer],
-    trained: list[keras.layers.Layer],
-) -> Callable[[Any], dict[str, tf.Tensor]]:
-    """`step` on every replica. It must give its optimizers gradients that are `averaged`."""
-    norms = [layer for layer in trained if isinstance(layer, keras.layers.BatchNormalization)]
-    statistics = [v for layer in norms for v in (layer.moving_mean, layer.moving_variance)]
-
-    def on_replica(batch: Any) -> dict[str, tf.Tensor]:
-        logs = step(batch)
-        for variable, mean in zip(statistics, averaged(statistics), strict=True):
-            variable.assign(mean)
-        return logs
-
-    def run(batch: Any) -> dict[str, tf.Tensor]:
-        with internals.gradients_unreduced(optimizers):
-            logs = strategy.run(on_replica, (batch,))
-        return {name: strategy.reduce("MEAN", value, None) for name, value in logs.items()}
-
-    return run
-
-
 def sharded(
-    strategy: tf.distribute.Strategy, load: Loader, steps: int | None
-) -> tuple[tf.distribute.DistributedDataset, int | None]:
+    strategy: tf.distribute.Strategy | None, whole: tf.data.Dataset, steps: int | None
+) -> tuple[Any, int | None]:
     """Each replica's equal share of every global batch, and an epoch's steps if they are known.
 
-    Rows that are left over are dropped. `load` gets a function that cuts global batches down to
-    this worker's, and may read their rows after that.
+    Rows that are left over are dropped.
     """
-    total, whole = strategy.num_replicas_in_sync, load(None)
+    if strategy is None:
+        return whole, steps
+    total = strategy.num_replicas_in_sync
     sizes = [rows.shape[0] for rows in tf.nest.flatten(whole.element_spec)]
     size = min((size for size in sizes if size is not None), default=total)
     if size < total:
@@ -107,7 +52,11 @@ def sharded(
             parts = batch[0] if isinstance(batch[0], dict) else batch
             return tf.data.Dataset.from_tensor_slices(tf.nest.map_structure(shares, parts))
 
-        mine = load(lambda batches: batches.filter(enough).flat_map(split))
+        def cut(batches: tf.data.Dataset) -> tf.data.Dataset:
+            return batches.filter(enough).flat_map(split)
+
+        reads_own_rows = isinstance(whole, Pipeline) and not whole.has("map", "cache")
+        mine = whole.changed(cut=cut) if reads_own_rows else cut(whole)
         # Before each step on finite input, the workers would ask each other whether it has ended.
         return mine if steps is None else mine.repeat()
 
@@ -119,22 +68,17 @@ def is_chief(strategy: tf.distribute.Strategy | None) -> bool:
     return strategy is None or bool(strategy.extended.should_checkpoint)
 
 
-def from_chief(
-    strategy: tf.distribute.Strategy | None, work: Callable[[], Stored | None]
-) -> Stored | None:
+def from_chief(strategy: tf.distribute.Strategy | None, work: Callable[[], Stored]) -> Stored:
     """Runs `work` on the chief, and gives every worker its arrays and facts, or its error."""
     if strategy is None or strategy.cluster_resolver is None:
         return work()
     message = io.BytesIO()
     if is_chief(strategy):
-        arrays: list[np.ndarray] = []
-        outcome: dict[str, Any]
         try:
-            result = work()
-            arrays, outcome = (result[0], {"facts": result[1]}) if result else ([], {})
+            arrays, facts = work()
+            np.savez(message, *arrays, outcome=json.dumps({"facts": facts}))
         except (PUError, OSError) as error:
-            outcome = {"error": str(error)}
-        np.savez(message, *arrays, outcome=json.dumps(outcome))
+            np.savez(message, outcome=json.dumps({"error": str(error)}))
     words = np.frombuffer(message.getvalue() + bytes(-message.tell() % 4), np.int32)
     parts = strategy.experimental_distribute_values_from_function(
         lambda c: tf.constant(words if c.replica_id_in_sync_group == 0 else [0], "int32")
@@ -144,13 +88,12 @@ def from_chief(
         outcome = json.loads(str(file["outcome"]))
         if "error" in outcome:
             raise PUError(outcome["error"])
-        arrays = [file[f"arr_{i}"] for i in range(len(file.files) - 1)]
-    return (arrays, outcome["facts"]) if outcome else None
+        return [file[f"arr_{i}"] for i in range(len(file.files) - 1)], outcome["facts"]
 
 
-def read_on_chief(strategy: tf.distribute.Strategy | None, path: Path) -> Stored | None:
-    """The chief's archive at `path`, if it has one. Workers need no shared disk."""
-    return from_chief(strategy, lambda: archive.read(path) if path.exists() else None)
+def read_on_chief(strategy: tf.distribute.Strategy | None, path: Path) -> Stored:
+    """The chief's archive at `path`, or nothing if it has none. Workers need no shared disk."""
+    return from_chief(strategy, lambda: archive.read(path) if path.exists() else ([], {}))
 
 
 def tasks() -> int:

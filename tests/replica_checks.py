@@ -11,7 +11,6 @@ import toys
 
 import pu_keras as pu
 from pu_keras import replicas
-from pu_keras.methods.base import arguments_of
 from pu_keras.methods.registry import METHODS
 from pu_keras.training.fitting import training_policy
 
@@ -30,7 +29,7 @@ def make(name, *more, optimizer=lambda: keras.optimizers.SGD(0.5), **options):
     entry = METHODS[name]
     keras.utils.set_random_seed(0)
     options = {**entry.fixed, **({"prior": 0.4} if entry.needs_prior else {}), **options}
-    options |= {k: 1 for k in ("warmup_epochs", "fold_epochs") if k in arguments_of(entry.cls)}
+    options |= {k: 1 for k in ("warmup_epochs", "fold_epochs") if k in entry.arguments}
     if not entry.two_stage:
         model = entry.cls(small(*more), **options)
         model.compile(optimizer(), metrics=[pu.metrics.PUAUC()], jit_compile=False)
@@ -123,11 +122,9 @@ def streams(strategy):
         model = make("vpu")
     first, second = strategy.experimental_local_results(strategy.run(lambda: model._seed(0)))
     assert first[0] != second[0]
-    source = TRAIN.batches(9).source
-    halves = next(iter(replicas.sharded(strategy, source.first_epoch, None)[0]))["unlabeled"].values
-    np.testing.assert_array_equal(
-        np.concatenate(halves), next(iter(source.first_epoch()))["unlabeled"][:8]
-    )
+    whole = TRAIN.batches(9).changed(reshuffled=False)
+    halves = next(iter(replicas.sharded(strategy, whole, None)[0]))["unlabeled"].values
+    np.testing.assert_array_equal(np.concatenate(halves), next(iter(whole))["unlabeled"][:8])
     outside = small()
     for call, message in (
         (lambda: model.fit(TRAIN.batches(1)), "each of the 2 replicas"),

@@ -13,7 +13,6 @@ from ai_edge_litert.interpreter import Interpreter
 
 import pu_keras as pu
 from pu_keras.export import saved_model
-from pu_keras.methods.base import arguments_of
 from pu_keras.methods.registry import METHODS
 from pu_keras.training.fitting import training_policy
 
@@ -48,9 +47,7 @@ def first_model(name, xla):
     keras.utils.set_random_seed(0)
     arguments = entry.defaults.get("options", {}) | entry.fixed
     arguments |= {"prior": 0.4} if entry.needs_prior else {}
-    arguments |= {
-        key: 2 for key in ("warmup_epochs", "fold_epochs") if key in arguments_of(entry.cls)
-    }
+    arguments |= {key: 2 for key in ("warmup_epochs", "fold_epochs") if key in entry.arguments}
     if not entry.two_stage:
         model = entry.cls(small(keras.layers.Dropout(0.1)), **arguments)
         model.compile(keras.optimizers.Adam(0.01), jit_compile=xla)
@@ -192,7 +189,7 @@ def test_named_inputs_train_or_are_refused_first(name):
     rows = [{"a": x[:, :1], "b": x[:, 1:]} for x in (X[Y], X, NEGATIVES)]
     data = pu.PUData.from_arrays(*rows[:2], negative=rows[2] if entry.needs_negatives else None)
     arguments = entry.fixed | ({"prior": 0.4} if entry.needs_prior else {})
-    arguments |= {k: 1 for k in ("warmup_epochs", "fold_epochs") if k in arguments_of(entry.cls)}
+    arguments |= {k: 1 for k in ("warmup_epochs", "fold_epochs") if k in entry.arguments}
     model = entry.cls(*[small()] * entry.two_stage, network, **arguments)
     model.compile(run_eagerly=True)
     if entry.two_stage:

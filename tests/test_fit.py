@@ -294,6 +294,7 @@ def sigmoid_network():
         (lambda: compiled(pu.PN(toys.linear())).fit(TRAIN.batches()), "negative"),
         (lambda: pu.VPU(toys.linear()).to_classifier(VALID), "Call `fit` first"),
         (lambda: gan().compile(keras.optimizers.Adam(use_ema=True)), "`use_ema` is for"),
+        (lambda: gan().to_classifier(VALID), "Train its `second_stage`"),
         (lambda: gan().second_stage(toys.linear()), "Call `fit` first"),
     ],
 )

@@ -223,7 +223,7 @@ def on_rows(change):
     return lambda batch: batch | {key: change(batch[key]) for key in ("positive", "unlabeled")}
 
 
-def test_a_random_map_is_drawn_at_every_step_and_preprocessing_is_noticed(capsys):
+def test_a_map_is_called_once_for_each_step_and_said_not_to_ship(capsys):
     seen = []
 
     class Watching(layers.Layer):
@@ -235,13 +235,22 @@ def test_a_random_map_is_drawn_at_every_step_and_preprocessing_is_noticed(capsys
     noise = on_rows(lambda rows: 0 * rows + tf.random.normal(()))
     model = nnpu(keras.Sequential([Watching(), layers.Dense(1)]), run_eagerly=True)
     model.fit(TRAIN.batches(steps=2).map(noise), epochs=2, verbose=0)
-    assert len(set(seen[-4:])) == 4 and "preprocesses" not in capsys.readouterr().err
+    assert len(set(seen[-4:])) == 4 and "won't repeat the `map`" in capsys.readouterr().err
 
+
+def test_a_classifier_is_never_calibrated_on_other_rows_than_it_will_see():
     shifted = on_rows(lambda rows: rows - 5)
     model = nnpu(toys.linear())
     model.fit(TRAIN.batches(steps=2).map(shifted), verbose=0)
-    assert "a `map` preprocesses these batches" in capsys.readouterr().err
     assert np.mean(model.to_classifier(VALID.batches().map(shifted)).predict(X - 5) == Y) > 0.9
+
+    # These rows are encoded before the `map`, so nobody could apply it to new ones by hand.
+    images = pu.PUData.from_labels(*toys.bars(60))
+    model = nnpu(pu.networks.mlp(images.input_shape, ()), run_eagerly=True)
+    batches = images.batches().map(shifted)
+    model.fit(batches, validation_data=batches, verbose=0)
+    with pytest.raises(pu.PUError, match="A `map` changes the held-out batches"):
+        model.to_classifier()
 
 
 class Bare(keras.Model):

@@ -111,7 +111,8 @@ def test_fit_compiles_the_papers_networks_without_the_slow_operations():
     gan = pu.DGAN(pu.networks.generator(shape), pu.networks.discriminator(shape))
     for model in (gan, pu.NNPU(pu.networks.lenet(shape), 0.4)):
         model.compile()
-        model._check_batches("x", rows.batches(64))
+        model._build_for(rows.encoder)
+        model._build_optimizers()
         step = kernels.compiled(model.train_step, sublayers(model))
         graph = step.get_concrete_function(rows.batches(64).element_spec).graph
         assert not SLOW_OPS & {op.type for op in graph.get_operations()}

@@ -10,8 +10,8 @@ import toys
 
 import pu_keras as pu
 from pu_keras.methods import dist_pu, vpu
-from pu_keras.methods.mixing import beta_weights, blend
 from pu_keras.methods.rank_pruning import hidden_share
+from pu_keras.methods.terms import beta_weights, blend
 
 L3 = log(3)
 P, U = tf.constant([L3, 0.0]), tf.constant([-L3, 0.0])  # Φ: 3/4, 1/2 and 1/4, 1/2
@@ -100,7 +100,7 @@ def test_dist_pu_adds_mixup_and_entropies_after_its_warm_up(monkeypatch, epoch, 
     monkeypatch.setattr(dist_pu, "beta_weights", lambda *_: tf.ones(1))  # each blend is its row
     model = pu.DistPU(identity(), 0.5, entropy_weight=0.1, warmup_epochs=1, ramp_epochs=3)
     model.epoch.assign(epoch)
-    model._traced_phase = model._phase()
+    model._follow_warmup()
     own = (entropy(1 / 4, 1 / 4) + log(2)) / 2  # the same on U and on the blends
     expected = 0.5 + 0.2 * ramp * own + 0.04 * own + 5 * (own - LOG_P) / 2
     assert float(model.batch_loss(BATCH, True)[0]) == pytest.approx(expected)
@@ -137,7 +137,7 @@ def test_pnu_refuses_other_weights(eta):
 def lbe(warmup_epochs=0):
     model = pu.LBE(identity(), warmup_epochs=warmup_epochs)
     model.build((None, 1))
-    model._traced_phase = model._phase()
+    model._follow_warmup()
     return model
 
 
@@ -164,7 +164,7 @@ def test_lbe_has_the_gradient_of_an_m_step():
 
 @pytest.mark.parametrize("alpha", [0.3, 6])
 def test_mixing_weights_have_the_variance_of_a_beta(alpha):
-    assert np.var(beta_weights(alpha, 20_000, [0, 0])) == pytest.approx(
+    assert np.var(beta_weights(alpha, 20_000, tf.constant([0, 0]))) == pytest.approx(
         1 / (8 * alpha + 4), rel=0.05
     )
 
@@ -174,7 +174,7 @@ def test_tedn_discards_the_top_of_all_of_u_as_ranked_when_the_epoch_began():
     model.build((None, 1))
     model.epoch.assign(2)
     model.discarded.assign(0.5)
-    model._traced_phase = model._phase()
+    model._follow_warmup()
     high = {**BATCH, "unlabeled": tf.constant([[4.0], [5.0]])}
     model._begin_epoch([BATCH, high])
     assert float(model.batch_loss(BATCH, True)[0]) == pytest.approx(-LOG_P)  # all of it stays
@@ -226,7 +226,7 @@ def test_pngan_learns_from_the_negatives():
 
 def test_genpu_losses():
     gan = pu.GenPU(generator(), identity(), 0.25, lambda_p=2, lambda_n=3, lambda_u=5)
-    for network in gan._discriminators():
+    for network in gan._networks():
         network.set_weights(identity().get_weights())
     fakes = [tf.constant([[L3]]), tf.constant([[0.0]])]  # of G_n and of G_p
     d_u = -LOG_U + 0.75 * log(4) + 0.25 * log(2)

@@ -9,7 +9,7 @@ import numpy as np
 from pu_keras import archive, internals, progress, replicas
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
-from pu_keras.methods.base import arguments_of
+from pu_keras.migrations.checkpoints import with_averages
 
 
 class Checkpoint(keras.callbacks.Callback):
@@ -36,34 +36,19 @@ class Checkpoint(keras.callbacks.Callback):
         optimizers = [optimizer for optimizer, _ in self.model._optimized()]
         return [*self.model.weights, *(v for optimizer in optimizers for v in optimizer.variables)]
 
-    def _new_averages(self, stored: int) -> list[tuple[keras.Variable, keras.Variable]]:
-        """The optimizers' moving averages, each with its weight, if only those weren't stored.
-
-        The first release didn't average a generator by default.
-        """
-        pairs = []
-        for optimizer, weights in self.model._optimized():
-            averages = [v for v in optimizer.variables if v.name.endswith("_average")]
-            pairs += list(zip(averages, weights, strict=False))
-        return pairs if stored + len(pairs) == len(self._variables()) else []
-
     def _describe(self) -> dict[str, Any]:
-        values = {name: getattr(self.model, name) for name in arguments_of(type(self.model))}
-        plain = {k: v for k, v in values.items() if isinstance(v, int | float | str | None)}
-        return {"method": type(self.model).__name__, **plain}
+        return {"method": type(self.model).__name__, **self.model._settings()}
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._logs = []
-        stored = replicas.read_on_chief(self.model._strategy, self.path)
-        if stored is None:
+        arrays, facts = replicas.read_on_chief(self.model._strategy, self.path)
+        if not facts:
             return
-        arrays, facts = stored
+        arrays = with_averages(arrays, self.model.weights, self.model._optimized())
         variables, now, then = self._variables(), self._describe(), facts.get("model", {})
         changes = [
             f"{k} was {v!r} and is {now.get(k)!r}" for k, v in then.items() if now.get(k) != v
         ]
-        averages = self._new_averages(len(arrays))
-        variables = [v for v in variables if not any(v is average for average, _ in averages)]
         if changes or [a.shape for a in arrays] != [tuple(v.shape) for v in variables]:
             reason = changes[0] if changes else "its networks or optimizers have other shapes"
             raise PUError(
@@ -72,8 +57,6 @@ class Checkpoint(keras.callbacks.Callback):
         rate = float(self.model.optimizer.learning_rate.numpy())
         for variable, array in zip(variables, arrays, strict=True):
             variable.assign(array)
-        for average, weight in averages:
-            average.assign(weight)
         self._logs = facts["logs"]
         internals.start_fit_at(self.model, facts["epoch"])
         progress.say(f"Resuming after epoch {facts['epoch']}, from {self.path}.")

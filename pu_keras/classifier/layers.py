@@ -5,7 +5,7 @@ import pu_keras.inputs.encoding
 import pu_keras.inputs.text.encoding
 import pu_keras.inputs.text.ngrams
 import pu_keras.inputs.text.sentences
+import pu_keras.migrations.trees
 import pu_keras.networks.jitter
 import pu_keras.networks.pretrained
-import pu_keras.networks.rules
-import pu_keras.networks.trees  # noqa: F401
+import pu_keras.networks.rules  # noqa: F401

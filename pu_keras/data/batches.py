@@ -2,63 +2,66 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.data.pipeline import Pipeline, pipeline_behind
-from pu_keras.data.pudata import PUData
+from pu_keras import internals
 from pu_keras.inputs.raw import Raw, count, each, named
 from pu_keras.inputs.rows import MEMORY_LIMIT
-from pu_keras.replicas import Cut
 
 Batch = dict[str, Any]
 """Each value is a tensor, or a dict of tensors where a row has named inputs."""
-_FEATURES: "WeakKeyDictionary[PUData, tf.Tensor]" = WeakKeyDictionary()
+Step = Callable[[tf.data.Dataset], tf.data.Dataset]
+_FEATURES: WeakKeyDictionary[Any, tf.Tensor] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
 class Batches:
-    """The recipe for a data set's batches. See `PUData.batches`."""
+    """The recipe for the batches of `data`, a `PUData`. See `PUData.batches`.
 
-    data: PUData
+    Attributes:
+        reshuffled: Whether the epoch has another order each time that it is read.
+        start: If given, the batches have no end. They begin with the one whose number this returns
+            when reading starts.
+        cut: What a worker keeps of each batch. It comes before any row is read.
+    """
+
+    data: Any
     size: int
     seed: int = 0
     steps: int | None = None
     mixed: bool = False
     negative: Raw | None = None
+    reshuffled: bool = True
+    start: Callable[[], tf.Tensor] | None = None
+    cut: Step | None = None
 
     def __len__(self) -> int:
         positive, population = len(self.data.positive), len(self.data.population)
         rows = positive + population if self.mixed else max(positive, population)
         return self.steps or math.ceil(rows / self.size)
 
-    def dataset(self) -> tf.data.Dataset:
-        """One epoch, in another order each time that it is read."""
-        epochs = tf.data.Dataset.random(self.seed + 1, rerandomize_each_iteration=True).take(1)
-        dataset = self._load(epochs.flat_map(self._epoch))
-        return self._counted(dataset)
+    def dataset(self) -> "Pipeline":
+        """The batches."""
+        if self.start is not None:
+            draws = tf.data.Dataset.range(1).flat_map(self._from_start)
+        else:
+            epochs = tf.data.Dataset.random(self.seed + 1, rerandomize_each_iteration=True)
+            draws = (epochs if self.reshuffled else tf.data.Dataset.range(1)).take(1)
+            draws = draws.flat_map(self._epoch)
+            draws = draws.apply(tf.data.experimental.assert_cardinality(len(self)))
+        return Pipeline(self._load(draws if self.cut is None else self.cut(draws)), self)
 
-    def first_epoch(self, cut: Cut | None = None) -> tf.data.Dataset:
-        """One epoch, in the same order each time that it is read."""
-        dataset = self._load(self._epoch(tf.constant(0, "int64")), cut)
-        return self._counted(dataset) if cut is None else dataset
-
-    def _counted(self, epoch: tf.data.Dataset) -> Pipeline:
-        return Pipeline(epoch.apply(tf.data.experimental.assert_cardinality(len(self))), self)
-
-    def stream(self, first: Callable[[], tf.Tensor], cut: Cut | None = None) -> tf.data.Dataset:
-        """Batches without end, from the one numbered `first()` when reading starts."""
-
-        def from_first(_: tf.Tensor) -> tf.data.Dataset:
-            start = tf.cast(first(), "int64")
-            epochs = tf.data.Dataset.range(start // len(self), 2**40)
-            return epochs.flat_map(self._epoch).skip(start % len(self))
-
-        return self._load(tf.data.Dataset.range(1).flat_map(from_first), cut)
+    def _from_start(self, _: tf.Tensor) -> tf.data.Dataset:
+        assert self.start is not None
+        start = tf.cast(self.start(), "int64")
+        epochs = tf.data.Dataset.range(start // len(self), 2**40)
+        return epochs.flat_map(self._epoch).skip(start % len(self))
 
     def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
         """Each batch's draws from each pool. A small pool is shuffled and used again."""
@@ -76,9 +79,7 @@ class Batches:
             draws.append(tf.reshape(order, (len(self), self.size)))
         return tf.data.Dataset.from_tensor_slices(tuple(draws))
 
-    def _load(self, draws: tf.data.Dataset, cut: Cut | None = None) -> tf.data.Dataset:
-        """A worker's `cut` comes first, so that it reads only its own rows."""
-        draws = draws if cut is None else cut(draws)
+    def _load(self, draws: tf.data.Dataset) -> tf.data.Dataset:
         data, encoded = self.data, _encoded_fetcher(self.data)
         positive, population = tf.constant(data.positive), tf.constant(data.population)
         labeled = tf.constant(data.labeled)
@@ -106,21 +107,61 @@ class Batches:
         return draws.map(mixed if self.mixed else separate).prefetch(2).with_options(options)
 
 
-def distinct_rows(dataset: object) -> tuple[int | None, int | None]:
-    """After how many rows P and U repeat in an epoch. For a user's own data set it is unknown."""
-    pipeline = pipeline_behind(dataset)
-    if pipeline is None:
-        return None, None
-    return len(pipeline.source.data.positive), len(pipeline.source.data.population)
+class Pipeline(internals.WrappedDataset):
+    """What `PUData.batches` returns, also after `map`, `cache`, `prefetch` and `with_options`.
+
+    Those keep each batch in its place, so `fit` can apply them again to other batches of the same
+    data: those from the step at which a run resumes, or those under the training data's encoder.
+    """
+
+    def __init__(
+        self, dataset: tf.data.Dataset, source: Batches, steps: tuple[tuple[str, Step], ...] = ()
+    ):
+        super().__init__(dataset)
+        self.source, self.steps = source, steps
+
+    def map(self, *args: Any, **kwargs: Any) -> "Pipeline":
+        return self._then("map", methodcaller("map", *args, **kwargs))
+
+    def cache(self, *args: Any, **kwargs: Any) -> "Pipeline":
+        return self._then("cache", methodcaller("cache", *args, **kwargs))
+
+    def prefetch(self, *args: Any, **kwargs: Any) -> "Pipeline":
+        return self._then("prefetch", methodcaller("prefetch", *args, **kwargs))
+
+    def with_options(self, *args: Any, **kwargs: Any) -> "Pipeline":
+        return self._then("with_options", methodcaller("with_options", *args, **kwargs))
+
+    def _then(self, name: str, step: Step) -> "Pipeline":
+        return Pipeline(step(self.wrapped), self.source, (*self.steps, (name, step)))
+
+    def has(self, *names: str) -> bool:
+        """Whether one of the steps is one of these methods of `tf.data.Dataset`."""
+        return any(name in names for name, _ in self.steps)
+
+    def changed(self, **changes: Any) -> "Pipeline":
+        """The same steps on a source with these changes. A cache is left out: it holds the old."""
+        pipeline = replace(self.source, **changes).dataset()
+        for name, step in self.steps:
+            pipeline = pipeline if name == "cache" else pipeline._then(name, step)
+        return pipeline
 
 
-def _encodes_strings(data: PUData) -> bool:
+def pipeline_behind(dataset: object) -> Pipeline | None:
+    """The pipeline that `dataset` is, or that it was made from alone, by any transformations."""
+    while isinstance(dataset, tf.data.Dataset) and not isinstance(dataset, Pipeline):
+        inputs = internals.inputs_of(dataset)
+        dataset = inputs[0] if len(inputs) == 1 else None
+    return dataset if isinstance(dataset, Pipeline) else None
+
+
+def _encodes_strings(data: Any) -> bool:
     """Whether the encoder reads strings, which takes too long to do again at every step."""
     has_strings = any(tensor.dtype == "string" for tensor in data.spec.tensors.values())
     return has_strings and not isinstance(data.encoder.shape, dict)
 
 
-def _encoded_fetcher(data: PUData) -> Callable[[tf.Tensor], Raw]:
+def _encoded_fetcher(data: Any) -> Callable[[tf.Tensor], Raw]:
     if not _encodes_strings(data):
         fetch, encode = _fetcher(data), data.encoder.layer
         return lambda positions: encode(fetch(positions))
@@ -129,14 +170,14 @@ def _encoded_fetcher(data: PUData) -> Callable[[tf.Tensor], Raw]:
     return _gatherer(_FEATURES[data])
 
 
-def _negative_fetcher(data: PUData, rows: Raw) -> Callable[[tf.Tensor], Raw]:
+def _negative_fetcher(data: Any, rows: Raw) -> Callable[[tf.Tensor], Raw]:
     if _encodes_strings(data):
         return _gatherer(data.encoder.encode([rows], count(rows)))
     fetch, encode = _gatherer(rows), data.encoder.layer
     return lambda positions: encode(fetch(positions))
 
 
-def _fetcher(data: PUData) -> Callable[[tf.Tensor], Raw]:
+def _fetcher(data: Any) -> Callable[[tf.Tensor], Raw]:
     """Looks rows up in tensors if they are few, and reads them batch by batch if not."""
     tensors = data.spec.tensors
     has_strings = any(tensor.dtype == "string" for tensor in tensors.values())

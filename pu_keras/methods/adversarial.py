@@ -1,22 +1,32 @@
 """What the first stages of the generative methods share."""
 
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
-from pu_keras.methods.base import Configured, entropy, mean
+from pu_keras.methods import checks
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Batches, Logs, Method, trainable
 from pu_keras.methods.discriminator import has_batch_norm, verdict
-from pu_keras.methods.engine import logits, rows_in
+from pu_keras.methods.rows import RowForm
 from pu_keras.methods.second_stage import SecondStage, sample
-from pu_keras.methods.stepping import Logs
+from pu_keras.methods.terms import (
+    Tensor,
+    entropy,
+    logits,
+    mean,
+    penalties,
+    rows_in,
+)
 from pu_keras.networks.copying import float32_copy
 
 
-class Adversarial(Configured):
+class Adversarial(Method):
     """A generator of negatives against a discriminator. Calling the model returns D(x).
 
     Args:
@@ -27,17 +37,18 @@ class Adversarial(Configured):
             step reuses the generator's forward pass, which is faster.
     """
 
+    _generative = True
+
     def __init__(
         self,
         generator: keras.Model,
-        discriminator: keras.layers.Layer,
+        discriminator: keras.Layer,
         *,
         least_squares: bool = False,
         fresh_noise: bool = False,
-        seed: int = 0,
         **kwargs: Any,
     ):
-        super().__init__(seed=seed, **kwargs)
+        super().__init__(generator, **kwargs)
         check_choice("least_squares", least_squares, (True, False))
         check_choice("fresh_noise", fresh_noise, (True, False))
         if not getattr(generator, "inputs", None):
@@ -52,25 +63,24 @@ class Adversarial(Configured):
         """The generator of negatives, and then any generator of positives."""
         return [self.generator]
 
-    def _discriminators(self) -> list[keras.layers.Layer]:
+    def _networks(self) -> list[keras.Layer]:
+        """The discriminators."""
         return [self.discriminator]
 
-    def _discriminator_loss(
-        self, batch: Batch, fakes: list[tf.Tensor], training: bool
-    ) -> tf.Tensor:
+    def _discriminator_loss(self, batch: Batch, fakes: list[Tensor], training: bool) -> Tensor:
         raise NotImplementedError
 
-    def _generator_loss(self, fakes: list[tf.Tensor], training: bool = False) -> tf.Tensor:
+    def _generator_loss(self, fakes: list[Tensor], training: bool = False) -> Tensor:
         return self._error(verdict(self.discriminator, fakes[0], training=training)[0], 1)
 
-    def _error(self, logit: tf.Tensor, target: float) -> tf.Tensor:
-        return mean(tf.square(logit - target) if self.least_squares else entropy(logit, target))
+    def _error(self, logit: Tensor, target: float) -> Tensor:
+        return mean(ops.square(logit - target) if self.least_squares else entropy(logit, target))
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        output = logits(self.discriminator, tf.cast(x, "float32"), training=False)[0][:, None]
-        return tf.clip_by_value(output, 0, 1) if self.least_squares else tf.sigmoid(output)
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        output = logits(self.discriminator, ops.cast(x, "float32"), training=False)[0][:, None]
+        return ops.clip(output, 0, 1) if self.least_squares else ops.sigmoid(output)
 
-    def compile(
+    def compile(  # type: ignore[override]
         self,
         discriminator_optimizer: Any = None,
         generator_optimizer: Any = None,
@@ -94,30 +104,35 @@ class Adversarial(Configured):
             )
         # On vectors, a slower discriminator lets the generator collapse to a few spots.
         rate = 2e-4 if len(self.generator.outputs[0].shape) == 4 else 1e-3
-        with self._scope():
+        with backend.scope(self._strategy):
             first = discriminator_optimizer or keras.optimizers.Adam(rate, beta_1=0.5)
             second = generator_optimizer or keras.optimizers.Adam(1e-3, beta_1=0.5, use_ema=True)
-        self._compile(first, None, jit_compile, run_eagerly, steps_per_execution)
-        del self._compile_arguments["metrics"]
-        self.generator_optimizer = self._scaled(second)
-        self._build_optimizers()
+            self.generator_optimizer = backend.loss_scaled(second, self)
+        super().compile(
+            first,
+            jit_compile=jit_compile,
+            run_eagerly=run_eagerly,
+            steps_per_execution=steps_per_execution,
+        )
 
-    def _build_networks(self, shape: tuple[int, ...]) -> None:
-        for network in self._discriminators():
-            self._check_logit("discriminator", network, shape)
+    def _build_networks(self) -> None:
+        shape = self._rows.shape
+        if isinstance(shape, dict):
+            raise PUError(
+                f"{type(self).__name__} generates rows, so a row must be one tensor of floats. "
+                f"Received the named inputs {sorted(shape)}. Use a method such as nnPU."
+            )
+        for network in self._networks():
+            checks.check_logit("discriminator", network, self._rows)
         for network in self._generators():
-            output = self._check_network("generator", network, network.inputs[0].shape[1:])
+            output = checks.output_shape("generator", network, RowForm.of(network.inputs[0]))
             if output != shape:
                 raise PUError(f"`generator` must return rows of shape {shape}. Received: {output}")
 
     def _optimized(self) -> list[tuple[keras.Optimizer, list[keras.Variable]]]:
-        sides = (
-            (self.optimizer, self._discriminators()),
-            (self.generator_optimizer, self._generators()),
-        )
-        return [(o, [v for n in networks for v in n.trainable_variables]) for o, networks in sides]
+        return [*super()._optimized(), (self.generator_optimizer, trainable(self._generators()))]
 
-    def _fakes(self, batch: Batch, stream: int, training: bool) -> list[tf.Tensor]:
+    def _fakes(self, batch: Batch, stream: int, training: bool) -> list[Tensor]:
         count = rows_in(batch["negative" if "negative" in batch else "unlabeled"])
         return [
             sample(generator, count, self._seed(stream + i), training)
@@ -125,36 +140,40 @@ class Adversarial(Configured):
         ]
 
     def train_step(self, batch: Batch) -> Logs:
-        self._reseed_layers()
-        generator_tape = tf.GradientTape(watch_accessed_variables=False)
-        with generator_tape:
-            generator_tape.watch([variable.value for variable in self._optimized()[1][1]])
+        """D's update lies inside G's, so that one pass through G serves both."""
+        for_d, for_g = self._optimized()
+
+        def discriminator_loss(fakes: list[Tensor]) -> tuple[Tensor, Tensor]:
+            loss = self._discriminator_loss(batch, fakes, training=True)
+            return loss + penalties(self._networks()), loss
+
+        def generator_loss() -> tuple[Tensor, tuple[Tensor, Tensor]]:
             fakes = self._fakes(batch, 0, training=True)
-
-        with tf.GradientTape() as tape:
-            d_loss = self._discriminator_loss(batch, fakes, training=True)
-        self._descend(self.optimizer, tape, d_loss, self._discriminators())
-
-        with generator_tape:  # D runs without dropout here
+            fixed = [ops.stop_gradient(rows) for rows in fakes]
+            d_loss = backend.descend(*for_d, partial(discriminator_loss, fixed))
             fakes = self._fakes(batch, 2, training=True) if self.fresh_noise else fakes
-            g_loss = self._generator_loss(fakes, training=True)
-        self._descend(self.generator_optimizer, generator_tape, g_loss, self._generators())
+            loss = self._generator_loss(fakes, training=True)  # D runs without dropout here
+            return loss + penalties(self._generators()), (d_loss, loss)
+
+        backend.reseed_layers(self, self.seed, self.step)
+        losses = backend.descend(*for_g, generator_loss)
         self.step.assign_add(1)
-        return self._log(d_loss, g_loss)
+        return self._log_both(*losses)
 
     def test_step(self, batch: Batch) -> Logs:
         fakes = self._fakes(batch, 0, training=False)
-        return self._log(self._discriminator_loss(batch, fakes, False), self._generator_loss(fakes))
+        d_loss = self._discriminator_loss(batch, fakes, training=False)
+        return self._log_both(d_loss, self._generator_loss(fakes))
 
-    def _end_fit(self, training: tf.data.Dataset) -> None:
+    def _end_fit(self, training: Batches) -> None:
         optimizer, variables = self._optimized()[1]
         if _averages(optimizer):
             optimizer.finalize_variable_values(variables)
             for generator in filter(has_batch_norm, self._generators()):
                 for i in range(50):  # its statistics were those of the last step's weights
-                    sample(generator, 64, [self.seed, i], training=True)
+                    sample(generator, 64, backend.stream(self.seed, i), training=True)
 
-    def _log(self, d_loss: tf.Tensor, g_loss: tf.Tensor) -> Logs:
+    def _log_both(self, d_loss: Tensor, g_loss: Tensor) -> Logs:
         self._track_loss(d_loss)
         self._g_tracker.update_state(g_loss)
         return self.get_metrics_result()
@@ -162,12 +181,16 @@ class Adversarial(Configured):
     def generate(self, count: int, *, seed: int = 0) -> np.ndarray:
         """Samples of the generator, encoded like the rows of a batch."""
         starts = range(0, check_count("count", count), 256)
-        parts = [sample(self.generator, 256, [check_seed(seed), i], False) for i in starts]
-        return np.concatenate(parts)[:count]
+        seeds = [backend.stream(check_seed(seed), start) for start in starts]
+        return np.concatenate([sample(self.generator, 256, s, False) for s in seeds])[:count]
+
+    def to_classifier(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refuses, since a GAN's classifier comes from its second stage."""
+        raise PUError("A GAN has no classifier. Train its `second_stage`, and ask that for one.")
 
     def second_stage(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         *,
         plain: bool = False,
         prior: float | None = None,
@@ -178,16 +201,15 @@ class Adversarial(Configured):
         After `warmup_epochs` it also trains on the real rows of U that it ranks as negative, and
         `to_classifier` calibrates it. The paper's `plain` version does neither.
         """
-        if not self.built or not self.step.numpy():
-            raise PUError("The generator must be trained before `second_stage`. Call `fit` first.")
+        self._check_trained("second_stage")
         return self._next_stage(network, prior, plain=plain, warmup_epochs=warmup_epochs)
 
     def _next_stage(
-        self, network: keras.layers.Layer, prior: float | None = None, **options: Any
+        self, network: keras.Layer, prior: float | None = None, **options: Any
     ) -> SecondStage:
-        prior = getattr(self, "prior", None) if prior is None else prior
-        with self._scope():
-            frozen = [float32_copy(g, g.inputs[0].shape[1:]) for g in self._generators()]
+        prior = self.prior if prior is None else prior
+        with backend.scope(self._strategy):
+            frozen = [float32_copy(g, RowForm.of(g.inputs[0]).zeros(1)) for g in self._generators()]
             stage = SecondStage(network, frozen, prior=prior, seed=self.seed, **options)
         stage._encoder = self._encoder
         return stage

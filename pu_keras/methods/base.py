@@ -1,116 +1,238 @@
-"""`Method`: an objective for one network, which ends in a `Classifier`."""
+"""`Method`, the one base class: a Keras model that trains on PU batches."""
 
 import inspect
+import itertools
 import json
-import re
 import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 from scipy.special import logit
 
-from pu_keras import progress, replicas
+from pu_keras import internals, progress, replicas
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.running import score
-from pu_keras.data.batches import Batch, distinct_rows
-from pu_keras.errors import PUError, check_share
-from pu_keras.inputs.encoding import Encoder, scorer_of
+from pu_keras.data.batches import Batch
+from pu_keras.errors import PUError, check_seed, check_share
+from pu_keras.inputs.encoding import Encoder, keras_inputs, scorer_of
+from pu_keras.inputs.raw import each
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.methods import feeding
+from pu_keras.methods import checks, feeding
+from pu_keras.methods.backends import backend
 from pu_keras.methods.collapse import collapse_warning
-from pu_keras.methods.engine import Engine, logits
-from pu_keras.methods.fittable import Fittable
-from pu_keras.methods.stepping import Logs
+from pu_keras.methods.rows import RowForm
+from pu_keras.methods.terms import Scored, Tensor, logits, penalties
 from pu_keras.networks.copying import NotRebuildable, Unsavable, float32_copy, has_own_classes
 
-
-def arguments_of(method: type[Engine]) -> dict[str, Any]:
-    """The arguments that a method's class takes, its parents' included, with their defaults."""
-    return {
-        name: parameter.default
-        for cls in reversed(method.__mro__)
-        if issubclass(cls, Engine)
-        for name, parameter in inspect.signature(cls.__init__).parameters.items()
-        if name != "self" and parameter.kind is not parameter.VAR_KEYWORD
-    }
+Batches = Iterable[Batch]
+Logs = dict[str, Tensor]
 
 
-class Configured(Fittable):
-    """Saves and restores each argument of `__init__` through the attribute of the same name."""
-
-    def get_config(self) -> dict[str, Any]:
-        config = {name: getattr(self, name) for name in arguments_of(type(self))}
-        if self._encoder is not None:
-            config["encoder"] = {
-                "spec": json.dumps(self._encoder.spec.to_json()),
-                "layer": self._encoder.layer,
-            }
-        return {"name": self.name, **keras.saving.serialize_keras_object(config)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Configured":
-        arguments = keras.saving.deserialize_keras_object(config)
-        encoder = arguments.pop("encoder", None)
-        model = cls(**arguments)
-        if encoder is not None:
-            model._encoder = Encoder(spec_from_json(json.loads(encoder["spec"])), encoder["layer"])
-        return model
-
-
-class Method(Configured):
+class Method(keras.Model):
     """The base class of methods. A subclass gives `objective`, or `batch_loss` if it needs rows.
 
     Calling the model on encoded rows returns its own, uncalibrated posterior, of shape (rows, 1).
+    Each argument of `__init__` is saved through the attribute of the same name. All other state is
+    in weights and optimizers, and all randomness follows from `seed` and `step`, so any checkpoint
+    of weights resumes exactly.
 
     Args:
         network: Any Keras model that returns one logit for each row.
         seed: Seeds dropout, noise and mixing. The network's first weights are Keras's affair.
 
-    >>> class Balanced(Method):
+    >>> class Hinge(Method):
     ...     def objective(self, positive, unlabeled):
-    ...         return mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0))
-    >>> Balanced(keras.layers.Dense(1))(np.zeros((1, 2))).numpy()
+    ...         return ops.mean(ops.relu(1 - positive)) + ops.mean(ops.relu(1 + unlabeled))
+    >>> Hinge(keras.layers.Dense(1))(np.zeros((1, 2))).numpy()
     array([[0.5]], dtype=float32)
     """
 
+    train_function: Any
+    test_function: Any
+    jit_compile: bool
+    _rows: RowForm
+    """The form of the rows that the model was built for."""
+
     prior: float | None = None
-    _takes_named_inputs = True
+    _streams: tuple[tuple[str, ...], ...] = (("positive", "unlabeled"),)
+    """The sets of keys that a batch may have, besides the optional "labeled"."""
+    _generative = False
+    """Whether this is a GAN, which leaves classifying to a second stage."""
+    _blends = False
+    """Whether the method trains on weighted means of rows."""
     _sign = 1.0
     """-1 if the network's logit falls with the chance of being positive."""
     _calibrates = True
     """False if the method doesn't assume random labeling, on which calibration rests."""
+    _warmup: int | None = None
+    """The number of epochs after which the step changes, if it does. `_warm` then turns True."""
 
-    def __init__(self, network: keras.layers.Layer, *, seed: int = 0, **kwargs: Any):
-        super().__init__(seed=seed, **kwargs)
-        self.network = network
+    def __init__(self, network: keras.Layer, *, seed: int = 0, **kwargs: Any):
+        super().__init__(**{**kwargs, "autocast": False})
+        self.network, self.seed = network, check_seed(seed)
+        self.step = self._state("step", 0, "int64")
+        self.epoch = self._state("epoch", 0, "int64")
+        self._warm = False
+        self._encoder: Encoder | None = None
+        self._validated_on: Callable[[], Any] = lambda: None
+        self._strategy = backend.current_strategy()
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+    # What a method may define.
+
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         """The loss, from the logits of a batch of P and a batch of U, over all replicas."""
         raise NotImplementedError
 
-    def _pooled(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        """`objective` on the global batch: a sign test or a log of a mean is no sum over rows."""
-        return self.objective(replicas.gathered(positive), replicas.gathered(unlabeled))
-
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
         """The loss, and the logits of P and of U, which metrics read."""
         p, u = logits(self.network, batch["positive"], batch["unlabeled"], training=training)
-        return self._pooled(p, u), p, u
+        # A sign test or a log of a mean is no sum over rows, so it needs the global batch.
+        return self.objective(backend.gathered(p), backend.gathered(u)), p, u
 
-    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
+    def posterior(self, logit: Tensor) -> Tensor:
         """The method's own probability of being positive."""
-        return tf.sigmoid(logit)
+        return ops.sigmoid(logit)
 
-    def call(self, x: Any, training: bool = False) -> tf.Tensor:
+    def _networks(self) -> list[keras.Layer]:
+        """The networks that `optimizer` trains. Each returns one logit."""
+        return [self.network]
+
+    def _learning(self) -> list[keras.Layer]:
+        """Those of them that the current step updates."""
+        return self._networks()
+
+    def _begin_epoch(self, training: Batches) -> None:
+        """Runs before each epoch, after any checkpoint has been restored."""
+
+    def _end_epoch(self, training: Batches, held_out: Batches) -> None:
+        """Runs after each epoch. `held_out` is the validation data, or else the training data."""
+
+    def _end_fit(self, training: Batches) -> None:
+        """Runs when `fit` ends."""
+
+    def _trained_share(self) -> float | None:
+        """The weight of the positives, if the loss sets them against the real negatives."""
+        return None
+
+    def _own_calibration(self, held: HeldOut, prior: float) -> Calibration:
+        """The map from a score to the method's own log-odds, which may use held-out scores."""
+        knots = np.linspace(-12, 12, 193, dtype=np.float32)
+        posterior = self._posterior_of(knots)
+        values = logit(np.clip(posterior, 1e-30, 1 - 1e-6)) + 1e-5 * knots  # strictly rising
+        return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
+
+    # What a method may use.
+
+    def _state(self, name: str, value: float, dtype: str = "float32") -> keras.Variable:
+        """A number that is saved with the weights."""
+        start = keras.initializers.Constant(value)
+        return self.add_weight((), start, dtype, trainable=False, autocast=False, name=name)
+
+    def _seed(self, stream: int) -> Tensor:
+        """A seed for this step. Each use in a step takes its own `stream`, below 16."""
+        return backend.stream(self.seed * 16 + stream, self.step.value)
+
+    def _logits_of(self, batches: Batches) -> HeldOut:
+        """The network's logits for one pass over the batches."""
+        return feeding.scores_of(batches, lambda rows: self._infer(rows)[0])
+
+    @cached_property
+    def _infer(self) -> Callable[..., Any]:
+        return backend.compiled(partial(logits, self.network, training=False))
+
+    def _network_copy(self) -> keras.Layer:
+        copy = float32_copy(self.network, self._rows.zeros(1))
+        copy.name = "network"
+        return copy
+
+    # One step.
+
+    def call(self, x: Any, training: bool = False) -> Tensor:
         (logit,) = logits(self.network, self._rows.cast(x), training=training)
         return self.posterior(logit)[:, None]
+
+    def train_step(self, batch: Batch) -> Logs:
+        def loss_of() -> tuple[Tensor, Scored]:
+            scored = self.batch_loss(batch, training=True)
+            return scored[0] + penalties(self._learning()), scored
+
+        backend.reseed_layers(self, self.seed, self.step)
+        scored = backend.descend(self.optimizer, trainable(self._learning()), loss_of)
+        self.step.assign_add(1)
+        return self._log(batch, *scored)
+
+    def test_step(self, batch: Batch) -> Logs:
+        return self._log(batch, *self.batch_loss(batch, training=False))
+
+    def _log(self, batch: Batch, loss: Tensor, p: Tensor, u: Tensor) -> Logs:
+        self._track_loss(loss)
+        labeled = ops.concatenate([ops.ones_like(p), ops.zeros_like(u)])[:, None]
+        weight = None
+        if "rows" in batch:  # a mixed batch: both sets of logits cover all of its rows
+            weight = ops.cast(ops.concatenate([batch["labeled"], ~batch["labeled"]]), "float32")
+        predicted = self.posterior(ops.concatenate([p, u]))[:, None]
+        return self.compute_metrics(None, labeled, predicted, weight)
+
+    def _track_loss(self, loss: Tensor) -> None:
+        next(metric for metric in self.metrics if metric.name == "loss").update_state(loss)
+
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is None or force:
+            run, calls = backend.step_function(self, self.train_step, True), itertools.count()
+
+            def watched(iterator: Any) -> Logs:
+                logs = run(iterator)
+                if next(calls) % 32 == 0:  # reading the loss waits for the device
+                    checks.check_finite(logs, self.step)
+                return logs
+
+            self.train_function = watched
+
+    def make_test_function(self, force: bool = False) -> None:
+        if self.test_function is None or force:
+            self.test_function = backend.step_function(self, self.test_step, False)
+
+    def _follow_warmup(self) -> None:
+        """Compiles the steps anew when the warm-up has ended."""
+        warm = self._warmup is not None and bool(self.epoch.numpy() >= self._warmup)
+        if warm != self._warm:
+            self._warm = warm
+            self.make_train_function(force=True)
+            self.make_test_function(force=True)
+
+    # Building and compiling.
+
+    def build(self, input_shape: Any) -> None:
+        if not hasattr(self, "_rows"):  # Keras passes shapes alone
+            self._rows = checks.declared_form(self.network, input_shape)
+        if self._blends:
+            checks.check_blendable(self, self._rows)
+        self._build_networks()
+
+    def _build_networks(self) -> None:
+        for network in self._networks():
+            checks.check_logit("network", network, self._rows)
+
+    def _build_on(self, form: RowForm) -> None:
+        self._rows = form
+        with backend.scope(self._strategy):
+            self.build(form.batch_shape)
+
+    def _build_for(self, encoder: Encoder) -> None:
+        """Builds the model for the rows that `encoder` makes."""
+        self._encoder = encoder
+        self._build_on(RowForm.of(encoder.layer.compute_output_spec(keras_inputs(encoder.spec))))
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """`fit` has built the model. Keras's own way fails on several workers."""
 
     def compile(
         self,
@@ -122,30 +244,107 @@ class Method(Configured):
         steps_per_execution: int = 1,
     ) -> None:
         """Keras's `compile`, without a loss and with XLA on. Metrics see 1 for P and 0 for U."""
-        supervised = "unlabeled" not in self._streams[-1] and "negative" in self._streams[-1]
-        misleading = [] if supervised else _needing_negatives(metrics)
-        for name in misleading:
-            warnings.warn(
-                f"The metric {name!r} takes every unlabeled row for a negative, so it counts each "
-                "hidden positive that is found as an error. Use those of pu.metrics.",
-                stacklevel=2,
-            )
-        self._compile(optimizer, metrics, jit_compile, run_eagerly, steps_per_execution)
+        if self._streams[-1] != ("positive", "negative"):
+            checks.warn_of_stock_metrics(metrics)
+        options = {"run_eagerly": run_eagerly, "steps_per_execution": steps_per_execution}
+        options |= {} if metrics is None else {"metrics": metrics}
+        xla = bool(jit_compile) and not run_eagerly and self._strategy is None
+        with backend.scope(self._strategy):
+            super().compile(backend.loss_scaled(optimizer, self), jit_compile=xla, **options)
+        options["jit_compile"] = jit_compile
+        self._compile_arguments = keras.saving.serialize_keras_object(options)
         self._build_optimizers()
 
-    def _build_networks(self, shape: Any) -> None:
-        self._check_logit("network", self.network, shape)
+    def _optimized(self) -> list[tuple[keras.Optimizer, list[keras.Variable]]]:
+        """Each optimizer, with the variables that it updates."""
+        return [(self.optimizer, trainable(self._networks()))]
 
-    def _input_types(self) -> dict[str, str]:
-        declared = getattr(self.network, "input", None)
-        if not isinstance(declared, dict):
-            declared = {
-                tensor.name: tensor for tensor in keras.tree.flatten(declared) if tensor is not None
-            }
-        return {name: tensor.dtype for name, tensor in declared.items()}
+    def _build_optimizers(self) -> None:
+        if self.built and self.compiled:
+            if "string" in self._rows.not_floats.values():
+                self.jit_compile = False  # XLA has no strings
+            for optimizer, variables in self._optimized():
+                backend.check_scope(self._strategy, [*variables, *optimizer.variables])
+                if not optimizer.built:
+                    with backend.scope(self._strategy):
+                        optimizer.build(variables)
 
-    def _before_fit(self) -> None:
-        if has_own_classes(self.network) and not self.step.numpy():
+    # Training and evaluating.
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Keras's `fit`. Each step trains on `batch_size` labeled rows and as many of U.
+
+        `x` and `validation_data` may each be:
+
+        - an array or a dict of named arrays, with labels in which 1 marks a labeled positive;
+        - a finite `tf.data` data set of such rows and labels, which is read once;
+        - a `PUData`;
+        - `PUData.batches`, or a `tf.data` data set of the same dicts, which is streamed.
+
+        >>> import pu_keras as pu
+        >>> x = np.arange(100.0).reshape(-1, 1) / 100
+        >>> model = pu.NNPU(keras.layers.Dense(1), prior=0.4)
+        >>> model.compile("adam", jit_compile=False)
+        >>> model.fit(x, x[:, 0] >= 0.8, batch_size=16, epochs=2, verbose=0).epoch
+        [0, 1]
+        """
+        options = feeding.keywords(keras.Model.fit, x, args, kwargs)
+        x, valid, valid_size = feeding.for_fit(x, options, self.seed, self._streams)
+        self._take(feeding.form_of("x", x, type(self).__name__, self._streams), "x")
+        if self._blends:
+            checks.check_blendable(self, self._rows, x)
+        self._encoder = feeding.encoder_of(x, self._rows, self._encoder)
+        self._warn_if_uncopyable()
+
+        x, training, steps = feeding.resumable(x, self.step, options.get("steps_per_epoch"))
+        x, options["steps_per_epoch"] = replicas.sharded(self._strategy, x, steps)
+        held_out, self._validated_on = training, lambda: None
+        if valid is not None:
+            valid = self._held_out("validation_data", valid, None, valid_size)
+            steps = options.get("validation_steps")
+            sharded = replicas.sharded(self._strategy, valid, steps)
+            options["validation_data"], options["validation_steps"] = sharded
+            # In a function, since TensorFlow would export a data set with the model.
+            held_out, self._validated_on = valid.take(steps) if steps else valid, lambda: valid
+
+        callbacks = keras.tree.flatten(options.get("callbacks") or [])
+        options["callbacks"] = [self._epoch_hooks(training, held_out), *callbacks]
+        internals.start_fit_at(self, None)  # an interrupted `fit` may have left a checkpoint's
+        history = super().fit(x, **options | {"shuffle": False})  # the batches shuffle themselves
+        self._end_fit(training)
+        self._agree()
+        return history
+
+    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Keras's `evaluate`, on whatever `fit` takes."""
+        if internals.is_validation(kwargs):
+            return super().evaluate(x, *args, **kwargs)
+        options = feeding.keywords(keras.Model.evaluate, x, args, kwargs)
+        x = self._held_out("x", x, options.pop("y", None), options.pop("batch_size", None))
+        x, options["steps"] = replicas.sharded(self._strategy, x, options.get("steps"))
+        self._follow_warmup()
+        return super().evaluate(x, **options)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """Keras's `predict`, on rows as the network reads them."""
+        return super().predict(feeding.with_object_strings(x), *args, **kwargs)
+
+    def _held_out(self, name: str, x: Any, labels: Any, size: int | None) -> Any:
+        batches = feeding.held_out(name, x, labels, size, self.seed, self._encoder)
+        streams = dict.fromkeys([*self._streams, ("positive", "unlabeled")])
+        self._take(feeding.form_of(name, batches, type(self).__name__, streams), name)
+        return batches
+
+    def _take(self, form: RowForm, name: str) -> None:
+        """Builds the model for the first form of rows, and refuses any other."""
+        if not self.built:
+            self._build_on(form)
+        elif form != self._rows:
+            raise PUError(f"`{name}` must have {self._rows}. Received: {form}")
+        self._build_optimizers()
+
+    def _warn_if_uncopyable(self) -> None:
+        if not self._generative and has_own_classes(self.network) and not self.step.numpy():
             try:
                 self._network_copy()
             except NotRebuildable as error:
@@ -155,54 +354,31 @@ class Method(Configured):
                     stacklevel=3,
                 )
 
-    def _network_copy(self) -> keras.layers.Layer:
-        copy = float32_copy(self.network, self._rows.zeros(1))
-        copy.name = "network"
-        return copy
+    def _epoch_hooks(self, training: Batches, held_out: Batches) -> keras.callbacks.Callback:
+        """The first callback, so a loss of NaN stops the run before a checkpoint is written."""
 
-    def _optimized(self) -> list[tuple[keras.Optimizer, list[keras.Variable]]]:
-        return [(self.optimizer, self.network.trainable_variables)]
+        def begin(epoch: int, logs: Logs) -> None:
+            self._follow_warmup()
+            self._begin_epoch(training)
 
-    def _learning(self) -> list[keras.layers.Layer]:
-        """The networks that the current phase updates."""
-        return [self.network]
+        def end(epoch: int, logs: Logs) -> None:
+            checks.check_finite(logs, self.step)
+            self.epoch.assign_add(1)
+            self._end_epoch(training, held_out)
+            self._agree()
 
-    def train_step(self, batch: Batch) -> Logs:
-        self._reseed_layers()
-        with tf.GradientTape() as tape:
-            loss, positive, unlabeled = self.batch_loss(batch, training=True)
-        self._descend(self.optimizer, tape, loss, self._learning())
-        self.step.assign_add(1)
-        return self._log(batch, loss, positive, unlabeled)
+        return keras.callbacks.LambdaCallback(on_epoch_begin=begin, on_epoch_end=end)
 
-    def test_step(self, batch: Batch) -> Logs:
-        return self._log(batch, *self.batch_loss(batch, training=False))
+    def _agree(self) -> None:
+        """Gives all workers the chief's estimates, since their pipelines may shuffle otherwise."""
+        own = [v for v in vars(self).values() if isinstance(v, keras.Variable)]
+        own = [variable for variable in own if variable.dtype == "float32"]
+        if own and self._strategy is not None:
+            values, _ = replicas.from_chief(self._strategy, lambda: ([v.numpy() for v in own], {}))
+            for variable, value in zip(own, values, strict=True):
+                variable.assign(value)
 
-    def _log(self, batch: Batch, loss: tf.Tensor, p: tf.Tensor, u: tf.Tensor) -> Logs:
-        self._track_loss(loss)
-        labeled = tf.concat([tf.ones_like(p), tf.zeros_like(u)], 0)[:, None]
-        weight = None
-        if "rows" in batch:  # a mixed batch: both sets of logits cover all of its rows
-            weight = tf.cast(tf.concat([batch["labeled"], ~batch["labeled"]], 0), "float32")
-        predicted = self.posterior(tf.concat([p, u], 0))[:, None]
-        return self.compute_metrics(None, labeled, predicted, weight)
-
-    def _logits_of(self, dataset: tf.data.Dataset, most: int = 20_000) -> HeldOut:
-        """The logits of one pass over `dataset`, or of its first `most` rows of U."""
-        if not hasattr(self, "_infer"):
-            run = partial(logits, self.network, training=False)
-            self._infer = tf.function(run, reduce_retracing=True, autograph=False)
-        # Batches repeat a small set. Counting its rows again would overstate what is known.
-        limits = dict(zip(("positive", "unlabeled"), distinct_rows(dataset), strict=True))
-        found: dict[str, list[float]] = {side: [] for side in limits}
-        for batch in dataset:
-            for side, limit in limits.items():
-                if limit is None or len(found[side]) < limit:
-                    found[side].extend(self._infer(batch[side])[0].numpy())
-            if len(found["unlabeled"]) >= most:
-                break
-        positive, unlabeled = (np.array(found[side][:limit]) for side, limit in limits.items())
-        return HeldOut(positive, unlabeled)
+    # The classifier.
 
     def to_classifier(
         self,
@@ -223,19 +399,9 @@ class Method(Configured):
             calibrate: If False, the probabilities are the method's own posterior. That is the
                 default for PUSB, LBE and a GAN's `plain` second stage.
         """
-        if not self.built or not self.step.numpy():
-            raise PUError("The model must be trained before `to_classifier`. Call `fit` first.")
-        valid = self._validated_on if valid is None else valid
-        if valid is None:
-            raise PUError(
-                "`to_classifier` needs held-out data, to calibrate on. Pass it as `valid`."
-            )
-        data = feeding.as_data("valid", valid, labels)
-        if data is None:
-            data = feeding.data_in("valid", valid, self._encoder)
-        data = data.encoded_by(self._encoder or data.encoder)
-        if data.encoder.shape != self._rows.shape:
-            raise PUError(f"`valid` must have {self._rows}. Received: {data.encoder.shape}")
+        self._check_trained("to_classifier")
+        valid = self._validated_on() if valid is None else valid
+        data = feeding.for_calibration(valid, labels, self._encoder, self._rows)
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
         labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._trained_share())
@@ -247,6 +413,10 @@ class Method(Configured):
             return classifier
         return replace(classifier, calibration=self._own_calibration(labeling.held, labeling.prior))
 
+    def _check_trained(self, before: str) -> None:
+        if not self.built or not self.step.numpy():
+            raise PUError(f"The model must be trained before `{before}`. Call `fit` first.")
+
     def _scorer(self, encoder: Encoder) -> keras.Model:
         """A float32 copy of the network behind `encoder`, whose score rises with the posterior."""
         try:
@@ -256,40 +426,65 @@ class Method(Configured):
         layers += [keras.layers.Rescaling(-1.0, dtype="float32")] if self._sign < 0 else []
         return scorer_of(encoder.spec, *layers)
 
-    def _trained_share(self) -> float | None:
-        """The weight of the positives, if the loss sets them against the real negatives."""
-        return None
-
     def _posterior_of(self, scores: np.ndarray) -> np.ndarray:
         """The method's own probability for the scores of `_scorer`."""
-        return np.asarray(self.posterior(tf.constant(self._sign * scores, "float32")), np.float64)
+        logit = ops.convert_to_tensor(self._sign * scores, "float32")
+        return np.asarray(self.posterior(logit), np.float64)
 
-    def _own_calibration(self, held: HeldOut, prior: float) -> Calibration:
-        """The map from a score to the method's own log-odds, which may use held-out scores."""
-        knots = np.linspace(-12, 12, 193, dtype=np.float32)
-        posterior = self._posterior_of(knots)
-        values = logit(np.clip(posterior, 1e-30, 1 - 1e-6)) + 1e-5 * knots  # strictly rising
-        return Calibration(tuple(knots.tolist()), tuple(values.tolist()))
+    # Saving.
+
+    @classmethod
+    def _arguments(cls) -> dict[str, Any]:
+        """The arguments that the class takes, its parents' included, with their defaults."""
+        left_out = ("self", "network") if cls._generative else ("self",)
+        return {
+            name: parameter.default
+            for parent in reversed(cls.__mro__)
+            if issubclass(parent, Method)
+            for name, parameter in inspect.signature(parent.__init__).parameters.items()
+            if name not in left_out and parameter.kind is not parameter.VAR_KEYWORD
+        }
+
+    def _settings(self) -> dict[str, Any]:
+        """The values of those arguments that are numbers, text or None."""
+        values = {name: getattr(self, name) for name in self._arguments()}
+        return {name: v for name, v in values.items() if isinstance(v, int | float | str | None)}
+
+    def get_config(self) -> dict[str, Any]:
+        config = {name: getattr(self, name) for name in self._arguments()}
+        if self._encoder is not None:
+            spec = json.dumps(self._encoder.spec.to_json())
+            config["encoder"] = {"spec": spec, "layer": self._encoder.layer}
+        return {"name": self.name, **keras.saving.serialize_keras_object(config)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Method":
+        arguments = keras.saving.deserialize_keras_object(config)
+        encoder = arguments.pop("encoder", None)
+        model = cls(**arguments)
+        if encoder is not None:
+            model._encoder = Encoder(spec_from_json(json.loads(encoder["spec"])), encoder["layer"])
+        return model
+
+    def get_build_config(self) -> dict[str, Any] | None:
+        if not self.built:
+            return None
+        return {"input_shape": self._rows.batch_shape, "types": self._rows.not_floats}
+
+    def build_from_config(self, config: dict[str, Any]) -> None:
+        shape = each(lambda shape: tuple(shape[1:]), config["input_shape"])
+        self._build_on(RowForm(shape, config.get("types", {})))
+
+    def get_compile_config(self) -> dict[str, Any]:
+        if not self.compiled:
+            return {}
+        optimizers = keras.saving.serialize_keras_object([o for o, _ in self._optimized()])
+        return {**self._compile_arguments, "optimizers": optimizers}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        arguments = keras.saving.deserialize_keras_object(config)
+        self.compile(*arguments.pop("optimizers"), **arguments)
 
 
-def _needing_negatives(metrics: Any) -> list[str]:
-    """The names of the stock accuracies, precisions and F-scores among `metrics`."""
-    stock = [
-        m for m in keras.tree.flatten(metrics) if not type(m).__module__.startswith("pu_keras")
-    ]
-    names = [str(getattr(metric, "name", metric)) for metric in stock]
-    return [name for name in names if re.search("acc|precision|f1|fbeta", name, re.IGNORECASE)]
-
-
-def mean(values: tf.Tensor, weights: tf.Tensor | None = None) -> tf.Tensor:
-    """The mean, or the mean over the rows that `weights` marks; 0 if it marks none."""
-    if weights is None:
-        return tf.reduce_mean(values)
-    # Replicas mark different numbers of rows, so the mean of their means would be off.
-    values, weights = map(replicas.gathered, (values, tf.cast(weights, values.dtype)))
-    return tf.math.divide_no_nan(tf.reduce_sum(values * weights), tf.reduce_sum(weights))
-
-
-def entropy(logit: tf.Tensor, target: tf.Tensor | float) -> tf.Tensor:
-    """H, the binary cross-entropy of each logit against a target in [0, 1]."""
-    return target * tf.nn.softplus(-logit) + (1 - target) * tf.nn.softplus(logit)
+def trainable(networks: list[keras.Layer]) -> list[keras.Variable]:
+    return [variable for network in networks for variable in network.trainable_variables]

@@ -4,13 +4,15 @@ import warnings
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_positive
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import critic_logits, has_batch_norm
 from pu_keras.methods.supervised import WITH_NEGATIVES
+from pu_keras.methods.terms import (
+    Tensor,
+)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -31,23 +33,21 @@ class DGAN(Adversarial):
     def __init__(
         self,
         generator: keras.Model,
-        discriminator: keras.layers.Layer,
+        discriminator: keras.Layer,
         *,
         positive_weight: float = 1.0,
         **kwargs: Any,
     ):
         super().__init__(generator, discriminator, **kwargs)
         self.positive_weight = check_positive("positive_weight", positive_weight)
-        if isinstance(discriminator, keras.layers.Layer) and has_batch_norm(discriminator):
+        if isinstance(discriminator, keras.Layer) and has_batch_norm(discriminator):
             warnings.warn(
                 "Batch normalization in the discriminator defeats D-GAN: it tells the positives "
                 "in P from those in U by their batch. Use spectral or layer normalization.",
                 stacklevel=2,
             )
 
-    def _discriminator_loss(
-        self, batch: Batch, fakes: list[tf.Tensor], training: bool
-    ) -> tf.Tensor:
+    def _discriminator_loss(self, batch: Batch, fakes: list[Tensor], training: bool) -> Tensor:
         rows = batch["unlabeled"], fakes[0], batch["positive"]
         u, fake, p = critic_logits(self.discriminator, *rows, training=training)
         return self._error(u, 1) + self._error(fake, 0) + self.positive_weight * self._error(p, 0)
@@ -61,9 +61,7 @@ class PGAN(Adversarial):
     >>> PGAN(networks.generator((2,)), networks.discriminator((2,))).compile()
     """
 
-    def _discriminator_loss(
-        self, batch: Batch, fakes: list[tf.Tensor], training: bool
-    ) -> tf.Tensor:
+    def _discriminator_loss(self, batch: Batch, fakes: list[Tensor], training: bool) -> Tensor:
         rows = batch["negative" if "negative" in batch else "unlabeled"]
         real, fake = critic_logits(self.discriminator, rows, fakes[0], training=training)
         return self._error(real, 1) + self._error(fake, 0)

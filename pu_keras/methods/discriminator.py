@@ -1,12 +1,18 @@
 """D-GAN's discriminator, trained alone (Figs. 6 and 7 of its paper)."""
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.data.batches import Batch
 from pu_keras.internals import sublayers
-from pu_keras.methods.base import Method, entropy, mean
-from pu_keras.methods.engine import logits
+from pu_keras.methods.base import Method
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    entropy,
+    logits,
+    mean,
+)
 
 _DROPOUTS = keras.layers.Dropout, keras.layers.GaussianDropout, keras.layers.AlphaDropout
 
@@ -19,28 +25,28 @@ class PUDiscriminator(Method):
     returns 1 − D, which rises with the chance of being positive like every other method's output.
 
     >>> model = PUDiscriminator(keras.layers.Dense(1))
-    >>> round(float(model.objective(tf.zeros(8), tf.zeros(8))), 3)
+    >>> round(float(model.objective(ops.zeros(8), ops.zeros(8))), 3)
     1.386
     """
 
     _sign = -1.0
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         return mean(entropy(unlabeled, 1)) + mean(entropy(positive, 0))
 
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
         p, u = critic_logits(self.network, batch["positive"], batch["unlabeled"], training=training)
         return self.objective(p, u), p, u
 
-    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
-        return tf.sigmoid(-logit)
+    def posterior(self, logit: Tensor) -> Tensor:
+        return ops.sigmoid(-logit)
 
 
-def has_batch_norm(network: keras.layers.Layer) -> bool:
+def has_batch_norm(network: keras.Layer) -> bool:
     return any(isinstance(layer, keras.layers.BatchNormalization) for layer in sublayers(network))
 
 
-def verdict(network: keras.layers.Layer, *fakes: tf.Tensor, training: bool) -> list[tf.Tensor]:
+def verdict(network: keras.Layer, *fakes: Tensor, training: bool) -> list[Tensor]:
     """A discriminator's logits for the generator's step: as in its own, but without dropout."""
     if not training or not has_batch_norm(network):
         return logits(network, *fakes, training=False)
@@ -54,9 +60,7 @@ def verdict(network: keras.layers.Layer, *fakes: tf.Tensor, training: bool) -> l
             layer.rate = rate
 
 
-def critic_logits(
-    network: keras.layers.Layer, *batches: tf.Tensor, training: bool
-) -> list[tf.Tensor]:
+def critic_logits(network: keras.Layer, *batches: Tensor, training: bool) -> list[Tensor]:
     """A discriminator's logits. Batch norm sees each minibatch alone, as in the paper.
 
     Otherwise one pass serves all, which is faster and normalizes spectra once a step.

@@ -5,14 +5,24 @@ from functools import partial
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from pu_keras import replicas
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_count, check_positive, check_share
-from pu_keras.methods.base import Method, entropy, mean
-from pu_keras.methods.engine import logits, rows_in
-from pu_keras.methods.mixing import beta_weights, blend
+from pu_keras.inputs.raw import each
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Method
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    beta_weights,
+    blend,
+    entropy,
+    joined,
+    logits,
+    mean,
+    rows_in,
+)
 
 LARGEST_LOGIT = 10.0
 """The authors clamp logits to this size in every entropy, and in all terms after the warm-up."""
@@ -34,15 +44,16 @@ class DistPU(Method):
         alpha: Each batch's blend is drawn from Beta(alpha, alpha).
 
     >>> model = DistPU(keras.layers.Dense(1), prior=0.5, entropy_weight=0)
-    >>> float(model.objective(tf.zeros(8), tf.zeros(8)))
+    >>> float(model.objective(ops.zeros(8), ops.zeros(8)))
     0.5
     """
 
     prior: float
+    _blends = True
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         prior: float,
         *,
         entropy_weight: float = 0.002,
@@ -58,60 +69,49 @@ class DistPU(Method):
         self.entropy_weight = check_positive("entropy_weight", entropy_weight, allow_zero=True)
         self.mixup_weight = check_positive("mixup_weight", mixup_weight, allow_zero=True)
         self.alpha = check_positive("alpha", alpha)
-        self.warmup_epochs = check_count("warmup_epochs", warmup_epochs, minimum=0)
+        self.warmup_epochs = self._warmup = check_count("warmup_epochs", warmup_epochs, minimum=0)
         self.mixed_entropy_weight = check_positive(
             "mixed_entropy_weight", mixed_entropy_weight, allow_zero=True
         )
         self.ramp_epochs = check_count("ramp_epochs", ramp_epochs)
 
-    @property
-    def _blends(self) -> bool:
-        return True
-
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         return self._alignment(positive, unlabeled) + self.entropy_weight * _own_entropy(unlabeled)
 
-    def _alignment(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        gap = abs(mean(tf.sigmoid(unlabeled)) - self.prior)
-        return 1 - mean(tf.sigmoid(positive)) + gap / (2 * self.prior)
+    def _alignment(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
+        gap = abs(mean(ops.sigmoid(unlabeled)) - self.prior)
+        return 1 - mean(ops.sigmoid(positive)) + gap / (2 * self.prior)
 
-    def _phase(self) -> int:
-        return int(self.epoch.numpy() >= self.warmup_epochs)
-
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        if not training or not self._traced_phase:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
+        if not training or not self._warm:
             return super().batch_loss(batch, training)
-        rows = keras.tree.map_structure(
-            lambda *parts: tf.concat(parts, 0), batch["positive"], batch["unlabeled"]
-        )
-        partner = tf.argsort(tf.random.stateless_uniform([rows_in(rows)], self._seed(0)))
+        rows = joined(batch["positive"], batch["unlabeled"])
+        partner = backend.permutation(rows_in(rows), self._seed(0))
         share = beta_weights(self.alpha, 1, self._seed(1))
-        blended = blend(
-            share, rows, keras.tree.map_structure(partial(tf.gather, indices=partner), rows)
-        )
+        blended = blend(share, rows, each(partial(ops.take, indices=partner, axis=0), rows))
         found = logits(self.network, batch["positive"], batch["unlabeled"], blended, training=True)
         p, u, mixed = map(_clamped, found)
-        scores = tf.concat([tf.ones_like(p), tf.stop_gradient(tf.sigmoid(u))], 0)
-        targets = blend(share, scores, tf.gather(scores, partner))
+        scores = ops.concatenate([ops.ones_like(p), ops.stop_gradient(ops.sigmoid(u))])
+        targets = blend(share, scores, ops.take(scores, partner))
         loss = (
-            self._alignment(replicas.gathered(p), replicas.gathered(u))
+            self._alignment(backend.gathered(p), backend.gathered(u))
             + 2 * self.entropy_weight * self._ramp() * _own_entropy(u)
             + self.mixed_entropy_weight * _own_entropy(mixed)
             + self.mixup_weight * mean(entropy(mixed, targets))
         )
         return loss, p, u
 
-    def _ramp(self) -> tf.Tensor:
+    def _ramp(self) -> Tensor:
         """0 in the first epoch after the warm-up, rising along a quarter of a cosine to 1."""
-        epochs = tf.cast(self.epoch.value, "float32") - self.warmup_epochs
-        return 1 - tf.cos(tf.minimum(epochs / self.ramp_epochs, 1.0) * math.pi / 2)
+        epochs = ops.cast(self.epoch.value, "float32") - self.warmup_epochs
+        return 1 - ops.cos(ops.minimum(epochs / self.ramp_epochs, 1.0) * math.pi / 2)
 
 
-def _clamped(logit: tf.Tensor) -> tf.Tensor:
-    return tf.clip_by_value(logit, -LARGEST_LOGIT, LARGEST_LOGIT)
+def _clamped(logit: Tensor) -> Tensor:
+    return ops.clip(logit, -LARGEST_LOGIT, LARGEST_LOGIT)
 
 
-def _own_entropy(logit: tf.Tensor) -> tf.Tensor:
+def _own_entropy(logit: Tensor) -> Tensor:
     """The mean entropy of Φ, which is low where the network is sure."""
     logit = _clamped(logit)
-    return mean(entropy(logit, tf.sigmoid(logit)))
+    return mean(entropy(logit, ops.sigmoid(logit)))

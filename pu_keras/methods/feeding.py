@@ -1,7 +1,8 @@
 """From whatever `fit`, `evaluate` and `to_classifier` are given, to batches or a `PUData`."""
 
+import inspect
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,22 +12,165 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras import progress
-from pu_keras.data.pipeline import Pipeline, pipeline_behind
+from pu_keras.data.batches import Batch, Pipeline, pipeline_behind
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, check_share
 from pu_keras.inputs import raw
 from pu_keras.inputs.encoding import Encoder, chained, rescaled
 from pu_keras.inputs.table.sources import is_table
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.rows import RowForm
-from pu_keras.replicas import Cut, Loader
 
 BATCH_SIZE = 32
 """Keras's default."""
 MOST_ROWS = 20_000
-"""How many rows of each kind `to_classifier` reads from batches that may have no end."""
+"""How many rows of U are read from batches, which may have no end, to estimate something."""
 
 
-def as_data(name: str, x: Any, labels: Any = None) -> PUData | None:
+def keywords(
+    function: Any, x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    """The arguments after `x` of Keras's `fit` or `evaluate`, by their names."""
+    given = inspect.signature(function).bind(None, x, *args, **kwargs).arguments
+    for name in ("class_weight", "sample_weight"):
+        if given.get(name) is not None:
+            raise PUError(
+                f"`{name}` can't be used: a PU objective weighs the classes by the prior, and "
+                "needs U to be a plain sample of the population."
+            )
+    options = {name: value for name, value in given.items() if name not in ("self", "x")}
+    return dict(options.pop("kwargs", {})) | options
+
+
+def for_fit(
+    x: Any, options: dict[str, Any], seed: int, streams: Sequence[tuple[str, ...]]
+) -> tuple[tf.data.Dataset, Any, int | None]:
+    """The training batches, any validation data and its batch size. It uses up their `options`."""
+    data = _as_data("x", x, options.pop("y", None))
+    size, fraction = options.pop("batch_size", None), options.pop("validation_split", 0.0)
+    valid = options.pop("validation_data", None)
+    valid_size = options.pop("validation_batch_size", None) or size
+    if data is None:
+        if size is not None or fraction:
+            name = "validation_split" if size is None else "batch_size"
+            raise PUError(f"`{name}` is for rows, and these are batches already. Remove it.")
+        return x, valid, valid_size
+    if not options.get("shuffle", True):
+        raise PUError("`shuffle` can't be off: each step draws its labeled rows at random.")
+    if fraction and valid is None:
+        part, valid = data.split(check_share("validation_split", fraction), seed=seed)
+        data = part.encoded_by(data.given_encoder)
+    negative = True if "negative" in streams[0] else None
+    return data.batches(_batch_size(x, size), seed=seed, negative=negative), valid, valid_size
+
+
+def resumable(
+    batches: tf.data.Dataset, step: keras.Variable, steps: int | None
+) -> tuple[tf.data.Dataset, tf.data.Dataset, int | None]:
+    """The batches from the model's `step` on where that is possible, one epoch, and its steps."""
+    if not isinstance(batches, Pipeline) or batches.has("cache"):
+        return batches, batches if steps is None else batches.take(steps), steps
+    own = getattr(step.value, "values", [step.value])[0]  # under a strategy, one replica's copy
+    stream = batches.changed(start=own.read_value)
+    return stream, batches.changed(reshuffled=False), steps or len(batches.source)
+
+
+def held_out(
+    name: str, x: Any, labels: Any, size: int | None, seed: int, encoder: Encoder | None
+) -> tf.data.Dataset:
+    """Batches under the training data's encoder, and the same in every epoch."""
+    data = _as_data(name, x, labels)
+    batches = x if data is None else data.batches(size or 256, seed=seed)
+    pipeline = pipeline_behind(batches)
+    if pipeline is None:
+        return batches
+    data = pipeline.source.data
+    if encoder is not None and not _same(encoder, data.encoder):
+        data = data.encoded_by(encoder)
+    elif pipeline is not batches or pipeline.has("cache"):
+        return batches
+    if pipeline is not batches:
+        raise PUError(
+            f"`{name}` is encoded unlike the training data, which only `map`, `cache` and "
+            "`prefetch` leave room to change. Remove its other steps, or take it from `split`."
+        )
+    return pipeline.changed(data=data, reshuffled=False)
+
+
+def for_calibration(valid: Any, labels: Any, encoder: Encoder | None, form: RowForm) -> PUData:
+    """The held-out rows of `to_classifier`, with the encoder that the classifier gets."""
+    if valid is None:
+        raise PUError("`to_classifier` needs held-out data, to calibrate on. Pass it as `valid`.")
+    data = _as_data("valid", valid, labels)
+    data = _data_in(valid, encoder) if data is None else data
+    data = data.encoded_by(encoder or data.encoder)
+    if data.encoder.shape != form.shape:
+        raise PUError(f"`valid` must have {form}. Received: {data.encoder.shape}")
+    return data
+
+
+def form_of(name: str, batches: Any, method: str, streams: Iterable[tuple[str, ...]]) -> RowForm:
+    """The one form that the rows of the batches have, whose keys must be one of the `streams`."""
+    element = batches.element_spec
+    keys = set(element) - {"labeled"} if isinstance(element, dict) else set()
+    if keys not in [set(stream) - {"labeled"} for stream in streams]:
+        wanted = " or ".join(str(list(stream)) for stream in streams)
+        raise PUError(
+            f"`{name}` must be `PUData.batches(...)`, or a tf.data.Dataset of dicts with the "
+            f"keys {wanted}, for {method}. Received: {element}"
+        )
+    tensors = [tensor for key in keys for tensor in raw.named(element[key]).values()]
+    if all(isinstance(t, tf.TensorSpec) and t.shape[1:].is_fully_defined() for t in tensors):
+        form, *others = (RowForm.of(element[key]) for key in keys)
+        floats = all(tensor.dtype == tf.float32 for tensor in tensors)
+        if (isinstance(form.shape, dict) or floats) and all(other == form for other in others):
+            return form
+    raise PUError(
+        f"`{name}` must hold float32 rows of one fixed shape, or dicts of named tensors of fixed "
+        f"shapes. Received: {element}"
+    )
+
+
+def encoder_of(batches: tf.data.Dataset, form: RowForm, before: Encoder | None) -> Encoder | None:
+    """The encoder behind training batches. It is None if a `map` has changed their form."""
+    pipeline = pipeline_behind(batches)
+    if pipeline is None:
+        return before
+    if pipeline.has("map"):
+        progress.say(
+            "A classifier won't repeat the `map` of these batches. That is right for augmentation. "
+            "Preprocessing belongs in the first layers of the network."
+        )
+    encoder = pipeline.source.data.encoder
+    return encoder if encoder.shape == form.shape else None
+
+
+def scores_of(batches: Iterable[Batch], score: Callable[[raw.Raw], Any]) -> HeldOut:
+    """The scores of P and of U in one pass over the batches, or in their first `MOST_ROWS`."""
+    limits: dict[str, int | None] = {"positive": None, "unlabeled": None}
+    if (pipeline := pipeline_behind(batches)) is not None:
+        # Batches repeat a small set. Counting its rows again would overstate what is known.
+        data = pipeline.source.data
+        limits = {"positive": len(data.positive), "unlabeled": len(data.population)}
+    found: dict[str, list[float]] = {side: [] for side in limits}
+    for batch in batches:
+        for side, limit in limits.items():
+            if limit is None or len(found[side]) < limit:
+                found[side].extend(np.asarray(score(batch[side])))
+        if len(found["unlabeled"]) >= MOST_ROWS:
+            break
+    positive, unlabeled = (np.array(found[side][:limit]) for side, limit in limits.items())
+    return HeldOut(positive, unlabeled)
+
+
+def with_object_strings(x: Any) -> Any:
+    """A dict's arrays of strings as arrays of objects, which are the only ones that Keras takes."""
+    if not isinstance(x, dict):
+        return x
+    return raw.each(lambda a: np.asarray(a, object) if np.asarray(a).dtype.kind in "US" else a, x)
+
+
+def _as_data(name: str, x: Any, labels: Any) -> PUData | None:
     """`x` as a `PUData`, or None if it is a data set of PU batches already.
 
     The network gets arrays as they are, so that `predict` takes the same arrays as `fit`.
@@ -40,7 +184,7 @@ def as_data(name: str, x: Any, labels: Any = None) -> PUData | None:
             raise PUError(f"`{name}` carries its own labels. Remove the second argument.")
         if isinstance(x, PUData):
             return x
-        if not _has_labels(x):
+        if not isinstance(x.element_spec, tuple) or len(x.element_spec) != 2:
             return None
         x, labels = _read_labeled(name, x)
     if labels is None:
@@ -53,24 +197,13 @@ def as_data(name: str, x: Any, labels: Any = None) -> PUData | None:
     return _unencoded(partial(PUData.from_labels, labels=labels), _as_arrays(name, x))
 
 
-def with_object_strings(x: Any) -> Any:
-    """A dict's arrays of strings as arrays of objects, which are the only ones that Keras takes."""
-    if not isinstance(x, dict):
-        return x
-    return raw.each(lambda a: np.asarray(a, object) if np.asarray(a).dtype.kind in "US" else a, x)
-
-
-def batch_size_of(x: Any, given: int | None) -> int:
+def _batch_size(x: Any, given: int | None) -> int:
     """The size that is given, or else that of a batched data set of rows and labels."""
     if not isinstance(x, tf.data.Dataset) or not x.element_spec[1].shape.rank:
         return BATCH_SIZE if given is None else given
     if given is not None:
         raise PUError("The batches carry their own size. Remove `batch_size`.")
     return len(next(iter(x))[1])
-
-
-def _has_labels(dataset: tf.data.Dataset) -> bool:
-    return isinstance(dataset.element_spec, tuple) and len(dataset.element_spec) == 2
 
 
 def _read_labeled(name: str, dataset: tf.data.Dataset) -> tuple[raw.Raw, np.ndarray]:
@@ -111,80 +244,27 @@ def _unencoded(make: Callable[..., PUData], *rows: raw.Raw) -> PUData:
     return data.encoded_by(Encoder(data.spec, layer))
 
 
-def form_of(name: str, specs: dict[str, Any]) -> RowForm:
-    """The one form that a batch's positive, unlabeled and other rows have."""
-    tensors = [tensor for rows in specs.values() for tensor in raw.named(rows).values()]
-    if all(isinstance(t, tf.TensorSpec) and t.shape[1:].is_fully_defined() for t in tensors):
-        form, *others = map(RowForm.of, specs.values())
-        floats = all(tensor.dtype == tf.float32 for tensor in tensors)
-        if (form.is_dict or floats) and all(other == form for other in others):
-            return form
-    raise PUError(
-        f"`{name}` must hold float32 rows of one fixed shape, or dicts of named tensors of fixed "
-        f"shapes. Received: {specs}"
-    )
-
-
-def training_encoder(dataset: tf.data.Dataset, form: RowForm) -> Encoder | None:
-    """The encoder behind `dataset`, or None if new rows must come as a `map` has left them."""
-    pipeline = pipeline_behind(dataset)
-    if pipeline is None:
-        return None
-    encoder = pipeline.source.data.encoder
-    if encoder.shape == form.shape and not pipeline.preprocesses():
-        return encoder
-    progress.say(
-        "Warning: a `map` preprocesses these batches, and a classifier won't repeat that. To ship "
-        "it with the model, make it the first layer of the network."
-    )
-    # Nobody could do by hand what an encoder has learned from a table.
-    learned = not isinstance(encoder.layer, keras.layers.Identity | keras.layers.Rescaling)
-    return encoder if learned and encoder.shape == form.shape else None
-
-
-def held_out_loader(name: str, dataset: Any, encoder: Encoder | None) -> Loader:
-    """Held-out batches under the training data's encoder, and the same in every epoch."""
-    pipeline = pipeline_behind(dataset)
-    if pipeline is None:
-        return partial(cut_up, dataset)
-    own = pipeline.source.data
-    fits = encoder is None or _same(encoder, own.encoder)
-    if fits and (pipeline is not dataset or pipeline.has("cache")):
-        return partial(cut_up, dataset)
-    if pipeline is not dataset:
-        raise PUError(
-            f"`{name}` is encoded unlike the training data, which only `map`, `cache` and "
-            "`prefetch` leave room to change. Remove its other steps, or take it from `split`."
-        )
-    batches = replace(pipeline.source, data=own if fits else own.encoded_by(encoder))
-    return after_steps(pipeline, batches.first_epoch)
-
-
-def after_steps(pipeline: Pipeline, load: Loader) -> Loader:
-    """A loader for what `load` gives, after the steps of `pipeline`."""
-    if not pipeline.has("map"):  # then each worker can read its own rows alone
-        return lambda cut: pipeline.applied_to(load(cut))
-    return lambda cut: cut_up(pipeline.applied_to(load(None)), cut)
-
-
-def cut_up(dataset: Any, cut: Cut | None) -> Any:
-    return dataset if cut is None else cut(dataset)
-
-
 def _same(first: Encoder, second: Encoder) -> bool:
     configs = (keras.saving.serialize_keras_object(each.layer) for each in (first, second))
     return first is second or (first.spec == second.spec and next(configs) == next(configs))
 
 
-def data_in(name: str, dataset: tf.data.Dataset, encoder: Encoder | None) -> PUData:
+def _data_in(dataset: tf.data.Dataset, encoder: Encoder | None) -> PUData:
     """The rows of PU batches: those that they were drawn from, or else those that they hold."""
     pipeline = pipeline_behind(dataset)
     if pipeline is not None and encoder is not None:
-        return pipeline.source.data
+        if not _changes_rows(pipeline):
+            return pipeline.source.data
+        if not isinstance(encoder.layer, keras.layers.Identity):
+            raise PUError(
+                "A `map` changes the held-out batches, and a classifier can't repeat it. If it "
+                "preprocesses, make it the first layer of the network, and train again. If it "
+                "augments, pass `to_classifier` the held-out data without it."
+            )
     keys = set(dataset.element_spec) if isinstance(dataset.element_spec, dict) else set()
     if not keys >= {"positive", "unlabeled"} and keys != {"rows", "labeled"}:
         raise PUError(
-            f"`{name}` must hold (rows, labels), or dicts of 'positive' and 'unlabeled' rows. "
+            "`valid` must hold (rows, labels), or dicts of 'positive' and 'unlabeled' rows. "
             f"Received: {dataset.element_spec}"
         )
     sides, count = [], 0
@@ -197,7 +277,16 @@ def data_in(name: str, dataset: tf.data.Dataset, encoder: Encoder | None) -> PUD
         if count >= MOST_ROWS:
             break
     if not sides:
-        raise PUError(f"`{name}` is empty.")
+        raise PUError("`valid` is empty.")
     data = _unencoded(PUData.from_arrays, *map(raw.join, zip(*sides, strict=True)))
     # Batches repeat a small set. As groups, its copies don't narrow the intervals.
     return replace(data, groups=np.unique(data.contents, return_inverse=True)[1])
+
+
+def _changes_rows(pipeline: Pipeline) -> bool:
+    """Whether a `map` changes the first batch."""
+    if not pipeline.has("map"):
+        return False
+    mapped = pipeline.changed(reshuffled=False)
+    first, second = (tf.nest.flatten(next(iter(b))) for b in (mapped, mapped.source.dataset()))
+    return len(first) != len(second) or not all(map(np.array_equal, first, second))

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_positive, check_share
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import critic_logits, verdict
+from pu_keras.methods.terms import (
+    Tensor,
+)
 from pu_keras.networks.copying import fresh_copy
 
 
@@ -28,10 +30,12 @@ class GenPU(Adversarial):
     >>> GenPU(networks.generator((2,)), networks.discriminator((2,)), prior=0.4).compile()
     """
 
+    prior: float
+
     def __init__(
         self,
         generator: keras.Model,
-        discriminator: keras.layers.Layer,
+        discriminator: keras.Layer,
         prior: float,
         *,
         lambda_p: float = 1.0,
@@ -51,13 +55,11 @@ class GenPU(Adversarial):
     def _generators(self) -> list[keras.Model]:
         return [self.generator, self.positive_generator]
 
-    def _discriminators(self) -> list[keras.layers.Layer]:
+    def _networks(self) -> list[keras.Layer]:
         return [self.discriminator, self.positive_discriminator, self.negative_discriminator]
 
-    def _discriminator_loss(
-        self, batch: Batch, fakes: list[tf.Tensor], training: bool
-    ) -> tf.Tensor:
-        d_u, d_p, d_n = self._discriminators()
+    def _discriminator_loss(self, batch: Batch, fakes: list[Tensor], training: bool) -> Tensor:
+        d_u, d_p, d_n = self._networks()
         real, *generated = critic_logits(d_u, batch["unlabeled"], *fakes, training=training)
         loss = self.lambda_u * (self._error(real, 1) + self._mixture(generated, 0))
         games = ((1 - self.prior) * self.lambda_n, d_n), (self.prior * self.lambda_p, d_p)
@@ -66,8 +68,8 @@ class GenPU(Adversarial):
             loss += weight * (self._error(real, 1) + self._error(fake, 0))
         return loss
 
-    def _generator_loss(self, fakes: list[tf.Tensor], training: bool = False) -> tf.Tensor:
-        d_u, d_p, d_n = self._discriminators()
+    def _generator_loss(self, fakes: list[Tensor], training: bool = False) -> Tensor:
+        d_u, d_p, d_n = self._networks()
         helping = self._error(verdict(d_n, fakes[0], training=training)[0], 0)
         fooling = self._error(verdict(d_p, fakes[1], training=training)[0], 1)
         return (
@@ -76,6 +78,6 @@ class GenPU(Adversarial):
             + self.prior * self.lambda_p * fooling
         )
 
-    def _mixture(self, generated: Sequence[tf.Tensor], target: float) -> tf.Tensor:
+    def _mixture(self, generated: Sequence[Tensor], target: float) -> Tensor:
         negative, positive = (self._error(logit, target) for logit in generated)
         return (1 - self.prior) * negative + self.prior * positive

@@ -3,13 +3,19 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from pu_keras import replicas
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_count
-from pu_keras.methods.base import Method, entropy, mean
-from pu_keras.methods.engine import logits
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Method
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    balanced_entropy,
+    logits,
+    mean,
+)
 from pu_keras.networks.copying import fresh_copy
 
 
@@ -33,7 +39,7 @@ class LBE(Method):
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         *,
         propensity: str = "linear",
         warmup_epochs: int = 2,
@@ -42,61 +48,48 @@ class LBE(Method):
         super().__init__(network, **kwargs)
         check_choice("propensity", propensity, ("linear", "network"))
         self.propensity = propensity
-        self.warmup_epochs = check_count("warmup_epochs", warmup_epochs, minimum=0)
+        self.warmup_epochs = self._warmup = check_count("warmup_epochs", warmup_epochs, minimum=0)
         self.propensity_network = fresh_copy(network) if propensity == "network" else _Linear()
 
-    def _build_networks(self, shape: Any) -> None:
+    def _build_networks(self) -> None:
         if self.propensity == "linear" and self._rows.not_floats:
             raise PUError(
                 'LBE\'s linear model of the labeling needs floats. Use propensity="network". '
                 f"Received the inputs {self._rows.not_floats}"
             )
-        for network in self._learning():
-            self._check_logit("network", network, shape)
+        super()._build_networks()
 
-    def _optimized(self) -> list[tuple[keras.Optimizer, list[keras.Variable]]]:
-        return [(self.optimizer, self.trainable_variables)]
-
-    def _learning(self) -> list[keras.layers.Layer]:
+    def _networks(self) -> list[keras.Layer]:
         return [self.network, self.propensity_network]
 
-    def _phase(self) -> int:
-        return int(self.epoch.numpy() >= self.warmup_epochs)
-
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
         rows = batch["positive"], batch["unlabeled"]
         p, u = logits(self.network, *rows, training=training)
         g_p, g_u = logits(self.propensity_network, *rows, training=training)
         labeled = batch.get("labeled")
-        if self._traced_phase:
+        if self._warm:
             return _label_loss(p, u, g_p, g_u, labeled), p, u
-        start = (mean(entropy(p, 1)) + mean(entropy(u, 0))) / 2
-        return (
-            start + _label_loss(tf.stop_gradient(p), tf.stop_gradient(u), g_p, g_u, labeled),
-            p,
-            u,
-        )
+        labeling = _label_loss(ops.stop_gradient(p), ops.stop_gradient(u), g_p, g_u, labeled)
+        return balanced_entropy(p, u) + labeling, p, u
 
 
-def _label_loss(
-    p: tf.Tensor, u: tf.Tensor, g_p: tf.Tensor, g_u: tf.Tensor, labeled: tf.Tensor | None
-) -> tf.Tensor:
+def _label_loss(p: Tensor, u: Tensor, g_p: Tensor, g_u: Tensor, labeled: Tensor | None) -> Tensor:
     """The negative log-likelihood of the labels, from the logits of Φ and those, g, of e.
 
     `labeled` marks the labeled rows of U in single-sample data. Case-control data doesn't tell how
     many positives are labeled, so there the odds of P against U are Φ·exp(g).
     """
-    log_sigmoid = tf.math.log_sigmoid
+    log_sigmoid = ops.log_sigmoid
     if labeled is None:
-        return (mean(entropy(log_sigmoid(p) + g_p, 1)) + mean(entropy(log_sigmoid(u) + g_u, 0))) / 2
-    share = mean(replicas.gathered(tf.cast(labeled, "float32")))
+        return balanced_entropy(log_sigmoid(p) + g_p, log_sigmoid(u) + g_u)
+    share = mean(backend.gathered(ops.cast(labeled, "float32")))
     found = log_sigmoid(p) + log_sigmoid(g_p)
     # An unlabeled row is either a negative, or a positive that was missed.
-    unlabeled = tf.reduce_logsumexp([log_sigmoid(-u), log_sigmoid(u) + log_sigmoid(-g_u)], 0)
+    unlabeled = ops.logsumexp(ops.stack([log_sigmoid(-u), log_sigmoid(u) + log_sigmoid(-g_u)]), 0)
     return -share * mean(found) - (1 - share) * mean(unlabeled, ~labeled)
 
 
-class _Linear(keras.layers.Layer):
+class _Linear(keras.Layer):
     """A logistic regression on all inputs, which starts from e = 1/2 for every row."""
 
     def __init__(self) -> None:
@@ -104,6 +97,6 @@ class _Linear(keras.layers.Layer):
         self.flatten = keras.layers.Flatten()
         self.dense = keras.layers.Dense(1, kernel_initializer="zeros")
 
-    def call(self, rows: Any) -> tf.Tensor:
+    def call(self, rows: Any) -> Tensor:
         columns = [self.flatten(part) for part in keras.tree.flatten(rows)]
-        return self.dense(tf.concat(columns, 1))
+        return self.dense(ops.concatenate(columns, 1))

@@ -4,14 +4,18 @@ import numbers
 from typing import Any
 
 import keras
-import tensorflow as tf
 
-from pu_keras import replicas
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_share
-from pu_keras.methods.base import Method, mean
-from pu_keras.methods.engine import logits
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Method
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    logits,
+    mean,
+)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -38,7 +42,7 @@ class PNU(Method):
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         prior: float,
         *,
         eta: float = 0.5,
@@ -53,18 +57,18 @@ class PNU(Method):
         self.eta = float(eta)
         self.surrogate = surrogate
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         """nnPU's risk, which is also the loss of held-out batches that have no negatives."""
         return non_negative_risk(*class_risks(positive, unlabeled, self.prior, self.surrogate))
 
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
         if "negative" not in batch:
             return super().batch_loss(batch, training)
         rows = batch["positive"], batch["unlabeled"], batch["negative"]
         p, u, n = logits(self.network, *rows, training=training)
-        return self._risk(*map(replicas.gathered, (p, u, n))), p, u
+        return self._risk(*map(backend.gathered, (p, u, n))), p, u
 
-    def _risk(self, p: tf.Tensor, u: tf.Tensor, n: tf.Tensor) -> tf.Tensor:
+    def _risk(self, p: Tensor, u: Tensor, n: Tensor) -> Tensor:
         loss = SURROGATES[self.surrogate]
         supervised = self.prior * mean(loss(p)) + (1 - self.prior) * mean(loss(-n))
         if self.eta >= 0:

@@ -4,11 +4,15 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.scores import HeldOut
+from pu_keras.methods.base import Batches
 from pu_keras.methods.risk import NNPU
+from pu_keras.methods.terms import (
+    Tensor,
+)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -33,7 +37,7 @@ class PUSB(NNPU):
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         prior: float,
         *,
         surrogate: str = "logistic",
@@ -42,13 +46,13 @@ class PUSB(NNPU):
         super().__init__(network, prior, surrogate=surrogate, **kwargs)
         self.cutoff = self._state("cutoff", 0.0)
 
-    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
-        return tf.sigmoid(logit - self.cutoff)
+    def posterior(self, logit: Tensor) -> Tensor:
+        return ops.sigmoid(logit - self.cutoff)
 
     def _trained_share(self) -> float | None:
         return None  # under biased labels its border lies too high
 
-    def _end_fit(self, training: tf.data.Dataset) -> None:
+    def _end_fit(self, training: Batches) -> None:
         self.cutoff.assign(np.quantile(self._logits_of(training).unlabeled, 1 - self.prior))
 
     def _own_calibration(self, held: HeldOut, prior: float) -> Calibration:

@@ -38,11 +38,18 @@ class Entry:
 
     @property
     def cls(self) -> Any:
-        return _load(self.source) if isinstance(self.source, str) else self.source
+        if not isinstance(self.source, str):
+            return self.source
+        return pkgutil.resolve_name("pu_keras.methods." + self.source.replace(".", ":"))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that the class takes, with their defaults."""
+        return dict(self.cls._arguments())
 
     @property
     def two_stage(self) -> bool:
-        return issubclass(self.cls, _load("adversarial.Adversarial"))
+        return bool(self.cls._generative)
 
     @property
     def needs_negatives(self) -> bool:
@@ -50,7 +57,7 @@ class Entry:
 
     @property
     def takes_prior(self) -> bool:
-        return "prior" in _load("base.arguments_of")(self.cls)
+        return "prior" in self.arguments
 
     @property
     def needs_prior(self) -> bool:
@@ -114,8 +121,3 @@ METHODS = {
 def pu_methods() -> list[str]:
     """The names of all methods but the supervised references."""
     return [name for name, entry in METHODS.items() if not entry.supervised]
-
-
-def _load(place: str) -> Any:
-    module, name = place.split(".")
-    return pkgutil.resolve_name(f"pu_keras.methods.{module}:{name}")

@@ -3,26 +3,31 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_choice, check_positive, check_share
 from pu_keras.inputs.raw import are_images
 from pu_keras.labeling.calibration import SETTLED_STEPS
-from pu_keras.methods.base import Method, mean
-from pu_keras.methods.engine import logits
+from pu_keras.methods.base import Method
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    logits,
+    mean,
+)
 
-SURROGATES = {"sigmoid": lambda z: tf.sigmoid(-z), "logistic": lambda z: tf.nn.softplus(-z)}
+SURROGATES = {"sigmoid": lambda z: ops.sigmoid(-z), "logistic": lambda z: ops.softplus(-z)}
 
 
 def class_risks(
-    positive: tf.Tensor,
-    unlabeled: tf.Tensor,
+    positive: Tensor,
+    unlabeled: Tensor,
     prior: float,
     surrogate: str,
-    in_p: tf.Tensor | None = None,
-    in_u: tf.Tensor | None = None,
-) -> tuple[tf.Tensor, tf.Tensor]:
+    in_p: Tensor | None = None,
+    in_u: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
     """The risk on positives, π·E_P ℓ(f), and that on negatives, r = E_U ℓ(−f) − π·E_P ℓ(−f).
 
     `in_p` and `in_u` mark the logits that count, where one batch holds both kinds of rows.
@@ -33,12 +38,12 @@ def class_risks(
 
 
 def non_negative_risk(
-    known: tf.Tensor, estimated: tf.Tensor, beta: float = 0.0, gamma: float = 1.0
-) -> tf.Tensor:
+    known: Tensor, estimated: Tensor, beta: float = 0.0, gamma: float = 1.0
+) -> Tensor:
     """`known` + max(0, `estimated`). Below −beta, its gradient is that of −gamma·`estimated`."""
-    descended = tf.where(estimated >= -beta, known + estimated, -gamma * estimated)
-    reported = known + tf.maximum(0.0, estimated)
-    return descended + tf.stop_gradient(reported - descended)
+    descended = ops.where(estimated >= -beta, known + estimated, -gamma * estimated)
+    reported = known + ops.maximum(0.0, estimated)
+    return descended + ops.stop_gradient(reported - descended)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -52,7 +57,7 @@ class UPU(Method):
     With all logits 0 it is π/2 + (1/2 − π/2):
 
     >>> model = UPU(keras.layers.Dense(1), prior=0.4)
-    >>> float(model.objective(tf.zeros(8), tf.zeros(8)))
+    >>> float(model.objective(ops.zeros(8), ops.zeros(8)))
     0.5
     """
 
@@ -61,7 +66,7 @@ class UPU(Method):
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         prior: float,
         *,
         surrogate: str = "sigmoid",
@@ -72,17 +77,17 @@ class UPU(Method):
         self.prior = check_share("prior", prior)
         self.surrogate = surrogate
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         return self._combine(*class_risks(positive, unlabeled, self.prior, self.surrogate))
 
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
         if "rows" not in batch:
             return super().batch_loss(batch, training)
         (f,) = logits(self.network, batch["rows"], training=training)
         risks = class_risks(f, f, self.prior, self.surrogate, batch["labeled"], ~batch["labeled"])
         return self._combine(*risks), f, f
 
-    def _combine(self, positive_risk: tf.Tensor, negative_risk: tf.Tensor) -> tf.Tensor:
+    def _combine(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
         return positive_risk + negative_risk
 
     def _trained_share(self) -> float | None:
@@ -106,7 +111,7 @@ class NNPU(UPU):
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         prior: float,
         *,
         beta: float = 0.0,
@@ -118,5 +123,5 @@ class NNPU(UPU):
         self.beta = check_positive("beta", beta, allow_zero=True)
         self.gamma = check_positive("gamma", gamma)
 
-    def _combine(self, positive_risk: tf.Tensor, negative_risk: tf.Tensor) -> tf.Tensor:
+    def _combine(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
         return non_negative_risk(positive_risk, negative_risk, self.beta, self.gamma)

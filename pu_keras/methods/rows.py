@@ -4,61 +4,53 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from pu_keras.inputs.raw import INPUT, Raw, named
-from pu_keras.inputs.spec import Tensor
+from pu_keras.inputs.raw import Raw, each, named
 
 
 @dataclass(frozen=True)
 class RowForm:
-    """One float32 tensor, or a dict of named tensors of any types. Shapes are those of one row."""
+    """One float32 tensor, or a dict of named tensors of any types.
 
-    tensors: dict[str, Tensor]
-    is_dict: bool
+    Attributes:
+        shape: The shape of one row, or a dict of such shapes.
+        not_floats: The type of each named tensor that doesn't hold floats.
+    """
+
+    shape: Any
+    not_floats: dict[str, str]
 
     @classmethod
     def of(cls, rows: Any) -> Self:
         """The form of a batch of tensors, or of their specs."""
-        tensors = {
-            name: Tensor(tuple(tensor.shape[1:]), tf.as_dtype(tensor.dtype).name)
-            for name, tensor in named(rows).items()
-        }
-        return cls(tensors, isinstance(rows, dict))
-
-    @property
-    def shape(self) -> Any:
-        """A shape, or a dict of shapes."""
-        return self._pack({name: tensor.shape for name, tensor in self.tensors.items()})
+        types = {n: keras.backend.standardize_dtype(t.dtype) for n, t in named(rows).items()}
+        not_floats = {name: dtype for name, dtype in types.items() if "float" not in dtype}
+        return cls(each(lambda tensor: tuple(tensor.shape[1:]), rows), not_floats)
 
     @property
     def batch_shape(self) -> Any:
-        return self._pack({name: (None, *tensor.shape) for name, tensor in self.tensors.items()})
-
-    @property
-    def not_floats(self) -> dict[str, str]:
-        """The type of each tensor that doesn't hold floats."""
-        return {n: t.dtype for n, t in self.tensors.items() if "float" not in t.dtype}
+        return each(lambda shape: (None, *shape), self.shape)
 
     def zeros(self, count: int) -> Raw:
         """A batch of zeros and empty strings."""
-        return self._pack(
-            {n: tf.zeros((count, *t.shape), t.dtype) for n, t in self.tensors.items()}
-        )
+        return self._typed(lambda shape, dtype: ops.zeros((count, *shape), dtype), self.shape)
 
     def symbols(self) -> Raw:
         """A batch of Keras's symbolic tensors."""
-        return self._pack({n: keras.Input(t.shape, dtype=t.dtype) for n, t in self.tensors.items()})
+        return self._typed(lambda shape, dtype: keras.Input(shape, dtype=dtype), self.shape)
 
     def cast(self, rows: Raw) -> Raw:
         """A batch in these types."""
-        return self._pack({n: tf.cast(named(rows)[n], t.dtype) for n, t in self.tensors.items()})
+        return self._typed(ops.cast, rows)
 
-    def _pack(self, values: dict[str, Any]) -> Any:
-        return values if self.is_dict else values[INPUT]
+    def _typed(self, function: Any, values: Raw) -> Raw:
+        if not isinstance(self.shape, dict):
+            return function(values, "float32")
+        return {n: function(values[n], self.not_floats.get(n, "float32")) for n in self.shape}
 
     def __str__(self) -> str:
-        if not self.is_dict:
+        if not isinstance(self.shape, dict):
             return f"rows of shape {self.shape}"
-        tensors = sorted(self.tensors.items())
-        return "the inputs " + ", ".join(f"{name} ({t.dtype}, {t.shape})" for name, t in tensors)
+        inputs = self._typed(lambda shape, dtype: f"({dtype}, {shape})", self.shape)
+        return "the inputs " + ", ".join(f"{name} {inputs[name]}" for name in sorted(inputs))

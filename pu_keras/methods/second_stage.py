@@ -4,13 +4,22 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice
-from pu_keras.methods.base import entropy, mean
-from pu_keras.methods.engine import logits, rows_in
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Batches
 from pu_keras.methods.tedn import PriorEstimating
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    balanced_entropy,
+    entropy,
+    logits,
+    mean,
+    rows_in,
+)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -26,7 +35,7 @@ class SecondStage(PriorEstimating):
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         generators: list[keras.Model],
         *,
         plain: bool = False,
@@ -37,51 +46,46 @@ class SecondStage(PriorEstimating):
         if plain and self.warmup_epochs != 2:
             raise PUError("`warmup_epochs` has no effect on a `plain` second stage.")
         self.generators, self.plain = list(generators), plain
-        self._calibrates = not plain
+        self._calibrates, self._warmup = not plain, None if plain else self.warmup_epochs
         for generator in self.generators:
             generator.trainable = False
         self.negative_below = self._state("negative_below", 0.0)
         self.positive_above = self._state("positive_above", 0.0)
 
-    def _phase(self) -> int:
-        return int(not self.plain and self.epoch.numpy() >= self.warmup_epochs)
-
     def _trained_share(self) -> float | None:
-        return 0.5 if self._traced_phase else None
+        return 0.5 if self._warm else None
 
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
         positive, unlabeled = batch["positive"], batch["unlabeled"]
-        count = (rows_in(unlabeled) + 2) // 3 if self._traced_phase else rows_in(unlabeled)
+        count = (rows_in(unlabeled) + 2) // 3 if self._warm else rows_in(unlabeled)
         negative, *generated = (
-            tf.stop_gradient(sample(generator, count, self._seed(8 + i), False))
+            ops.stop_gradient(sample(generator, count, self._seed(8 + i), False))
             for i, generator in enumerate(self.generators)
         )
         if generated and training:  # GenPU generates positives too
-            positive = generated[0] if self.plain else tf.concat([positive, generated[0]], 0)
-        ranked = tf.stop_gradient(logits(self.network, unlabeled, training=False)[0])
-        if not self._traced_phase:
+            positive = generated[0] if self.plain else ops.concatenate([positive, generated[0]])
+        ranked = ops.stop_gradient(logits(self.network, unlabeled, training=False)[0])
+        if not self._warm:
             p, n = logits(self.network, positive, negative, training=training)
-            return (mean(entropy(p, 1)) + mean(entropy(n, 0))) / 2, p, ranked
+            return balanced_entropy(p, n), p, ranked
         p, n, u = logits(self.network, positive, negative, unlabeled, training=training)
         return self._refined_loss(p, u, ranked, mean(entropy(n, 0))), p, ranked
 
-    def _refined_loss(
-        self, p: tf.Tensor, u: tf.Tensor, ranked: tf.Tensor, generated: Any
-    ) -> tf.Tensor:
+    def _refined_loss(self, p: Tensor, u: Tensor, ranked: Tensor, generated: Any) -> Tensor:
         """`ranked` are U's logits without dropout or augmentation, which choose its rows."""
-        joined = tf.concat([tf.ones_like(p, "bool"), ranked > self.positive_above], 0)
+        taken = ops.concatenate([ops.ones_like(p, "bool"), ranked > self.positive_above])
         negative = 0.75 * mean(entropy(u, 0), ranked <= self.negative_below) + 0.25 * generated
-        return (mean(entropy(tf.concat([p, u], 0), 1), joined) + negative) / 2
+        return (mean(entropy(ops.concatenate([p, u]), 1), taken) + negative) / 2
 
-    def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
-        if self._phase():
-            held = self._logits_of(training if validation is None else validation)
+    def _end_epoch(self, training: Batches, held_out: Batches) -> None:
+        if not self.plain and self.epoch.numpy() >= self.warmup_epochs:
+            held = self._logits_of(held_out)
             self.discarded.assign(share := self._hidden_share(held))
             self.negative_below.assign(np.quantile(held.unlabeled, 1 - share))
             self.positive_above.assign(np.quantile(held.unlabeled, 1 - 0.9 * share))
 
 
-def sample(generator: keras.Model, count: Any, seed: Any, training: bool) -> tf.Tensor:
+def sample(generator: keras.Model, count: Any, seed: Any, training: bool) -> Tensor:
     """`count` float32 rows from standard normal noise."""
-    noise = tf.random.stateless_normal([count, *generator.inputs[0].shape[1:]], seed)
-    return tf.cast(generator(noise, training=training), "float32")
+    noise = backend.normal([count, *generator.inputs[0].shape[1:]], seed)
+    return ops.cast(generator(noise, training=training), "float32")

@@ -2,19 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.data.batches import Batch
 from pu_keras.errors import check_count, check_share
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.methods.base import Method, entropy, mean
-from pu_keras.methods.engine import logits
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Batches, Method
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    balanced_entropy,
+    logits,
+)
 from pu_keras.networks.copying import NotRebuildable
 
 MOST_DISCARDED = 0.95
@@ -30,7 +35,7 @@ class PriorEstimating(Method):
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         *,
         prior: float | None = None,
         warmup_epochs: int = 2,
@@ -38,12 +43,12 @@ class PriorEstimating(Method):
     ):
         super().__init__(network, **kwargs)
         self.prior = None if prior is None else check_share("prior", prior)
-        self.warmup_epochs = check_count("warmup_epochs", warmup_epochs)
+        self.warmup_epochs = self._warmup = check_count("warmup_epochs", warmup_epochs)
         self.discarded = self._state("discarded", 0.0)
 
-    def _end_epoch(self, training: tf.data.Dataset, validation: tf.data.Dataset | None) -> None:
+    def _end_epoch(self, training: Batches, held_out: Batches) -> None:
         if self.epoch.numpy() >= self.warmup_epochs:
-            held = self._logits_of(training if validation is None else validation)
+            held = self._logits_of(held_out)
             self.discarded.assign(self._hidden_share(held))
 
     def _hidden_share(self, held: HeldOut) -> float:
@@ -57,8 +62,8 @@ class _Ranking:
     Both follow from the model's weights. Keras doesn't look inside this class, so it saves neither.
     """
 
-    network: keras.layers.Layer
-    cutoff: tf.Variable
+    network: keras.Layer
+    cutoff: keras.Variable
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -69,44 +74,42 @@ class TEDn(PriorEstimating):
     estimated from `validation_data`, and U is ranked without dropout or augmentation.
 
     >>> model = TEDn(keras.layers.Dense(1))
-    >>> round(float(model.objective(tf.zeros(8), tf.zeros(8))), 3)
+    >>> round(float(model.objective(ops.zeros(8), ops.zeros(8))), 3)
     0.693
     """
 
-    @cached_property
-    def _ranking(self) -> _Ranking:
-        with tf.init_scope(), self._scope():
-            try:
-                network = self._network_copy()
-            except NotRebuildable:  # it then ranks with its weights as they are in each step
-                network = self.network
-            return _Ranking(network, tf.Variable(math.inf, trainable=False))
+    _ranking: _Ranking
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        return (mean(entropy(positive, 1)) + mean(entropy(unlabeled, 0))) / 2
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
+        return balanced_entropy(positive, unlabeled)
 
-    def _phase(self) -> int:
-        return int(self.epoch.numpy() >= self.warmup_epochs)
+    def _begin_epoch(self, training: Batches) -> None:
+        if not self._warm:
+            return
+        if not hasattr(self, "_ranking"):
+            with backend.scope(self._strategy):
+                try:
+                    network = self._network_copy()
+                except NotRebuildable:  # it then ranks with its weights as they are in each step
+                    network = self.network
+                self._ranking = _Ranking(network, keras.Variable(math.inf, dtype="float32"))
+        self._ranking.network.set_weights(self.network.get_weights())
+        scores = self._logits_of(training).unlabeled
+        self._ranking.cutoff.assign(np.quantile(scores, 1 - self.discarded.numpy()))
 
-    def _begin_epoch(self, training: tf.data.Dataset) -> None:
-        if self._phase():
-            self._ranking.network.set_weights(self.network.get_weights())
-            scores = self._logits_of(training).unlabeled
-            self._ranking.cutoff.assign(np.quantile(scores, 1 - self.discarded.numpy()))
-
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        if not self._traced_phase:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
+        if not self._warm:
             return super().batch_loss(batch, training)
         p, u = logits(self.network, batch["positive"], batch["unlabeled"], training=training)
         if training:
             (ranked,) = logits(self._ranking.network, batch["unlabeled"], training=False)
-            kept = ranked <= self._ranking.cutoff
+            kept = ranked <= self._ranking.cutoff.value
         else:  # held-out rows have no place in the ranking of the training rows
             kept = _rank(u) < 1 - self.discarded
-        return (mean(entropy(p, 1)) + mean(entropy(u, 0), kept)) / 2, p, u
+        return balanced_entropy(p, u, None, kept), p, u
 
 
-def _rank(logit: tf.Tensor) -> tf.Tensor:
+def _rank(logit: Tensor) -> Tensor:
     """Each logit's place in its batch, from near 0 for the lowest to near 1 for the highest."""
-    place = tf.cast(tf.argsort(tf.argsort(logit)), "float32")
-    return (place + 0.5) / tf.cast(tf.size(logit), "float32")
+    place = ops.cast(ops.argsort(ops.argsort(logit)), "float32")
+    return (place + 0.5) / ops.cast(ops.size(logit), "float32")

@@ -4,14 +4,21 @@ import math
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from pu_keras import replicas
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_choice, check_positive, check_share
-from pu_keras.methods.base import Method, mean
-from pu_keras.methods.engine import logits, rows_in
-from pu_keras.methods.mixing import beta_weights, blend
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Batches, Method
+from pu_keras.methods.terms import (
+    Scored,
+    Tensor,
+    beta_weights,
+    blend,
+    logits,
+    mean,
+    rows_in,
+)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -29,13 +36,13 @@ class VPU(Method):
     With Φ near 1 on P and 1/2 on U, R^I = log(1/2):
 
     >>> model = VPU(keras.layers.Dense(1))
-    >>> round(float(model.objective(tf.constant([20.0]), tf.constant([0.0]))), 3)
+    >>> round(float(model.objective(ops.array([20.0]), ops.array([0.0]))), 3)
     -0.693
     """
 
     def __init__(
         self,
-        network: keras.layers.Layer,
+        network: keras.Layer,
         *,
         regularizer: str | None = "mixup",
         weight: float = 0.1,
@@ -61,52 +68,43 @@ class VPU(Method):
         self.prior_weight = check_positive("prior_weight", prior_weight, allow_zero=True)
         self.alpha = check_positive("alpha", alpha)
         self.log_supremum = self._state("log_supremum", 0.0)
+        self._blends = regularizer in ("mixup", "mixed")
 
-    @property
-    def _blends(self) -> bool:
-        return self.regularizer in ("mixup", "mixed")
-
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         return variational_risk(positive, unlabeled)
 
-    def batch_loss(self, batch: Batch, training: bool) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def batch_loss(self, batch: Batch, training: bool) -> Scored:
         """Held-out batches get R^I alone, by which the original code picks its epoch."""
         if not training or self.regularizer is None:
             return super().batch_loss(batch, training)
-        rows = [batch["positive"], batch["unlabeled"]]
-        if self.regularizer == "prior":
+        rows, penalty = [batch["positive"], batch["unlabeled"]], 0.0
+        if self._blends:
+            share = beta_weights(self.alpha, rows_in(rows[1]), self._seed(0))
+            p, u, mixed = logits(self.network, *rows, blend(share, *rows), training=True)
+            target = ops.log(share + (1 - share) * ops.sigmoid(u) + 1e-12)
+            penalty = mean(ops.square(target - ops.log_sigmoid(mixed)))
+        else:
             p, u = logits(self.network, *rows, training=True)
-            return self._pooled(p, u) + self.weight * self._prior_term(u), p, u
-        share = beta_weights(self.alpha, rows_in(rows[1]), self._seed(0))
-        p, u, mixed = logits(self.network, *rows, blend(share, *rows), training=True)
-        target = tf.math.log(share + (1 - share) * tf.sigmoid(u) + 1e-12)
-        penalty = mean(tf.square(target - tf.math.log_sigmoid(mixed)))
-        if self.regularizer == "mixed":
-            penalty += self.prior_weight * self._prior_term(u)
-        return self._pooled(p, u) + self.weight * penalty, p, u
+        all_p, all_u = backend.gathered(p), backend.gathered(u)
+        if self.prior is not None and self.regularizer != "mixup":
+            penalty += self.prior_weight * ops.square(_log_mean(all_u) - math.log(self.prior))
+        return self.objective(all_p, all_u) + self.weight * penalty, p, u
 
-    def _prior_term(self, unlabeled: tf.Tensor) -> tf.Tensor:
-        assert self.prior is not None
-        return tf.square(_log_mean(replicas.gathered(unlabeled)) - math.log(self.prior))
+    def posterior(self, logit: Tensor) -> Tensor:
+        return ops.exp(ops.minimum(ops.log_sigmoid(logit) - self.log_supremum, 0.0))
 
-    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
-        return tf.exp(tf.minimum(tf.math.log_sigmoid(logit) - self.log_supremum, 0.0))
-
-    def _end_fit(self, training: tf.data.Dataset) -> None:
+    def _end_fit(self, training: Batches) -> None:
         seen = self._logits_of(training)
-        self.log_supremum.assign(
-            tf.math.log_sigmoid(float(max(seen.positive[-1], seen.unlabeled[-1])))
-        )
+        largest = float(max(seen.positive[-1], seen.unlabeled[-1]))
+        self.log_supremum.assign(ops.log_sigmoid(largest))
 
 
-def variational_risk(
-    positive: tf.Tensor, unlabeled: tf.Tensor, in_p: tf.Tensor | None = None
-) -> tf.Tensor:
+def variational_risk(positive: Tensor, unlabeled: Tensor, in_p: Tensor | None = None) -> Tensor:
     """R^I, from logits. `in_p` marks those of `positive` that count, if not all do."""
-    return _log_mean(unlabeled) - mean(tf.math.log_sigmoid(positive), in_p)
+    return _log_mean(unlabeled) - mean(ops.log_sigmoid(positive), in_p)
 
 
-def _log_mean(logit: tf.Tensor) -> tf.Tensor:
+def _log_mean(logit: Tensor) -> Tensor:
     """log E Φ, without underflow."""
-    count = tf.cast(tf.size(logit), "float32")
-    return tf.reduce_logsumexp(tf.math.log_sigmoid(logit)) - tf.math.log(count)
+    count = ops.cast(ops.size(logit), "float32")
+    return ops.logsumexp(ops.log_sigmoid(logit)) - ops.log(count)

@@ -5,10 +5,14 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.errors import check_positive, check_share
-from pu_keras.methods.base import Method, mean
+from pu_keras.methods.base import Batches, Method
+from pu_keras.methods.terms import (
+    Tensor,
+    mean,
+)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -18,24 +22,24 @@ class VPUR2(Method):
     The posterior is min(1, π·T/e).
 
     >>> model = VPUR2(keras.layers.Dense(1), prior=0.4)
-    >>> round(float(model.posterior(tf.constant(0.0))), 3)
+    >>> round(float(model.posterior(ops.array(0.0))), 3)
     0.693
     """
 
     prior: float
 
-    def __init__(self, network: keras.layers.Layer, prior: float, **kwargs: Any):
+    def __init__(self, network: keras.Layer, prior: float, **kwargs: Any):
         super().__init__(network, **kwargs)
         self.prior = check_share("prior", prior)
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         # Below -20, log softplus(f) is f in float32, and softplus would underflow in the end.
-        safe = tf.math.log(tf.nn.softplus(tf.maximum(positive, -20.0)))
-        log_t = 1 + tf.where(positive < -20, positive, safe) - math.log(self.prior)
-        return mean(tf.nn.softplus(unlabeled)) / self.prior - mean(log_t)
+        safe = ops.log(ops.softplus(ops.maximum(positive, -20.0)))
+        log_t = 1 + ops.where(positive < -20, positive, safe) - math.log(self.prior)
+        return mean(ops.softplus(unlabeled)) / self.prior - mean(log_t)
 
-    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
-        return tf.minimum(tf.nn.softplus(logit), 1.0)
+    def posterior(self, logit: Tensor) -> Tensor:
+        return ops.minimum(ops.softplus(logit), 1.0)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -45,19 +49,19 @@ class VPUR3(Method):
     With Φ = π on all rows, R^III = 1 − 0 − 1:
 
     >>> model = VPUR3(keras.layers.Dense(1), prior=0.5)
-    >>> abs(round(float(model.objective(tf.zeros(8), tf.zeros(8))), 3))
+    >>> abs(round(float(model.objective(ops.zeros(8), ops.zeros(8))), 3))
     0.0
     """
 
     prior: float
 
-    def __init__(self, network: keras.layers.Layer, prior: float, **kwargs: Any):
+    def __init__(self, network: keras.Layer, prior: float, **kwargs: Any):
         super().__init__(network, **kwargs)
         self.prior = check_share("prior", prior)
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        log_t = tf.math.log_sigmoid(positive) - math.log(self.prior)
-        return mean(tf.sigmoid(unlabeled)) / self.prior - mean(log_t) - 1
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
+        log_t = ops.log_sigmoid(positive) - math.log(self.prior)
+        return mean(ops.sigmoid(unlabeled)) / self.prior - mean(log_t) - 1
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -68,28 +72,26 @@ class VPUDual(Method):
     ends.
 
     >>> model = VPUDual(keras.layers.Dense(1), prior=0.4)
-    >>> float(model.objective(tf.ones(8), tf.zeros(8)))
+    >>> float(model.objective(ops.ones(8), ops.zeros(8)))
     -1.0
     """
 
     prior: float
     _CAP = 15.0
 
-    def __init__(
-        self, network: keras.layers.Layer, prior: float, *, penalty: float = 1.0, **kwargs: Any
-    ):
+    def __init__(self, network: keras.Layer, prior: float, *, penalty: float = 1.0, **kwargs: Any):
         super().__init__(network, **kwargs)
         self.prior = check_share("prior", prior)
         self.penalty = check_positive("penalty", penalty)
         self.log_mean = self._state("log_mean", 0.0)
 
-    def objective(self, positive: tf.Tensor, unlabeled: tf.Tensor) -> tf.Tensor:
-        constraint = mean(tf.exp(tf.minimum(unlabeled, self._CAP))) - 1
-        return self.penalty * tf.square(constraint) - mean(tf.minimum(positive, self._CAP))
+    def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
+        constraint = mean(ops.exp(ops.minimum(unlabeled, self._CAP))) - 1
+        return self.penalty * ops.square(constraint) - mean(ops.minimum(positive, self._CAP))
 
-    def posterior(self, logit: tf.Tensor) -> tf.Tensor:
-        return tf.exp(tf.minimum(math.log(self.prior) + logit - self.log_mean, 0.0))
+    def posterior(self, logit: Tensor) -> Tensor:
+        return ops.exp(ops.minimum(math.log(self.prior) + logit - self.log_mean, 0.0))
 
-    def _end_fit(self, training: tf.data.Dataset) -> None:
+    def _end_fit(self, training: Batches) -> None:
         s = np.minimum(self._logits_of(training).unlabeled, self._CAP)
         self.log_mean.assign(np.logaddexp.reduce(s) - math.log(len(s)))

@@ -55,9 +55,8 @@ def fresh_copy(network: keras.layers.Layer) -> keras.layers.Layer:
 def float32_copy(network: keras.layers.Layer, rows: Any) -> keras.layers.Layer:
     """A copy with the same weights that computes in float32, whatever the network trained in.
 
-    `rows` is a batch to build the copy on, or the shape of a row of floats.
+    `rows` is a batch to build the copy on.
     """
-    rows = tf.zeros((1, *rows)) if isinstance(rows, tuple) else rows
     with dtype_policy("float32"):
         copy = _rebuild(network, _in_float32(_config_of(network)))
         copy(rows)

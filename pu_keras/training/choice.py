@@ -33,7 +33,6 @@ class MethodChoice:
 
     Attributes:
         options: The method's own arguments, `augment`, `weight_decay`, and a GAN's.
-        own_defaults: Whether the method's own defaults, from the registry, come before `DEFAULTS`.
     """
 
     method: str | type
@@ -43,7 +42,6 @@ class MethodChoice:
     learning_rate: float | None = None
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
-    own_defaults: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, type):
@@ -75,7 +73,7 @@ class MethodChoice:
     @property
     def uses_prior(self) -> bool:
         """Whether training depends on the prior, so that it must be estimated if none is given."""
-        return self.entry.needs_prior or "positive_weight" in _arguments_of(self.entry)
+        return self.entry.needs_prior or "positive_weight" in self.entry.arguments
 
     @property
     def _given(self) -> dict[str, Any]:
@@ -85,7 +83,7 @@ class MethodChoice:
 
     def completed(self, shape: Any) -> dict[str, Any]:
         """A value for each of `DEFAULTS`, and the `options`, for encoded rows of this shape."""
-        own = dict(self.entry.defaults_for(are_images(shape))) if self.own_defaults else {}
+        own = dict(self.entry.defaults_for(are_images(shape)))
         options = own.get("options", {}) | self.options
         if any(options[name] != value for name, value in own.get("options", {}).items()):
             own.pop("weight_decay", None)  # it is there to tame the objective that was replaced
@@ -97,8 +95,6 @@ class MethodChoice:
         described = {"method": self.name, "network": network, "options": self.options}
         for name in ("epochs", "batch_size", "learning_rate"):
             described[name] = getattr(self, name) or DEFAULTS[name]
-        if self.own_defaults:
-            described["defaults"] = [self.entry.defaults, self.entry.image_defaults]
         return described
 
     def plan(self, train: PUData, prior: float | None, estimate: float | None = None) -> Plan:
@@ -111,7 +107,7 @@ class MethodChoice:
         prior = known if entry.needs_prior else prior
         schedule = self._schedule(train)
 
-        own = _arguments_of(entry)
+        own = entry.arguments
         phases = [name for name in ("warmup_epochs", "fold_epochs") if type(own.get(name)) is int]
         arguments = {name: min(own[name], max(1, schedule.epochs // 2)) for name in phases}
         # With a lower weight, D-GAN's generator makes positives too once they are the majority.
@@ -201,21 +197,14 @@ def are_vectors(shape: Any) -> bool:
 
 def options_of(entry: Entry) -> list[str]:
     """The arguments of a method's class that its user may set."""
-    return [name for name in _arguments_of(entry) if name not in (*_NOT_OPTIONS, *entry.fixed)]
-
-
-def _arguments_of(entry: Entry) -> dict[str, Any]:
-    from pu_keras.methods.base import arguments_of
-
-    return arguments_of(entry.cls)
+    return [name for name in entry.arguments if name not in (*_NOT_OPTIONS, *entry.fixed)]
 
 
 def _entry_of(method: type) -> Entry:
     """The entry for a class. One of this package's keeps its defaults and its search space."""
-    from pu_keras.methods.adversarial import Adversarial
     from pu_keras.methods.base import Method
 
-    if not issubclass(method, Method | Adversarial) or method is Method:
+    if not issubclass(method, Method) or method is Method:
         raise PUError(
             f"`method` must be a name or a subclass of pu.Method. Received: {method.__name__}"
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
 from pu_keras.labeling.likelihood import fit_labels
+from pu_keras.methods.base import Method
 from pu_keras.methods.collapse import ADVICE
-from pu_keras.methods.fittable import Fittable
 from pu_keras.networks.copying import dtype_policy
 
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
@@ -41,7 +42,7 @@ def cosine(rate: float, steps: int) -> keras.optimizers.schedules.LearningRateSc
 
 
 def fit(
-    model: Fittable,
+    model: Method,
     batches: Batches,
     epochs: int,
     title: str,
@@ -99,12 +100,13 @@ class KeepLikeliest(keras.callbacks.Callback):
         return fit_labels(scores, labeled).loss * len(scores), ignorant * len(scores)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._held = self._validation.first_epoch()
-        if stored := self._path and replicas.read_on_chief(self.model._strategy, self._path):
-            self._weights, self._best = stored[0], stored[1]["best"]
+        self._held = replace(self._validation, reshuffled=False).dataset()
+        if self._path is not None:
+            self._weights, facts = replicas.read_on_chief(self.model._strategy, self._path)
+            self._best = facts.get("best", self._best)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        loss, phase = self._losses()[0], self.model._traced_phase
+        loss, phase = self._losses()[0], self.model._warm
         if phase != self._best["phase"] or loss < self._best["loss"]:
             self._weights = self.model.get_weights()
             self._best = {"phase": phase, "loss": loss, "epoch": epoch + 1}
@@ -128,9 +130,9 @@ class KeepLikeliest(keras.callbacks.Callback):
 class KeepLowestLoss(keras.callbacks.EarlyStopping):
     """Starts anew with each phase of a method, since their losses can't be compared."""
 
-    _phase = 0
+    _phase = False
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if self.model._traced_phase != self._phase:
-            self._phase, self.best, self.best_weights = self.model._traced_phase, None, None
+        if self.model._warm != self._phase:
+            self._phase, self.best, self.best_weights = self.model._warm, None, None
         super().on_epoch_end(epoch, logs)

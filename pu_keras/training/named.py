@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -16,7 +15,7 @@ from pu_keras.errors import PUError
 from pu_keras.inputs.named.spec import NamedSpec
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.methods.base import Method, arguments_of
+from pu_keras.methods.base import Method
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.second_stage import SecondStage
 from pu_keras.report import plots
@@ -46,11 +45,9 @@ def train_method(
     for warning in unused:
         progress.say(f"Warning: {warning}")
     if ranking is None:
-        found = replicas.from_chief(
+        (ranking,), _ = replicas.from_chief(
             strategy, lambda: ([quick_scores(data, choice.seed, folder)], {})
         )
-        assert found is not None
-        ranking = found[0][0]
     estimate = working_prior(data, ranking) if prior is None and choice.uses_prior else None
     plan = choice.plan(train, prior, estimate)
     trainer = Trainer(plan, train, valid, strategy=strategy)
@@ -158,6 +155,5 @@ def outcome_of(
     return replace(outcome, calibration=own, prior=model.prior)
 
 
-def _settings(model: keras.Model) -> dict[str, object]:
-    values = {name: getattr(model, name) for name in arguments_of(type(model))}
-    return {name: value for name, value in values.items() if isinstance(value, int | float | str)}
+def _settings(model: Method) -> dict[str, object]:
+    return {name: value for name, value in model._settings().items() if value is not None}

@@ -6,7 +6,6 @@ import traceback
 from pathlib import Path
 
 from pu_keras.errors import PUError
-from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.base import Method
 from pu_keras.methods.registry import Entry
 
@@ -26,7 +25,7 @@ def methods_in(path: Path) -> tuple[dict[str, Entry], str]:
     found = {
         name: Entry(value)
         for name, value in names.items()
-        if isinstance(value, type) and issubclass(value, Method | Adversarial)
+        if isinstance(value, type) and issubclass(value, Method)
         if value.__module__ == "added_method" and not name.startswith("_")
     }
     if not found:

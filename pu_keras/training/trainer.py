@@ -2,14 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from pu_keras import networks
 from pu_keras.data.batches import Batches
@@ -18,7 +16,8 @@ from pu_keras.errors import PUError
 from pu_keras.inputs.raw import Raw
 from pu_keras.internals import sublayers
 from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.base import Method, arguments_of
+from pu_keras.methods.backends import backend
+from pu_keras.methods.base import Method
 from pu_keras.methods.tedn import PriorEstimating
 from pu_keras.networks.jitter import Jitter
 from pu_keras.training import fitting
@@ -60,7 +59,7 @@ class Trainer:
     train: PUData
     valid: PUData | None
     negatives: Raw | None = None
-    strategy: tf.distribute.Strategy | None = None
+    strategy: backend.Strategy = None
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -99,7 +98,7 @@ class Trainer:
         for_d, for_g = gan.learning_rates
         average = {"use_ema": True, "ema_momentum": gan.ema_momentum} if gan.ema_momentum else {}
         keras.utils.set_random_seed(seed)
-        with self._scope():
+        with backend.scope(self.strategy):
             shape = self.train.encoder.shape
             model: Adversarial = self._method(
                 networks.generator(shape, gan.size), discriminator(self.plan, shape)
@@ -113,7 +112,7 @@ class Trainer:
         """The model that trains the classifier's network, built but not compiled."""
         plan = self.plan
         keras.utils.set_random_seed(plan.seed)
-        with self._scope():
+        with backend.scope(self.strategy):
             if gan is None:
                 model: Method = self._method(self._network())
             else:
@@ -131,7 +130,7 @@ class Trainer:
             halving = schedule.decay * steps
             rate = keras.optimizers.schedules.ExponentialDecay(rate, halving, 0.5, staircase=True)
         short = epochs * steps < FEWEST_STEPS_FOR_XLA and are_vectors(self.train.encoder.shape)
-        with self._scope():
+        with backend.scope(self.strategy):
             adam = keras.optimizers.Adam(rate, *schedule.betas, weight_decay=schedule.weight_decay)
             model.compile(adam, metrics=metrics, jit_compile=not short)
 
@@ -166,9 +165,6 @@ class Trainer:
         )
         return model
 
-    def _scope(self) -> AbstractContextManager[Any]:
-        return nullcontext() if self.strategy is None else self.strategy.scope()
-
     def _method(self, *its_networks: keras.Model) -> Any:
         """The plan's class around its networks. It may be a user's own, so its form is checked."""
         cls, arguments = self.plan.entry.cls, self.plan.arguments | {"seed": self.plan.seed}
@@ -180,7 +176,7 @@ class Trainer:
                 f"pass `**kwargs` on to its base class: {error}"
             ) from error
         model = cls(*its_networks, **arguments)
-        missing = [name for name in arguments_of(cls) if not hasattr(model, name)]
+        missing = [name for name in cls._arguments() if not hasattr(model, name)]
         if missing:
             raise PUError(
                 f"{cls.__name__} must keep each argument of `__init__` in an attribute of the same "

@@ -43,7 +43,7 @@ def workspace(
             _open(folder, run, overwrite)
         return [], run | {"out": out is None}
 
-    chief = (replicas.from_chief(strategy, begin) or ([], {}))[1]
+    chief = replicas.from_chief(strategy, begin)[1]
     own = run | {"out": out is None}
     if other := [name for name in own if chief.get(name) != own[name]]:
         raise PUError(

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from pu_keras.errors import PUError, check_choice
-from pu_keras.methods.base import arguments_of
 from pu_keras.methods.discriminator import PUDiscriminator
 from pu_keras.methods.registry import METHODS, Entry
 from pu_keras.training import named
@@ -110,9 +109,7 @@ def check_used(runs: list[Settings], added: Entries) -> None:
 def _arguments(settings: Settings, entry: Entry, prior: float) -> dict[str, Any]:
     arguments = {**entry.fixed, **settings.method.options}
     if settings.limit:
-        arguments |= {
-            n: 1 for n in ("warmup_epochs", "fold_epochs") if n in arguments_of(entry.cls)
-        }
+        arguments |= {n: 1 for n in ("warmup_epochs", "fold_epochs") if n in entry.arguments}
     return arguments | ({"prior": prior} if entry.needs_prior else {})
 
 

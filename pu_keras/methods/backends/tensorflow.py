@@ -1,0 +1,212 @@
+"""Gradients, compiling, loss scaling, random streams and replicas, on TensorFlow.
+
+Under `tf.distribute`, stock `fit` fails when it reduces scalar logs. It also clips gradients and
+checks them for overflow before they are summed, and lets batch norm's statistics drift apart. So
+the step, its logs and the reduction of gradients are ours.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from pu_keras import internals, kernels
+from pu_keras.errors import PUError
+
+Tensor = tf.Tensor
+Logs = dict[str, Tensor]
+Step = Callable[[Any], Logs]
+Strategy = tf.distribute.Strategy | None
+
+OpError = tf.errors.OpError
+"""What an operation raises when it can't take its inputs."""
+
+
+def descend(
+    optimizer: keras.Optimizer,
+    variables: Sequence[keras.Variable],
+    loss_of: Callable[[], tuple[Tensor, Any]],
+) -> Any:
+    """Makes one update of `variables`. `loss_of` returns the loss, and what this call returns.
+
+    `loss_of` may itself call `descend` on other variables.
+    """
+    # TensorFlow can't make the zeros for an unused weight from Keras's wrapper of it.
+    values = [variable.value for variable in variables]
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(values)
+        loss, result = loss_of()
+        loss = optimizer.scale_loss(loss)
+    gradients = tape.gradient(loss, values, unconnected_gradients="zero")
+    optimizer.apply(_averaged(gradients), variables)
+    return result
+
+
+def loss_scaled(optimizer: Any, model: keras.Layer) -> keras.Optimizer:
+    """The optimizer, with loss scaling if a layer of `model` computes in float16."""
+    optimizer = keras.optimizers.get(optimizer)
+    half = any(layer.compute_dtype == "float16" for layer in internals.sublayers(model))
+    if half and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        return keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=2.0**10)
+    return optimizer
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` as a graph that is quick to make, for batches of any size."""
+    return tf.function(function, reduce_retracing=True, autograph=False)
+
+
+def step_function(model: Any, step: Step, training: bool) -> Callable[[Iterator], Logs]:
+    """What Keras's `fit` or `evaluate` calls to run a method's `step` on the next batches.
+
+    The step runs under XLA, or without it from the moment that it fails to compile.
+    """
+    layers, first = internals.sublayers(model), True
+    under_xla = kernels.compiled(step, layers)
+    if model._strategy is not None:
+        optimizers = [optimizer for optimizer, _ in model._optimized()]
+        step = _on_replicas(model._strategy, step, optimizers, layers if training else [])
+    plain = step if model.run_eagerly else tf.function(step, autograph=False)
+
+    def run(batch: Any) -> Logs:
+        nonlocal first
+        may_fall_back, first = first and model.jit_compile, False
+        try:
+            return (under_xla if model.jit_compile else plain)(batch)
+        except OpError as error:
+            if not may_fall_back:
+                raise
+            logs, model.jit_compile = plain(batch), False
+            reason = error.message.strip().partition("\n")[0][:200]
+            warnings.warn(
+                f"XLA can't compile this network, so it runs without: {reason}", stacklevel=1
+            )
+            return logs
+
+    def execute(iterator: Iterator) -> Logs:
+        logs = run(next(iterator))
+        for _, batch in zip(range(model.steps_per_execution - 1), iterator, strict=False):
+            logs = run(batch)
+        return logs
+
+    return execute
+
+
+def stream(number: int, step: Any) -> Tensor:
+    """A seed for the draws below, which differs between the streams, the steps and the replicas."""
+    return tf.stack([number + 2**40 * _replica(), tf.cast(step, "int64")])
+
+
+def normal(shape: Sequence[Any], seed: Tensor) -> Tensor:
+    """Standard normal float32 values."""
+    return tf.random.stateless_normal(shape, seed)
+
+
+def integers(count: Any, below: int, seed: Tensor) -> Tensor:
+    """Whole numbers from 0, each equally likely."""
+    return tf.random.stateless_uniform([count], seed, 0, below, "int32")
+
+
+def permutation(count: Any, seed: Tensor) -> Tensor:
+    """The numbers below `count` in a random order."""
+    return tf.argsort(tf.random.stateless_uniform([count], seed))
+
+
+def reseed_layers(model: keras.Layer, seed: int, step: keras.Variable) -> None:
+    """Ties dropout and augmentation to the step, since Keras doesn't save their state."""
+    states = [v for v in model.variables if v.name == "seed_generator_state"]
+    for i, state in enumerate(states):
+        own = (seed * 1009 + i + 1 + 1_000_003 * _replica()) % (2**31 - 1)
+        state.assign(tf.cast(tf.stack([own, step.value * 64]), state.dtype))
+
+
+def as_integers(values: Tensor) -> Tensor:
+    """An integer for each value of any type: a float's bits, or a string's hash."""
+    if values.dtype == tf.string:
+        return tf.strings.to_hash_bucket_fast(values, 2**31)
+    if values.dtype.is_floating:
+        values = tf.bitcast(tf.cast(values, "float32"), "int32")
+    return tf.cast(values, "int64")
+
+
+def is_probability(output: Tensor) -> bool:
+    """Whether a sigmoid or a softmax has made this tensor, as far as that can be seen."""
+    return tf.is_symbolic_tensor(output) and output.op.type in ("Sigmoid", "Softmax")
+
+
+def require(condition: Tensor, message: str, values: Tensor) -> None:
+    """Inside a step, raises an error with some of the `values` unless `condition` holds."""
+    tf.debugging.Assert(condition, [message, values], summarize=20)
+
+
+def current_strategy() -> Strategy:
+    """The strategy whose scope this is, if any."""
+    return tf.distribute.get_strategy() if tf.distribute.has_strategy() else None
+
+
+def scope(strategy: Strategy) -> AbstractContextManager[Any]:
+    """The scope in which to make the variables of a model that has this strategy."""
+    if strategy is None and tf.distribute.has_strategy():
+        raise PUError("Make the model and its networks inside the strategy's scope.")
+    return nullcontext() if strategy is None else strategy.scope()
+
+
+def check_scope(strategy: Strategy, variables: Sequence[keras.Variable]) -> None:
+    """Refuses variables that the replicas don't share."""
+    for variable in variables:
+        if strategy is not None and not strategy.extended.variable_created_in_scope(variable.value):
+            raise PUError(
+                "Make the networks and the optimizers inside the strategy's scope. "
+                f"Received: {variable.path}, from outside"
+            )
+
+
+def gathered(values: Tensor) -> Tensor:
+    """Inside a step, the values of all replicas end to end. Gradients flow back to each."""
+    context = _among_replicas()
+    return values if context is None else context.all_gather(values, 0)
+
+
+def _among_replicas() -> tf.distribute.ReplicaContext | None:
+    context = tf.distribute.get_replica_context()
+    return context if context is not None and context.num_replicas_in_sync > 1 else None
+
+
+def _replica() -> Tensor:
+    context = _among_replicas()
+    return tf.cast(0 if context is None else context.replica_id_in_sync_group, "int64")
+
+
+def _averaged(values: list[Any]) -> list[Tensor]:
+    context = _among_replicas()
+    if context is None or not values:
+        return values
+    dense = [tf.identity(tf.convert_to_tensor(v)) for v in values]  # each gets a device
+    return list(context.all_reduce("MEAN", dense))
+
+
+def _on_replicas(
+    strategy: tf.distribute.Strategy,
+    step: Step,
+    optimizers: list[keras.Optimizer],
+    trained: list[keras.Layer],
+) -> Step:
+    norms = [layer for layer in trained if isinstance(layer, keras.layers.BatchNormalization)]
+    statistics = [v for layer in norms for v in (layer.moving_mean, layer.moving_variance)]
+
+    def on_replica(batch: Any) -> Logs:
+        logs = step(batch)
+        for variable, mean in zip(statistics, _averaged(statistics), strict=True):
+            variable.assign(mean)
+        return logs
+
+    def run(batch: Any) -> Logs:
+        with internals.gradients_unreduced(optimizers):  # `descend` has averaged them
+            logs = strategy.run(on_replica, (batch,))
+        return tf.nest.map_structure(partial(strategy.reduce, "MEAN", axis=None), logs)
+
+    return run

@@ -1,0 +1,100 @@
+"""Refuses networks and batches that a method can't train on, and notices a failed training."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import keras
+import numpy as np
+
+from pu_keras.data.batches import Batch
+from pu_keras.errors import Diverged, PUError
+from pu_keras.inputs.raw import named
+from pu_keras.internals import sublayers
+from pu_keras.methods.backends import backend
+from pu_keras.methods.rows import RowForm
+from pu_keras.networks.copying import lookups
+
+_ON_IDS = keras.layers.Embedding, keras.layers.IntegerLookup, keras.layers.CategoryEncoding
+
+
+def output_shape(name: str, network: keras.Layer, form: RowForm) -> tuple[int, ...]:
+    """Builds `network` on rows of this form, and returns the shape of an output row."""
+    if not isinstance(network, keras.Layer):
+        raise PUError(f"`{name}` must be a Keras model. Received: {type(network).__name__}")
+    for layer in sublayers(network):
+        if isinstance(layer, keras.layers.SpectralNormalization):
+            layer.dtype_policy = "float32"  # else it rounds its kernel to 16 bits every step
+    # While a model loads, its vocabularies are still missing, so they can't run yet.
+    rows = form.symbols() if lookups(network) else form.zeros(2)
+    try:
+        return tuple(network(rows, training=False).shape[1:])
+    except (ValueError, TypeError, KeyError, AttributeError, backend.OpError) as error:
+        expected = getattr(network, "input_shape", "another one")
+        raise PUError(
+            f"`{name}` must take {form} and return one tensor. Its input shape: {expected}"
+        ) from error
+
+
+def check_logit(name: str, network: keras.Layer, form: RowForm) -> None:
+    """Builds `network`, which must return one logit for each row."""
+    output = output_shape(name, network, form)
+    last = (getattr(network, "layers", None) or [network])[-1]
+    activation = getattr(getattr(last, "activation", None), "__name__", "linear")
+    if output not in ((), (1,)) or activation in ("sigmoid", "softmax"):
+        raise PUError(
+            f"`{name}` must return one logit for each row, as Dense(1) without an activation "
+            f"does. Received: shape {output}, activation {activation}"
+        )
+
+
+def declared_form(network: keras.Layer, batch_shape: Any) -> RowForm:
+    """The form of batches of this shape, with the types that the network gives its inputs."""
+    if not isinstance(batch_shape, dict):
+        return RowForm(tuple(batch_shape[1:]), {})
+    inputs = getattr(network, "input", None)
+    if not isinstance(inputs, dict):
+        inputs = {each.name: each for each in keras.tree.flatten(inputs) if each is not None}
+    types = RowForm.of({name: inputs[name] for name in batch_shape if name in inputs}).not_floats
+    return RowForm({name: tuple(shape[1:]) for name, shape in batch_shape.items()}, types)
+
+
+def check_blendable(method: keras.Model, form: RowForm, batches: Iterable[Batch] = ()) -> None:
+    """Refuses to blend anything but floats, and ids that arrive as floats in the first batch."""
+    reasons = [f"the input {name!r} holds {dtype}" for name, dtype in form.not_floats.items()]
+    on_ids = any(isinstance(layer, _ON_IDS) for layer in sublayers(method))
+    if on_ids and not reasons and (batch := next(iter(batches), None)):
+        reasons = [
+            f"{name!r} holds whole numbers for an embedding"
+            for name, rows in named(batch["unlabeled"]).items()
+            if np.array_equal(rows, np.round(rows)) and np.max(rows) > 1
+        ]
+    if reasons:
+        raise PUError(
+            f"{type(method).__name__} trains on blends of rows (mixup), which needs floats, but "
+            f"{reasons[0]}. Use a method that doesn't blend, such as nnPU, (TED)ⁿ, or VPU with "
+            "regularizer=None."
+        )
+
+
+def warn_of_stock_metrics(metrics: Any) -> None:
+    """Warns of Keras's own accuracies, precisions and F-scores, which need true negatives."""
+    for metric in keras.tree.flatten(metrics):
+        name, ours = str(getattr(metric, "name", metric)), "pu_keras" in type(metric).__module__
+        if not ours and re.search("acc|precision|f1|fbeta", name, re.IGNORECASE):
+            warnings.warn(
+                f"The metric {name!r} takes every unlabeled row for a negative, so it counts each "
+                "hidden positive that is found as an error. Use those of pu.metrics.",
+                stacklevel=3,
+            )
+
+
+def check_finite(logs: dict[str, Any], step: keras.Variable) -> None:
+    """Stops a training whose loss is no longer a number."""
+    loss = float(logs.get("loss", 0.0))
+    if not np.isfinite(loss):
+        raise Diverged(
+            f"Training stopped: the loss had become {loss} by step {int(step.numpy())}. "
+            "Lower the learning rate, or check the scale of the inputs."
+        )
