@@ -35,7 +35,8 @@ class Task:
         weights: Each row's weight, or None where all are 1.
         categories: The columns of `x` that hold codes of categories.
         size: The bytes that one fold's model may take.
-        deadline: The `time.monotonic()` at which to stop, with `TimeoutError` if nothing is ready.
+        deadline: The `time.monotonic()` at which to stop with what is ready. Only a user's time
+            budget sets one. Without it no learner reads the clock.
         interrupted: Is set when nobody waits for the result any more.
         checkpoint: A file in which a slow learner may keep its progress.
     """
@@ -59,9 +60,13 @@ class Task:
         return int(self.folds.max()) + 1 if self.targets is None else len(self.targets)
 
     @property
+    def seconds_left(self) -> float:
+        return self.deadline if math.isinf(self.deadline) else self.deadline - time.monotonic()
+
+    @property
     def late(self) -> bool:
         """Whether training should end with what it has."""
-        return time.monotonic() > self.deadline or self.interrupted.is_set()
+        return self.seconds_left < 0 or self.interrupted.is_set()
 
     @cached_property
     def row_weights(self) -> np.ndarray:
@@ -107,7 +112,7 @@ class Member:
     def load(cls, path: Path) -> "Member":
         (scores, *arrays), facts = archive.read(path)
         models = [arrays[i : i + facts["each"]] for i in range(0, len(arrays), facts["each"])]
-        return cls(scores, models, facts["curve"], facts["notes"], facts.get("trained_share"))
+        return cls(scores, models, facts["curve"], facts["notes"], facts["trained_share"])
 
 
 @dataclass(frozen=True)
@@ -123,7 +128,7 @@ class Learner(ABC):
     view: str
 
     seconds: ClassVar[float] = 180
-    """The time budget that it needs, unless the user sets one."""
+    """The time budget that its usual work stands for. A user's budget scales the work by it."""
 
     def folds(self, limits: Limits) -> int:
         """The most folds that it can afford."""

@@ -1,11 +1,11 @@
 """Boosted trees, by LightGBM, with its own handling of categories and missing values."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import keras
@@ -15,7 +15,8 @@ from scipy.special import expit
 
 from pu_keras.labeling.calibration import given_unlabeled
 from pu_keras.learners.base import Arrays, Learner, Member, Task
-from pu_keras.learners.judging import Best, fit_binned, looks
+from pu_keras.learners.judging import fit_binned, held_out_loss
+from pu_keras.learners.rounds import Round, Training, looks
 from pu_keras.networks.rules import Forest, Rules
 
 LEAF_BYTES = 32
@@ -52,7 +53,7 @@ class Boosted(Learner):
         ).construct()
         leaf_bytes = LEAF_BYTES * (2 if task.categories else 1)
         rounds = int(np.clip(task.size / (self.leaves * leaf_bytes), 1, self.rounds))
-        best, scores, done = Best(task, patience=2), np.zeros(len(task.x)), 0
+        training = Training(task, patience=2)
 
         def start(held: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> _Fold:
             part = binned.subset(np.flatnonzero(~held).tolist()).construct()
@@ -69,18 +70,10 @@ class Boosted(Learner):
             if self.two_steps and task.targets is None and task.count > 2:
                 weights *= _discounts(task, partial(pool.map, first_step))
             folds = [start(task.folds == k, task.labels(k), weights[k]) for k in range(task.count)]
-            for stop in looks(10, rounds, 10):
-                gains = pool.map(partial(_Fold.grow, rounds=stop - done), folds)
-                scores, done = scores.copy(), stop
-                for k, gain in enumerate(gains):
-                    scores[task.folds == k] += gain
-                best.look(scores, stop)
-                if best.stalled or task.late:
-                    break
-        texts = [fold.booster.model_to_string(best.state) for fold in folds]
-        return Member(
-            best.scores, [[np.frombuffer(t.encode(), np.uint8)] for t in texts], best.curve
-        )
+            best = training.run(_rounds(task, folds, looks(10, rounds, 10), pool))
+        texts = [fold.booster.model_to_string(best.models) for fold in folds]
+        models = [[np.frombuffer(text.encode(), np.uint8)] for text in texts]
+        return Member(best.scores, models, training.curve)
 
     def _settings(self, task: Task) -> dict[str, Any]:
         rows, width = task.x.shape
@@ -140,6 +133,18 @@ class _Fold:
         if not len(self.held) or self.booster.current_iteration() == before:
             return np.zeros(len(self.held))
         return np.asarray(self.booster.predict(self.held, before, raw_score=True, num_threads=1))
+
+
+def _rounds(
+    task: Task, folds: list[_Fold], stops: list[int], pool: ThreadPoolExecutor
+) -> Iterator[Round]:
+    """Grows the folds to each number of trees in `stops`, which then stands for the models."""
+    scores = np.zeros(len(task.x))
+    for done, stop in pairwise([0, *stops]):
+        scores = scores.copy()
+        for k, gain in enumerate(pool.map(partial(_Fold.grow, rounds=stop - done), folds)):
+            scores[task.folds == k] += gain
+        yield Round(held_out_loss(scores, task), stop, scores)
 
 
 def _discounts(task: Task, score: Callable[[list[np.ndarray]], Iterable[np.ndarray]]) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 from keras import layers
 
 from pu_keras.learners.base import Arrays, Learner, Member, Task
+from pu_keras.learners.fold_training import FoldTraining
 from pu_keras.learners.self_training import SelfTraining
-from pu_keras.learners.soft_training import SoftTraining
 from pu_keras.limits import Limits
 from pu_keras.networks.classifiers import normalized_convolution as block
 from pu_keras.networks.jitter import Jitter
@@ -30,7 +30,7 @@ class Convnet(Learner):
         shape, width = task.x.shape[1:], 16
         while width > 2 and 4 * _convnet(shape, width).count_params() > task.size:
             width //= 2
-        training = SelfTraining if task.targets is None else SoftTraining
+        training = SelfTraining if task.targets is None else FoldTraining
         return training(task, lambda: _convnet(shape, width), self._steps(task)).fit()
 
     def _steps(self, task: Task) -> int:

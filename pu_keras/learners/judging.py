@@ -1,7 +1,4 @@
-"""How well out-of-fold scores predict a task's labels, and when to stop training."""
-
-from dataclasses import dataclass, field
-from typing import Any
+"""How well out-of-fold scores predict a task's labels."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,6 +18,13 @@ def fit_scores(scores: np.ndarray, task: Task) -> LabelModel:
     if scores.ndim == 1:
         return fit_binned(scores, task.labeled, weights)
     return fit_labels(scores, task.labeled, row_weights=weights)
+
+
+def held_out_loss(scores: np.ndarray, task: Task) -> float:
+    """The loss of one learner's scores. Those for soft labels count as log-odds as they are."""
+    if task.targets is None:
+        return fit_scores(scores, task).loss
+    return cross_entropy(scores, task.held_out_labels, task.row_weights)
 
 
 def fit_binned(scores: np.ndarray, labeled: np.ndarray, weights: np.ndarray) -> LabelModel:
@@ -48,39 +52,3 @@ def _fit_soft_labels(columns: np.ndarray, labels: np.ndarray, weights: np.ndarra
     start, bounds = np.append(0, np.full(count, 1 / count)), [(-30, 30)] + [(0, 30)] * count
     fit = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B")
     return LabelModel(fit.x[1:], fit.x[0], 1.0, fit.fun)
-
-
-@dataclass
-class Best:
-    """Follows the held-out loss of a learner's folds, and keeps their best state.
-
-    Attributes:
-        patience: How many looks in a row may fail to improve the loss.
-    """
-
-    task: Task
-    patience: int
-    curve: list[float] = field(default_factory=list)
-    scores: np.ndarray = field(init=False)
-    state: Any = field(init=False)
-
-    def look(self, scores: np.ndarray, state: Any) -> None:
-        """Judges the out-of-fold `scores` that the models have in this `state`."""
-        task = self.task
-        if task.targets is None:
-            loss = fit_scores(scores, task).loss
-        else:
-            loss = cross_entropy(scores, task.held_out_labels, task.row_weights)
-        if not self.curve or loss < min(self.curve):
-            self.scores, self.state = scores, state
-        self.curve.append(float(loss))
-
-    @property
-    def stalled(self) -> bool:
-        """Whether the loss has stopped falling."""
-        return len(self.curve) - 1 - int(np.argmin(self.curve)) >= self.patience
-
-
-def looks(first: int, last: int, count: int) -> list[int]:
-    """At most `count` steps at which to look, ever further apart, up to `last`."""
-    return np.unique(np.geomspace(min(first, last), last, count).round().astype(int)).tolist()

@@ -5,6 +5,7 @@ the plain graph runs nearly as fast as XLA's, which would take a second or more 
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -16,7 +17,9 @@ from pu_keras.inputs.encoding import Encoder
 from pu_keras.labeling.likelihood import label_losses
 from pu_keras.learners.base import Arrays, Member, Task
 from pu_keras.learners.dense import DenseLearner
-from pu_keras.learners.judging import Best, looks
+from pu_keras.learners.judging import held_out_loss
+from pu_keras.learners.rounds import Round, Sides, Training, looks
+from pu_keras.methods.backends import backend
 
 CHUNK = 25
 """The steps that one call into TensorFlow takes."""
@@ -52,19 +55,10 @@ class Neural(DenseLearner):
     def fit(self, task: Task) -> Member:
         """Keeps the running average of the weights at the point where it does best out of fold."""
         stack = _Stack(self._fitting(task.x.shape[1], task.size), task)
-        best, chunks = Best(task, patience=3), max(1, self.steps // CHUNK)
-        stops = looks(1, chunks, 12)
-        for chunk in range(1, chunks + 1):
-            stack.train()
-            late = task.late
-            if chunk in stops or late:
-                models, scores = stack.models(), np.zeros(len(task.x))
-                for k, model in enumerate(models):
-                    scores[task.folds == k] = self.predict(model, task.x[task.folds == k])
-                best.look(scores, models)
-                if late or (best.stalled and chunk >= FEWEST_CHUNKS):
-                    break
-        return Member(best.scores, best.state, best.curve)
+        stops = looks(1, max(1, self.steps // CHUNK), 12)
+        training = Training(task, patience=3, fewest=1 + sum(s < FEWEST_CHUNKS for s in stops))
+        best = training.run(stack.rounds(stops))
+        return Member(best.scores, best.models, training.curve)
 
     def _fitting(self, width: int, size: float) -> "Neural":
         """The recipe, with its layers halved until a model fits in `size` bytes."""
@@ -74,33 +68,11 @@ class Neural(DenseLearner):
         return replace(self, units=units)
 
 
-class _Sides:
-    """Draws one model's batches, in which positives and negatives weigh the same.
-
-    Half of a batch is drawn by weight times label, and half by weight times one minus label. With
-    soft labels, `balanced` is what a drawn row's label becomes, and `shift` restores the log-odds.
-    """
-
-    def __init__(self, task: Task, k: int):
-        labels, weights = task.labels(k), task.row_weights * (task.folds != k)
-        share = float(np.clip(np.average(labels, weights=weights), 1e-6, 1 - 1e-6))
-        positive, negative = labels / share + 1e-12, (1 - labels) / (1 - share) + 1e-12
-        self.chances = [weights * side / (weights @ side) for side in (positive, negative)]
-        self.totals = [np.cumsum(chances) for chances in self.chances]
-        self.balanced = positive / (positive + negative)
-        self.shift = 0.0 if task.targets is None else float(np.log(share / (1 - share)))
-
-    def draw(self, random: np.random.Generator, batch: int) -> np.ndarray:
-        """The rows of `CHUNK` batches."""
-        points = random.random((2, CHUNK, batch // 2))
-        pairs = zip(self.totals, points, strict=True)
-        return np.hstack([np.searchsorted(total, at * total[-1], "right") for total, at in pairs])
-
-    def most_different(self, x: np.ndarray, count: int) -> np.ndarray:
-        """The `count` standardized features whose mean or spread differs most between the sides."""
-        contrast = (self.chances[0] - self.chances[1]).astype(np.float32)
-        gaps = [contrast @ values / (values.std(0) + 1e-9) for values in (x, np.abs(x))]
-        return np.argsort(-np.hypot(*gaps), kind="stable")[:count]
+def _most_different(x: np.ndarray, sides: Sides, count: int) -> np.ndarray:
+    """The `count` standardized features whose mean or spread differs most between the sides."""
+    contrast = (sides.chances[0] - sides.chances[1]).astype(np.float32)
+    gaps = [contrast @ values / (values.std(0) + 1e-9) for values in (x, np.abs(x))]
+    return np.argsort(-np.hypot(*gaps), kind="stable")[:count]
 
 
 class _Stack:
@@ -108,10 +80,12 @@ class _Stack:
 
     def __init__(self, recipe: Neural, task: Task):
         self.recipe, self.task, self.random = recipe, task, np.random.default_rng(task.seed)
-        self.sides = [_Sides(task, k) for k in range(task.count)]
+        self.sides = [Sides(task, k) for k in range(task.count)]
         self.chosen = np.tile(np.arange(task.x.shape[1]), (task.count, 1))
         if recipe.features:
-            self.chosen = np.array([s.most_different(task.x, recipe.features) for s in self.sides])
+            self.chosen = np.array(
+                [_most_different(task.x, s, recipe.features) for s in self.sides]
+            )
         start = []
         for inputs, outputs in pairwise([self.chosen.shape[1], *recipe.units, 1]):
             scale = np.sqrt(1 / inputs) * (0.1 if outputs == 1 else 1.0)
@@ -126,15 +100,21 @@ class _Stack:
         self.optimizer = keras.optimizers.AdamW(recipe.rate, recipe.decay, beta_2=0.99)
         self.optimizer.build([self.weights])
         self.rows = tf.constant(task.x)
-        self._chunk = tf.function(self._steps, autograph=False)
+        self._chunk = backend.compiled(self._steps)
 
-    def train(self) -> None:
-        """Takes `CHUNK` steps."""
-        draws = [side.draw(self.random, self.recipe.batch) for side in self.sides]
-        labels = [side.balanced[rows] for side, rows in zip(self.sides, draws, strict=True)]
-        self._chunk(self.rows, tf.constant(np.stack(draws, 1)), tf.constant(np.stack(labels, 1)))
+    def rounds(self, stops: list[int]) -> Iterator[Round]:
+        """Trains in chunks of steps. A round ends after each number of them in `stops`."""
+        task, recipe = self.task, self.recipe
+        for chunk in range(1, stops[-1] + 1):
+            lessons = [side.draw(self.random, CHUNK, recipe.batch) for side in self.sides]
+            self._chunk(self.rows, *(np.stack(part, 1) for part in zip(*lessons, strict=True)))
+            if chunk in stops or task.late:
+                models, scores = self._models(), np.zeros(len(task.x))
+                for k, model in enumerate(models):
+                    scores[task.folds == k] = recipe.predict(model, task.x[task.folds == k])
+                yield Round(held_out_loss(scores, task), models, scores)
 
-    def models(self) -> list[Arrays]:
+    def _models(self) -> list[Arrays]:
         """Each fold's averaged network, on all features."""
         parts = np.split(self.average.numpy(), np.cumsum(self.sizes)[:-1])
         *layers, _ = (part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True))
@@ -149,12 +129,10 @@ class _Stack:
 
     def _steps(self, rows: tf.Tensor, draws: tf.Tensor, labels: tf.Tensor) -> None:
         def step(i: tf.Tensor) -> list[tf.Tensor]:
-            x, weights = self._inputs(tf.gather(rows, draws[i])), self.weights.value
-            with tf.GradientTape() as tape:
-                loss = self._loss(x, labels[i])
-            self.optimizer.apply([tape.gradient(loss, weights)], [self.weights])
+            x = self._inputs(tf.gather(rows, draws[i]))
+            backend.descend(self.optimizer, [self.weights], lambda: (self._loss(x, labels[i]), 0))
             pace = tf.minimum(1.0, 6 / tf.cast(self.optimizer.iterations, "float32"))
-            self.average.assign_add((weights - self.average) * pace)
+            self.average.assign_add((self.weights.value - self.average) * pace)
             return [i + 1]
 
         tf.while_loop(lambda i: i < CHUNK, step, [0])

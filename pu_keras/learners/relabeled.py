@@ -1,6 +1,8 @@
 """A linear model that relabels its own unlabeled rows, for embeddings."""
 
+import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +13,7 @@ from pu_keras.labeling.scores import HeldOut
 from pu_keras.learners.base import Member, Task
 from pu_keras.learners.dense import DenseLearner
 from pu_keras.learners.neural import Neural
+from pu_keras.learners.rounds import Round, Training
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,23 @@ class Relabeled(DenseLearner):
     rounds: int = 6
 
     def fit(self, task: Task) -> Member:
+        if task.targets is not None:
+            return Neural(self.view, (), 100 * self.rounds, 1e-3, decay=1.0).fit(task)
+        training = Training(task, slack=math.inf)
+        last = training.run(self._rounds(task))
+        return Member(last.scores, last.models, training.curve)
+
+    def _rounds(self, task: Task) -> Iterator[Round]:
         # Tables don't need scikit-learn, which takes a second to import.
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        if task.targets is not None:
-            return Neural(self.view, (), 100 * self.rounds, 1e-3, decay=1.0).fit(task)
         x, labeled, folds = task.x, task.labeled, task.folds
         models = [
             LogisticRegression(class_weight="balanced", max_iter=25, warm_start=True)
             for _ in range(task.count)
         ]
-        scores, curve, share = np.zeros(len(x)), [], 0.0
+        scores, share = np.zeros(len(x)), 0.0
         for done in range(self.rounds):
             for k, model in enumerate(models):
                 rows, positive = folds != k, labeled
@@ -53,9 +61,6 @@ class Relabeled(DenseLearner):
                         x[rows], positive[rows], np.where(labeled[rows], 5.0 if done else 1.0, 1.0)
                     )
                 scores[folds == k] = model.decision_function(x[folds == k])
-            curve.append(fit_labels(scores, labeled).loss)
             share = min(point_prior(HeldOut(scores[labeled], scores[~labeled])), 0.95)
-            if task.late:
-                break
-        weights = [[m.coef_.T.astype(np.float32), m.intercept_.astype(np.float32)] for m in models]
-        return Member(scores, weights, curve)
+            arrays = [[np.float32(m.coef_.T), np.float32(m.intercept_)] for m in models]
+            yield Round(fit_labels(scores, labeled).loss, arrays, scores.copy())

@@ -10,6 +10,7 @@ classes overlap, all three would mostly amplify wrong labels.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import keras
 import numpy as np
@@ -20,8 +21,8 @@ from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.quality import rates as rates_of
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.learners.base import Task
-from pu_keras.learners.fold_training import HALF_BATCH, FoldTraining, State
+from pu_keras.learners.base import Member, Task
+from pu_keras.learners.fold_training import HALF_BATCH, FoldTraining, Lesson, two_classes
 
 SCARCE = 800
 """With fewer labeled rows, a full round would show each of them too often."""
@@ -33,62 +34,66 @@ and the held-out balanced error."""
 
 
 class SelfTraining(FoldTraining):
-    """Learns from `task.labeled` alone."""
+    """Learns from `task.labeled` alone, in place of soft labels."""
 
     def __init__(self, task: Task, build: Callable[[], keras.Model], steps: int):
         super().__init__(task, build, steps)
         # A network soon knows a few positives by heart, and then ranks no others. So it gets short
         # rounds, which bring in positives from U before that, and full augmentation.
         labeled = int(task.labeled.sum())
-        self.scarce = labeled < SCARCE
+        self.scarce, self.planned = labeled < SCARCE, self.state["rounds"]
         if self.scarce:
             self.length = min(self.length, max(15, labeled // 4))
-            self.rounds = max(self.rounds, min(steps // self.length, 16))
+            self.planned = max(self.planned, min(steps // self.length, 16))
+        self.state = {"rounds": self.planned, "hidden_share": 0.0, "separation": 0.0}
+        # Later rounds win ties: the likelihood sees little of the few rows that they put right.
+        self.training.slack = 0.01 + 5 / sum(map(len, self.watched))
 
-    def train_fold(
-        self, k: int, rates: np.ndarray, random: np.random.Generator, state: State
-    ) -> None:
-        if self.jitter.strength.numpy():
-            boldness = max(state.separation, 0.35 * (state.rounds > self.rounds), self.scarce)
-            self.jitter.strength.assign(np.interp(boldness, (0, 1), STRENGTH))
+    def strength(self) -> float:
+        prolonged = self.state["rounds"] > self.planned
+        boldness = max(self.state["separation"], 0.35 * prolonged, self.scarce)
+        return float(np.interp(boldness, (0, 1), STRENGTH))
+
+    def lesson(self, k: int, random: np.random.Generator) -> Lesson:
+        hidden_share, separation = self.state["hidden_share"], self.state["separation"]
         labeled, unlabeled = self.by_label(self.task.folds != k)
-        shape = (len(rates), HALF_BATCH)
+        shape = (self.length, HALF_BATCH)
         positives, negatives = random.choice(labeled, shape), random.choice(unlabeled, shape)
-        if state.hidden_share:
+        if hidden_share:
             pool = random.permutation(unlabeled)[:POOL]
             scores = self.score(pool)
             pool, scores = pool[np.argsort(-scores)], -np.sort(-scores)
             sure, hidden = (
-                min(round(part * state.hidden_share * len(pool)), len(pool) - 1)
-                for part in (np.interp(state.separation, (0, 1), SURE), 1)
+                min(round(part * hidden_share * len(pool)), len(pool) - 1)
+                for part in (np.interp(separation, (0, 1), SURE), 1)
             )
-            chances = _attention(scores[hidden:], state.separation)
+            chances = _attention(scores[hidden:], separation)
             negatives = random.choice(pool[hidden:], shape, p=chances)
             if sure:
-                chances = _attention(-scores[:sure], state.separation)
+                chances = _attention(-scores[:sure], separation)
                 found = random.choice(pool[:sure], shape, p=chances)
-                n_hidden = state.hidden_share * len(unlabeled)
+                n_hidden = hidden_share * len(unlabeled)
                 share = min(0.85 if self.scarce else 0.6, n_hidden / (n_hidden + len(labeled)))
                 positives = np.where(random.random(shape) < share, found, positives)
-        self.separate(rates, positives, negatives)
+        return two_classes(positives, negatives)
 
-    def end_round(self, state: State, scores: list[np.ndarray]) -> bool:
-        found, labeled = np.concatenate(scores), self.task.labeled[np.concatenate(self.watched)]
-        held = HeldOut(found[labeled], found[~labeled])
-        state.hidden_share = min(point_prior(held), 0.95)
-        balanced = rates_of(*held.shares_above(held.positive), state.hidden_share, target=0.5)
+    def judge(self, scores: np.ndarray, rows: np.ndarray) -> float:
+        state, labeled = self.state, self.task.labeled[rows]
+        held = HeldOut(scores[labeled], scores[~labeled])
+        state["hidden_share"] = min(point_prior(held), 0.95)
+        balanced = rates_of(*held.shares_above(held.positive), state["hidden_share"], target=0.5)
         separation = float(np.interp(1 - balanced["accuracy"].max(), ERROR[::-1], (1, 0)))
-        state.separation += 0.6 * (separation - state.separation)
-        state.losses.append(fit_labels(found, labeled).loss)
-        hard = len(state.losses) == 4 and state.separation < 0.1
-        if hard and self.rounds >= 7 and not self.scarce:
-            state.rounds = max(self.rounds, min(round(1.8 * self.rounds), 14))
-        # Later rounds win ties: this likelihood sees little of the few rows that they put right.
-        return state.losses[-1] < min(state.losses) + 0.01 + 5 / len(found)
+        state["separation"] += 0.6 * (separation - state["separation"])
+        hard = len(self.training.curve) == 3 and state["separation"] < 0.1
+        if hard and self.planned >= 7 and not self.scarce:
+            state["rounds"] = max(self.planned, min(round(1.8 * self.planned), 14))
+        return fit_labels(scores, labeled).loss
 
-    def trained_share(self, state: State) -> float | None:
-        """The first round's negatives are all of U, so its border is not that of the classes."""
-        return 0.5 if state.kept > 1 and state.kept * self.length >= SETTLED_STEPS else None
+    def fit(self) -> Member:
+        member, kept = super().fit(), self.training.kept
+        # The first round's negatives are all of U, so its border is not that of the classes.
+        settled = kept > 1 and kept * self.length >= SETTLED_STEPS
+        return replace(member, trained_share=0.5 if settled else None)
 
 
 def _attention(wrongness: np.ndarray, separation: float) -> np.ndarray:

@@ -55,9 +55,9 @@ def loss_scaled(optimizer: Any, model: keras.Layer) -> keras.Optimizer:
     return optimizer
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` as a graph that is quick to make, for batches of any size."""
-    return tf.function(function, reduce_retracing=True, autograph=False)
+def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+    """`function` as a graph. With `xla` that takes longer to make, and runs faster."""
+    return tf.function(function, jit_compile=xla, reduce_retracing=not xla, autograph=False)
 
 
 def step_function(model: Any, step: Step, training: bool) -> Callable[[Iterator], Logs]:
