@@ -1,6 +1,5 @@
 """Boosted trees, by LightGBM, with its own handling of categories and missing values."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from pu_keras.labeling.calibration import given_unlabeled
 from pu_keras.learners.base import Arrays, Learner, Member, Task
 from pu_keras.learners.judging import fit_binned, held_out_loss
 from pu_keras.learners.rounds import Round, Training, looks
+from pu_keras.limits import cores
 from pu_keras.networks.rules import Forest, Rules
 
 LEAF_BYTES = 32
@@ -65,7 +65,7 @@ class Boosted(Learner):
             return fold.grow(min(FIRST_STEP_ROUNDS, rounds))
 
         # A thread for each fold. OpenMP inside one fit crawls when another program needs a core.
-        with ThreadPoolExecutor(min(task.count, os.cpu_count() or 1), initializer=_silence) as pool:
+        with ThreadPoolExecutor(min(task.count, cores()), initializer=_silence) as pool:
             weights = np.tile(self._weights(task), (task.count, 1))
             if self.two_steps and task.targets is None and task.count > 2:
                 weights *= _discounts(task, partial(pool.map, first_step))
