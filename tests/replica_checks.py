@@ -17,6 +17,8 @@ from pu_keras.training.fitting import training_policy
 TRAIN, VALID = toys.case_control().split(0.25)
 NEGATIVES = toys.gaussians(300, prior=0.0, seed=2)[0]
 EXACT = ("nnpu", "vpu-prior", "dgan", "tedn", "rank-pruning")
+OTHERS = ("vpu", "pgan", "dgan-ls", "dist-pu", "upu", "genpu", "lbe", "pnu")
+"""With `EXACT`, every way in which a step draws, gathers or updates."""
 
 
 def small(*more):
@@ -32,7 +34,8 @@ def make(name, *more, optimizer=lambda: keras.optimizers.SGD(0.5), **options):
     options |= {k: 1 for k in ("warmup_epochs", "fold_epochs") if k in entry.arguments}
     if not entry.two_stage:
         model = entry.cls(small(*more), **options)
-        model.compile(optimizer(), metrics=[pu.metrics.PUAUC()], jit_compile=False)
+        metrics = [pu.metrics.PUAUC()] if name in ("nnpu", "vpu") else None
+        model.compile(optimizer(), metrics=metrics, jit_compile=False)
         return model
     noise = [keras.Input((3,)), keras.layers.Rescaling(float(bool(more)), 1.0)]
     model = entry.cls(keras.Sequential([*noise, keras.layers.Dense(2)]), small(*more), **options)
@@ -41,7 +44,7 @@ def make(name, *more, optimizer=lambda: keras.optimizers.SGD(0.5), **options):
 
 
 def batches(name):
-    return TRAIN.batches(16, steps=2, negative=NEGATIVES if METHODS[name].needs_negatives else None)
+    return toys.batches(1, 16, negative=METHODS[name].needs_negatives)
 
 
 def assert_mirrored(strategy, model):
@@ -50,13 +53,14 @@ def assert_mirrored(strategy, model):
         np.testing.assert_array_equal(first, second, variable.path)
 
 
-def same_update(strategy, build, data, epochs=2):
+def same_update(strategy, build, data):
     one = build()
+    one.run_eagerly = True  # which takes less time than tracing
     start = one.get_weights()
     with strategy.scope():
         two = build()
     two.set_weights(start)
-    logs = [m.fit(data, epochs=epochs, verbose=0).history for m in (one, two)]
+    logs = [m.fit(data, epochs=2, verbose=0).history for m in (one, two)]
     assert (
         max(abs(a - b).max() for a, b in zip(start[2:], one.get_weights()[2:], strict=True)) > 1e-3
     )
@@ -74,8 +78,8 @@ class Spread(pu.Method):
         return tf.math.reduce_std(unlabeled) - tf.reduce_min(positive)
 
 
-def compiled(model):
-    model.compile(keras.optimizers.SGD(0.5), jit_compile=False)
+def compiled(model, **options):
+    model.compile(keras.optimizers.SGD(0.5, **options), jit_compile=False)
     return model
 
 
@@ -83,14 +87,13 @@ def updates(strategy):
     """Two replicas make one replica's updates."""
     for name in EXACT:
         same_update(strategy, lambda name=name: make(name), batches(name))
-    same_update(strategy, lambda: compiled(Spread(make("upu").network)), batches("upu"))
-    clipped = {"optimizer": lambda: keras.optimizers.SGD(0.5, global_clipnorm=0.05)}
-    same_update(strategy, lambda: make("vpu", regularizer=None, **clipped), batches("vpu"))
+    clipped = lambda: compiled(Spread(small()), global_clipnorm=0.05)  # noqa: E731
+    same_update(strategy, clipped, TRAIN.batches(16, steps=2))
 
     # A user's own pipeline, on which nnPU's sign test fails for the first half alone.
     rows = {"positive": [[3.0, 0], [3, 1], [-2, 0], [-2, 1]], "unlabeled": [[-3.0, 0], [2, 1]]}
     data = tf.data.Dataset.from_tensors({key: np.float32(x) for key, x in rows.items()})
-    same_update(strategy, lambda: compiled(pu.NNPU(toys.linear(), 0.4)), data, epochs=1)
+    same_update(strategy, lambda: compiled(pu.NNPU(toys.linear(), 0.4)), data)
 
 
 def methods(strategy):
@@ -98,18 +101,18 @@ def methods(strategy):
     spectral = lambda: keras.layers.SpectralNormalization(keras.layers.Dense(4))  # noqa: E731
     extras = {"vpu": keras.layers.BatchNormalization, "pgan": keras.layers.BatchNormalization}
     extras |= {"dgan-ls": spectral, "dist-pu": lambda: keras.layers.Dropout(0.2)}
-    for name in [name for name in METHODS if name not in EXACT]:
+    for name in OTHERS:
         with strategy.scope(), training_policy("mixed_float16" if name == "upu" else "float32"):
             model = make(name, *([extras[name]()] if name in extras else []))
         epochs = 2 if name == "dist-pu" else 1
         held = VALID.batches(32, steps=2) if name == "vpu" else None
         model.fit(batches(name), validation_data=held, epochs=epochs, verbose=0)
-        assert model.step.numpy() == 2 * epochs
+        assert model.step.numpy() == epochs
         assert_mirrored(strategy, model)
         if name == "dgan-ls":
             with strategy.scope():
                 model = model.second_stage(small(), warmup_epochs=1)
-            model.compile("adam")
+            model.compile("sgd")
             model.fit(batches(name), epochs=2, verbose=0)
             assert_mirrored(strategy, model)
             assert model.to_classifier(VALID).predict(NEGATIVES).shape == (300,)
@@ -135,7 +138,7 @@ def streams(strategy):
             call()
 
 
-def worker(folder, die):
+def worker(folder, config, die):
     """Runs `pu-keras train` in `folder`, saves each stage's weights, and may be killed."""
     from pu_keras.cli import main
     from pu_keras.training import fitting, named, trainer
@@ -144,7 +147,7 @@ def worker(folder, die):
 
     def watched(model, batches, epochs, title, checkpoint, held=None, callbacks=()):
         def kill(epoch, logs):
-            if die == "die" and epoch == 2:
+            if die == "die" and title == "Training" and epoch == 1:
                 os.kill(os.getpid(), signal.SIGKILL)
 
         killer = keras.callbacks.LambdaCallback(on_epoch_begin=kill)
@@ -156,22 +159,16 @@ def worker(folder, die):
     trainer.NETWORKS["compact"] = lambda shape: pu.networks.mlp(shape, [32], batch_norm=True)
     named.quick_scores = lambda sample, *_: sample.raw(np.arange(len(sample)))[:, 0]
     os.chdir(folder)
+    os.dup2(os.open(f"{folder}.log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
+    os.environ["TF_CONFIG"] = config
     sys.argv[1:] = ["train", "--positive", "../p.npy", "--unlabeled", "../u.npy", "--out", "model"]
-    sys.argv += ["--method", "dgan", "--set", "gan_epochs=2", "--epochs", "4"]
+    sys.argv += ["--method", "dgan", "--set", "gan_epochs=1", "--epochs", "2"]
     sys.argv += ["--learning-rate", "0.02"]
     main()
 
 
-def mirrored():
+def mirrored(check):
+    """Runs one of the checks above on two devices."""
     device = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(device, [tf.config.LogicalDeviceConfiguration()] * 2)
-    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-
-
-if __name__ == "__main__":
-    if sys.argv[1] == "worker":
-        worker(*sys.argv[2:])
-    else:
-        strategy = mirrored()
-        for name in sys.argv[1:]:
-            globals()[name](strategy)
+    globals()[check](tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))

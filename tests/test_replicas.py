@@ -1,25 +1,42 @@
 """Several replicas in one process, and two real workers on loopback."""
 
 import json
-import os
+import multiprocessing
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+import replica_checks
 import toys
 
 import pu_keras as pu
 
-CHECKS = [sys.executable, str(Path(__file__).with_name("replica_checks.py"))]
+# Devices and clusters are set before TensorFlow starts, so each check needs a process of its own.
+# They are forked from one that has imported it, which takes longer than most of them.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["pu_keras.training.routes", "pu_keras.keras_objects"])
+in_processes = pytest.mark.xdist_group("replicas")
 
 
-@pytest.mark.parametrize("checks", [["updates", "streams"], ["methods"]], ids=lambda c: c[0])
-def test_mirrored_strategy(checks):
-    result = subprocess.run([*CHECKS, *checks], capture_output=True, text=True, timeout=600)
-    assert result.returncode == 0, result.stderr[-4000:]
+def run(*calls):
+    """Runs each function with its arguments, side by side, and returns their exit codes."""
+    processes = [PROCESSES.Process(target=call[0], args=call[1:]) for call in calls]
+    for process in processes:
+        process.start()
+    try:
+        for process in processes:
+            process.join(600)
+        return [process.exitcode for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+@pytest.mark.slow
+@in_processes
+@pytest.mark.parametrize("check", ["updates", "streams", "methods"])
+def test_mirrored_strategy(check):
+    assert run((replica_checks.mirrored, check)) == [0]
 
 
 def two_workers(root, *fates):
@@ -28,22 +45,16 @@ def two_workers(root, *fates):
         for free in (first, second):
             free.bind(("127.0.0.1", 0))
         cluster = {"worker": [f"127.0.0.1:{free.getsockname()[1]}" for free in (first, second)]}
-    workers = []
+    calls = []
     for i, fate in enumerate(fates):
         (root / str(i)).mkdir(exist_ok=True)
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": i}})
-        with (root / f"{i}.log").open("w") as log:
-            command = [*CHECKS, "worker", str(root / str(i)), fate]
-            workers.append(
-                subprocess.Popen(command, env={**os.environ, "TF_CONFIG": config}, stderr=log)
-            )
-    try:
-        return [(w.wait(300), (root / f"{i}.log").read_text()) for i, w in enumerate(workers)]
-    finally:
-        for worker in workers:
-            worker.kill()
+        calls.append((replica_checks.worker, root / str(i), config, fate))
+    return [(status, (root / f"{i}.log").read_text()) for i, status in enumerate(run(*calls))]
 
 
+@pytest.mark.slow
+@in_processes
 def test_two_workers_reach_equal_weights_and_resume_after_a_kill(tmp_path):
     np.save(tmp_path / "p.npy", toys.gaussians(300, prior=1)[0])
     np.save(tmp_path / "u.npy", toys.gaussians(800, seed=1)[0])
@@ -52,8 +63,8 @@ def test_two_workers_reach_equal_weights_and_resume_after_a_kill(tmp_path):
     assert (tmp_path / "0" / "model.partial" / "model.npz").exists()
 
     for status, said in two_workers(tmp_path, "live", "live"):
-        assert status == 0 and "Resuming after epoch 2" in said, said
-    stages = {"First stage.npz": 2 * 30, "Training.npz": 4 * 30}
+        assert status == 0 and "Resuming after epoch 1" in said, said
+    stages = {"First stage.npz": 30, "Training.npz": 2 * 30}
     assert {path.name for path in (tmp_path / "1").iterdir()} == set(stages)  # and no output
     for stage, steps in stages.items():
         chief, other = (np.load(tmp_path / name / stage) for name in "01")

@@ -25,6 +25,21 @@ def case_control(n_positive=600, n_unlabeled=2000, prior=0.4, gap=4.0, seed=0):
     return pu.PUData.from_arrays(positive, gaussians(n_unlabeled, prior, gap, seed)[0])
 
 
+def batches(steps, size=32, negative=False, names=None):
+    """The Gaussians as a data set of PU batches that is quicker to make than `PUData.batches`.
+
+    With `names`, a row is a dict of its two features.
+    """
+    import tensorflow as tf
+
+    priors = {"positive": 1.0, "unlabeled": 0.4} | ({"negative": 0.0} if negative else {})
+    found = {}
+    for seed, (side, prior) in enumerate(priors.items(), 10):
+        x = gaussians(steps * size, prior, seed=seed)[0].reshape(steps, size, 2)
+        found[side] = dict(zip(names, np.split(x, 2, axis=2), strict=True)) if names else x
+    return tf.data.Dataset.from_tensor_slices(found)
+
+
 def linear(kernel=(1.0, 0.0), bias=0.0):
     """A network with the given weights: by default the logit is the first feature."""
     network = keras.Sequential([keras.Input((len(kernel),)), keras.layers.Dense(1)])

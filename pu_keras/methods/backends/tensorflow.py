@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -17,10 +17,10 @@ import tensorflow as tf
 from pu_keras import internals, kernels
 from pu_keras.errors import PUError
 
-Tensor = tf.Tensor
+Tensor: TypeAlias = tf.Tensor
 Logs = dict[str, Tensor]
 Step = Callable[[Any], Logs]
-Strategy = tf.distribute.Strategy | None
+Strategy: TypeAlias = tf.distribute.Strategy | None
 
 OpError = tf.errors.OpError
 """What an operation raises when it can't take its inputs."""
