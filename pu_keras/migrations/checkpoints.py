@@ -16,7 +16,8 @@ def with_averages(
         weights: The model's weights, which are stored first.
         optimized: Each optimizer, whose variables follow, with the weights that it updates.
     """
-    variables, averaged = list(weights), {}
+    variables = list(weights)
+    averaged: dict[int, int] = {}
     for optimizer, updated in optimized:
         variables += optimizer.variables
         averages = [v for v in optimizer.variables if v.name.endswith("_average")]
