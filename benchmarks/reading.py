@@ -10,7 +10,6 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -19,8 +18,8 @@ import polars as pl
 
 from pu_keras import progress
 from pu_keras.csv_out import csv_writer
-from pu_keras.inputs.table.prediction import iter_table
-from pu_keras.inputs.table.training import read_training_table
+from pu_keras.inputs.registry import read_new
+from pu_keras.inputs.table.training import read_training
 
 ROWS = 200_000
 LABEL = "over_50k"
@@ -40,37 +39,37 @@ def make_files(census, scratch):
     )
 
 
-def polars_reads(path, columns):
+def polars_reads(path, spec):
     return pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path)
 
 
-def for_training(path, columns):
-    table = read_training_table(path, label=LABEL)
-    return [replace(c, vocabulary=tuple(table.levels.get(c.name, ()))) for c in table.columns]
+def for_training(path, spec):
+    inputs = read_training({"rows": path}, label=LABEL)
+    return inputs.spec.fitted(inputs, np.arange(1000))
 
 
-def for_prediction(path, columns):
-    for _ in iter_table(path, columns):
+def for_prediction(path, spec):
+    for _ in read_new(spec, path):
         pass
 
 
-def measure(job, path, columns):
-    """Returns the job's wall and CPU seconds, the process's peak megabytes, and the columns."""
+def measure(job, path, spec):
+    """Returns the job's wall and CPU seconds, the process's peak megabytes, and the spec."""
     wall, cpu = time.perf_counter(), time.process_time()
     with progress.verbosity(False):
-        result = job(path, columns)
+        result = job(path, spec)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return wall, cpu, peak, result if job is for_training else columns
+    return wall, cpu, peak, result if job is for_training else spec
 
 
-def one_row(path, columns):
+def one_row(path, spec):
     row = pl.read_csv(path, n_rows=1000).head(1)
     for name, frame in (("polars", row), ("pandas", row.to_pandas())):
         seconds = []
         for _ in range(100):
             start = time.perf_counter()
-            for_prediction(frame, columns)
+            for_prediction(frame, spec)
             seconds.append(time.perf_counter() - start)
         print(f"One row as a {name} frame: {np.median(seconds) * 1000:.1f} ms")
 
@@ -92,13 +91,11 @@ def main(census, scratch):
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         pool.submit(make_files, census, scratch).result()
         for name in ("narrow.csv", "census.parquet", "census-x10.csv", "census.csv"):
-            columns = None
+            spec = None
             for job in (polars_reads, for_training, for_prediction):
-                wall, cpu, peak, columns = pool.submit(
-                    measure, job, scratch / name, columns
-                ).result()
+                wall, cpu, peak, spec = pool.submit(measure, job, scratch / name, spec).result()
                 print(f"{name}, {job.__name__}: {wall:.2f} s ({cpu:.2f} s of CPU), {peak:.0f} MB")
-    one_row(scratch / "census.csv", columns)
+    one_row(scratch / "census.csv", spec)
     writing(scratch / "scores.csv")
 
 

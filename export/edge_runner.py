@@ -42,7 +42,7 @@ BOOLEANS |= dict.fromkeys(["false", "no", "0", "f", "n"], 0.0)
 NUMBER = re.compile(r"[+-]?(?:\d+|(?=[.,]\d))(?:([.,])\d*)?(?:e[+-]?\d+)?", re.ASCII)
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 DATE = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d(:\d\d(\.\d+)?)?(z|[+-]\d\d(:?\d\d)?)?)?")
-TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?")
+LARGEST = float(np.finfo(np.float32).max)
 SIGN = r'(?:[^\S\t\r\n]|[\x00\u200b\ufeff"])*[=+\-@＝＋－＠]'
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
 MAX_CELL = 1_000_000
@@ -145,7 +145,7 @@ def array_rows(path: Path, spec: Json) -> Iterator[Row]:
             f"Received: {rows.dtype} of shape {rows.shape}"
         )
     for i, row in enumerate(rows):
-        if not (np.abs(row.astype(np.float64)) <= np.finfo(np.float32).max).all():
+        if not (np.abs(row.astype(np.float64)) <= LARGEST).all():
             raise Refusal(f"{path}: row {i} holds NaN or infinity.")
         yield [], {"input": np.asarray(row, spec["dtype"]).reshape(shape)}
 
@@ -354,19 +354,18 @@ class Table:
         numbers = [
             i for i, c in zip(self.positions, self.columns, strict=True) if c["kind"] == "number"
         ]
-        words: set[str] = set()
-        marks, fresh, place = set(), set(), ""
+        marks, place = set(), ""
+        sums, last, terms = np.zeros(len(numbers)), np.zeros(len(numbers)), 0
         for count, (place, cells) in enumerate(self.body()):
             texts = [cell.strip(BLANKS).lower() for cell in cells]
             if not count and len(texts) > 1 and set(texts) - {""} == {"-"}:
                 raise Refusal(f"{place} looks like a row of units. Delete it.")
-            fresh = set(filter(TOTAL.fullmatch, texts)) - words
-            words |= fresh
-            for text in (texts[i] for i in numbers):
-                if (number := NUMBER.fullmatch(text)) and number[1] and not GROUPED.fullmatch(text):
-                    marks.add(number[1])
-        if fresh:
-            raise Refusal(f"{place} looks like a row of totals. Delete it.")
+            found = [NUMBER.fullmatch(texts[i]) for i in numbers]
+            marks |= {n[1] for n in found if n and n[1] and not GROUPED.fullmatch(n[0])}
+            sums, terms = sums + last, terms + (last != 0)
+            last = np.array([float(n[0].replace(",", ".")) if n else 0 for n in found])
+        if np.sum(terms * np.isclose(last, sums, rtol=1e-4) * (last != 0)) >= 5:
+            raise Refusal(f"{place} holds the sums of the rows above it. Delete it.")
         if not marks and self.separator == ",":
             marks = {column["hints"].get("decimal", ".") for column in self.columns} - {","}
         return marks.pop() if len(marks) == 1 else None
@@ -383,7 +382,7 @@ class Table:
             codes, texts = [], []
             for column, position in zip(self.columns, self.positions, strict=True):
                 if column["kind"] == "text":
-                    missing = cells[position].strip(BLANKS).lower() in MISSING
+                    missing = normal_form(cells[position]) in given_as_missing(column)
                     texts.append("" if missing else cells[position])
                     continue
                 try:
@@ -405,13 +404,20 @@ class Table:
             yield [cells[i] for i in keep], inputs
 
 
+def given_as_missing(column: Json) -> set[str]:
+    """What the column's training read as missing, in normal form."""
+    return {"", *map(normal_form, json.loads(column["hints"].get("missing", "[]")))}
+
+
 def code(cell: str, column: Json, decimal: str | None) -> float:
-    """The number that the model takes for a cell."""
+    """The number that the model takes for a cell. The model itself knows markers like -9999."""
     text, normal = cell.strip(BLANKS).lower(), normal_form(cell)
     kind, hints = column["kind"], column["hints"]
+    known, missing = column["vocabulary"], normal in given_as_missing(column)
     if kind == "category":
-        return column["vocabulary"].index(normal) + 1 if normal in column["vocabulary"] else 0
-    if text in NO_VALUE:
+        normal = "" if missing or (normal == "none" and normal not in known) else normal
+        return known.index(normal) + 1 if normal in known else 0
+    if missing or text in NO_VALUE:
         return math.nan
     if (kind == "boolean" or hints.get("values") == "binary") and normal in BOOLEANS:
         return BOOLEANS[normal]
@@ -421,8 +427,9 @@ def code(cell: str, column: Json, decimal: str | None) -> float:
     if kind == "number" and (number := NUMBER.fullmatch(text)):
         if GROUPED.fullmatch(text) and number[1] != decimal:
             raise ValueError("remove its mark if it separates thousands, or name it with --decimal")
-        if abs(value := float(text.replace(",", "."))) <= float(np.finfo(np.float32).max):
-            return value
+        size = abs(value := float(text.replace(",", ".")))
+        if size <= 3.41e38 or 1.79e308 <= size < math.inf:  # the largest floats mark no data
+            return math.copysign(min(size, LARGEST), value)
     if hints.get("infinite") == "missing" and text.lstrip("+-") in ("inf", "infinity", "∞"):
         return math.nan
     if hints.get("misfits") == "missing" and not re.search(r"\d", text):

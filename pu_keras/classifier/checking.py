@@ -17,7 +17,7 @@ from pu_keras.errors import PUError
 from pu_keras.inputs import raw
 from pu_keras.inputs.kind import Chunk
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import listing, quote
+from pu_keras.tables.cells import listing, quote
 
 if TYPE_CHECKING:
     from pu_keras.classifier.classifier import Classifier

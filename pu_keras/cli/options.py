@@ -51,6 +51,10 @@ def spelling(
     infinite: Annotated[
         str | None, table_option("Give `missing` to read infinite cells as missing.")
     ] = None,
+    missing_value: Annotated[
+        list[str] | None,
+        table_option("Read this value as missing too. Can be repeated.", metavar="V"),
+    ] = None,
 ) -> None:
     """The options for reading any table."""
 

@@ -60,6 +60,13 @@ def meaning(
     text: Annotated[
         bool, o.table_option("Learn from every column of free text too.", "--text")
     ] = False,
+    markers: Annotated[
+        bool | None,
+        o.table_option(
+            "Read a plain marker of no data, such as -9999, as missing. On by default.",
+            "--markers/--no-markers",
+        ),
+    ] = None,
     kinds: Annotated[
         list[str] | None,
         o.table_option(

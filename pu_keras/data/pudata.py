@@ -1,26 +1,32 @@
 """`PUData`: labeled positives, unlabeled rows, perhaps known negatives, and what they mean."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+import hashlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pu_keras.data import simulation, sources, splits
+from pu_keras.data import near_duplicates, simulation, sources, splits
 from pu_keras.data.bias import preference
-from pu_keras.data.sample import Sample
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
 from pu_keras.files import PathLike
-from pu_keras.inputs.kind import Reading
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
+from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.rows import CHUNK_BYTES
+from pu_keras.inputs.spec import Inputs, InputSpec
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
+    from pu_keras.inputs.encoding import Encoder
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PUData(Sample):
+class PUData:
     """Labeled positives (P) and unlabeled rows, in one of two scenarios.
 
     - `"case-control"`: the unlabeled rows are a sample of the whole population.
@@ -32,7 +38,38 @@ class PUData(Sample):
     >>> data = PUData.from_labels([[0.1], [0.9], [0.8], [0.2]], [0, 1, 0, 0])
     >>> data.n_positive, data.n_unlabeled, data.scenario
     (1, 3, 'single-sample')
+
+    A *position* counts the rows of this data, and `index` maps it to a row of `inputs`, which a
+    split shares with the data that it came from.
+
+    Attributes:
+        labels: For each position, 1 if it is a labeled positive, -1 if it is known to be negative,
+            and 0 if nothing is known. A known negative is still part of the population.
+        contents: For each position, a fingerprint that identical rows share.
+        groups: For each position, a number. Rows with the same one are never split up.
+        times: For each position, a number by which splits hold out the latest rows.
+        extra_negatives: The rows of `inputs` that are known negatives from outside the population.
+            They have no position.
+        given_encoder: The encoder of the training part, if this is the held-out part of a split.
+        origin: The files and options that the rows were read with, if they came from files.
+        left_out: The reason for each column that isn't a feature, by its name.
+        warnings: What the reader found that may make the result wrong.
+        private: Whether the model is for a private folder. See `InputSpec.fitted`.
     """
+
+    inputs: Inputs
+    index: np.ndarray
+    labels: np.ndarray
+    contents: np.ndarray
+    scenario: str = SINGLE_SAMPLE
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    extra_negatives: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    given_encoder: "Encoder | None" = None
+    origin: dict[str, Any] | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    private: bool = False
 
     @classmethod
     def from_arrays(
@@ -76,9 +113,9 @@ class PUData(Sample):
         >>> data.n_positive, data.n_unlabeled, data.n_negative
         (1, 2, 1)
         """
-        reading = sources.read(sources.as_arrays({"rows": x}), {})
+        inputs = sources.read(sources.as_arrays({"rows": x}), {})
         values = positive_value, negative_value
-        return cls.of(sources.with_labels(reading, labels, *values, groups, times, ids), scenario)
+        return cls.of(sources.with_labels(inputs, labels, *values, groups, times, ids), scenario)
 
     @classmethod
     def from_datasets(
@@ -213,14 +250,14 @@ class PUData(Sample):
         >>> PUData.simulate(x, x[:, 0] >= 60, labeled_share=0.25).n_positive
         10
         """
-        reading = sources.read(sources.as_arrays({"rows": x}), {})
-        truth = sources.truth_of(y, len(reading.labels))
+        inputs = sources.read(sources.as_arrays({"rows": x}), {})
+        truth = sources.truth_of(y, len(inputs.labels))
         random = np.random.default_rng(check_seed(seed))
-        preferences = None if bias is None else preference(bias, reading.inputs, truth, random)
+        preferences = None if bias is None else preference(bias, inputs, truth, random)
         index, labeled, scenario = simulation.hide(
             truth, n_labeled, labeled_share, rho, prior, scenario, random, preferences
         )
-        everything = cls.of(replace(reading, labels=truth.astype(np.int8)), scenario)
+        everything = cls.of(replace(inputs, labels=truth.astype(np.int8)), scenario)
         return replace(everything.take(index), labels=labeled.astype(np.int8))
 
     @classmethod
@@ -229,28 +266,28 @@ class PUData(Sample):
         given, options = sources.present(given), sources.present(options)
         scenario = scenario or (SINGLE_SAMPLE if "rows" in given else CASE_CONTROL)
         check_choice("scenario", scenario, SCENARIOS)
-        reading = sources.read(given, options)
+        inputs = sources.read(given, options)
         if scenario == SINGLE_SAMPLE and "rows" not in given:  # all files together are the sample
-            reading = replace(reading, extra_negatives=0)
-        return replace(cls.of(reading, scenario), origin=sources.origin(given, scenario, options))
+            inputs = replace(inputs, extra_negatives=0)
+        return replace(cls.of(inputs, scenario), origin=sources.origin(given, scenario, options))
 
     @classmethod
-    def of(cls, reading: Reading, scenario: str) -> "PUData":
+    def of(cls, inputs: Inputs, scenario: str) -> "PUData":
         """From what an input kind has read."""
         check_choice("scenario", scenario, SCENARIOS)
         everything = cls(
-            reading.inputs,
-            np.arange(len(reading.labels)),
-            reading.labels,
-            splits.fingerprints(reading.inputs),
+            inputs,
+            np.arange(len(inputs.labels)),
+            inputs.labels,
+            splits.fingerprints(inputs),
             scenario,
-            reading.groups,
-            reading.times,
-            left_out=reading.left_out,
-            warnings=reading.warnings,
+            inputs.groups,
+            inputs.times,
+            left_out=inputs.left_out,
+            warnings=inputs.warnings,
         )
-        labels, extra = sources.settle_negatives(reading, everything.contents)
-        inside = np.arange(len(labels) - reading.extra_negatives)
+        labels, extra = sources.settle_negatives(inputs, everything.contents)
+        inside = np.arange(len(labels) - inputs.extra_negatives)
         data = replace(everything.take(inside), labels=labels[inside], extra_negatives=extra)
         if not data.n_positive or not data.n_unlabeled:
             raise PUError(
@@ -258,6 +295,199 @@ class PUData(Sample):
                 f"{data.n_positive} labeled and {data.n_unlabeled} unlabeled"
             )
         return data
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def n_positive(self) -> int:
+        """How many rows are labeled positives."""
+        return len(self.positive)
+
+    @property
+    def n_unlabeled(self) -> int:
+        """How many rows have no label."""
+        return int(np.count_nonzero(self.labels == UNKNOWN))
+
+    @property
+    def n_negative(self) -> int:
+        """How many rows are known to be negative."""
+        return len(self.negative_index)
+
+    @property
+    def single_sample(self) -> bool:
+        return self.scenario == SINGLE_SAMPLE
+
+    @cached_property
+    def labeled(self) -> np.ndarray:
+        """Which positions are labeled positives."""
+        return self.labels == POSITIVE
+
+    @cached_property
+    def positive(self) -> np.ndarray:
+        """The positions of P."""
+        return np.flatnonzero(self.labeled)
+
+    @cached_property
+    def population(self) -> np.ndarray:
+        """The positions of U, the sample of the population."""
+        return np.arange(len(self)) if self.single_sample else np.flatnonzero(~self.labeled)
+
+    @property
+    def negative_index(self) -> np.ndarray:
+        """The rows of `inputs` that are known to be negative."""
+        return np.concatenate([self.index[self.labels == NEGATIVE], self.extra_negatives])
+
+    def known_negatives(self) -> Raw:
+        """The known negatives, as raw rows."""
+        if not self.n_negative:
+            raise PUError(
+                "The data has no known negatives. Name them with --negative-value or --negative "
+                "(`negative_value` or `negative` in Python)."
+            )
+        return self.spec.raw(self.inputs, self.negative_index)
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        """Each position's place in the array or file that it came from, counted from 0."""
+        return self.index if self.inputs.numbers is None else self.inputs.numbers[self.index]
+
+    @property
+    def ids(self) -> np.ndarray | None:
+        """Each position's name, as text, if the rows have names."""
+        name = self.inputs.id_name
+        return None if name is None else self.inputs.kept[name][self.index]
+
+    @cached_property
+    def spec(self) -> InputSpec:
+        """What the raw rows look like, with the vocabularies of the training rows."""
+        if self.given_encoder:
+            return self.given_encoder.spec
+        some = self.some_positions(200_000)
+        groups = None if self.groups is None else self.groups[some]
+        return self.inputs.spec.fitted(self.inputs, self.index[some], groups, self.private)
+
+    @cached_property
+    def encoder(self) -> "Encoder":
+        """What turns raw rows into those of a batch."""
+        return self.given_encoder or self.fit_encoder(standardized=False)
+
+    def fit_encoder(self, standardized: bool) -> "Encoder":
+        """Learns an encoder from these rows. See `InputSpec.encoder`."""
+        return self.spec.encoder(self.raw(self.some_positions(50_000)), standardized)
+
+    def encoded_by(self, encoder: "Encoder | None") -> Self:
+        """The same rows under another data's encoder, or under their own again."""
+        if encoder is not None and encoder.spec.layout() != self.inputs.spec.layout():
+            raise PUError(
+                "The data must have the form of the training data. "
+                f"Expected {encoder.spec.layout()}. Received: {self.inputs.spec.layout()}"
+            )
+        return self if encoder is self.given_encoder else replace(self, given_encoder=encoder)
+
+    def some_positions(self, most: int) -> np.ndarray:
+        """At most `most` positions, and 64 MB of rows, drawn at random but always the same."""
+        most = min(most, max(64, 2**26 // self.inputs.row_bytes))
+        if len(self) <= most:
+            return np.arange(len(self))
+        return np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))
+
+    def raw(self, positions: np.ndarray) -> Raw:
+        """The rows at `positions`, as a classifier's raw input."""
+        return self.spec.raw(self.inputs, self.index[positions])
+
+    def chunks(self, positions: np.ndarray | None = None) -> Iterator[Raw]:
+        """Yields the raw rows at `positions` (all by default), a few megabytes at a time."""
+        positions = np.arange(len(self)) if positions is None else positions
+        step = max(1, min(2**14, CHUNK_BYTES // self.inputs.row_bytes))
+        for start in range(0, len(positions), step):
+            yield self.raw(positions[start : start + step])
+
+    def take(self, which: np.ndarray) -> Self:
+        """The data of the positions `which`, or of a mask over them."""
+        return replace(
+            self,
+            index=self.index[which],
+            labels=self.labels[which],
+            contents=self.contents[which],
+            groups=None if self.groups is None else self.groups[which],
+            times=None if self.times is None else self.times[which],
+            origin=None,
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A checksum of the rows, in their order."""
+        return hashlib.sha256(self.contents.tobytes()).hexdigest()
+
+    def with_extra_negatives(self) -> Self:
+        """The data with the negatives from outside the population as further rows, to train on."""
+        extra = self.extra_negatives
+        if not len(extra):
+            return self
+
+        def continued(values: np.ndarray | None, more: np.ndarray) -> np.ndarray | None:
+            return None if values is None else np.concatenate([values, more])
+
+        random = np.random.default_rng(0)
+        return replace(
+            self,
+            index=np.concatenate([self.index, extra]),
+            labels=np.concatenate([self.labels, np.full(len(extra), NEGATIVE, np.int8)]),
+            contents=np.concatenate([self.contents, splits.fingerprints(self.inputs, extra)]),
+            groups=continued(self.groups, -1 - np.arange(len(extra))),
+            times=None
+            if self.times is None
+            else continued(self.times, random.choice(self.times, len(extra))),
+            extra_negatives=extra[:0],
+        )
+
+    def positions_of(self, part: Self) -> np.ndarray:
+        """The position here of each row of `part`, which was taken or split from this data."""
+        own, wanted = (2 * each.index + each.labeled for each in (self, part))
+        order = np.argsort(own)
+        return order[np.searchsorted(own[order], wanted)]
+
+    @cached_property
+    def each_row_once(self) -> tuple[Self, np.ndarray]:
+        """The data with each row once, and the place in it of each of this data's positions.
+
+        Where every labeled row also stands in U, as when U is a whole data set, the data is really
+        single-sample. Saying so keeps those rows from being trained on as unlabeled.
+        """
+        copies = None if self.single_sample else splits.copies_in_u(self.contents, self.labeled)
+        if copies is None:
+            return self, np.arange(len(self))
+        once = self.take(self.population)
+        place = np.empty(len(self), int)
+        place[self.population], place[self.positive] = np.arange(len(once)), copies
+        labels = once.labels.copy()
+        labels[copies] = POSITIVE
+        return replace(once, labels=labels, scenario=SINGLE_SAMPLE), place
+
+    def with_chance_repeats_apart(self) -> Self:
+        """The data with its repeated rows free to be split up, if they must repeat by chance.
+
+        Where the columns allow only few different rows, a repeat says nothing about being the same
+        customer, and holding all repeats out would hide whole kinds of rows from the model.
+        """
+        if len(np.unique(self.contents)) > len(self) / 4:
+            return self
+        columns, values = self.spec.features(self.raw(self.some_positions(20_000)))
+        if not columns or not splits.repeat_by_chance(values, len(self)):
+            return self
+        return replace(self, contents=np.arange(len(self)))
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each position, a number that it shares with the rows that it must stay with."""
+        return near_duplicates.widened(
+            splits.units(self.contents, self.groups), self.inputs, self.index
+        )
+
+    def split_order(self, seed: int) -> np.ndarray:
+        """For each position, a number in (0, 1) by which to cut splits. See `splits.order`."""
+        return splits.order(self.units, self.labeled, self.times, seed)
 
     @property
     def input_shape(self) -> Any:

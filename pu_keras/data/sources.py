@@ -12,10 +12,12 @@ from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs import datasets, raw, registry
 from pu_keras.inputs.array.checks import as_rows
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Reading, Sources, is_npy, is_path
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.inputs.table.labels import parse_labels, parse_signed_labels
-from pu_keras.inputs.table.sources import is_table
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Sources, is_npy, is_path
+from pu_keras.inputs.spec import Inputs, InputSpec
+from pu_keras.inputs.table.labels import as_series, parse_labels, parse_signed_labels
+from pu_keras.inputs.table.training import group_hashes, number_groups
+from pu_keras.tables.cells import Cells
+from pu_keras.tables.sources import is_table
 
 
 def present(values: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def present(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def read(sources: Sources, options: dict[str, Any]) -> Reading:
+def read(sources: Sources, options: dict[str, Any]) -> Inputs:
     """Reads sources of one kind, with options that this kind takes."""
     opened = {role: _opened(role, source) for role, source in sources.items()}
     kinds = {role: registry.claiming(source) for role, source in opened.items()}
@@ -117,17 +119,17 @@ def _as_json(value: Any) -> Any:
 
 
 def with_labels(
-    reading: Reading,
+    inputs: Inputs,
     labels: Any,
     positive_value: Any,
     negative_value: Any,
     groups: Any,
     times: Any,
     ids: Any,
-) -> Reading:
+) -> Inputs:
     """The rows with what was given beside them. See `PUData.from_labels`."""
     labels = parse_signed_labels(labels, positive_value, negative_value)
-    count = len(reading.inputs)
+    count = len(inputs)
     for name, values in {"labels": labels, "groups": groups, "times": times, "ids": ids}.items():
         if values is not None and np.shape(values) != (count,):
             raise PUError(
@@ -135,11 +137,10 @@ def with_labels(
                 f"Received shape: {np.shape(values)}"
             )
     if groups is not None:
-        groups = np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
-    inputs = reading.inputs
+        groups = number_groups(group_hashes(Cells(as_series(groups, "groups"))))
     if ids is not None:
         inputs = replace(inputs, kept={"id": _as_ids(ids), **inputs.kept}, id_name="id")
-    return replace(reading, inputs=inputs, labels=labels, groups=groups, times=_as_times(times))
+    return replace(inputs, labels=labels, groups=groups, times=_as_times(times))
 
 
 def _as_ids(ids: Any) -> np.ndarray:
@@ -175,16 +176,16 @@ def negatives(source: Any, spec: InputSpec) -> raw.Raw:
         raise PUError(f"`negative` must hold {spec.layout()}. {error}") from None
 
 
-def settle_negatives(reading: Reading, contents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def settle_negatives(inputs: Inputs, contents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The labels, and those rows from the source of negatives that stand nowhere else.
 
     A cleared case is often still in the unlabeled input. It is then marked there, where it keeps
     its place in the population. Without ids, which the reader has matched already, that takes the
     one unlabeled row with the same contents.
     """
-    labels, inside = reading.labels.copy(), len(reading.labels) - reading.extra_negatives
+    labels, inside = inputs.labels.copy(), len(inputs.labels) - inputs.extra_negatives
     extra = np.arange(inside, len(labels))
-    if not len(extra) or reading.inputs.id_name is not None:
+    if not len(extra) or inputs.id_name is not None:
         return labels, extra
     values, counts = np.unique(contents[:inside][labels[:inside] == UNKNOWN], return_counts=True)
     found = np.isin(contents[extra], values[counts == 1])

@@ -6,7 +6,7 @@ from pathlib import Path
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
-from pu_keras.inputs.table.cells import listing
+from pu_keras.tables.cells import listing
 
 
 def list_files(folder: PathLike, suffixes: tuple[str, ...], what: str) -> list[Path]:

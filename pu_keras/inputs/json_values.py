@@ -8,6 +8,7 @@ import numpy as np
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Tensor
+from pu_keras.tables.table import MAX_CELL
 
 
 def to_array(name: str, rows: list[Any], tensor: Tensor) -> np.ndarray:
@@ -39,6 +40,8 @@ def _converted(rows: list[Any], tensor: Tensor) -> np.ndarray:
     if tensor.dtype == "string":
         if not types <= {str, bytes, type(None)}:
             raise ValueError("hold strings")
+        if any(len(value or "") > MAX_CELL for value in values.flat):
+            raise ValueError(f"hold at most {MAX_CELL:,} characters")
         return np.array([to_text(value) for value in values.flat], object).reshape(values.shape)
 
     is_float = tensor.dtype == "float32"

@@ -3,13 +3,12 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pu_keras.errors import PUError
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.spec import Inputs, InputSpec
 
@@ -25,33 +24,12 @@ Sources = dict[str, Any]
 _LABELS = {"rows": UNKNOWN, "positive": POSITIVE, "unlabeled": UNKNOWN, "negative": NEGATIVE}
 
 
-@dataclass(frozen=True)
-class Reading:
-    """Training rows from all sources, end to end, with what the sources say about each row.
-
-    Attributes:
-        labels: `POSITIVE`, `NEGATIVE` or `UNKNOWN`, as int8.
-        extra_negatives: How many rows at the end came from the source of known negatives.
-        groups, times: See `PUData`.
-        left_out: The reason for each column that isn't a feature, by its name.
-        warnings: What the reader found that may make the result wrong.
-    """
-
-    inputs: Inputs
-    labels: np.ndarray
-    extra_negatives: int = 0
-    groups: np.ndarray | None = None
-    times: np.ndarray | None = None
-    left_out: dict[str, str] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, inputs: Inputs, counts: dict[str, int]) -> "Reading":
-        """For sources without labels of their own, given the number of rows in each role."""
-        labels = np.repeat([_LABELS[role] for role in counts], list(counts.values()))
-        numbers = np.concatenate([np.arange(count) for count in counts.values()])
-        inputs = replace(inputs, numbers=numbers)
-        return cls(inputs, labels.astype(np.int8), counts.get("negative", 0))
+def labeled_by_role(inputs: Inputs, counts: dict[str, int]) -> Inputs:
+    """The rows of sources that have no labels of their own, given how many each role has."""
+    labels = np.repeat([_LABELS[role] for role in counts], list(counts.values())).astype(np.int8)
+    numbers = np.concatenate([np.arange(count) for count in counts.values()])
+    extra = counts.get("negative", 0)
+    return replace(inputs, numbers=numbers, labels=labels, extra_negatives=extra)
 
 
 class Chunk(NamedTuple):
@@ -82,12 +60,16 @@ class InputKind(ABC):
     options: tuple[str, ...] = ()
     """The keyword arguments that `read` takes."""
 
+    def spec_from_json(self, value: dict[str, Any]) -> InputSpec:
+        """The spec that `InputSpec.to_json` described."""
+        return self.spec.from_json(value)
+
     @abstractmethod
     def claims(self, source: Any) -> bool:
         """Whether `source` is of this kind. A `.npy` file or a data set arrives as its arrays."""
 
     @abstractmethod
-    def read(self, sources: Sources, **options: Any) -> Reading:
+    def read(self, sources: Sources, **options: Any) -> Inputs:
         """Reads training input."""
 
     @abstractmethod
@@ -112,10 +94,3 @@ def is_npy(source: Any) -> bool:
 def name_of(source: Any) -> str:
     """What a message calls `source`."""
     return str(source) if is_path(source) else type(source).__name__
-
-
-def refuse_table_options(spec: InputSpec, options: dict[str, Any]) -> None:
-    """Refuses the options for reading a table, where the classifier reads something else."""
-    if options:
-        name = next(iter(options))
-        raise PUError(f"`{name}` is for tables, and this classifier reads {spec.kind} rows.")

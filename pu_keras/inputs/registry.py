@@ -34,7 +34,7 @@ def kind_of(spec: InputSpec) -> InputKind:
 
 def spec_from_json(value: dict[str, Any]) -> InputSpec:
     """The spec that `InputSpec.to_json` described."""
-    return _named(value["kind"]).spec.from_json(value)
+    return _named(value["kind"]).spec_from_json(value)
 
 
 def read_new(spec: InputSpec, source: Any, **options: Any) -> Iterator[Chunk]:

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from pu_keras.errors import PUError
 from pu_keras.inputs import json_values, raw
-from pu_keras.inputs.kind import refuse_table_options
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.spec import InputSpec, Tensor
 
@@ -117,7 +116,7 @@ class Serving:
 
     def check_options(self, options: dict[str, Any]) -> None:
         """Refuses `options` that `read_frame` can't follow."""
-        refuse_table_options(self.spec, options)
+        self.spec.refuse_table_options(options)
 
     def read_frame(self, frame: pl.DataFrame, **options: Any) -> Raw:
         """The raw rows for a frame with a column for each input that `locate` found."""

@@ -6,53 +6,16 @@ Nothing here imports TensorFlow, so that a mistake in a file is reported before 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from pu_keras.errors import PUError
+from pu_keras.inputs.column import Column
 from pu_keras.inputs.raw import INPUT, Raw, pick
 from pu_keras.inputs.rows import Rows, row_bytes
 from pu_keras.inputs.units import ColumnUnits, Units
 from pu_keras.limits import Limits
-
-if TYPE_CHECKING:
-    from pu_keras.inputs.encoding import Encoder
-
-ColumnKind = Literal["number", "boolean", "date", "category", "text"]
-
-
-@dataclass(frozen=True)
-class Column:
-    """One column that the model reads.
-
-    Attributes:
-        name: The name in the training table, without surrounding spaces.
-        kind: How its cells become numbers. A boolean is 0 or 1, a date is days since
-            1970-01-01 (UTC, with a fraction), and a missing value is NaN in every kind. Text
-            stays text.
-        vocabulary: A category's known values, in normal form. Code i + 1 stands for
-            `vocabulary[i]` and 0 for any other value. It is learned from training rows, so it is
-            empty until then.
-        hints: How the training table spelled its values, such as the order of day and month.
-            They settle what a later file leaves ambiguous.
-    """
-
-    name: str
-    kind: ColumnKind
-    vocabulary: tuple[str, ...] = ()
-    hints: dict[str, str] = field(default_factory=dict)
-
-    def text(self, value: float) -> str:
-        """A raw value, for a person. It is empty if the value is missing."""
-        if np.isnan(value):
-            return ""
-        if self.kind == "category":
-            return self.vocabulary[int(value) - 1] if value else "a rare value"
-        if self.kind == "date":
-            return str(np.datetime64(int(np.clip(np.floor(value), -1e9, 1e9)), "D"))
-        if self.kind == "boolean":
-            return "yes" if value else "no"
-        return f"{value:.7g}"
 
 
 class Tensor(NamedTuple):
@@ -136,16 +99,16 @@ class InputSpec(ABC):
         return self.pack(arrays)
 
     @abstractmethod
-    def encoder(self, raw: Raw, standardized: bool) -> "Encoder":
-        """The encoder in front of a method's network, learned from `raw` training rows.
+    def encoder(self, raw: Raw, standardized: bool) -> Any:
+        """The `encoding.Encoder` in front of a method's network, learned from `raw` training rows.
 
         A user's own network gets the rows as nearly unchanged as the kind allows. The networks
         that `train` builds get them `standardized`.
         """
 
     @abstractmethod
-    def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, "Encoder"]:
-        """The encodings that the automatic method's learners may read, by their names.
+    def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, Any]:
+        """The encoders that the automatic method's learners may read, by their names.
 
         They are learned from `raw`, which are some of the `total` training rows. A learner takes
         part if its view is among them.
@@ -197,6 +160,11 @@ class InputSpec(ABC):
 
         return ColumnUnits(columns, values, references, to_raw, cell) if columns else None
 
+    def refuse_table_options(self, options: dict[str, Any]) -> None:
+        """Refuses the options for reading a table, where the classifier reads something else."""
+        for name in options:
+            raise PUError(f"`{name}` is for tables, and this classifier reads {self.kind} rows.")
+
     def notes(self) -> list[str]:
         """Sentences for the report, on how the rows are read."""
         return []
@@ -208,7 +176,7 @@ class InputSpec(ABC):
 
 @dataclass(frozen=True)
 class Inputs:
-    """Rows as a reader returns them.
+    """What a reader found in its sources, end to end. A `PUData` chooses its rows from here.
 
     Attributes:
         spec: What they look like.
@@ -220,6 +188,12 @@ class Inputs:
             that is not its place in `arrays`.
         id_name: The column of `kept` that names each row, if there is one.
         entities: For each column that may name a customer or the like, a number for each row.
+        labels: What the sources say of each training row, as int8. See `PUData`.
+        extra_negatives: How many rows at the end came from the source of known negatives.
+        groups: A number for each row. Rows with the same one are never split up.
+        times: A number for each row, by which splits hold out the latest rows.
+        left_out: The reason for each column that isn't a feature, by its name.
+        warnings: What the reader found that may make the result wrong.
     """
 
     spec: InputSpec
@@ -229,6 +203,12 @@ class Inputs:
     numbers: np.ndarray | None = None
     id_name: str | None = None
     entities: dict[str, np.ndarray] = field(default_factory=dict)
+    labels: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))
+    extra_negatives: int = 0
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from pu_keras.inputs.spec import Column
+from pu_keras.inputs.column import Column
 
 
 class Units(Protocol):
@@ -46,7 +45,7 @@ class ColumnUnits:
         cell: The text of a row's value in a column, given their numbers.
     """
 
-    columns: Sequence["Column"]
+    columns: Sequence[Column]
     values: np.ndarray
     references: np.ndarray
     to_raw: Callable[[np.ndarray, np.ndarray], Any]

@@ -17,9 +17,9 @@ from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError, check_share
 from pu_keras.inputs import raw
 from pu_keras.inputs.encoding import Encoder, chained, rescaled
-from pu_keras.inputs.table.sources import is_table
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.rows import RowForm
+from pu_keras.tables.sources import is_table
 
 BATCH_SIZE = 32
 """Keras's default."""

@@ -9,13 +9,13 @@ import numpy as np
 from pu_keras.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import listing, quote
 from pu_keras.labeling.quality import estimate_quality
 from pu_keras.labeling.scores import Estimate
 from pu_keras.report import wording
 from pu_keras.report.entities import Entity, find_entity
 from pu_keras.report.leaks import find_leaks
 from pu_keras.report.wording import count, percent
+from pu_keras.tables.cells import listing, quote
 
 FEW_POSITIVES = 50
 NEARLY_ALL = 0.97

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import binom
 
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import quote
+from pu_keras.tables.cells import quote
 
 FEWEST_ROWS = 10
 LEAST_COVERAGE = 0.03

@@ -16,8 +16,9 @@ from pu_keras.inputs.array.files import read_array
 from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_npy, is_path
 from pu_keras.inputs.registry import kind_of
 from pu_keras.inputs.spec import InputSpec
-from pu_keras.inputs.table.cells import MISSING, Cells, cell_text, name_key
-from pu_keras.inputs.table.labels import as_list, parse_labels
+from pu_keras.inputs.table.labels import parse_labels
+from pu_keras.tables.cells import MISSING, Cells, cell_text, name_key
+from pu_keras.tables.options import as_list
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,7 @@ class NewLabels:
                 f"`{self.name}` must hold one label for each row. Received shape: {values.shape}"
             )
         texts = pl.Series([cell_text(value) for value in values.ravel()], dtype=pl.String)
-        cells = Cells(texts)
-        filled = ~cells.among(MISSING)[cells.index]
+        filled = ~Cells(texts).among(MISSING)
         signs = np.full(len(texts), UNKNOWN)
         if filled.any():
             positive = parse_labels(texts.filter(filled), self.positive_value, self.name)

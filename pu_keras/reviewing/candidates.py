@@ -12,11 +12,11 @@ from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import UNKNOWN, is_path
 from pu_keras.inputs.spec import Inputs
-from pu_keras.inputs.table.ids import match_ids
 from pu_keras.inputs.table.originals import original_cells
-from pu_keras.inputs.table.sources import is_table
 from pu_keras.labeling.calibration import given_unlabeled
 from pu_keras.reviewing.tickets import id_name_of
+from pu_keras.tables.ids import match_ids
+from pu_keras.tables.sources import is_table
 
 if TYPE_CHECKING:
     from pu_keras.classifier import Classifier
@@ -132,7 +132,7 @@ def _without_labels(classifier: "Classifier", source: Any, options: dict[str, An
     options = {name: value for name, value in options.items() if name != "positive_ids"}
     if name := getattr(classifier.spec, "id_name", None):
         options |= {"id": name} if "label" in options else {"keep": [name]}
-    inputs = sources.read({"rows": source}, options).inputs
+    inputs = sources.read({"rows": source}, options)
     labeled, origin = report["rows"]["labeled"], classifier.origin or {}
     rows = origin.get("rows", labeled + report["rows"]["unlabeled"])
     if len(inputs) not in (rows, rows - labeled):

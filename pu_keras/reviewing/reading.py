@@ -10,11 +10,11 @@ import numpy as np
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_path
-from pu_keras.inputs.table.cells import FALSE, NO_VALUE, TRUE, normal_form, quote
-from pu_keras.inputs.table.ids import AMBIGUOUS, match_ids
-from pu_keras.inputs.table.verbatim import VerbatimTable, read_verbatim
 from pu_keras.reviewing.sheets import DRAW, ROW, VERDICT, own_name
 from pu_keras.reviewing.tickets import Ticket, id_checksums, id_name_of, part_checksums
+from pu_keras.tables.cells import FALSE, NO_VALUE, TRUE, normal_form, quote
+from pu_keras.tables.ids import AMBIGUOUS, match_ids
+from pu_keras.tables.verbatim import VerbatimTable, read_verbatim
 
 _SPELLINGS = {
     **dict.fromkeys([*NO_VALUE, "skip", "skipped"], UNKNOWN),

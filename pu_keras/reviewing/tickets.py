@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 from pu_keras.inputs.spec import Inputs, Shown
-from pu_keras.inputs.table.ids import normal_ids
+from pu_keras.tables.ids import normal_ids
 
 FORMAT_VERSION = 1
 _LAYOUT = struct.Struct(">IHHbIHIIIIHHH")

@@ -111,7 +111,8 @@ def table_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def table_rows(table_file):
     """The table's spec and its raw rows."""
-    data = pu.PUData.from_table(table_file, label="y", kinds={"id": "ignore"})
+    options = {"kinds": {"id": "ignore"}, "missing_value": [-1, "unknown"]}
+    data = pu.PUData.from_table(table_file, label="y", **options)
     return data.spec, data.raw(np.arange(len(data)))
 
 

@@ -15,7 +15,7 @@ from PIL import ExifTags, Image
 
 from pu_keras.export import description
 from pu_keras.inputs.image import files as images
-from pu_keras.inputs.table import cells
+from pu_keras.tables import cells
 
 RUNNER = Path(__file__).parents[2] / "export" / "edge_runner.py"
 BLOCKED = """
@@ -85,6 +85,21 @@ def test_a_csv_file_from_a_spreadsheet(table_classifier, table_model, tmp_path):
     assert [row[0] for row in found] == ["id", "a;'=1+1", "", "-3"]
 
 
+def test_a_last_row_is_data_whatever_its_words(table_classifier, table_model, tmp_path):
+    (path := tmp_path / "new.csv").write_text(HEADER + ROW * 3 + "Total" + ROW[1:], "utf-8")
+    assert len(compare(table_classifier, table_model, path, tmp_path)) == 5
+
+
+def test_values_that_mark_no_data_are_missing(table_classifier, table_model, tmp_path):
+    ages = ["", "-9999", "-3.4028235e38", "-1.7976931348623157e+308", "-1", "unknown", "-50"]
+    rows = [ROW.replace("31.5", age) for age in ages]
+    rows += [ROW.replace("Zürich", town) for town in ("", "None", "Unknown")]
+    (path := tmp_path / "new.csv").write_text(HEADER + "".join(rows), "utf-8")
+    scores = [float(row[0]) for row in compare(table_classifier, table_model, path, tmp_path)[1:]]
+    assert scores[:6] + scores[7:] == pytest.approx([scores[0]] * 6 + [scores[7]] * 3, abs=1e-6)
+    assert abs(scores[6] - scores[0]) > 0.001
+
+
 def test_a_csv_file_without_a_header(table_classifier, table_model, tmp_path):
     (path := tmp_path / "new.csv").write_text(ROW, encoding="utf-8")
     compare(table_classifier, table_model, path, tmp_path, "--no-header", header=False)
@@ -108,7 +123,7 @@ def test_the_decimal_option_settles_an_ambiguous_number(table_classifier, table_
         ),
         (HEADER + ROW.replace("99999", '"99,999"'), "separates thousands"),
         (HEADER + ROW + "p,1\n", "line 3 has 2 cells"),
-        (HEADER + ROW + "Total,31.5,99999,,,,\n", "row of totals"),
+        (HEADER + ROW * 3 + "All,94.5,299997,,,,\n", "holds the sums"),
         (HEADER + ",-,-,,,,\n" + ROW, "row of units"),
         (HEADER + ROW.replace("Z", '"Z') + ROW + ROW.replace("ch", 'ch"'), "stray quotes"),
         (HEADER, "nothing to score"),

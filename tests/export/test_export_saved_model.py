@@ -16,8 +16,8 @@ from pu_keras.inputs.image import serving as images
 from pu_keras.inputs.image.files import iter_images
 from pu_keras.inputs.spec import Column
 from pu_keras.inputs.table import serving as columns
-from pu_keras.inputs.table.cells import normal_form
 from pu_keras.inputs.table.spec import TableSpec
+from pu_keras.tables.cells import normal_form
 
 PERSON = {
     "Age": 31.5,
@@ -83,6 +83,12 @@ def test_columns_come_by_name_as_a_client_spells_them(table_export, table_classi
 def test_a_bad_cell_fails_the_request(table_export, change, message):
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         serve(table_export, **{name: [value] for name, value in (PERSON | change).items()})
+
+
+def test_values_that_mark_no_data_are_missing(table_export):
+    cells = {"Age": [np.nan, -9999, -3.4028235e38, -1], "Home_town": ["", "None", "unknown", "NA"]}
+    found = serve(table_export, **{name: [value] * 4 for name, value in PERSON.items()} | cells)
+    np.testing.assert_allclose(found["probability"], found["probability"][0], atol=1e-6)
 
 
 def test_dates_follow_the_calendar():

@@ -20,7 +20,7 @@ def decode():
         result = {}
         for inputs in chunks:
             rows = inputs.rows[np.arange(len(inputs.rows))]
-            for column, values in zip(inputs.columns, rows.T.tolist(), strict=True):
+            for column, values in zip(inputs.spec.columns, rows.T.tolist(), strict=True):
                 if column.kind == "category":
                     values = [inputs.levels[column.name][int(value)] for value in values]
                 values = [None if value != value else value for value in values]

@@ -5,13 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from reading import new_rows, training_rows
 
 from pu_keras.errors import PUError
 from pu_keras.inputs import rows
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.prediction import iter_table
-from pu_keras.inputs.table.training import read_training_table
-from pu_keras.inputs.table.values import convert
 
 N = 40
 SCATTERED = [i * 7919 % 1009 for i in range(N)]
@@ -19,7 +16,7 @@ SCATTERED = [i * 7919 % 1009 for i in range(N)]
 
 def train(options=None, **columns):
     frame = pl.DataFrame({"x": [i % 7 / 2 for i in range(N)], "y": [1, 0] * (N // 2), **columns})
-    return read_training_table(frame, label="y", options=TableOptions(**options or {}))
+    return training_rows(frame, label="y", **options or {})
 
 
 @pytest.mark.parametrize(
@@ -32,18 +29,18 @@ def train(options=None, **columns):
         ("note", [f"called about order {i} again" for i in range(N)], "left out: it is free text"),
         ("c", ["a", " A"] * 20, "left out: it is constant"),
         ("c", [None] * N, "left out: it is empty"),
-        ("weight", SCATTERED, "number"),
-        ("paid", SCATTERED, "number"),
-        ("flag", [1, None] * 20, "number, 20 missing"),
-        ("shop_id", [1, 2] * 20, "number. If these are codes"),
-        ("c", ["None", "low", "NA", "1"] * 10, "category, 3 values"),
-        ("c", ["pro", "pro."] * 20, "category, 2 values. 'pro' and 'pro.' look alike"),
+        ("weight", SCATTERED, "(2 number)"),
+        ("paid", SCATTERED, "(2 number)"),
+        ("flag", [1, None] * 20, "(2 number)"),
+        ("shop_id", [1, 2] * 20, "(number): If these are codes"),
+        ("c", ["nil", "low", "NA", "1"] * 10, "(1 number, 1 category)"),
+        ("c", ["pro", "pro."] * 20, "(category): 'pro' and 'pro.' look alike"),
     ],
 )
-def test_inference(name, values, summary):
+def test_inference(name, values, summary, capsys):
     table = train(**{name: values})
-    assert dict(table.summary)[name].startswith(summary)
-    features = [column.name for column in table.columns]
+    assert summary.replace("left out", f"Left out {name!r}") in capsys.readouterr().err
+    features = [column.name for column in table.spec.columns]
     assert features == (["x"] if "left out" in summary else ["x", name])
 
 
@@ -68,77 +65,78 @@ def test_a_dirty_cell_stops_training_until_the_user_decides(decode):
         train(w=values)
     table = train({"kinds": {"w": "number"}}, w=values)
     assert decode(table)["w"] == [*SCATTERED[:-1], None]
-    later = iter_table(pl.DataFrame({"x": [1], "w": ["lots"]}), table.columns)
+    later = new_rows(pl.DataFrame({"x": [1], "w": ["lots"]}), table.spec.columns)
     assert decode(*later) == {"x": [1], "w": [None]}
 
 
 def test_too_many_categories(monkeypatch):
-    monkeypatch.setattr(convert, "MAX_CATEGORIES", 3)
+    monkeypatch.setattr("pu_keras.tables.columns.MAX_CATEGORIES", 3)
     with pytest.raises(PUError, match=r"more than 3 categories.*c=ignore"):
         train(c=list("abcd") * 10)
 
 
 def test_two_tables_in_their_own_dialects(save, decode):
     positives = save("Pet Name;Weight\nCat;1,5\n", "p.csv")
-    table = read_training_table(positives, save("weight,pet_name\n2.5,dog\n3,cat\n"))
+    table = training_rows(positives, save("weight,pet_name\n2.5,dog\n3,cat\n"))
     assert decode(table) == {"pet name": ["cat", "dog", "cat"], "weight": [1.5, 2.5, 3]}
-    assert table.labeled.tolist() == [True, False, False]
-    assert table.source_rows.tolist() == [1, 1, 2]
+    assert table.labels.astype(bool).tolist() == [True, False, False]
+    assert table.numbers.tolist() == [0, 0, 1]
     other = save("weight,kind\n2,dog\n")
     with pytest.raises(PUError, match=r"p.csv has 'Pet Name' and only .*table.csv has 'kind'"):
-        read_training_table(positives, other)
-    options = TableOptions(kinds={"kind": "ignore", "pet name": "ignore"})
-    table = read_training_table(positives, other, options=options)
+        training_rows(positives, other)
+    options = {"kinds": {"kind": "ignore", "pet name": "ignore"}}
+    table = training_rows(positives, other, **options)
     assert decode(table) == {"weight": [1.5, 2]}
     with pytest.raises(PUError, match="Give either"):
-        read_training_table(positives, other, label="weight")
+        training_rows(positives, other, label="weight")
 
 
 def test_groups_and_times(save, decode):
     text = (
         "who,when,x,y\nAnn,1970-01-03,1,1\n,1970-01-02,2,0\n ann,1970-01-05,4,0\n,1970-01-02,1,0\n"
     )
-    table = read_training_table(save(text), label="y", group="who", time="when")
+    table = training_rows(save(text), label="y", group="who", time="when")
     assert table.groups.tolist() == [0, 1, 0, 2]
     assert table.times.tolist() == [2, 1, 4, 1]
     assert list(decode(table)) == ["x"]
-    options = TableOptions(kinds={"when": "date", "who": "ignore"})
-    table = read_training_table(save(text), label="y", time="when", options=options)
+    options = {"kinds": {"when": "date", "who": "ignore"}}
+    table = training_rows(save(text), label="y", time="when", **options)
     assert list(decode(table)) == ["when", "x"]
     with pytest.raises(PUError, match="line 4: the time column 'when' has no value"):
-        read_training_table(save(text.replace("1970-01-05", "")), label="y", time="when")
+        training_rows(save(text.replace("1970-01-05", "")), label="y", time="when")
 
 
 def test_long_tables_stream_and_late_evidence_counts(save, decode, monkeypatch):
     monkeypatch.setattr(rows, "MEMORY_LIMIT", 1000)
-    monkeypatch.setattr("pu_keras.inputs.table.formats.blocks.BLOCK_ROWS", 1000)
+    monkeypatch.setattr("pu_keras.tables.delimited.BLOCK_BYTES", 1)
+    monkeypatch.setattr("pu_keras.tables.text.READ_BYTES", 20_000)
     path = save("x;c;y\n" + "1.234;a;0\n" * 30_000 + "0,5;b;1\n")
-    table = read_training_table(path, label="y")
+    table = training_rows(path, label="y")
     expected = {"x": [1234] * 30_000 + [0.5], "c": ["a"] * 30_000 + ["b"]}
     assert isinstance(table.rows, rows.FileRows)
     assert decode(table) == expected
-    assert np.flatnonzero(table.labeled).tolist() == [30_000]
-    chunks = list(iter_table(path, table.columns))
+    assert np.flatnonzero(table.labels).tolist() == [30_000]
+    chunks = list(new_rows(path, table.spec.columns))
     assert len(chunks) > 1
     assert decode(*chunks) == expected
 
 
 def test_prediction_by_name(save, decode):
     trained = save("pet,born,code,y\ncat,13/01/1970,3,1\ndog,14/01/1970,4,0\n", "train.csv")
-    options = TableOptions(kinds={"code": "category"})
-    columns = read_training_table(trained, label="y", options=options).columns
+    options = {"kinds": {"code": "category"}}
+    columns = training_rows(trained, label="y", **options).spec.columns
     path = save("Ref,CODE, Born ,pet\n007,3.0,01/02/1970,Emu\n")
-    (inputs,) = iter_table(path, columns, TableOptions(keep=["ref"]))
+    (inputs,) = new_rows(path, columns, keep=["ref"])
     assert decode(inputs) == {"pet": ["emu"], "born": [31], "code": ["3"]}
     assert inputs.kept["Ref"].tolist() == ["007"]
     with pytest.raises(PUError, match="lacks the column 'born'"):
-        list(iter_table(save("pet,code\ncat,3\n"), columns))
+        list(new_rows(save("pet,code\ncat,3\n"), columns))
     with pytest.raises(PUError, match="training only"):
-        list(iter_table(path, columns, options))
+        list(new_rows(path, columns, **options))
     bare = save("cat,1970-01-02,3\n")
     with pytest.raises(PUError, match=r"has no header.*--no-header"):
-        list(iter_table(bare, columns))
-    chunks = iter_table(bare, columns, TableOptions(header=False))
+        list(new_rows(bare, columns))
+    chunks = new_rows(bare, columns, header=False)
     assert decode(*chunks) == {"pet": ["cat"], "born": [1], "code": ["3"]}
 
 
@@ -147,16 +145,16 @@ def test_prediction_by_name(save, decode):
 )
 @pytest.mark.parametrize("later", ["50,dog,7\n", "50,dog,7,>50K.\n", "a,b,c\n50,dog,7\n"])
 def test_prediction_by_position(trained, label, later, save, decode):
-    inputs = read_training_table(save(trained), label=label)
+    inputs = training_rows(save(trained), label=label)
     columns = [
         replace(column, vocabulary=tuple(inputs.levels.get(column.name, ())))
-        for column in inputs.columns
+        for column in inputs.spec.columns
     ]
-    assert list(decode(*iter_table(save(later), columns)).values()) == [[50], ["dog"], [7]]
+    assert list(decode(*new_rows(save(later), columns)).values()) == [[50], ["dog"], [7]]
 
 
 @pytest.mark.parametrize(("later", "message"), [("5\n", "no way"), ("5,6,9,8\n", "several ways")])
 def test_unclear_positions_are_refused(later, message, save):
-    columns = read_training_table(save("3,5,1\n4,9,0\n"), label=3).columns
+    columns = training_rows(save("3,5,1\n4,9,0\n"), label=3).spec.columns
     with pytest.raises(PUError, match=message):
-        list(iter_table(save(later), columns))
+        list(new_rows(save(later), columns))

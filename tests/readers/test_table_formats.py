@@ -9,12 +9,11 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from reading import new_rows, training_rows
 
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.prediction import iter_table
-from pu_keras.inputs.table.sources import is_table
-from pu_keras.inputs.table.training import read_training_table
+from pu_keras.tables.options import TableOptions
+from pu_keras.tables.sources import is_table
 
 HEADER = "size,city,member,joined,label\n"
 BODY = "1.5,Köln,true,1970-01-14,1\n-2,Oslo,false,1970-02-01,0\n,Köln,true,1971-01-01,0\n"
@@ -67,14 +66,14 @@ SAVED = {
 
 @pytest.fixture
 def check(save, decode):
-    columns = read_training_table(save(CLEAN, "clean.csv"), label="label").columns
+    columns = training_rows(save(CLEAN, "clean.csv"), label="label").spec.columns
 
     def check(source, **options):
-        table = read_training_table(source, label="label", options=TableOptions(**options))
+        table = training_rows(source, label="label", **options)
         assert decode(table) == VALUES
-        assert table.labeled.tolist() == [True, False, False, True]
-        assert table.source_rows.tolist() == [1, 2, 3, 4]
-        assert decode(*iter_table(source, columns, TableOptions(**options))) == VALUES
+        assert table.labels.astype(bool).tolist() == [True, False, False, True]
+        assert table.numbers.tolist() == [0, 1, 2, 3]
+        assert decode(*new_rows(source, columns, **options)) == VALUES
 
     return check
 
@@ -115,7 +114,7 @@ def test_workbook_with_notes_and_an_offset_table(tmp_path, check):
 
 def test_stored_numbers_never_take_a_thousands_point(decode):
     frame = pd.DataFrame({"x": [1.234, "2,5", "1.234"], "y": [1, 0, 0]})
-    assert decode(read_training_table(frame, label="y")) == {"x": [1.234, 2.5, 1234]}
+    assert decode(training_rows(frame, label="y")) == {"x": [1.234, 2.5, 1234]}
 
 
 @pytest.mark.parametrize(
@@ -132,11 +131,11 @@ def test_stored_numbers_never_take_a_thousands_point(decode):
     ],
 )
 def test_layouts(content, label, expected, save, decode):
-    assert decode(read_training_table(save(content), label=label)) == expected
+    assert decode(training_rows(save(content), label=label)) == expected
 
 
 def test_one_column_with_decimal_commas(save, decode):
-    table = read_training_table(save("x\n1,5\n2,5\n"), save("x\n3\n4,25\n", "u.csv"))
+    table = training_rows(save("x\n1,5\n2,5\n"), save("x\n3\n4,25\n", "u.csv"))
     assert decode(table) == {"x": [1.5, 2.5, 3, 4.25]}
 
 
@@ -152,7 +151,7 @@ def test_one_column_with_decimal_commas(save, decode):
         (CLEAN.replace("Köln", "東京、大阪").encode("shift_jis"), "--encoding"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged or incomplete gzip"),
         (b"PK\x03\x04 cut short", "not an .xlsx workbook"),
-        (b"PAR1 cut short", "not a Parquet file"),
+        (b"PAR1\x15 cut short", "not a Parquet file"),
         (b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
         (bytes(range(128)), "binary data"),
         ("0,1,2\n5,6,1\n7,8,0\n", "--header or --no-header"),
@@ -163,7 +162,7 @@ def test_one_column_with_decimal_commas(save, decode):
 )
 def test_refusals(content, message, save):
     with pytest.raises(PUError, match=message):
-        read_training_table(save(content), label="label")
+        training_rows(save(content), label="label")
 
 
 def test_options_settle_what_detection_cannot(save, check):

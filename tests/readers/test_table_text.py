@@ -4,11 +4,9 @@ import uuid
 
 import polars as pl
 import pytest
+from reading import new_rows, training_rows
 
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.prediction import iter_table
-from pu_keras.inputs.table.training import read_training_table
 
 N = 40
 NOTES = [f"Called about order {i} again" for i in range(N - 2)] + [None, " N/A"]
@@ -17,7 +15,7 @@ X = [i % 7 / 2 for i in range(N)]
 
 def train(options=None, **columns):
     frame = pl.DataFrame({"y": [1, 0] * (N // 2), **columns})
-    return read_training_table(frame, label="y", options=TableOptions(**options or {}))
+    return training_rows(frame, label="y", **options or {})
 
 
 @pytest.mark.parametrize(
@@ -33,7 +31,7 @@ def train(options=None, **columns):
 )
 def test_text_in_any_language(pattern):
     notes = [pattern.format(i) for i in range(N)]
-    assert train(note=notes).texts["note"].tolist() == notes
+    assert train(note=notes).arrays["text"][:, 0].tolist() == notes
     assert "free text. To use it, pass --text" in train(x=X, note=notes).left_out["note"]
 
 
@@ -55,25 +53,25 @@ def test_ids_and_codes_are_not_text(values):
 @pytest.mark.parametrize("options", [{"text": True}, {"kinds": {"note": "text"}}])
 def test_text_when_asked(options):
     table = train(options, note=NOTES, x=X)
-    assert [(c.name, c.kind) for c in table.text_columns] == [("note", "text")]
-    assert table.texts["note"].tolist() == [*NOTES[:-2], "", ""]
+    assert [(c.name, c.kind) for c in table.spec.texts] == [("note", "text")]
+    assert table.arrays["text"][:, 0].tolist() == [*NOTES[:-2], "", ""]
     assert table.rows.tolist() == [[x] for x in X]
     new = pl.DataFrame({"x": [3], "Note": [" Hello"]})
-    (rows,) = iter_table(new, table.columns + table.text_columns)
-    assert (rows.rows.tolist(), rows.texts["note"].tolist()) == ([[3]], [" Hello"])
+    (rows,) = new_rows(new, table.spec.columns + table.spec.texts)
+    assert (rows.rows.tolist(), rows.arrays["text"][:, 0].tolist()) == ([[3]], [" Hello"])
 
 
-def test_text_alone():
+def test_text_alone(capsys):
     table = train(note=NOTES)
-    assert (table.columns, table.rows.shape) == ((), (N, 0))
-    assert "'note' as text, since there is nothing else" in table.overview
-    (rows,) = iter_table(pl.DataFrame({"note": ["a", None]}), table.text_columns)
-    assert (rows.rows.shape, rows.texts["note"].tolist()) == ((2, 0), ["a", ""])
+    assert (table.spec.columns, list(table.arrays)) == ((), ["text"])
+    assert "'note' as text, since there is nothing else" in capsys.readouterr().err
+    (rows,) = new_rows(pl.DataFrame({"note": ["a", None]}), table.spec.texts)
+    assert rows.arrays["text"].tolist() == [["a"], [""]]
 
 
-def test_the_overview_is_short():
-    table = train(**{f"x{i}": X for i in range(50)}, note=NOTES, shop_id=[1, 2] * 20)
-    first, absent, note = table.overview.splitlines()
+def test_the_overview_is_short(capsys):
+    train(**{f"x{i}": X for i in range(50)}, note=NOTES, shop_id=[1, 2] * 20)
+    first, absent, note = capsys.readouterr().err.splitlines()
     assert first == "Read 40 rows with 51 columns (51 number)."
     assert "Left out 'note': it is free text" in absent
     assert "shop_id=category" in note

@@ -15,12 +15,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from reading import new_rows, training_rows
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.prediction import iter_table
-from pu_keras.inputs.table.training import read_training_table
 
 N = 60
 X = [i % 7 / 2 for i in range(N)]
@@ -32,7 +30,7 @@ CSV = "x,c,y\n1.234,a,1\n2,,0\n,é,0\n"
 
 def train(options=None, **columns):
     frame = pl.DataFrame({"x": X, "y": Y, **columns})
-    return read_training_table(frame, label="y", options=TableOptions(**options or {}))
+    return training_rows(frame, label="y", **options or {})
 
 
 def zipped(**members):
@@ -67,22 +65,22 @@ def test_an_empty_row_is_a_row(save, decode, tmp_path):
         pd.DataFrame({"a": [1, None, 3], "b": ["u", None, "v"]}),
     ]
     for source in sources:
-        assert decode(*iter_table(source, columns)) == {"a": [1, None, 3], "b": ["u", "", "v"]}
-    assert decode(*iter_table(save('a\n1\n""\n3\n""\n'), columns[:1])) == {"a": [1, None, 3, None]}
-    (rows,) = iter_table(save("Note\nHi, you\nYes, me\nNo, sir\n"), [Column("note", "text")])
-    assert rows.texts["note"].tolist() == ["Hi, you", "Yes, me", "No, sir"]
+        assert decode(*new_rows(source, columns)) == {"a": [1, None, 3], "b": ["u", "", "v"]}
+    assert decode(*new_rows(save('a\n1\n""\n3\n""\n'), columns[:1])) == {"a": [1, None, 3, None]}
+    (rows,) = new_rows(save("Note\nHi, you\nYes, me\nNo, sir\n"), [Column("note", "text")])
+    assert rows.arrays["text"][:, 0].tolist() == ["Hi, you", "Yes, me", "No, sir"]
 
 
-def test_an_empty_row_changes_nothing_else_in_training(save):
+def test_an_empty_row_changes_nothing_else_in_training(save, capsys):
     lines = [f"{i},same,r{i},{X[i]},{Y[i]}" for i in range(N)]
     path = save("\n".join(["n,c,ref,x,y", *lines[:2], ",,,,", *lines[2:]]))
-    table = read_training_table(path, label="y")
+    table = training_rows(path, label="y")
     assert table.labels.tolist() == [*Y[:2], 0, *Y[2:]]
-    assert [column.name for column in table.columns] == ["x"]
-    assert "empty rows count as unlabeled ones. Found: 1." in table.overview
-    named = read_training_table(path, label="y", id="ref")
-    assert named.source_rows[:3].tolist() == [1, 2, 4]
-    both = read_training_table(save("a,b\n1,2\n,\n3,4\n", "p.csv"), save("a,b\n5,6\n,\n7,8\n"))
+    assert [column.name for column in table.spec.columns] == ["x"]
+    assert "empty rows count as unlabeled ones. Found: 1." in capsys.readouterr().err
+    named = training_rows(path, label="y", id="ref")
+    assert named.numbers[:3].tolist() == [0, 1, 3]
+    both = training_rows(save("a,b\n1,2\n,\n3,4\n", "p.csv"), save("a,b\n5,6\n,\n7,8\n"))
     assert both.labels.tolist() == [1, 1, 0, 0, 0]
 
 
@@ -93,7 +91,7 @@ def test_stray_quotes_swallow_no_rows(separator, rows, save, capsys):
     notes[4], notes[30], notes[40] = '"big', 'pipe 5"', f'"real{separator} and\nlong"'
     lines = [separator.join([f"{i}.5", note, str(i % 2)]) for i, note in enumerate(notes)]
     path = save("\n".join([separator.join(["x", "note", "y"]), *lines]))
-    table = read_training_table(path, label="y", options=TableOptions(keep=["note"]))
+    table = training_rows(path, label="y", keep=["note"])
     assert table.kept["note"].tolist() == [*notes[:40], notes[40][1:-1], *notes[41:]]
     assert "lines 6 and 32" in capsys.readouterr().err
 
@@ -101,7 +99,7 @@ def test_stray_quotes_swallow_no_rows(separator, rows, save, capsys):
 @pytest.mark.parametrize("text", ["Dear Bob,\nthanks,\nAnn", "Sizes: 4,5\nor more", "a, b\nc"])
 def test_cells_of_several_lines_stay_whole(text, save):
     path = save(f'note,y\nfirst,1\n"{text}",0\nlast,0\n')
-    table = read_training_table(path, label="y", options=TableOptions(keep=["note"]))
+    table = training_rows(path, label="y", keep=["note"])
     assert table.kept["note"].tolist() == ["first", text, "last"]
 
 
@@ -118,9 +116,12 @@ def test_a_short_year_that_seems_to_be_first(form, decode):
     table = train({"date_order": "ymd"}, day=texts)
     assert decode(table)["day"] == days
     assert (
-        decode(*iter_table(pl.DataFrame({"day": texts[:1]}), table.columns[1:]))["day"] == days[:1]
+        decode(*new_rows(pl.DataFrame({"day": texts[:1]}), table.spec.columns[1:]))["day"]
+        == days[:1]
     )
-    (rows,) = iter_table(pl.DataFrame({"day": texts}), train(day=dates("%d/%m/%Y")[0]).columns[1:])
+    (rows,) = new_rows(
+        pl.DataFrame({"day": texts}), train(day=dates("%d/%m/%Y")[0]).spec.columns[1:]
+    )
     assert "column 'day'" in rows.warnings[0]
     assert "--date-order ymd" in rows.warnings[0]
 
@@ -137,8 +138,8 @@ def test_a_short_year_that_must_be_first(decode):
 
 
 def test_a_point_among_numbers_that_were_whole(save):
-    columns = train(amount=[1000 + 37 * (i % 9) for i in range(N)]).columns
-    (rows,) = iter_table(save("x\tamount\n1\t7.804\n2\t6.095\n"), columns)
+    columns = train(amount=[1000 + 37 * (i % 9) for i in range(N)]).spec.columns
+    (rows,) = new_rows(save("x\tamount\n1\t7.804\n2\t6.095\n"), columns)
     assert "'7.804' in column 'amount'" in rows.warnings[0]
 
 
@@ -151,16 +152,16 @@ def test_the_index_of_pandas_is_no_feature(name, tmp_path):
         frame.reset_index().to_csv(path, index=False) if "reset" in name else frame.to_csv(path)
     if name == "twice.csv":
         pd.read_csv(path).to_csv(path)
-    assert [column.name for column in read_training_table(path, label="y").columns] == ["x"]
+    assert [column.name for column in training_rows(path, label="y").spec.columns] == ["x"]
     if name != "reset.csv":
-        assert len(read_training_table(path, frame).columns) == 2
+        assert len(training_rows(path, frame).spec.columns) == 2
 
 
 def test_an_index_can_name_rows():
     frame = pd.DataFrame({"x": [1.5, 2.5], "y": [1, 0]}, index=pd.Index(["a", "b"], name="case"))
-    table = read_training_table(frame, label="y", id="case")
-    (rows,) = iter_table(frame, table.columns, id_name="case")
-    assert table.ids.tolist() == rows.kept["case"].tolist() == ["a", "b"]
+    table = training_rows(frame, label="y", id="case")
+    (rows,) = new_rows(frame, table.spec.columns, id_name="case")
+    assert table.kept[table.id_name].tolist() == rows.kept["case"].tolist() == ["a", "b"]
 
 
 def test_values_that_float32_merges():
@@ -175,7 +176,7 @@ def test_values_that_float32_merges():
 def test_merged_cells_count_in_each_row(tmp_path):
     rows = [["My cases"], ["x", "y"], *([x, 1 if i in (0, 4) else None] for i, x in enumerate(X))]
     path = sheet_of(rows, tmp_path / "t.xlsx", merged=["A1:B1", "B3:B5", "B7:B8"])
-    assert np.flatnonzero(read_training_table(path, label="y").labels).tolist() == [0, 1, 2, 4, 5]
+    assert np.flatnonzero(training_rows(path, label="y").labels).tolist() == [0, 1, 2, 4, 5]
 
 
 @pytest.mark.parametrize(
@@ -191,8 +192,8 @@ def test_merged_cells_count_in_each_row(tmp_path):
     ids=lambda value: value if len(value) < 10 else "",
 )
 def test_json_and_zip(name, content, save, decode):
-    table = read_training_table(save(content, name), label="y")
-    assert decode(table) == decode(*iter_table(save(content, name), table.columns)) == VALUES
+    table = training_rows(save(content, name), label="y")
+    assert decode(table) == decode(*new_rows(save(content, name), table.spec.columns)) == VALUES
 
 
 @pytest.mark.parametrize(
@@ -211,23 +212,30 @@ def test_json_and_zip(name, content, save, decode):
 )
 def test_other_forms_are_refused_by_name(content, message, save):
     with pytest.raises(PUError, match=message):
-        read_training_table(save(content), label="y")
+        training_rows(save(content), label="y")
 
 
-def test_leading_zeros_make_codes(decode):
+def test_leading_zeros_make_codes(decode, capsys):
     codes = ["02134", "10001", "00501", "94105"] * 15
     table = train(place=codes, month=["01", "11"] * 30, cents=[f"{i * 37:06}" for i in range(N)])
-    assert [column.kind for column in table.columns] == ["number", "category", "number", "number"]
-    assert "place=number" in table.overview
+    assert [column.kind for column in table.spec.columns] == [
+        "number",
+        "category",
+        "number",
+        "number",
+    ]
+    assert "place=number" in capsys.readouterr().err
     stripped = pl.DataFrame({"place": [2134]})
-    assert decode(*iter_table(stripped, table.columns[1:2]))["place"] == decode(table)["place"][:1]
+    assert (
+        decode(*new_rows(stripped, table.spec.columns[1:2]))["place"] == decode(table)["place"][:1]
+    )
 
 
 def test_mixed_currencies():
     assert "'price' has amounts in '$', '¥'" in train(price=["$100", "¥100"] * 30).warnings[0]
     table = train(price=["$100", "5"] * 30)
     assert not table.warnings
-    (rows,) = iter_table(pl.DataFrame({"x": [1], "price": ["5 €"]}), table.columns)
+    (rows,) = new_rows(pl.DataFrame({"x": [1], "price": ["5 €"]}), table.spec.columns)
     assert "'€', where training had '$'" in rows.warnings[0]
 
 
@@ -241,8 +249,8 @@ def test_types_that_polars_lacks(tmp_path, decode):
     }
     pq.write_table(pa.table(columns), path := tmp_path / "t.parquet")
     expected = {"when": [0, 0.5], "sum": [1.234, None], "half": [0.5, 2], "c": ["a", "b"]}
-    assert decode(read_training_table(path, label="y")) == expected
-    assert decode(read_training_table(pd.read_parquet(path), label="y")) == expected
+    assert decode(training_rows(path, label="y")) == expected
+    assert decode(training_rows(pd.read_parquet(path), label="y")) == expected
 
 
 def test_one_option_settles_all_infinite_cells(decode):
@@ -253,12 +261,12 @@ def test_one_option_settles_all_infinite_cells(decode):
     table = train({"infinite": "missing"}, **columns)
     expected = {"a": [None, *X[1:]], "b": [*X[:-1], None]}
     assert decode(table) == {"x": X, **expected}
-    assert decode(*iter_table(pl.DataFrame(columns), table.columns[1:])) == expected
-    strict = train(a=X, b=X).columns[1:]
+    assert decode(*new_rows(pl.DataFrame(columns), table.spec.columns[1:])) == expected
+    strict = train(a=X, b=X).spec.columns[1:]
     with pytest.raises(PUError, match=message):
-        list(iter_table(pl.DataFrame(columns), strict))
-    options = TableOptions(infinite="missing")
-    assert decode(*iter_table(pl.DataFrame(columns), strict, options)) == expected
+        list(new_rows(pl.DataFrame(columns), strict))
+    options = {"infinite": "missing"}
+    assert decode(*new_rows(pl.DataFrame(columns), strict, **options)) == expected
 
 
 def test_repeated_entities_are_noticed():
@@ -270,22 +278,22 @@ def test_repeated_entities_are_noticed():
 
 
 def test_an_accent_far_down_decides_the_encoding(save, decode, capsys, monkeypatch):
-    monkeypatch.setattr("pu_keras.inputs.table.formats.lines._READ", 1000)
+    monkeypatch.setattr("pu_keras.tables.text.READ_BYTES", 1000)
     for city, encoding in (("Köln", "cp1252"), ("★★★ 😀", "utf-8"), ("ÉÉ ½", "cp1252")):
         path = save("c,y\n" + "a,1\n" * 1000 + f"{city},0\n", encoding=encoding)
-        assert decode(read_training_table(path, label="y"))["c"][-1] == city.lower()
+        assert decode(training_rows(path, label="y"))["c"][-1] == city.lower()
     assert "Windows-1252, in which it holds 'Köln'" in capsys.readouterr().err
 
 
 def test_a_bad_byte_far_down_is_found(save, monkeypatch):
-    monkeypatch.setattr("pu_keras.inputs.table.formats.lines._READ", 1000)
+    monkeypatch.setattr("pu_keras.tables.text.READ_BYTES", 1000)
     path = save(("c,y\né,1\n" + "a,0\n" * 1000).encode() + b"\xe9,0\n")
     with pytest.raises(PUError, match=r"line 1003: the text is not valid utf_8.*--encoding"):
-        read_training_table(path, label="y")
+        training_rows(path, label="y")
 
 
 def test_row_names_are_left_out_with_advice_that_works(save):
     path = save('"","x","y"\n"a",1,1\n"b",2,0\n')
-    assert "--column column_1=category" in read_training_table(path, label="y").left_out["column_1"]
-    options = TableOptions(kinds={"column_1": "category"})
-    assert len(read_training_table(path, label="y", options=options).columns) == 2
+    assert "--column column_1=category" in training_rows(path, label="y").left_out["column_1"]
+    options = {"kinds": {"column_1": "category"}}
+    assert len(training_rows(path, label="y", **options).spec.columns) == 2

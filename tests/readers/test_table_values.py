@@ -8,19 +8,18 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import new_rows
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import normal_form
 from pu_keras.inputs.table.labels import parse_labels
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.prediction import iter_table
+from pu_keras.tables.cells import normal_form
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 
 
 def read(kind, texts, **options):
-    (inputs,) = iter_table(pl.DataFrame({"x": texts}), [Column("x", kind)], TableOptions(**options))
+    (inputs,) = new_rows(pl.DataFrame({"x": texts}), [Column("x", kind)], **options)
     return inputs.rows[:, 0].tolist()
 
 
@@ -61,6 +60,10 @@ def test_not_numbers(text):
         ("Feb 1970", 31),
         ("1970-02", 31),
         ("19700203", 33),
+        ("1971", 365),
+        ("1970-02-03/1970-02-28", 33),
+        ("1970-02-03/15", 33),
+        ("1971/1973", 365),
         ("25602.5", 33.5),
         ("1970-02-03T06:00:00Z", 33.25),
         ("1970-02-03 08:00+02:00", 33.25),
@@ -72,7 +75,7 @@ def test_dates(text, days):
     assert read("date", [text]) == [days]
 
 
-@pytest.mark.parametrize("text", ["2023-02-29", "2023-13-01", "2023-01-01 25:00", "2023", "soon"])
+@pytest.mark.parametrize("text", ["2023-02-29", "2023-13-01", "2023-01-01 25:00", "203", "soon"])
 def test_not_dates(text):
     with pytest.raises(PUError, match="is not a date"):
         read("date", [text])
@@ -84,7 +87,7 @@ def test_ambiguous_values_need_evidence_or_an_option(save):
     assert read("number", ["1,234"], decimal=",") == [1.234]
     assert read("number", ["1,234", "2.5"]) == [1234, 2.5]
     with pytest.raises(PUError, match=r"line 2: '1\.234'"):
-        list(iter_table(save("x;y\n1.234;a\n"), [Column("x", "number")]))
+        list(new_rows(save("x;y\n1.234;a\n"), [Column("x", "number")]))
     with pytest.raises(PUError, match="--date-order"):
         read("date", ["01/02/1970"])
     assert read("date", ["01/02/1970"], date_order="mdy") == [1]

@@ -10,7 +10,7 @@ from pu_keras.inputs import kind
 from pu_keras.inputs.array.checks import are_images, as_rows, joined
 from pu_keras.inputs.array.spec import ArraySpec
 from pu_keras.inputs.datasets import in_parts
-from pu_keras.inputs.kind import Chunk, InputKind, Reading, Sources
+from pu_keras.inputs.kind import Chunk, InputKind, Sources
 from pu_keras.inputs.raw import INPUT
 from pu_keras.inputs.rows import in_chunks
 from pu_keras.inputs.spec import Inputs
@@ -28,14 +28,14 @@ class ArrayKind(InputKind):
     def claims(self, source: Any) -> bool:
         return True
 
-    def read(self, sources: Sources, **options: Any) -> Reading:
+    def read(self, sources: Sources, **options: Any) -> Inputs:
         parts = {role: as_rows(role, source) for role, source in sources.items()}
         rows = joined(parts)
         inputs = Inputs(ArraySpec(tuple(rows.shape[1:])), {INPUT: rows})
-        return Reading.of(inputs, {role: len(part) for role, part in parts.items()})
+        return kind.labeled_by_role(inputs, {role: len(part) for role, part in parts.items()})
 
     def read_new(self, spec: ArraySpec, source: Any, **options: Any) -> Iterator[Chunk]:
-        kind.refuse_table_options(spec, options)
+        spec.refuse_table_options(options)
         if kind.is_path(source) and not kind.is_npy(source):
             raise PUError(
                 f"This classifier reads {spec.layout()}, such as a .npy file holds. "

@@ -18,11 +18,14 @@ from pu_keras.inputs.image.spec import ImageSpec
 from pu_keras.inputs.raw import INPUT
 from pu_keras.inputs.rows import CHUNK_BYTES, collect
 from pu_keras.inputs.spec import Inputs
-from pu_keras.inputs.table.limits import MAX_PIXELS, MAX_SIDE
 
 Shape = tuple[int, int, int]
 
 DEFAULT_SIDE = 224
+
+MAX_PIXELS = 150_000_000
+MAX_SIDE = 4096
+"""The longest side that images can be resized to."""
 
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")

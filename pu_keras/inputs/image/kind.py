@@ -13,11 +13,11 @@ from pu_keras.inputs.array.checks import are_images, as_rows, joined
 from pu_keras.inputs.datasets import in_parts
 from pu_keras.inputs.image import files
 from pu_keras.inputs.image.spec import ImageSpec
-from pu_keras.inputs.kind import Chunk, InputKind, Reading, Sources
+from pu_keras.inputs.kind import Chunk, InputKind, Sources
 from pu_keras.inputs.raw import INPUT
 from pu_keras.inputs.rows import Rows, in_chunks
 from pu_keras.inputs.spec import Inputs
-from pu_keras.inputs.table.sources import is_table
+from pu_keras.tables.sources import is_table
 
 if TYPE_CHECKING:
     from pu_keras.inputs.serving import Serving
@@ -31,23 +31,23 @@ class ImageKind(InputKind):
     def claims(self, source: Any) -> bool:
         return Path(source).is_dir() if kind.is_path(source) else are_images(source)
 
-    def read(self, sources: Sources, image_size: Any = None, **options: Any) -> Reading:
+    def read(self, sources: Sources, image_size: Any = None, **options: Any) -> Inputs:
         folders = [source for source in sources.values() if kind.is_path(source)]
         if len(folders) == len(sources):
             found: list[str] = []
             inputs, counts = files.read_image_folders(folders, size=image_size, warnings=found)
-            reading = Reading.of(inputs, dict(zip(sources, counts, strict=True)))
-            return replace(reading, warnings=tuple(found))
+            inputs = replace(inputs, warnings=tuple(found))
+            return kind.labeled_by_role(inputs, dict(zip(sources, counts, strict=True)))
         if folders:
             raise PUError(f"Give all images as folders, or all as arrays. Received: {folders[0]}")
         if image_size is not None:
             raise PUError("`image_size` has no effect on an array of images. Leave it out.")
         rows = joined(sources)
         inputs = Inputs(ImageSpec(_with_channels(rows.shape[1:])), {INPUT: rows})
-        return Reading.of(inputs, {role: len(part) for role, part in sources.items()})
+        return kind.labeled_by_role(inputs, {role: len(part) for role, part in sources.items()})
 
     def read_new(self, spec: ImageSpec, source: Any, **options: Any) -> Iterator[Chunk]:
-        kind.refuse_table_options(spec, options)
+        spec.refuse_table_options(options)
         if is_table(source):
             raise PUError(
                 f"This classifier reads {spec.layout()}: a folder of images, or a .npy file. "

@@ -10,7 +10,7 @@ from pu_keras.errors import PUError
 from pu_keras.inputs import kind, raw
 from pu_keras.inputs.array.checks import check_finite, joined
 from pu_keras.inputs.datasets import in_parts
-from pu_keras.inputs.kind import Chunk, InputKind, Reading, Sources
+from pu_keras.inputs.kind import Chunk, InputKind, Sources
 from pu_keras.inputs.named.spec import NamedSpec
 from pu_keras.inputs.spec import Inputs, Tensor
 
@@ -27,7 +27,7 @@ class NamedKind(InputKind):
     def claims(self, source: Any) -> bool:
         return isinstance(source, Mapping)
 
-    def read(self, sources: Sources, **options: Any) -> Reading:
+    def read(self, sources: Sources, **options: Any) -> Inputs:
         parts = {role: _arrays(role, source) for role, source in sources.items()}
         first = next(iter(parts.values()))
         _check_names(list(first))
@@ -38,10 +38,10 @@ class NamedKind(InputKind):
         parts = {role: _conformed(role, part, spec) for role, part in parts.items()}
         arrays = {name: joined({r: part[name] for r, part in parts.items()}) for name in first}
         counts = {role: raw.count(part) for role, part in parts.items()}
-        return Reading.of(Inputs(spec, arrays), counts)
+        return kind.labeled_by_role(Inputs(spec, arrays), counts)
 
     def read_new(self, spec: NamedSpec, source: Any, **options: Any) -> Iterator[Chunk]:
-        kind.refuse_table_options(spec, options)
+        spec.refuse_table_options(options)
         for part in in_parts("x", source):
             if not isinstance(part, Mapping) or not set(part) >= set(spec.inputs):
                 found = list(part) if isinstance(part, Mapping) else kind.name_of(source)

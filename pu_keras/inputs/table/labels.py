@@ -1,7 +1,7 @@
 """Which rows are labeled positive or known to be negative, from the usual spellings of a label."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import polars as pl
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.table.cells import EXACT, FALSE, TRUE, Cells, cell_text, listing, normal_form
-from pu_keras.inputs.table.formats.frames import from_pandas
+from pu_keras.tables.cells import FALSE, TRUE, Cells, cell_text, listing, normal_form
+from pu_keras.tables.frames import from_pandas
+from pu_keras.tables.options import as_list
 
 _POSITIVE_VALUE = "--positive-value (`positive_value` in Python)"
 _NEGATIVE_VALUE = "--negative-value (`negative_value` in Python)"
@@ -24,8 +25,8 @@ def parse_labels(values: Any, positive_value: object = None, name: str = "labels
 
     Without `positive_value`, the labels must be 1/0, 1/-1, 1/empty, yes/no or true/false.
     """
-    cells = Cells(_series(values, name))
-    return _positives(cells.normal, positive_value, f"`{name}`")[cells.index]
+    texts, index = Cells(as_series(values, name)).merged
+    return _positives([*map(normal_form, texts)], positive_value, f"`{name}`")[index]
 
 
 def parse_signed_labels(
@@ -38,8 +39,9 @@ def parse_signed_labels(
     >>> parse_signed_labels(["yes", "no", ""], negative_value="no").tolist()
     [1, -1, 0]
     """
-    cells = Cells(_series(values, name))
-    return label_signs(cells.normal, positive_value, negative_value, f"`{name}`")[cells.index]
+    texts, index = Cells(as_series(values, name)).merged
+    levels = [*map(normal_form, texts)]
+    return label_signs(levels, positive_value, negative_value, f"`{name}`")[index]
 
 
 def label_signs(
@@ -72,12 +74,28 @@ def label_signs(
     return signs
 
 
-def as_list(value: Any) -> list[Any]:
-    """Returns the values of an argument that takes none, one or several."""
-    if value is None:
-        return []
-    several = isinstance(value, list | tuple | set | frozenset) or np.ndim(value) > 0
-    return list(value) if several else [value]
+def check_label_arguments(
+    sources: Collection[str],
+    label: object,
+    positive_ids: object,
+    positive_value: object,
+    negative_value: object,
+) -> None:
+    """Refuses more than one way to tell which rows are labeled."""
+    ways = {"two tables": "positive" in sources or None, f"label={label!r}": label}
+    given = [way for way, it in (ways | {"positive_ids": positive_ids}).items() if it is not None]
+    if len(given) > 1:
+        raise PUError(
+            "Give either one table and its label column (--label, `label` in Python), one table "
+            "and the ids of its positives (--positive-ids, `positive_ids`), or a table of "
+            f"positives and a table of unlabeled rows. Received: {' and '.join(given)}."
+        )
+    for sign, value in (("positive", positive_value), ("negative", negative_value)):
+        if as_list(value) and label is None:
+            raise PUError(
+                f"--{sign}-value (`{sign}_value` in Python) needs a label column. "
+                f"Received: {value!r} and {given[0] if given else 'no label'}."
+            )
 
 
 def _positives(
@@ -125,7 +143,7 @@ def _synonyms(key: str) -> tuple[str, ...]:
 
 
 def _value_key(value: object) -> str:
-    return _key(normal_form(cell_text(value).removesuffix(EXACT)))
+    return _key(normal_form(cell_text(value)))
 
 
 def _key(level: str) -> str:
@@ -135,7 +153,8 @@ def _key(level: str) -> str:
     return level
 
 
-def _series(values: Any, name: str) -> pl.Series:
+def as_series(values: Any, name: str) -> pl.Series:
+    """The argument `name`, which has a value for each row, as a column of cells."""
     if isinstance(values, pl.Series):
         return values
     if hasattr(values, "isna") and values.ndim == 1:

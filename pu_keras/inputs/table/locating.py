@@ -7,11 +7,10 @@ import numpy as np
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import MISSING, NO_VALUE, Cells, listing
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.table import Chunk, Table
-from pu_keras.inputs.table.values.dates import parse_dates
-from pu_keras.inputs.table.values.numbers import parse_booleans, parse_numbers
+from pu_keras.tables import values
+from pu_keras.tables.cells import MISSING, NO_VALUE, listing, normal_form
+from pu_keras.tables.options import TableOptions
+from pu_keras.tables.table import Chunk, Table
 
 
 def locate_columns(table: Table, columns: Sequence[Column], options: TableOptions) -> list[int]:
@@ -50,8 +49,7 @@ def _by_position(table: Table, columns: Sequence[Column]) -> list[int]:
     layouts = [(trained, trained_width)]
     if label:
         layouts.append(([i - (i >= label) for i in trained], trained_width - 1))
-    with progress.verbosity(False):
-        width, chunk = len(table.names), next(table.chunks())
+    width, chunk = len(table.names), next(table.chunks())
 
     def fits(positions: Sequence[int]) -> bool:
         inside = min(positions) >= 0 and max(positions) < width
@@ -80,25 +78,27 @@ def _by_position(table: Table, columns: Sequence[Column]) -> list[int]:
 
 
 def _has_fractions(chunk: Chunk, position: int) -> bool:
-    return bool((np.fmin(*parse_numbers(Cells(chunk.columns[position]))) % 1 > 0).any())
+    return bool(
+        (np.fmax(*np.nan_to_num(values.numbers(chunk.cells(position)), posinf=0)) % 1 > 0).any()
+    )
 
 
 def _fits(chunk: Chunk, position: int, column: Column) -> bool:
     """Whether the cells at `position` could be those of `column`."""
-    cells = Cells(chunk.columns[position])
-    numeric = ~np.isnan(parse_numbers(cells)).all(axis=0)
+    cells = chunk.cells(position)
+    numeric = ~np.isnan(values.numbers(cells)).all(axis=0)
     if column.kind == "text":
         return not numeric.all()
     if column.kind == "category":
         # New categories are fine, but not numbers in place of words, or many rows of only new ones.
         known = set(column.vocabulary) - {""}
         valued = ~cells.among(MISSING)
-        if not known or not valued.any() or known.intersection(cells.normal):
+        if not known or not valued.any() or known.intersection(map(normal_form, cells.merged[0])):
             return True
         worded = not any(value.lstrip("-").isdigit() for value in known)
-        return valued[cells.index].sum() < 20 and not (worded and numeric[valued].all())
+        return valued.sum() < 20 and not (worded and numeric[valued].all())
     if column.kind == "date":
-        good = numeric | ~np.isnan(parse_dates(cells)).all(axis=0)
+        good = numeric | ~np.isnan(values.dates(cells)).all(axis=0)
     else:
-        good = ~np.isnan(parse_booleans(cells)) | (numeric & (column.kind == "number"))
-    return bool((good | cells.among(NO_VALUE))[cells.index].mean() >= 0.5)
+        good = ~np.isnan(cells.each(values.boolean)) | (numeric & (column.kind == "number"))
+    return bool((good | cells.among(NO_VALUE)).mean() >= 0.5)

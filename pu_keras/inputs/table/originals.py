@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.inputs.table.cells import original_text
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.sources import TableSource, open_table
+from pu_keras.tables.cells import original_text
+from pu_keras.tables.options import TableOptions
+from pu_keras.tables.sources import TableSource, open_table
 
 MOST_COLUMNS = 200
 
@@ -24,15 +24,12 @@ def original_cells(
         each.name: options[each.name] for each in fields(TableOptions) if each.name in options
     }
     table = open_table(source, TableOptions(**spelling), expected)
-    label = table.require(options["label"], "--label") if "label" in options else None
+    label = table.require(options["label"], "label") if "label" in options else None
     shown = [i for i in range(len(table.names)) if i != label and i not in table.void]
     found: dict[int, dict[str, str]] = {}
-    start = 0
     for chunk in table.chunks():
-        here = start + np.arange(len(chunk.lines))
-        wanted, start = np.isin(here, numbers), start + len(here)
-        part = chunk.filter(wanted)
+        part = chunk.filter(np.isin(chunk.numbers, numbers))
         texts = {table.names[i]: original_text(part.columns[i]) for i in shown[:MOST_COLUMNS]}
-        for i, number in enumerate(here[wanted].tolist()):
+        for i, number in enumerate(part.numbers.tolist()):
             found[number] = {name: str(cells[i]) for name, cells in texts.items()}
     return [found[number] for number in numbers.tolist()]

@@ -7,20 +7,22 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
+import keras
 import numpy as np
 import polars as pl
 import tensorflow as tf
 
 from pu_keras.errors import PUError
 from pu_keras.inputs import raw
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.registry import read_new
-from pu_keras.inputs.serving import SIGNATURE, Feeds, Serving, Signature, require
+from pu_keras.inputs.raw import INPUT, Raw
+from pu_keras.inputs.serving import SIGNATURE, Edge, Feeds, Serving, Signature, require
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.cells import BLANKS, MISSING, NO_VALUE, listing, name_key
-from pu_keras.inputs.table.json_cells import CellReader
-from pu_keras.inputs.table.options import TableOptions
+from pu_keras.inputs.table.prediction import read_new_table
+from pu_keras.inputs.table.requests import RequestReader
 from pu_keras.inputs.table.spec import TableSpec
+from pu_keras.tables.cells import BLANKS, MISSING, NO_VALUE, listing, name_key
+from pu_keras.tables.missing import HUGE, MARKERS, NoData
+from pu_keras.tables.options import TableOptions
 
 _BLANK = "[" + "".join(rf"\x{{{ord(blank):x}}}" for blank in BLANKS) + "]"
 _DATE = (
@@ -45,6 +47,22 @@ class TableServing(Serving):
     def to_raw(self, *tensors: tf.Tensor) -> Raw:
         """The raw rows for one tensor of each column."""
         return to_rows(self.spec.columns, tensors)
+
+    def edge(self, model: keras.Model) -> Edge:
+        """The file itself reads the markers of no data as missing."""
+        edge = self._edge(model)
+
+        def score(*tensors: tf.Tensor) -> Any:
+            named = zip(edge.inputs, tensors, strict=True)
+            columns = self.spec.columns
+            return edge.score(
+                *(without_markers(columns, t) if s.name == INPUT else t for s, t in named)
+            )
+
+        return edge._replace(score=score)
+
+    def _edge(self, model: keras.Model) -> Edge:
+        return super().edge(model)
 
     def requests(self, rows: Raw) -> Feeds:
         cells = map(as_cells, self.spec.columns, rows.T)
@@ -74,8 +92,8 @@ class TableServing(Serving):
         return {name: column for column, name in self.details()["tensors"].items()}
 
     @cached_property
-    def _cell_reader(self) -> CellReader:
-        return CellReader(self.spec.columns)
+    def _request_reader(self) -> RequestReader:
+        return RequestReader(self.spec.columns)
 
     def locate(self, keys: Collection[str], subject: str, signature: str = "") -> dict[str, str]:
         """A key is a column's name, its input's name, or as close to it as `predict` allows."""
@@ -102,13 +120,13 @@ class TableServing(Serving):
 
     def read(self, values: dict[str, list[Any]]) -> Raw:
         names = list(self._names)[: len(self.spec.columns)]
-        return self._cell_reader([values[name] for name in names])
+        return self._request_reader([values[name] for name in names])
 
     def check_options(self, options: dict[str, Any]) -> None:
         TableOptions.of(options)
 
     def read_frame(self, frame: pl.DataFrame, **options: Any) -> Raw:
-        chunks = read_new(self.spec, frame.rename(self._names), **options)
+        chunks = read_new_table(frame.rename(self._names), self.spec, TableOptions.of(options))
         return raw.join([chunk.raw for chunk in chunks])
 
 
@@ -167,12 +185,28 @@ def to_rows(columns: Sequence[Column], tensors: Sequence[tf.Tensor]) -> tf.Tenso
         codes.append(values)
     rows = tf.stack(codes, axis=1)
     require(~tf.math.is_inf(rows), rows, "A number must be finite, or NaN if it is missing.")
-    return rows
+    return without_markers(columns, rows)
 
 
-def is_missing(text: tf.Tensor) -> tf.Tensor:
+def without_markers(columns: Sequence[Column], rows: tf.Tensor) -> tf.Tensor:
+    """The raw `rows` with NaN for each number that stands for no data. See `NoData.marks`."""
+    each = [NoData.of(column.hints if column.kind == "number" else {}) for column in columns]
+    if all(no_data == NoData() for no_data in each):
+        return rows
+
+    def among(numbers: np.ndarray) -> tf.Tensor:
+        return tf.reduce_any(tf.equal(tf.expand_dims(rows, 2), numbers), axis=2)
+
+    below, above = np.array([(no_data.below, no_data.above) for no_data in each], np.float32).T
+    missing = (among(MARKERS) | (tf.abs(rows) >= HUGE)) & ((rows <= below) | (rows >= above))
+    if len(given := next((one.numbers for one in each if one.given), np.empty(0))):
+        missing |= among(given) & np.array([bool(no_data.given) for no_data in each])
+    return tf.where(missing, np.float32(np.nan), rows)
+
+
+def is_missing(column: Column, text: tf.Tensor) -> tf.Tensor:
     """Which strings are a spelling of a missing value."""
-    return _among(_trimmed_lower(text), MISSING)
+    return _among(_trimmed_lower(text), MISSING | NoData.of(column.hints).words)
 
 
 def _trimmed_lower(text: tf.Tensor) -> tf.Tensor:
@@ -188,9 +222,9 @@ def _category_codes(column: Column, text: tf.Tensor) -> tf.Tensor:
     text = tf.strings.regex_replace(text, r"^(-?)0*([0-9]+)(?:\.0+)?$", r"\1\2")
     # TensorFlow can't compose accents, so the decomposed spellings are listed too.
     codes = {"": 0}
-    for code, value in enumerate(column.vocabulary, 1):
+    for value, code in column.codes.items():
         codes |= {unicodedata.normalize("NFD", value): code, value: code}
-    codes |= dict.fromkeys(sorted(MISSING), codes[""])
+    codes |= dict.fromkeys(sorted(MISSING | NoData.of(column.hints).words), codes[""])
     same = tf.cast(text[:, None] == list(codes), "float32")
     return tf.reduce_sum(same * np.array(list(codes.values()), np.float32), axis=1)
 
@@ -198,7 +232,8 @@ def _category_codes(column: Column, text: tf.Tensor) -> tf.Tensor:
 def _days(column: Column, given: tf.Tensor) -> tf.Tensor:
     """Days since 1970 in UTC."""
     rule = f"{column.name} must be a date such as 2024-01-31 or 2024-01-31T12:30:00Z, or empty."
-    missing, dated = _among(given, NO_VALUE), tf.strings.regex_full_match(given, _DATE)
+    missing = _among(given, NO_VALUE | NoData.of(column.hints).words)
+    dated = tf.strings.regex_full_match(given, _DATE)
     text = tf.where(dated, given, "1970-01-01")
     groups = [r"\71" if i == 7 else rf"0\{i}" for i in range(1, 10)]  # 7 is the zone's sign
     year, month, day, hour, minute, second, east, zone_hours, zone_minutes = (

@@ -1,6 +1,5 @@
 """What a table's row looks like."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,15 +35,6 @@ class TableSpec(InputSpec):
     id_name: str | None = None
     texts: tuple[Column, ...] = ()
 
-    @staticmethod
-    def of(columns: Sequence[Column], id_name: str | None = None) -> "TableSpec":
-        """The spec for `columns` of any kind."""
-        from pu_keras.inputs.table.text import TextTableSpec
-
-        texts = tuple(column for column in columns if column.kind == "text")
-        others = tuple(column for column in columns if column.kind != "text")
-        return (TextTableSpec if texts else TableSpec)(others, id_name, texts)
-
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.columns),)
@@ -59,11 +49,13 @@ class TableSpec(InputSpec):
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Any:
-        columns = [
-            Column(c["name"], c["kind"], tuple(c["vocabulary"]), dict(c["hints"]))
-            for c in (*value["columns"], *value.get("texts", ()))
-        ]
-        return cls.of(columns, value.get("id_name"))
+        columns, texts = (
+            tuple(
+                Column(c["name"], c["kind"], tuple(c["vocabulary"]), dict(c["hints"])) for c in part
+            )
+            for part in (value["columns"], value.get("texts", ()))
+        )
+        return cls(columns, value.get("id_name"), texts)
 
     def layout(self) -> str:
         return "the columns " + ", ".join(f"{c.name} ({c.kind})" for c in self.all_columns)
@@ -92,6 +84,9 @@ class TableSpec(InputSpec):
         for i, column in enumerate(columns):
             if column.kind == "category":
                 found, codes = inputs.levels[column.name], rows[:, i].astype(int)
+                if "none" in found:  # it counts as missing, as it does in pandas
+                    found = [*found, ""]
+                    codes[codes == found.index("none")] = found.index("")
                 counts = np.bincount(codes, minlength=len(found))
                 for owner in owners:
                     counts *= _are_shared(codes, owner, len(found))
@@ -110,11 +105,10 @@ class TableSpec(InputSpec):
         raw = np.clip(rows, -_HUGE, _HUGE).astype(np.float32)
         for i, column in enumerate(self.columns):
             if column.kind == "category":
-                code = {value: position + 1 for position, value in enumerate(column.vocabulary)}
                 levels, found = inputs.levels[column.name], rows[:, i].astype(int)
                 present = np.flatnonzero(np.bincount(found))
                 codes = np.zeros(len(levels), np.float32)
-                codes[present] = [code.get(levels[j], 0) for j in present]
+                codes[present] = [column.codes.get(levels[j], 0) for j in present]
                 raw[:, i] = codes[found]
         return raw
 

@@ -9,13 +9,13 @@ import numpy as np
 from pu_keras.inputs.raw import INPUT, Raw
 from pu_keras.inputs.rows import Rows
 from pu_keras.inputs.spec import Column, Inputs, Shown, Tensor
-from pu_keras.inputs.table.cells import listing
 from pu_keras.inputs.table.spec import TableSpec
 from pu_keras.inputs.text import documents
 from pu_keras.inputs.text.documents import TEXT, Authors
 from pu_keras.inputs.text.words import WordUnits, candidates
 from pu_keras.inputs.units import Units
 from pu_keras.limits import Limits
+from pu_keras.tables.cells import listing
 
 if TYPE_CHECKING:
     from pu_keras.inputs.encoding import Encoder
@@ -129,6 +129,13 @@ class TextTableSpec(TableSpec):
             replace(row, documents=dict(zip(names, texts, strict=True)))
             for row, texts in zip(shown, inputs.arrays[TEXT][index], strict=True)
         ]
+
+
+def spec_of(columns: Sequence[Column], id_name: str | None = None) -> TableSpec:
+    """The spec for `columns` of any kind."""
+    texts = tuple(column for column in columns if column.kind == "text")
+    others = tuple(column for column in columns if column.kind != "text")
+    return (TextTableSpec if texts else TableSpec)(others, id_name, texts)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from pu_keras.inputs.raw import INPUT, Raw
 from pu_keras.inputs.serving import SIGNATURE, Edge, Feeds, raw_feeds
-from pu_keras.inputs.table import cells, json_cells
+from pu_keras.inputs.table import requests
 from pu_keras.inputs.table.serving import TableServing, as_cells, is_missing, tensor_names
 from pu_keras.inputs.table.text import TextTableSpec
 from pu_keras.inputs.text.documents import TEXT, as_documents
@@ -22,11 +22,14 @@ class TextTableServing(TableServing):
 
     def to_raw(self, *tensors: tf.Tensor) -> Raw:
         count = len(self.spec.columns)
-        texts = [tf.where(is_missing(strings), "", strings) for strings in tensors[count:]]
+        texts = [
+            tf.where(is_missing(column, strings), "", strings)
+            for column, strings in zip(self.spec.texts, tensors[count:], strict=True)
+        ]
         others = {INPUT: super().to_raw(*tensors[:count])} if count else {}
         return others | {TEXT: tf.stack(texts, axis=1)}
 
-    def edge(self, model: keras.Model) -> Edge:
+    def _edge(self, model: keras.Model) -> Edge:
         return after_ngrams(self.spec, model)
 
     def requests(self, rows: Raw) -> Feeds:
@@ -41,7 +44,7 @@ class TextTableServing(TableServing):
     def read(self, values: dict[str, list[Any]]) -> Raw:
         names, texts = self.details()["tensors"], []
         for column in self.spec.texts:
-            series = json_cells.as_series(column, values[names[column.name]])
-            texts.append(as_documents(column.name, cells.documents(series)))
+            found = requests.documents(column, values[names[column.name]])
+            texts.append(as_documents(column.name, found))
         others = {INPUT: super().read(values)} if self.spec.columns else {}
         return others | {TEXT: np.stack(texts, axis=1)}

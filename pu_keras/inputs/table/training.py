@@ -1,227 +1,228 @@
 """Reads training rows from one table with labels, or from a table for each kind of label."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, cast
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.rows import Rows
-from pu_keras.inputs.spec import Column, ColumnKind
-from pu_keras.inputs.table.cells import quote
-from pu_keras.inputs.table.labels import label_signs
-from pu_keras.inputs.table.options import TableOptions
-from pu_keras.inputs.table.planning import summary
-from pu_keras.inputs.table.planning.findings import warnings_about_values
-from pu_keras.inputs.table.planning.gathering import Gathered, number_groups
-from pu_keras.inputs.table.planning.id_lists import IdList, listed_rows
-from pu_keras.inputs.table.planning.matching import match_columns
-from pu_keras.inputs.table.planning.opening import (
-    TrainingSources,
-    check_label_arguments,
-    open_sources,
-)
-from pu_keras.inputs.table.planning.plans import ColumnPlan, choose_features
-from pu_keras.inputs.table.sources import TableSource
-from pu_keras.inputs.table.table import Table, main_table
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Sources
+from pu_keras.inputs.rows import collect
+from pu_keras.inputs.spec import Inputs
+from pu_keras.inputs.table import id_lists, summary
+from pu_keras.inputs.table.labels import check_label_arguments, label_signs
+from pu_keras.inputs.table.plans import ColumnPlan, plan_columns
+from pu_keras.inputs.table.text import spec_of
+from pu_keras.inputs.text import documents
+from pu_keras.tables.cells import Cells, normal_form, original_text, quote
+from pu_keras.tables.columns import refuse_unread
+from pu_keras.tables.ids import match_ids, trimmed_ids
+from pu_keras.tables.options import TableOptions
+from pu_keras.tables.sources import check_options, open_table
+from pu_keras.tables.table import Chunk, Table
+
+ROLES = ("label", "id", "group", "time")
+"""The arguments that name a column with a meaning."""
+
+_FRAMES = {"rows": "the frame", "positive": "the frame of positives"}
+_FRAMES |= {"unlabeled": "the unlabeled frame", "negative": "the frame of negatives"}
 
 
-@dataclass(frozen=True)
-class TrainingTable:
-    """Training rows, with what a split and a report need.
-
-    Attributes:
-        columns: The features that are not text. There may be none.
-        rows: Their values as float64, with each category as an index into `levels`.
-        levels: For each category column, the values found, in normal form.
-        text_columns: The features that are text.
-        texts: For the name of each of those, its strings, with "" for a missing one.
-        labels: 1 for a labeled positive, -1 for a known negative and 0 for the rest, as int8.
-        id_name: The name of the column that names rows.
-        kept: The original text that goes to output files, by column. The id comes first.
-        groups: Each row's group, as a whole number. A row without one is its own group.
-        times: Each row's time: a number, or days since 1970.
-        lengths: How many rows came from each table. A table of known negatives comes last.
-        source_rows: Each row's number among the data rows of its table, from 1.
-        summary: For every column, its name and how it was read or why it was left out.
-        left_out: For each column that was left out, the reason and how to bring it in.
-        overview: A short summary, to be printed.
-        warnings: Findings about the data, which have been printed and belong in the report.
-        entities: For each column that looks like the id of something with several rows, such as a
-            customer, each row's group as a whole number.
-    """
-
-    columns: tuple[Column, ...]
-    rows: Rows
-    levels: dict[str, list[str]]
-    text_columns: tuple[Column, ...]
-    texts: dict[str, np.ndarray]
-    labels: np.ndarray
-    id_name: str | None
-    kept: dict[str, np.ndarray]
-    groups: np.ndarray | None
-    times: np.ndarray | None
-    lengths: tuple[int, ...]
-    source_rows: np.ndarray
-    summary: list[tuple[str, str]]
-    left_out: dict[str, str]
-    overview: str
-    warnings: list[str]
-    entities: dict[str, np.ndarray]
-
-    @property
-    def labeled(self) -> np.ndarray:
-        """True for each labeled positive."""
-        return self.labels == 1
-
-    @property
-    def ids(self) -> np.ndarray | None:
-        """The original text of each row's id."""
-        return None if self.id_name is None else self.kept[self.id_name]
-
-
-def read_training_table(
-    table: TableSource,
-    unlabeled: TableSource | None = None,
+def read_training(
+    sources: Sources,
     *,
-    label: str | int | None = None,
     positive_value: object = None,
     negative_value: object = None,
     positive_ids: Any = None,
-    negative: TableSource | None = None,
-    id: str | int | None = None,
-    group: str | int | None = None,
-    time: str | int | None = None,
-    options: TableOptions = TableOptions(),  # noqa: B008
-) -> TrainingTable:
-    """Reads `table`, labeled by a `label` column or `positive_ids`, or positives and `unlabeled`.
+    **given: Any,
+) -> Inputs:
+    """Reads the `sources` with the arguments of `PUData.from_table`.
 
-    Args:
-        positive_value: The label of positives, where labels are spelled in an unusual way.
-        negative_value: The label, or the labels, of known negatives.
-        positive_ids: A file or a list with the ids of the positives.
-        negative: A table of known negatives, or a file of their ids. One whose id an unlabeled
-            row has marks that row, and is not added again.
-        id: The column that names rows.
-        group: The column whose equal values are never split up.
-        time: The column by which splits hold out the latest rows.
+    One table without anything to label it gives unlabeled rows.
     """
-    check_label_arguments(unlabeled, label, positive_ids, positive_value, negative_value)
-    roles = {"label": label, "id": id, "group": group, "time": time}
-    sources = open_sources(table, unlabeled, negative, positive_ids, roles, options)
-    return _read(sources, options, positive_value, negative_value)
+    roles = {role: given.pop(role) for role in ROLES if role in given}
+    options = TableOptions.of(given)
+    check_label_arguments(sources, roles.get("label"), positive_ids, positive_value, negative_value)
+    tables = _open(sources, roles, options)
+    lists = id_lists.open_lists(tables, sources, roles, positive_ids)
+    plans = plan_columns(list(tables.values()), roles, options)
+    named = {role: plan for plan in plans for role in plan.roles}
+    gathered = _Gathered(tables, plans, named)
+    refuse_unread([reader for plan in plans for reader in plan.readers])
 
-
-def read_features(
-    table: TableSource,
-    options: TableOptions = TableOptions(),  # noqa: B008
-) -> TrainingTable:
-    """Reads every row of a table whose labels are kept elsewhere. Its `labels` are all 0."""
-    return _read(open_sources(table, None, None, None, {}, options), options, None, None)
-
-
-def _read(
-    sources: TrainingSources, options: TableOptions, positive_value: object, negative_value: object
-) -> TrainingTable:
-    tables = sources.tables
-    plans, keep, said = _plan(sources, options)
-    role = {name: plan for plan in plans for name in plan.roles}
-    gathered = Gathered(tables, plans, keep, sources.signs)
-
-    warnings: list[str] = []
-    labels = np.repeat(np.array(sources.signs, np.int8), gathered.lengths)
-    if "label" in role:
-        subject = f"{tables[0].source}: the label column {quote(role['label'].name)}"
+    labels = gathered.take("sign")
+    if "label" in named:
+        subject = f"{tables['rows'].source}: the label column {quote(named['label'].name)}"
         signs = label_signs([*gathered.label_levels], positive_value, negative_value, subject)
-        labels[: gathered.lengths[0]] = np.append(signs, 0)[gathered.take("label")]
-    if "id" in role:
-        _label_by_ids(labels, sources, gathered, role["id"].name, warnings)
-    texts = [plan for plan in plans if plan.kind == "text"]
-    others = [plan for plan in plans if plan.feature and plan.kind != "text"]
-    warnings += warnings_about_values(plans, gathered.rows)
+        codes = gathered.take("label")
+        labels[: len(codes)] = np.append(signs, UNKNOWN)[codes]
+    if gathered.repeated_negatives:
+        ids = pl.Series(gathered.repeated_negatives)
+        lists[NEGATIVE] = id_lists.IdList(tables["negative"].source, ids)
+    warnings = id_lists.apply(lists, labels, gathered.keys, named, tables)
+    warnings += summary.warnings_about_values(plans, gathered.rows)
     for warning in warnings:
         progress.say(f"Warning: {warning}")
+    warnings += [
+        each for plan in plans for p in plan.profiles for each in p.spelling.take_warnings()
+    ]
 
-    return TrainingTable(
-        columns=tuple(_column(plan, tables, role.get("label")) for plan in others),
-        rows=gathered.rows,
-        levels={p.name: [*p.converters[0].levels] for p in others if p.kind == "category"},
-        text_columns=tuple(_column(plan, tables, role.get("label")) for plan in texts),
-        texts={plan.name: gathered.take("text", plan.name) for plan in texts},
+    features = [plan for plan in plans if plan.feature]
+    id_name = named["id"].name if "id" in named else None
+    spec = spec_of([plan.column(named.get("label")) for plan in features], id_name)
+    progress.say(summary.overview(plans, len(labels), gathered.empty_rows, options.text))
+    texts = {column.name: gathered.take("text", column.name) for column in spec.texts}
+    arrays = spec.arrays(gathered.rows, texts)
+    if texts:
+        documents.summarize(documents.joined(arrays))
+    entities = {p.name: number_groups(gathered.take("entity", p.name)) for p in gathered.entities}
+    return Inputs(
+        spec,
+        arrays,
+        levels={p.name: [*p.readers[0].levels] for p in features if p.kind == "category"},
+        kept={plan.name: gathered.take("kept", plan.name) for plan in gathered.kept},
+        numbers=gathered.take("number"),
+        id_name=id_name,
+        entities={name: found for name, found in entities.items() if summary.are_entities(found)},
         labels=labels,
-        id_name=role["id"].name if "id" in role else None,
-        kept={name: gathered.take("kept", name) for name in dict.fromkeys(p.name for p in keep)},
-        groups=number_groups(gathered.take("group")) if "group" in role else None,
-        times=gathered.take("time") if "time" in role else None,
-        lengths=tuple(gathered.lengths),
-        source_rows=gathered.take("number"),
-        summary=[(plan.name, summary.describe(plan)) for plan in plans],
+        extra_negatives=gathered.extra_negatives,
+        groups=number_groups(gathered.take("group")) if "group" in named else None,
+        times=gathered.take("time") if "time" in named else None,
         left_out=summary.left_out(plans),
-        overview=summary.overview(plans, len(labels), gathered.empty_rows, options.text),
-        warnings=said + warnings,
-        entities=gathered.entities(),
+        warnings=tuple(warnings),
     )
 
 
-def _plan(
-    sources: TrainingSources, options: TableOptions
-) -> tuple[list[ColumnPlan], list[ColumnPlan], list[str]]:
-    """Returns the plan of every column, those of the columns to keep, and the warnings given."""
-    tables, main = sources.tables, main_table(sources.tables)
-    places = {r: main.require(name, f"--{r}, `{r}` in Python") for r, name in sources.roles.items()}
-    kept = [main.require(name, "--keep, `keep` in Python") for name in options.keep]
-    plans = match_columns(tables, options, places.get("label"))
-    for role, position in places.items():
-        plans[position].roles.append(role)
-    needed = [position for role, position in places.items() if role != "label"]
-    for plan in (plans[position] for position in (*kept, *needed)):
-        if -1 in plan.positions:
-            lacking = tables[plan.positions.index(-1)]
-            raise PUError(f"{lacking.source} has no column {quote(plan.name)}.")
-    warnings = choose_features(tables, list(plans.values()), options)
-    first = [places["id"]] if "id" in places else []
-    return list(plans.values()), [plans[position] for position in (*first, *kept)], warnings
+def _open(sources: Sources, roles: Mapping[str, Any], options: TableOptions) -> dict[str, Table]:
+    """Opens each source. The names of one help to find the header of the next."""
+    check_options(list(sources.values()), options)
+    expected = [str(name) for name in (*roles.values(), *options.kinds, *options.keep)]
+    tables = {}
+    for role in (role for role in _FRAMES if role in sources):
+        tables[role] = open_table(sources[role], options, expected, _FRAMES[role])
+        expected = tables[role].names
+    return tables
 
 
-def _label_by_ids(
-    labels: np.ndarray, sources: TrainingSources, gathered: Gathered, name: str, warnings: list[str]
-) -> None:
-    """Marks the rows that a list of ids, or a table of known negatives, names."""
-    earlier = [t for t, sign in enumerate(sources.signs) if sign >= 0]
-    ids = pl.concat([gathered.ids[t] for t in earlier])
-    column = f"column {quote(name)} of {sources.tables[earlier[-1]].source}"
-    if sources.positive_ids:
-        labels[listed_rows(sources.positive_ids, ids, column, warnings)] = 1
-    negatives = sources.negative_ids
-    if gathered.repeated_negatives:
-        negatives = IdList(sources.tables[-1].source, pl.Series(gathered.repeated_negatives))
-    if negatives:
-        rows = listed_rows(negatives, ids, column, warnings)
-        if len(both := rows[labels[rows] == 1]):
-            raise PUError(
-                f"The id {quote(ids[int(both[0])])} is labeled positive, but {negatives.source} "
-                "has it as a known negative. Remove it from one of the two."
-            )
-        labels[rows] = -1
+class _Gathered:
+    """The rows of all training tables, read in one pass over each.
 
+    Attributes:
+        rows: The values of the features that are not text.
+        kept: The columns whose text goes to the output. The id comes first.
+        entities: The columns that may name a customer or the like.
+        keys: The ids and the groups of the rows, as trimmed text, but for known negatives.
+        empty_rows: How many rows are empty ones of a text file or a sheet.
+        extra_negatives: How many came from the table of known negatives.
+        repeated_negatives: The ids of known negatives that an earlier table has too. Their rows
+            are not read again.
+        label_levels: The code of each distinct label, in normal form.
+    """
 
-def _column(plan: ColumnPlan, tables: Sequence[Table], label: ColumnPlan | None) -> Column:
-    main = main_table(tables)
-    own = tables.index(main)
-    if plan.kind not in ("category", "text") and not any(c.any_value for c in plan.converters):
-        raise PUError(
-            f"{main.source}: --column (`kinds` in Python) makes {quote(plan.name)} a "
-            f"{plan.kind} column, but none of its cells is a {plan.kind}."
+    def __init__(
+        self, tables: dict[str, Table], plans: Sequence[ColumnPlan], named: dict[str, ColumnPlan]
+    ):
+        self._plans, self._named = plans, named
+        self._parts: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
+        self.kept = sorted((p for p in plans if p.kept is not None), key=lambda p: p.kept or 0)
+        self.entities = [plan for plan in plans if summary.may_name_entities(plan)]
+        self.keys = {role: pl.Series([], dtype=pl.String) for role in ("id", "group")}
+        self.empty_rows = self.extra_negatives = 0
+        self.repeated_negatives: list[str] = []
+        self.label_levels: dict[str, int] = {}
+        self.rows = collect(
+            self._convert(t, table, chunk)
+            for t, (role, table) in enumerate(tables.items())
+            for chunk in self._chunks(t, role, table)
         )
-    hints = {
-        **(plan.converters[own].hints if plan.converters else {}),
-        "header": "yes" if main.named else "no",
-        "position": str(plan.positions[own] + 1),
-        "width": str(len(main.names)),
-    }
-    if label:
-        hints["label_position"] = str(label.positions[own] + 1)
-    return Column(plan.name, cast(ColumnKind, plan.kind), hints=hints)
+
+    def take(self, what: str, name: str = "") -> np.ndarray:
+        """One thing that was gathered for each row, such as its "number". It is given only once."""
+        return np.concatenate(self._parts.pop((what, name)))
+
+    def _chunks(self, t: int, role: str, table: Table) -> Iterator[Chunk]:
+        """Yields the rows that training uses, and notes their numbers and ids."""
+        sign = {"positive": POSITIVE, "negative": NEGATIVE}.get(role, UNKNOWN)
+        ids, lines = [], []
+        # An empty row can be an unlabeled one, but it has no id or time and is no known case.
+        skip_empty = self._named.keys() & {"id", "time"} or (sign and table.may_have_gaps)
+        for chunk in table.read("Converting"):
+            chunk = chunk.filter(~chunk.empty_rows) if skip_empty else chunk
+            keys = {
+                key: trimmed_ids(chunk.columns[self._named[key].positions[t]])
+                for key in self.keys.keys() & self._named
+            }
+            if "id" in keys:
+                ids.append(keys["id"])
+                lines.append(chunk.lines)
+            if sign != NEGATIVE:
+                self.keys |= {key: pl.concat([self.keys[key], keys[key]]) for key in keys}
+            elif "id" in keys:
+                repeated = match_ids(self.keys["id"], keys["id"], exact=True) >= 0
+                self.repeated_negatives += keys["id"].filter(repeated).to_list()
+                chunk = chunk.filter(~repeated)
+            self.empty_rows += int(chunk.empty_rows.sum()) * table.may_have_gaps
+            self.extra_negatives += len(chunk) * (sign == NEGATIVE)
+            self._parts["number", ""].append(chunk.numbers)
+            self._parts["sign", ""].append(np.full(len(chunk), sign, np.int8))
+            yield chunk
+        if ids:
+            id_lists.check_ids(table, self._named["id"].name, pl.concat(ids), np.concatenate(lines))
+
+    def _convert(self, t: int, table: Table, chunk: Chunk) -> np.ndarray:
+        for plan in self.kept:
+            self._parts["kept", plan.name].append(original_text(chunk.columns[plan.positions[t]]))
+        for plan in self.entities:
+            self._parts["entity", plan.name].append(group_hashes(chunk.cells(plan.positions[t])))
+        features = []
+        for plan in self._plans:
+            if "label" in plan.roles and t == 0:
+                self._parts["label", ""].append(self._label_codes(chunk, plan.positions[t]))
+            if "group" in plan.roles:
+                self._parts["group", ""].append(group_hashes(chunk.cells(plan.positions[t])))
+            if plan.kind == "text" and plan.feature:
+                cells = plan.no_data.emptied(chunk.cells(plan.positions[t]))
+                self._parts["text", plan.name].append(cells.documents())
+            elif plan.readers:
+                values = plan.readers[t].convert(plan.readers[t].parse(chunk))
+                features += [values] * plan.feature
+                if "time" in plan.roles:
+                    refuse_unread([plan.readers[t]])
+                    self._parts["time", ""].append(_checked_times(table, chunk, plan.name, values))
+        return np.ascontiguousarray(np.array(features).reshape(len(features), len(chunk)).T)
+
+    def _label_codes(self, chunk: Chunk, position: int) -> np.ndarray:
+        """The code of each row's label. An empty row has -1, since it is no third label."""
+        levels, codes = self.label_levels, np.full(len(chunk), -1, np.int32)
+        cells = chunk.cells(position).where(~chunk.empty_rows)
+        codes[~chunk.empty_rows] = cells.each(
+            lambda text: levels.setdefault(normal_form(text), len(levels)), np.int32
+        )
+        return codes
+
+
+def group_hashes(cells: Cells) -> np.ndarray:
+    """A hash of each row's value, and 0 where it is missing."""
+    return cells.each(lambda text: hash(normal_form(text)), np.int64)  # Python hashes "" to 0
+
+
+def number_groups(hashes: np.ndarray) -> np.ndarray:
+    """Numbers the groups by their first row, which depends on no hash function.
+
+    A row without a value is a group of its own.
+    """
+    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+    leaders = np.where(hashes == 0, np.arange(len(hashes)), first[inverse])
+    return np.unique(leaders, return_inverse=True)[1].astype(np.int64)
+
+
+def _checked_times(table: Table, chunk: Chunk, name: str, values: np.ndarray) -> np.ndarray:
+    if np.isnan(values).any():
+        raise PUError(
+            f"{table.at(chunk.lines[np.isnan(values).argmax()])}: the time column {quote(name)} "
+            "has no value. A split by time needs a time for every row."
+        )
+    return values

@@ -8,10 +8,10 @@ import numpy as np
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.decoding import decode_text
 from pu_keras.inputs.folders import file_name, list_files
 from pu_keras.inputs.image.files import SUFFIXES as IMAGE_SUFFIXES
 from pu_keras.inputs.text.documents import MAX_CHARACTERS
+from pu_keras.tables.text import decode_text
 
 SUFFIXES = (".txt", ".text", ".md", ".rst")
 MAX_BYTES = 20_000_000

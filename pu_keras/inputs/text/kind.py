@@ -9,7 +9,7 @@ import numpy as np
 from pu_keras.errors import PUError
 from pu_keras.inputs import kind, raw
 from pu_keras.inputs.datasets import in_parts
-from pu_keras.inputs.kind import Chunk, InputKind, Reading, Sources
+from pu_keras.inputs.kind import Chunk, InputKind, Sources
 from pu_keras.inputs.raw import INPUT
 from pu_keras.inputs.spec import Inputs
 from pu_keras.inputs.text import documents, files
@@ -28,7 +28,7 @@ class TextKind(InputKind):
             return files.holds_text(Path(source))
         return documents.are_strings(source)
 
-    def read(self, sources: Sources, **options: Any) -> Reading:
+    def read(self, sources: Sources, **options: Any) -> Inputs:
         folders = [source for source in sources.values() if kind.is_path(source)]
         if folders and len(folders) < len(sources):
             raise PUError(f"Give all text as folders, or all as strings. Received: {folders[0]}")
@@ -37,10 +37,10 @@ class TextKind(InputKind):
         texts = kept.pop("text")
         documents.summarize(texts)
         counts = {role: raw.count(part) for role, part in parts.items()}
-        return Reading.of(Inputs(TextSpec(), {INPUT: texts}, kept=kept), counts)
+        return kind.labeled_by_role(Inputs(TextSpec(), {INPUT: texts}, kept=kept), counts)
 
     def read_new(self, spec: TextSpec, source: Any, **options: Any) -> Iterator[Chunk]:
-        kind.refuse_table_options(spec, options)
+        spec.refuse_table_options(options)
         return new_documents(source)
 
     def serving(self, spec: TextSpec) -> "Serving":

@@ -1,1 +1,0 @@
-"""Opens each format of file, and frames, as a `Table` of cells."""

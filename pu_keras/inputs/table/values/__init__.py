@@ -1,1 +1,0 @@
-"""Turns cells into numbers, whichever way they are spelled."""

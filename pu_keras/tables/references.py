@@ -1,0 +1,54 @@
+"""A table from an RIS file, with one row for each reference."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from pu_keras.errors import PUError
+from pu_keras.tables.table import Chunk, Table
+from pu_keras.tables.text import TextFile
+
+COLUMNS = {
+    "title": ("TI", "T1", "CT", "BT"),
+    "abstract": ("AB", "N2"),
+    "authors": ("AU", "A1"),
+    "year": ("PY", "Y1", "DA"),
+    "journal": ("JF", "JO", "T2", "JA"),
+    "keywords": ("KW",),
+    "doi": ("DO",),
+    "accession_number": ("AN",),
+    "id": ("ID",),
+}
+"""Each column's tags. The first one that a reference has counts."""
+
+_TEXTS = ("title", "abstract")
+
+
+def open_references(text: TextFile) -> Table:
+    """Opens an RIS file. A reference's title and abstract are its text."""
+    import rispy
+
+    tags = ["TY", *(tag for tags in COLUMNS.values() for tag in tags)]
+    # Programs differ in the spaces around a tag's dash, and the library knows one way.
+    tag = re.compile(r"^\ufeff?([A-Z][A-Z0-9]) {1,2}-(?: |$)")
+    lines = [tag.sub(r"\1  - ", line.decode().rstrip()) for line in text.lines() if line.strip()]
+    parser = rispy.RisParser(
+        mapping={tag: tag for tag in tags},
+        list_tags=tags[1:],
+        delimiter_tags_mapping={},
+        skip_unknown_tags=True,
+    )
+    references = parser.parse_lines(iter(lines))
+    if len(references) != (begun := sum(line.startswith("TY  - ") for line in lines)):
+        raise PUError(
+            f"{text} begins {begun:,} references with TY, but ends {len(references):,} with ER. "
+            "It is cut off or damaged. Export it again."
+        )
+
+    def column(name: str) -> pl.Series:
+        found = [next((each[t] for t in COLUMNS[name] if t in each), ()) for each in references]
+        return pl.Series([(" " if name in _TEXTS else "; ").join(parts) for parts in found])
+
+    chunk = Chunk(np.arange(len(references)) + 1, [column(name) for name in COLUMNS])
+    return Table(str(text), list(COLUMNS), lambda: [chunk], len(references), texts=_TEXTS)
