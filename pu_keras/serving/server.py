@@ -17,6 +17,7 @@ from pu_keras import progress
 from pu_keras.classifier.manifest import read_spec
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike
+from pu_keras.limits import cores
 from pu_keras.serving.app import create_app
 
 IDLE_SECONDS = 75
@@ -35,7 +36,7 @@ def run(
         raise PUError(f"`port` must be at most 65535. Received: {port}")
     read_spec(Path(path))
 
-    with _bound(host, port) as listener, ThreadPoolExecutor(os.cpu_count()) as scorers:
+    with _bound(host, port) as listener, ThreadPoolExecutor(cores()) as scorers:
         from pu_keras.serving.model import Watcher
 
         watcher, stop = Watcher(Path(path), custom_objects), threading.Event()
