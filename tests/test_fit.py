@@ -19,7 +19,8 @@ X, Y = toys.gaussians(300, seed=1)
 
 
 def compiled(model, **options):
-    model.compile(**{"jit_compile": False, **options})
+    """A few eager steps take less time than tracing one."""
+    model.compile(**{"run_eagerly": True, **options})
     return model
 
 
@@ -30,7 +31,8 @@ def gan(method=pu.DGAN, **options):
 
 
 def test_stock_callbacks(tmp_path):
-    model = compiled(pu.NNPU(toys.linear(), 0.4), metrics=[pu.metrics.EstimatedAccuracy(0.4)])
+    model = pu.NNPU(toys.linear(), 0.4)
+    model.compile(metrics=[pu.metrics.EstimatedAccuracy(0.4)], jit_compile=False)
     callbacks = [
         keras.callbacks.EarlyStopping(
             "val_estimated_accuracy", min_delta=0.5, restore_best_weights=True
@@ -57,21 +59,22 @@ def test_a_stock_accuracy_warns_unless_the_method_has_true_negatives(recwarn):
 
 
 def test_an_own_pipeline_and_an_unbuilt_network():
+    keras.utils.set_random_seed(0)
     sides = {"positive": X[Y], "unlabeled": X}
     sets = {
         key: tf.data.Dataset.from_tensor_slices(x).repeat().batch(32) for key, x in sides.items()
     }
     model = compiled(
-        pu.VPU(keras.Sequential([keras.layers.Dense(1)])), optimizer=keras.optimizers.Adam(0.1)
+        pu.VPU(keras.Sequential([keras.layers.Dense(1)])), optimizer=keras.optimizers.SGD(2.0)
     )
-    model.fit(tf.data.Dataset.zip(sets), steps_per_epoch=60, verbose=0)
+    model.fit(tf.data.Dataset.zip(sets), steps_per_epoch=8, verbose=0)
     assert np.mean(model.to_classifier(VALID).predict(X) == Y) > 0.9
 
 
 def test_steps_per_execution_changes_no_weight():
     models = [compiled(pu.UPU(toys.linear(), 0.4), steps_per_execution=n) for n in (1, 3)]
     for model in models:
-        model.fit(TRAIN.batches(steps=6), verbose=0)
+        model.fit(toys.batches(6), verbose=0)
     assert int(models[1].step.numpy()) == 6
     np.testing.assert_array_equal(models[0](X), models[1](X))
 
@@ -82,7 +85,7 @@ def test_a_networks_own_regularizer_counts():
         network = keras.Sequential(
             [keras.layers.Dense(1, None, False, "ones", kernel_regularizer=regularizer)]
         )
-        compiled(pu.UPU(network, 0.4), optimizer="sgd").fit(TRAIN.batches(steps=1), verbose=0)
+        compiled(pu.UPU(network, 0.4), optimizer="sgd").fit(toys.batches(1), verbose=0)
         kernels.append(network.get_weights()[0])
     np.testing.assert_allclose(kernels[0] - kernels[1], 0.01 * 200, rtol=1e-5)
 
@@ -96,16 +99,14 @@ def test_xla_is_on_by_default_and_falls_back_with_a_warning():
     model.compile()
     assert model.jit_compile
     with pytest.warns(UserWarning, match="XLA can't compile"):
-        model.fit(TRAIN.batches(steps=3), verbose=0)
+        model.fit(toys.batches(3), verbose=0)
     assert int(model.step.numpy()) == 3
 
 
 def test_a_nan_loss_stops_before_any_checkpoint(tmp_path):
     model = compiled(pu.VPU(toys.linear([np.nan, 0])))
     with pytest.raises(pu.PUError, match="loss had become nan"):
-        model.fit(
-            TRAIN.batches(), callbacks=[pu.callbacks.Checkpoint(tmp_path / "c.npz")], verbose=0
-        )
+        model.fit(toys.batches(2), callbacks=[pu.callbacks.Checkpoint(tmp_path / "c.npz")])
     assert not list(tmp_path.iterdir())
 
 
@@ -114,7 +115,7 @@ def test_a_checkpoint_of_another_model_or_version_is_refused(tmp_path, monkeypat
 
     def fit(prior):
         model = compiled(pu.UPU(toys.linear(), prior))
-        model.fit(TRAIN.batches(steps=1), callbacks=[pu.callbacks.Checkpoint(path)], verbose=0)
+        model.fit(toys.batches(1), callbacks=[pu.callbacks.Checkpoint(path)], verbose=0)
 
     fit(0.4)
     with pytest.raises(pu.PUError, match=r"prior was 0\.4 and is 0\.5"):
@@ -131,7 +132,7 @@ def test_a_checkpoint_of_another_model_or_version_is_refused(tmp_path, monkeypat
 def test_gan_options_change_the_generator(option):
     samples = []
     for model in (gan(), gan(**option)):
-        model.fit(TRAIN.batches(steps=3), verbose=0)
+        model.fit(toys.batches(3), verbose=0)
         samples.append(model.generate(5))
     assert (samples[0] != samples[1]).any()
 
@@ -145,7 +146,7 @@ def test_a_generator_ends_as_its_moving_average_with_fitting_batch_statistics():
     watch = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda *_, **__: kernels.append(dense.kernel.numpy())
     )
-    model.fit(TRAIN.batches(steps=3), callbacks=[watch], verbose=0)
+    model.fit(toys.batches(3), callbacks=[watch], verbose=0)
     expected = 0.81 * kernels[0] + 0.09 * kernels[1] + 0.1 * kernels[2]
     np.testing.assert_allclose(dense.kernel.numpy(), expected, atol=1e-5)
     # Standard normal noise gives each output the squared norm of its column as its variance.
@@ -153,18 +154,19 @@ def test_a_generator_ends_as_its_moving_average_with_fitting_batch_statistics():
 
     stage = model.second_stage(toys.linear())
     compiled(stage, optimizer=keras.optimizers.Adam(use_ema=True))
-    stage.fit(TRAIN.batches(steps=2), verbose=0)
+    stage.fit(toys.batches(2), verbose=0)
     assert len(stage.trainable_weights) == 2 and dense.trainable
 
 
 def test_the_plain_second_stage_sees_no_unlabeled_row_and_is_not_calibrated():
     first = gan()
-    first.fit(TRAIN.batches(steps=3), verbose=0)
+    first.fit(toys.batches(3), verbose=0)
     kernels = {}
     for plain in (True, False):
         for shift in (0, 1):
             stage = compiled(first.second_stage(toys.linear(), plain=plain))
-            stage.fit(pu.PUData.from_arrays(X[Y], X + shift).batches(steps=2), epochs=3, verbose=0)
+            batch = {"positive": X[Y], "unlabeled": X + shift}
+            stage.fit(tf.data.Dataset.from_tensors(batch), epochs=3, verbose=0)
             kernels[plain, shift] = stage.network.get_weights()[0]
         own = np.allclose(
             stage.to_classifier(VALID).predict_proba(X), np.ravel(stage(X)), atol=1e-3
@@ -194,13 +196,13 @@ def test_pictures_go_to_files_and_tensorboard(tmp_path):
         "discriminator_output",
     }
     with pytest.raises(pu.PUError, match="already exists"):
-        gan().fit(TRAIN.batches(steps=1), callbacks=callbacks, verbose=0)
+        gan().fit(toys.batches(1), callbacks=callbacks, verbose=0)
 
 
 def test_a_model_trained_in_mixed_precision_gives_a_float32_classifier():
     with training_policy("mixed_float16"):
         model = compiled(pu.VPU(pu.networks.mlp((2,), (4,))))
-        model.fit(TRAIN.batches(steps=2), verbose=0)
+        model.fit(toys.batches(2), verbose=0)
         classifier = model.to_classifier(VALID)
         layers = sublayers(classifier.scorer)
         assert [layer.name for layer in layers if layer.compute_dtype != "float32"] == []

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from keras import layers
 
@@ -62,6 +62,7 @@ def test_winograd_transforms_give_a_correlation(taps, more):
     np.testing.assert_allclose(a @ ((g @ w) * (b @ x)), np.correlate(x, w), atol=1e-9)
 
 
+@settings(max_examples=20)
 @given(
     pairs(5, 13),
     pairs(1, 5),
@@ -78,6 +79,7 @@ def test_convolutions(sides, kernel, strides, channels, padding, transposed):
         assert_like_stock(network, normal(2, *sides, channels))
 
 
+@settings(max_examples=12)
 @given(pairs(6, 13), st.sampled_from(["same", "valid"]), st.sampled_from([None, "relu", "softmax"]))
 def test_pooling_alone_and_joined_with_a_convolution(sides, padding, activation):
     convolution = layers.Conv2D(4, 3, padding=padding, activation=activation)

@@ -1,6 +1,7 @@
 """The learners for columns, their layers, thinning, and the student."""
 
 from functools import cache
+from types import SimpleNamespace
 
 import keras
 import lightgbm
@@ -24,6 +25,7 @@ from pu_keras.learners.blend import Blend
 from pu_keras.learners.boosting import Boosted, forest_of
 from pu_keras.learners.judging import fit_binned
 from pu_keras.learners.neural import Neural
+from pu_keras.learners.rounds import Round, Training
 from pu_keras.limits import Limits
 from pu_keras.networks.rules import Rules
 from pu_keras.training import thinning
@@ -196,6 +198,40 @@ def test_a_thinned_table_has_a_score_for_every_row(soft, monkeypatch):
     outcome = CrossFitting(data, Limits(), 0, None).fit(labels if soft else None)
     assert outcome.choices["rows_after_thinning"] == pytest.approx(1000, rel=0.1)
     assert roc_auc_score(y, outcome.scores) > roc_auc_score(y, truth) - 0.01
+
+
+@pytest.mark.parametrize(
+    ("rule", "rounds", "kept"),
+    [
+        ({}, 6, 5),
+        ({"patience": 2}, 4, 2),
+        ({"patience": 1, "fewest": 4}, 4, 2),
+        ({"slack": 0.6}, 6, 6),
+    ],
+)
+def test_the_loop_keeps_the_best_round_without_reading_the_clock(rule, rounds, kept, monkeypatch):
+    monkeypatch.setattr("pu_keras.learners.base.time", None)
+    training = Training(Task(X, Y, np.arange(1000) % 5, 0), **rule)
+    best = training.run(Round(loss, i) for i, loss in enumerate([3, 2, 2, 4, 1, 1.5], 1))
+    assert (len(training.curve), training.kept, best.models) == (rounds, kept, kept)
+
+
+@pytest.mark.parametrize(("deadline", "rounds"), [(-1, 1), (35, 3), (41, 4)])
+def test_the_loop_begins_no_round_that_would_pass_a_deadline(deadline, rounds, monkeypatch):
+    training = Training(Task(X, Y, np.arange(1000) % 5, 0, deadline=deadline))
+    clock = SimpleNamespace(monotonic=lambda: 10 * len(training.curve))
+    monkeypatch.setattr("pu_keras.learners.base.time", clock)
+    training.run(Round(1.0, None) for _ in range(9))
+    assert len(training.curve) == rounds
+
+
+def test_the_number_of_cores_changes_no_tree(monkeypatch):
+    learner = Boosted("trees", 8, 20, emphasis=2, two_steps=True)
+    task, found = Task(X, Y & (np.arange(1000) % 2 == 0), np.arange(1000) % 5, 0), []
+    for cores in (1, 5):
+        monkeypatch.setattr("pu_keras.learners.boosting.cores", lambda cores=cores: cores)
+        found.append(learner.fit(task).scores)
+    np.testing.assert_array_equal(*found)
 
 
 def test_binned_scores_give_the_fit_of_all_rows():

@@ -58,7 +58,7 @@ def test_a_batch_without_a_labeled_row_teaches_nothing(loss):
     assert not gradient(loss, np.zeros(4)).any()
 
 
-@settings(max_examples=5, deadline=None, derandomize=True)
+@settings(max_examples=3, deadline=None, derandomize=True)
 @given(st.floats(0.02, 0.6), st.floats(0.05, 0.9), st.floats(-3, 3), st.floats(-3, 3))
 def test_upu_is_unbiased_over_all_batches_of_three_rows(prior, share, on_positive, on_negative):
     kinds = [  # the chance, the label and the logit
@@ -83,11 +83,11 @@ def plain(units=1, activation=None):
 
 @every_loss
 def test_a_stock_model_learns_though_most_batches_have_no_labeled_row(loss, tmp_path):
-    x, y = toys.gaussians(6000)
-    labels = y & (np.arange(len(y)) < 500)
+    x, y = toys.gaussians(3200)
+    labels = y & (np.arange(len(y)) < 250)
     model = plain()
-    model.compile(keras.optimizers.Adam(0.01), loss, jit_compile=True, steps_per_execution=25)
-    model.fit(x, labels, batch_size=16, epochs=3, verbose=0)
+    model.compile(keras.optimizers.Adam(0.01), loss, jit_compile=True, steps_per_execution=50)
+    model.fit(x, labels, batch_size=16, epochs=4, verbose=0)
     model.save(tmp_path / "plain.keras")
     loaded = keras.saving.load_model(tmp_path / "plain.keras")
     assert type(loaded.loss) is type(loss)

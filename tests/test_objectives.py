@@ -242,7 +242,7 @@ def test_lbe_on_integers_needs_a_network_for_the_labeling():
     x, labels = {"shop": np.arange(40, dtype=np.int32) % 4}, np.arange(40) % 8 == 0
     linear, copied = pu.LBE(network), pu.LBE(network, propensity="network")
     for model in (linear, copied):
-        model.compile(jit_compile=False)
+        model.compile(run_eagerly=True)
     with pytest.raises(pu.PUError, match='Use propensity="network"'):
         linear.fit(x, labels, verbose=0)
     assert np.isfinite(copied.fit(x, labels, verbose=0).history["loss"]).all()

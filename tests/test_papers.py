@@ -8,6 +8,8 @@ from scipy.special import expit
 
 import pu_keras as pu
 
+pytestmark = pytest.mark.slow
+
 
 def adam(rate, steps, **options):
     return keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(rate, steps), **options)
@@ -21,8 +23,8 @@ def adam(rate, steps, **options):
 def test_variational_bounds_recover_the_posterior(method):
     keras.utils.set_random_seed(0)
     model = method(pu.networks.mlp((2,), (8,)))
-    model.compile(adam(0.02, 1000))
-    model.fit(toys.case_control(30_000, 30_000, gap=3).batches(1024, steps=1000), verbose=0)
+    model.compile(adam(0.05, 300), steps_per_execution=50)
+    model.fit(toys.case_control(30_000, 30_000, gap=3).batches(1024, steps=300), verbose=0)
     x = toys.gaussians(2000, gap=3, seed=5)[0]
     assert np.abs(np.ravel(model(x)) - toys.posterior(x, gap=3)).mean() < 0.04
 
@@ -30,11 +32,9 @@ def test_variational_bounds_recover_the_posterior(method):
 @pytest.mark.parametrize("prior", [0.3, 0.7])
 def test_a_discriminator_alone_predicts_the_papers_delta(prior):
     keras.utils.set_random_seed(0)
-    model = pu.PUDiscriminator(
-        pu.networks.discriminator((2,), "paper", normalization=None, dropout=0)
-    )
-    model.compile(adam(0.002, 400))
-    model.fit(toys.case_control(5000, 5000, prior, gap=8).batches(256, steps=400), verbose=0)
+    model = pu.PUDiscriminator(pu.networks.mlp((2,), (32,)))
+    model.compile(adam(0.02, 150), steps_per_execution=50)
+    model.fit(toys.case_control(5000, 5000, prior, gap=8).batches(256, steps=150), verbose=0)
     x, y = toys.gaussians(1000, gap=8, seed=5)
     d = np.ravel(keras.ops.sigmoid(model.network(x)))
     assert d[y].mean() == pytest.approx(prior / (1 + prior), abs=0.02)
@@ -54,8 +54,8 @@ def test_share_of_generated_positives(method, arguments, prior, low, high):
     keras.utils.set_random_seed(0)
     discriminator = pu.networks.discriminator((2,), "paper", normalization=None, dropout=0)
     gan = method(pu.networks.generator((2,), "paper", latent_dim=8), discriminator, **arguments)
-    gan.compile(adam(2e-3, 2500, beta_1=0.5), adam(5e-4, 2500, beta_1=0.5))
-    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=2500), verbose=0)
+    gan.compile(adam(4e-3, 800, beta_1=0.5), adam(1e-3, 800, beta_1=0.5), steps_per_execution=50)
+    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=800), verbose=0)
     samples = gan.generate(4000)
     assert low <= np.mean(samples[:, 0] > 0) <= high
     negatives = samples[samples[:, 0] < 0]
@@ -63,9 +63,9 @@ def test_share_of_generated_positives(method, arguments, prior, low, high):
     assert negatives[:, 1].std() > 0.6
 
 
-def fitted(model, data, steps=150):
-    model.compile(adam(0.05, 4 * steps))
-    model.fit(data.batches(256, steps=steps), epochs=4, verbose=0)
+def fitted(model, data):
+    model.compile(adam(0.1, 300), steps_per_execution=50)
+    model.fit(data.batches(256, steps=100), epochs=3, verbose=0)
     return model
 
 

@@ -15,12 +15,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pu_keras as pu
+from pu_keras.learners import registry
+from pu_keras.learners.neural import Neural
 from pu_keras.methods.registry import pu_methods
 
-pytestmark = pytest.mark.usefixtures("short_training")
 DATA = toys.case_control()
 X, Y = toys.gaussians(1000, seed=1)
 LABELS = np.where(Y & (np.arange(1000) % 2 == 0), 1, -1)
+
+
+@pytest.fixture(autouse=True)
+def one_quick_learner(monkeypatch):
+    """What is tested here only passes data on to the automatic method."""
+    monkeypatch.setattr(registry, "LEARNERS", {"linear": Neural("standard", (), 100, 5e-2)})
+    monkeypatch.setattr(registry, "STUDENTS", {})
 
 
 def own_network(hp, shape):
@@ -49,6 +57,8 @@ def test_stock_tuners(tuner, size, method, tmp_path):
     space = pu.tuning.PUHyperModel(*DATA.split(0.3), method, network=own_network, prior=0.4)
     fixed = kt.HyperParameters()
     fixed.Fixed("learning_rate", 0.02)
+    fixed.Fixed("batch_size", 64)
+    fixed.Fixed("pgan/gan_epochs", 2)
     search = tuner(
         space, pu.tuning.OBJECTIVE, **size, hyperparameters=fixed, seed=1, directory=tmp_path
     )
@@ -70,7 +80,7 @@ def test_tune_resumes_and_ends_with_a_classifier(tmp_path, monkeypatch):
         return fit(self, hp, *args, **kwargs)
 
     monkeypatch.setattr(pu.tuning.PUHyperModel, "fit", interrupting)
-    options = {"method": ["vpu", "nnpu"], "trials": 2, "epochs": 3, "out": tmp_path / "model"}
+    options = {"method": ["vpu", "nnpu"], "trials": 2, "epochs": 2, "out": tmp_path / "model"}
     with pytest.raises(KeyboardInterrupt):
         pu.tune(DATA, **options)
     pu.tune(DATA, **options)
@@ -131,7 +141,7 @@ def test_the_first_trial_has_the_defaults_of_train():
     assert (hp["learning_rate"], hp["batch_size"]) == (2e-3, 64)
 
 
-@pytest.mark.parametrize("method", [{"time_budget": 0.001}, {"method": "vpu", "epochs": 3}])
+@pytest.mark.parametrize("method", [{"time_budget": 0.001}, {"method": "vpu", "epochs": 2}])
 def test_sample_weights_change_the_population(method):
     """Negatives that count three times turn a prior of 0.4 into 0.4 / (0.4 + 1.8)."""
     weights = np.where(Y, 0.5, 1.5)

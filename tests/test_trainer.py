@@ -97,9 +97,9 @@ def test_a_generator_is_averaged_by_default_and_an_unaveraged_checkpoint_resumes
 
     def fit(epochs, optimizer):
         model = pu.DGAN(keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)]), toys.linear())
-        model.compile(generator_optimizer=optimizer, jit_compile=False)
+        model.compile(generator_optimizer=optimizer, run_eagerly=True)
         callbacks = [pu.callbacks.Checkpoint(tmp_path / "gan.npz")]
-        model.fit(DATA.batches(steps=2), epochs=epochs, callbacks=callbacks, verbose=0)
+        model.fit(toys.batches(2), epochs=epochs, callbacks=callbacks, verbose=0)
         return model
 
     stored, resumed = fit(1, keras.optimizers.Adam(1e-3, 0.5)), fit(2, None)
@@ -173,8 +173,8 @@ def test_a_hidden_gpu_gives_no_half_precision(monkeypatch):
             assert precision == expected
 
 
-def borders(steps, shape=(1, 2, 1), bias=0.0):
-    """The cuts of nnPU with the true log-odds plus `bias`, by six small sets of held-out rows."""
+def borders(shape, bias, *steps):
+    """The cuts of nnPU with the true log-odds plus `bias`, by four small sets of held-out rows."""
 
     def data(n_positive, seed):
         sides = toys.gaussians(n_positive, 1.0, seed=seed + 100), toys.gaussians(200, seed=seed)
@@ -182,14 +182,15 @@ def borders(steps, shape=(1, 2, 1), bias=0.0):
 
     exact = toys.linear((4.0, 0.0), np.log(0.4 / 0.6) + bias)
     model = pu.NNPU(keras.Sequential([keras.Input(shape), keras.layers.Flatten(), exact]), 0.4)
-    model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
-    model.fit(data(64, 9).batches(64, steps=1), verbose=0)
-    model.step.assign(steps)
-    return np.array([model.to_classifier(data(20, i)).calibration.score_at(0.5) for i in range(6)])
+    model.build((None, *shape))
+    for step in steps:
+        model.step.assign(step)
+        found = [model.to_classifier(data(20, i)).calibration.score_at(0.5) for i in range(4)]
+        yield np.array(found)
 
 
 def test_nnpus_own_border_counts_only_on_images_after_long_training_without_a_collapse():
-    unaided = borders(999)
-    assert np.abs(borders(1000)).mean() < 0.6 * np.abs(unaided).mean()
-    np.testing.assert_allclose(borders(1000, shape=(2,)), unaided, atol=0.01)
-    np.testing.assert_allclose(borders(1000, bias=-40), unaided - 40, atol=0.05)
+    unaided, settled = borders((1, 2, 1), 0.0, 999, 1000)
+    assert np.abs(settled).mean() < 0.6 * np.abs(unaided).mean()
+    np.testing.assert_allclose(*borders((2,), 0.0, 1000), unaided, atol=0.01)
+    np.testing.assert_allclose(*borders((1, 2, 1), -40, 1000), unaided - 40, atol=0.05)

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pandas as pd
+import tensorflow as tf
 
 import pu_keras as pu
 
@@ -30,8 +31,6 @@ def batches(steps, size=32, negative=False, names=None):
 
     With `names`, a row is a dict of its two features.
     """
-    import tensorflow as tf
-
     priors = {"positive": 1.0, "unlabeled": 0.4} | ({"negative": 0.0} if negative else {})
     found = {}
     for seed, (side, prior) in enumerate(priors.items(), 10):
