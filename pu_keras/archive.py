@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, check_version
 from pu_keras.files import atomic
 
 FORMAT_VERSION = 1
@@ -26,10 +26,8 @@ def read(path: Path) -> tuple[list[np.ndarray], dict[str, Any]]:
     """The arrays and the facts that `write` stored."""
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
-            facts = json.loads(str(file["header"]))
-            version = facts["format_version"]
-            if version <= FORMAT_VERSION:
-                return [file[f"arr_{i}"] for i in range(facts["arrays"])], facts
+            facts = dict(json.loads(str(file["header"])))
+            arrays = [file[name] for name in file.files if name != "header"]
     except (
         OSError,
         ValueError,
@@ -42,7 +40,5 @@ def read(path: Path) -> tuple[list[np.ndarray], dict[str, Any]]:
         raise PUError(
             f"{path} is damaged, or is not a checkpoint. Move it away to start afresh."
         ) from error
-    raise PUError(
-        f"{path} has format version {version}, from a newer pu-keras. This one reads versions up "
-        f"to {FORMAT_VERSION}. Upgrade pu-keras."
-    )
+    check_version(path, facts.get("format_version"), FORMAT_VERSION)
+    return arrays, facts

@@ -70,5 +70,17 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise PUError(f"`{name}` must be one of {listed}. Received: {value!r}")
 
 
+def check_version(what: object, version: object, newest: int) -> int:
+    """Returns the `format_version` of a stored file if this release can read it."""
+    if not isinstance(version, int) or version < 1:
+        raise PUError(f"{what} must have a `format_version`, now {newest}. Received: {version!r}")
+    if version > newest:
+        raise PUError(
+            f"{what} has format version {version}, from a newer pu-keras. This one reads versions "
+            f"up to {newest}. Upgrade pu-keras."
+        )
+    return version
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)

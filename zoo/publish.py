@@ -1,20 +1,15 @@
-"""Brings results and models from `pu-keras zoo run` into the repository.
+"""Copies records from `pu-keras zoo run` into the repository, and rewrites the docs' tables.
 
-python zoo/publish.py results FOLDER...    copies the records, and rewrites the tables in the docs
-python zoo/publish.py model NAME FOLDER    copies a kept model, and lists it with its checksums
-
-A model needs its card first, in zoo/models/NAME/card.md. The card's third line is its summary.
+python zoo/publish.py FOLDER...
 """
 
-import hashlib
-import json
 import re
 import shutil
 import sys
 from pathlib import Path
 
 from pu_keras import zoo
-from pu_keras.zoo import content, models, recipes, records
+from pu_keras.zoo import content, recipes, records
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGE = DOCS / "evidence" / "papers.md"
@@ -42,24 +37,5 @@ def results(*folders: str) -> None:
     PAGE.write_text(page, encoding="utf-8")
 
 
-def model(name: str, source: str) -> None:
-    target = content.MODELS / name
-    summary = (target / "card.md").read_text("utf-8").splitlines()[2]
-    shutil.copytree(source, target, dirs_exist_ok=True)
-    checksums = {
-        path.relative_to(target).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
-        for path in sorted(target.rglob("*"))
-        if path.is_file()
-    }
-    listed = models.index() | {name: {"summary": summary, "sha256": checksums}}
-    index = json.dumps({"format_version": 1, "models": listed}, indent=1)
-    (content.MODELS / "index.json").write_text(index + "\n", encoding="utf-8")
-
-
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["results"]:
-        results(*sys.argv[2:])
-    elif sys.argv[1:2] == ["model"] and len(sys.argv) == 4:
-        model(*sys.argv[2:])
-    else:
-        sys.exit(__doc__)
+    results(*sys.argv[1:])

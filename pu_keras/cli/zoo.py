@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-import pu_keras.zoo as zoo  # `from pu_keras import zoo` would load TensorFlow
-from pu_keras import progress
+from pu_keras import progress, zoo
 from pu_keras.cli import options as o
 from pu_keras.errors import PUError
 
@@ -17,7 +16,7 @@ app = typer.Typer(no_args_is_help=True, help="The papers' experiments, and train
 @app.command("list")
 def list_all() -> None:
     """Show the recipes and the trained models."""
-    from pu_keras.zoo import content, models, recipes
+    from pu_keras.zoo import content, recipes
 
     print("Recipes (* has measured results: pu-keras zoo table NAME)")
     for name in recipes.names():
@@ -25,8 +24,8 @@ def list_all() -> None:
         runs = len({run.settings.id for run in recipe.runs})
         print(f"{'*' if mark else ' '} {name:<28}{runs:>5} runs  {recipe.title}")
     print('\nTrained models (pu.zoo.load("NAME"))')
-    for name, model in models.index().items():
-        print(f"  {name:<28}{model['summary']}")
+    for name, summary in content.model_summaries().items():
+        print(f"  {name:<28}{summary}")
 
 
 @app.command()

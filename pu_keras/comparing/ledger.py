@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pu_keras.comparing.results import PLOT, RUNS, TABLE
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, check_version
 from pu_keras.files import PathLike, atomic, check_free
 
 FORMAT_VERSION = 1
@@ -73,11 +73,13 @@ def check_folder(out: PathLike) -> Path:
 def _read(path: Path) -> dict[str, Any]:
     try:
         stored = dict(json.loads(path.read_bytes()))
-        if stored["format_version"] <= FORMAT_VERSION:
-            settings, runs = dict(stored["settings"]), dict(stored["runs"])
-            return {"settings": settings, "runs": runs, "prior": stored["prior"]}
+        check_version(path, stored.get("format_version"), FORMAT_VERSION)
+        return {name: dict(stored[name]) for name in ("settings", "runs")} | {
+            "prior": stored["prior"]
+        }
+    except PUError:
+        raise
     except (ValueError, TypeError, KeyError) as error:
         raise PUError(
             f"{path} is damaged. Start anew with --overwrite (overwrite=True in Python)."
         ) from error
-    raise PUError(f"{path} is from a newer pu-keras. Upgrade pu-keras to go on with it.")

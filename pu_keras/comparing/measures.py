@@ -1,10 +1,10 @@
 """What a comparison measures of one classifier, on rows that it never saw."""
 
 import numpy as np
-from sklearn import metrics
 
 from pu_keras.classifier import Classifier
 from pu_keras.classifier.running import score
+from pu_keras.comparing.figures import rounded, true_metrics
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.encoding import Encoder
 from pu_keras.labeling.quality import rates, true_auc
@@ -25,17 +25,8 @@ def measure(
     found |= {f"estimated_{name}": value for name, value in estimated.items()}
     if truth is not None:
         rows = test.population[~np.isnan(truth[test.population])]
-        found |= _true_metrics(truth[rows] == 1, called[rows], scores[rows])
-    return {name: round(float(value), 5) for name, value in found.items()}
-
-
-def _true_metrics(y: np.ndarray, called: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-    if y.all() or not y.any():  # too few rows have a known class
-        return {}
-    return {
-        "true_accuracy": metrics.accuracy_score(y, called),
-        "true_precision": metrics.precision_score(y, called, zero_division=0),
-        "true_recall": metrics.recall_score(y, called),
-        "true_f1": metrics.f1_score(y, called),
-        "true_auc": metrics.roc_auc_score(y, scores),
-    }
+        y = truth[rows] == 1
+        if y.any() and not y.all():  # else too few rows have a known class
+            true = true_metrics(y, called[rows], scores[rows])
+            found |= {f"true_{name}": value for name, value in true.items()}
+    return rounded(found)

@@ -1,7 +1,5 @@
 """A comparison's runs, as a frame, a table and a plot."""
 
-import math
-import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from pu_keras.comparing.figures import markdown_table, mean_and_error, shown
 from pu_keras.csv_out import csv_writer
 from pu_keras.files import atomic
 
@@ -49,10 +48,7 @@ class Comparison:
         return self.runs["method"].unique(maintain_order=True).to_list()
 
     def _summary(self, method: str, column: str) -> tuple[float, float]:
-        """The mean and its standard error. Either is NaN where there are too few runs."""
-        values = self.runs.filter(method=method)[column].drop_nulls().to_list()
-        mean = statistics.fmean(values) if values else math.nan
-        return mean, statistics.stdev(values) / len(values) ** 0.5 if values[1:] else math.nan
+        return mean_and_error(self.runs.filter(method=method)[column].drop_nulls().to_list())
 
     def table(self) -> str:
         """Markdown: for each method, the mean ± standard error over the seeds."""
@@ -70,10 +66,8 @@ class Comparison:
         return "\n\n".join([*parts, "\n".join(f"- {note}" for note in self._notes())]) + "\n"
 
     def _rows(self, titles: dict[str, str]) -> str:
-        rows = [["Method", *titles.values()], ["---"] * (len(titles) + 1)]
-        for method in self._methods:
-            rows.append([f"`{method}`", *(_cell(*self._summary(method, c)) for c in titles)])
-        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        rows = [[f"`{m}`", *(shown(*self._summary(m, c)) for c in titles)] for m in self._methods]
+        return markdown_table(["Method", *titles.values()], rows)
 
     def _notes(self) -> list[str]:
         seeds = self.runs["seed"].n_unique()
@@ -130,9 +124,3 @@ class Comparison:
 
     def __repr__(self) -> str:
         return self.table()
-
-
-def _cell(mean: float, error: float) -> str:
-    if math.isnan(mean):
-        return "no figure"
-    return f"{mean:.3f}" if math.isnan(error) else f"{mean:.3f} ± {error:.3f}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pu_keras import progress
 from pu_keras.files import PathLike
+from pu_keras.zoo import content
 
 if TYPE_CHECKING:
     import keras
@@ -19,15 +20,14 @@ __all__ = ["card", "estimate_time", "load", "load_generator", "run", "table"]
 
 
 def load(name: str) -> "Classifier":
-    """A trained classifier, after a check of its files. `pu-keras zoo list` shows the names.
+    """A trained classifier. `pu-keras zoo list` shows the names.
 
     >>> load("dgan-mnist-8").model.input_shape
     (None, 28, 28, 1)
     """
     from pu_keras.classifier import Classifier
-    from pu_keras.zoo import models
 
-    return Classifier.load(models.checked(name, "classifier"))
+    return Classifier.load(content.model_part(name, "classifier"))
 
 
 def load_generator(name: str) -> "keras.Model":
@@ -38,9 +38,7 @@ def load_generator(name: str) -> "keras.Model":
     """
     import keras
 
-    from pu_keras.zoo import models
-
-    return keras.saving.load_model(models.checked(name, "generator.keras"), compile=False)
+    return keras.saving.load_model(content.model_part(name, "generator.keras"), compile=False)
 
 
 def card(name: str) -> str:
@@ -49,9 +47,8 @@ def card(name: str) -> str:
     >>> "## Limits" in card("dgan-mnist-8")
     True
     """
-    from pu_keras.zoo import models
 
-    return models.checked(name, "card.md").read_text("utf-8")
+    return content.model_part(name, "card.md").read_text("utf-8")
 
 
 def run(

@@ -78,7 +78,7 @@ def rehearse(settings: Settings, added: Entries, problem: Problem) -> None:
         for each in (settings, *_corners(settings)):
             trainer_for(each, added, problem).rehearse()
     elif settings.method.name != AUTO:
-        choice = choice_of(settings, added)
+        choice = MethodChoice(**train_arguments(settings, added))
         if not (choice.entry.needs_negatives and settings.split.verdicts):  # they are yet to come
             named.rehearsed_split(problem.whole, choice)
 
@@ -115,13 +115,9 @@ def _arguments(settings: Settings, entry: Entry, prior: float) -> dict[str, Any]
 
 def trainer_for(settings: Settings, added: Entries, problem: Problem) -> Trainer:
     """The trainer for a run that states its settings. A method that needs π gets the true one."""
-    entry, gan, schedule = entry_of(settings, added), settings.gan, settings.schedule
-    second_stage = {}
-    if settings.limit:
-        gan = gan.model_copy(update={"epochs": 1})
-        short = {"epochs": 2 if schedule.epochs else 0, "steps": settings.limit}
-        schedule = schedule.model_copy(update=short)
-        second_stage = {} if gan.plain else {"warmup_epochs": 1}
+    settings, entry = settings.shortened(), entry_of(settings, added)
+    gan, schedule = settings.gan, settings.schedule
+    second_stage = {"warmup_epochs": 1} if settings.limit and not gan.plain else {}
     arguments = _arguments(settings, entry, problem.prior)
     plan = Plan(entry, arguments, gan, settings.network, schedule, settings.seed, second_stage)
     if entry.cls is PUDiscriminator:
@@ -130,12 +126,15 @@ def trainer_for(settings: Settings, added: Entries, problem: Problem) -> Trainer
     return Trainer(plan, problem.train, problem.valid, negatives)
 
 
-def choice_of(settings: Settings, added: Entries) -> MethodChoice:
+def train_arguments(settings: Settings, added: Entries) -> dict[str, Any]:
     """What `train` is called with, for a run with `method.defaults`."""
     entry, options = entry_of(settings, added), dict(settings.method.options)
-    method = entry.cls if settings.method.source else settings.method.name
-    if not settings.limit:
-        return MethodChoice(method, options=options, seed=settings.seed)
-    options |= {name: 1 for name in ("warmup_epochs", "fold_epochs") if name in options}
-    options |= {"gan_epochs": 1} if entry.two_stage else {}
-    return MethodChoice(method, epochs=2, options=options, seed=settings.seed)
+    if settings.limit:
+        options |= {name: 1 for name in ("warmup_epochs", "fold_epochs") if name in options}
+        options |= {"gan_epochs": 1} if entry.two_stage else {}
+    return {
+        "method": entry.cls if settings.method.source else settings.method.name,
+        "epochs": 2 if settings.limit else None,
+        "options": options,
+        "seed": settings.seed,
+    }

@@ -1,7 +1,21 @@
-"""Where the zoo's recipes, results and models are: in the wheel, or beside a checkout's package."""
+"""The zoo's recipes, results and models: in the wheel, or beside a checkout's package."""
 
 from pathlib import Path
+
+from pu_keras.errors import check_choice
 
 _HERE = Path(__file__).parent
 ROOT = _HERE / "files" if (_HERE / "files").is_dir() else _HERE.parent.parent / "zoo"
 RECIPES, RESULTS, MODELS = ROOT / "recipes", ROOT / "results", ROOT / "models"
+
+
+def model_summaries() -> dict[str, str]:
+    """Each trained model's summary, which is the third line of its card."""
+    cards = sorted(MODELS.glob("*/card.md"))
+    return {card.parent.name: card.read_text("utf-8").splitlines()[2] for card in cards}
+
+
+def model_part(name: str, part: str) -> Path:
+    """The path of a trained model's file or folder."""
+    check_choice("name", name, sorted(path.parent.name for path in MODELS.glob(f"*/{part}")))
+    return MODELS / name / part

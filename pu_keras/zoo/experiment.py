@@ -23,8 +23,7 @@ from pu_keras.zoo.settings import AUTO, Settings, digest
 def generator_key(settings: Settings) -> str:
     """Equal for runs whose first stages differ at most in their number of epochs.
 
-    A setting that came after the first release counts only where it is stated, so that the
-    checkpoints of that release are found again.
+    It names their checkpoints, so a new setting may count only in runs that state it.
     """
     first: dict[str, Any] = {
         "method": {"name", "options", "source"},
@@ -36,12 +35,6 @@ def generator_key(settings: Settings) -> str:
     first["data"] = {"name", "positive", "negative", *stated["data"]}
     first["split"] = {"n_labeled", "labeled_share", "rho", "prior", "held_out", *stated["split"]}
     return digest(settings.model_dump(include=first | {"seed": True, "limit": True}))
-
-
-def stage_epochs(settings: Settings) -> tuple[int, int]:
-    """The epochs of the GAN, if there is one, and of the classifier."""
-    first, last = settings.gan.epochs, settings.schedule.epochs
-    return (1, 2 if last else 0) if settings.limit else (first, last)
 
 
 @dataclass
@@ -91,9 +84,7 @@ class Experiment:
         verdicts = answered_sheet(settings, self.problem) if settings.split.verdicts else None
         if settings.method.name == AUTO:
             return automatic(settings, self.problem, verdicts)
-        choice = builders.choice_of(settings, self.added)
-        chosen = {name: getattr(choice, name) for name in ("method", "epochs", "options", "seed")}
-        return train(data, verdicts=verdicts, **chosen)
+        return train(data, verdicts=verdicts, **builders.train_arguments(settings, self.added))
 
     def _checkpoint(self, epochs: int) -> Path:
         """The first stage's file. It starts as a copy of the longest shorter run's."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from pu_keras import progress
 from pu_keras.errors import Diverged, PUError
 from pu_keras.zoo import builders, problems
-from pu_keras.zoo.experiment import generator_key, stage_epochs
+from pu_keras.zoo.experiment import generator_key
 from pu_keras.zoo.recipes import Run
 from pu_keras.zoo.settings import Settings
 from pu_keras.zoo.sweep import Sweep, kind_of
@@ -36,7 +36,7 @@ def seconds(sweep: Sweep, groups: list[list[Run]]) -> float:
             overhead, step = probes[key]
             problem = problems.pose(settings, sweep.data)
             steps = len(builders.trainer_for(settings, sweep.added, problem).batches)
-            first, last = stage_epochs(settings)
+            first, last = settings.shortened().gan.epochs, settings.shortened().schedule.epochs
             before, reached[generator_key(settings)] = reached[generator_key(settings)], first
             stepping = steps * ((first - before) * step["gan"] + last * step["classifier"])
             tunes = i == 0 and len(todo) == len(group) and settings.tuning.trials > 1

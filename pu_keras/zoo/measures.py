@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from sklearn import metrics
 
-from pu_keras.classifier import Classifier
+from pu_keras.comparing.figures import true_metrics
 from pu_keras.data.batches import Batches
 from pu_keras.data.pudata import PUData
 from pu_keras.methods.adversarial import Adversarial
@@ -19,21 +19,11 @@ from pu_keras.zoo.problems import Problem
 BINS = 50
 
 
-def of_classifier(classifier: Classifier, x: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    return of_scores(classifier.predict_proba(x), y)
-
-
 def of_scores(probability: np.ndarray, y: np.ndarray) -> dict[str, float]:
     """`f1_balanced` is the F1 on a test set whose two classes have the same weight."""
     called, balance = probability >= 0.5, np.where(y, 1 - y.mean(), y.mean())
-    return {
-        "accuracy": metrics.accuracy_score(y, called),
-        "f1": metrics.f1_score(y, called),
-        "f1_balanced": metrics.f1_score(y, called, sample_weight=balance),
-        "precision": metrics.precision_score(y, called, zero_division=0),
-        "recall": metrics.recall_score(y, called),
-        "auc": metrics.roc_auc_score(y, probability),
-    }
+    balanced = metrics.f1_score(y, called, sample_weight=balance)
+    return true_metrics(y, called, probability) | {"f1_balanced": balanced}
 
 
 class Histograms(keras.callbacks.Callback):

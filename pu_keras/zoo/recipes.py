@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, check_version
 from pu_keras.files import PathLike
 from pu_keras.training.plan import Section
 from pu_keras.zoo import content
@@ -158,7 +158,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         values = tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise PUError(f"{path} must be TOML in UTF-8: {error}") from error
-    check_version(values.get("format_version"), FORMAT_VERSION, path)
+    check_version(path, values.get("format_version"), FORMAT_VERSION)
     if "extends" not in values:
         return values
     parent = locate(str(values.pop("extends")), path.parent).resolve()
@@ -171,16 +171,6 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if "published" in values:
         result["published"] = values["published"]
     return result
-
-
-def check_version(version: Any, newest: int, path: Path) -> None:
-    if not isinstance(version, int) or version < 1:
-        raise PUError(f"{path} must have a `format_version`, now {newest}. Received: {version!r}")
-    if version > newest:
-        raise PUError(
-            f"{path} has format version {version}, from a newer pu-keras. This one reads versions "
-            f"up to {newest}. Upgrade pu-keras."
-        )
 
 
 def _label(value: Any) -> str:

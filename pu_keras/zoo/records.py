@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, check_version
 from pu_keras.files import atomic
 from pu_keras.training.plan import Section
 from pu_keras.version import __version__
@@ -86,7 +86,7 @@ def _parse(text: bytes, path: Path, where: str) -> dict[str, Any]:
         version = values.get("format_version")
     except (ValueError, AttributeError, RecursionError) as error:
         raise PUError(f"{where} is damaged: it must be a JSON object.") from error
-    recipes.check_version(version, FORMAT_VERSION, path)
+    check_version(path, version, FORMAT_VERSION)
     return dict(values)
 
 

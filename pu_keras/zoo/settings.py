@@ -97,6 +97,13 @@ class Settings(Section):
             result = merged(result, nested(path, value))
         return validated(Settings, result, "The settings")
 
+    def shortened(self) -> "Settings":
+        """The settings with the epochs and steps that `limit` leaves."""
+        if not self.limit:
+            return self
+        epochs = 2 if self.schedule.epochs else 0
+        return self.changed({"gan.epochs": 1, "schedule": {"epochs": epochs, "steps": self.limit}})
+
     @property
     def through_train(self) -> bool:
         """Whether the run is one call of `train`, which reads no `gan`, `network` or `schedule`."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -15,10 +16,11 @@ from scipy.stats import loguniform
 from sklearn.model_selection import ParameterSampler
 
 from pu_keras import archive, progress
-from pu_keras.errors import Diverged, PUError
+from pu_keras.comparing.figures import rounded
+from pu_keras.errors import Diverged
 from pu_keras.files import atomic
 from pu_keras.zoo import builders, measures, problems, records
-from pu_keras.zoo.experiment import Experiment, generator_key, stage_epochs
+from pu_keras.zoo.experiment import Experiment, generator_key
 from pu_keras.zoo.recipes import Run
 from pu_keras.zoo.records import Record
 from pu_keras.zoo.settings import Settings, digest
@@ -26,7 +28,7 @@ from pu_keras.zoo.settings import Settings, digest
 
 @dataclass
 class Sweep:
-    """The runs of a recipe, whose results go to `folder`. Its parent holds other recipes'."""
+    """The runs of a recipe, whose results go to `folder`."""
 
     runs: list[Run]
     folder: Path
@@ -48,50 +50,37 @@ class Sweep:
         return not settings.through_train and builders.entry_of(settings, self.added).two_stage
 
     def known(self) -> dict[str, Record]:
-        """The records of this recipe, and of others beside it, which may have the same runs."""
-        others = [path.parent for path in self.folder.parent.glob(f"*/{records.RECIPE}")]
-        others = [other for other in others if other != self.folder]
-        own = records.read([self.folder])
-        for other in others:
-            with contextlib.suppress(PUError):  # another recipe's damage is no reason to stop
-                own = records.read([other]) | own
-        return own
+        return records.read([self.folder])
 
     def rehearse(self, groups: list[list[Run]]) -> None:
         """Loads the missing runs' data and builds their models, so that mistakes show at once."""
-        known, kinds = self.known(), {}
-        for settings in (run.settings for group in groups for run in group):
-            if settings.id not in known:
-                kinds[digest([settings.data.name, settings.data.side]), kind_of(settings)] = (
-                    settings
-                )
-        posed: dict[str, problems.Problem] = {}
-        for (name, _), settings in sorted(kinds.items()):
-            posed = {name: posed.get(name) or problems.pose(settings, self.data)}
-            builders.rehearse(settings, self.added, posed[name])
+        known = self.known()
+        missing = [s for group in groups for _, s in group if s.id not in known]
+        kinds = sorted({kind_of(settings): settings for settings in missing}.values(), key=_data)
+        for _, same_data in itertools.groupby(kinds, _data):
+            problem = None
+            for settings in same_data:
+                problem = problem or problems.pose(settings, self.data)
+                builders.rehearse(settings, self.added, problem)
 
     def run(self, groups: list[list[Run]]) -> None:
-        own, known, writer = records.read([self.folder]), self.known(), records.Writer(self.folder)
+        known, writer = self.known(), records.Writer(self.folder)
         left = sum(run.settings.id not in known for group in groups for run in group)
         progress.say(f"{left} of {sum(map(len, groups))} runs are still to do.")
         start, done = time.monotonic(), 0
         for group in groups:
             tuned = next((known[s.id].tuned for _, s in group if s.id in known), None)
-            before = done
-            for labels, settings in group:
-                record = known.get(settings.id)
-                if record is None or (settings.id not in own and self._has_picture(record)):
-                    tuned = self._tune(settings) if tuned is None else tuned
-                    record = self._measure(settings, tuned)
-                    done += 1
-                    rest = (time.monotonic() - start) / done * max(0, left - done)
-                    progress.say(f"{_summary(labels, record)}. About {duration(rest)} to go.")
-                if settings.id not in own:
-                    writer.add(record)
-                    own[record.id] = record
+            missing = [run for run in group if run.settings.id not in known]
+            for labels, settings in missing:
+                tuned = self._tune(settings) if tuned is None else tuned
+                record = known[settings.id] = self._measure(settings, tuned)
+                writer.add(record)
                 self._trials_file(settings).unlink(missing_ok=True)
-            if done > before and not self.keep:
-                self._tidy(generator_key(group[0].settings), set(own))
+                done += 1
+                rest = (time.monotonic() - start) / done * (left - done)
+                progress.say(f"{_summary(labels, record)}. About {duration(rest)} to go.")
+            if missing and not self.keep:
+                self._tidy(generator_key(group[0].settings), set(known))
         with contextlib.suppress(OSError):
             self._generators.rmdir()
 
@@ -101,15 +90,11 @@ class Sweep:
         if not {settings.id for settings in users} <= recorded:
             return
         for settings in users:
-            epochs = stage_epochs(settings)[0]
+            epochs = settings.shortened().gan.epochs
             (self._generators / f"{key}-{epochs}.npz").unlink(missing_ok=True)
 
     def _trials_file(self, settings: Settings) -> Path:
         return self.folder / f".tuning-{settings.changed({'seed': 0}).id}.npz"
-
-    @staticmethod
-    def _has_picture(record: Record) -> bool:
-        return "generated_positive" in record.metrics and not record.points
 
     @property
     def _generators(self) -> Path:
@@ -170,9 +155,11 @@ class Sweep:
         )
 
     def _findings(self, experiment: Experiment, name: str) -> dict[str, Any]:
-        problem, gan, found = experiment.problem, experiment.gan, {}
+        problem, gan = experiment.problem, experiment.gan
+        found: dict[str, Any] = {}
         if experiment.classifier is not None:
-            metrics = measures.of_classifier(experiment.classifier, problem.x_test, problem.y_test)
+            probability = experiment.classifier.predict_proba(problem.x_test)
+            metrics = measures.of_scores(probability, problem.y_test)
         else:
             assert gan is not None
             metrics = measures.of_generator(gan, problem, experiment.settings.limit)
@@ -185,8 +172,8 @@ class Sweep:
             self._keep(experiment, self.folder / "models" / name)
         if experiment.watch is not None:
             metrics |= experiment.watch.metrics
-            return {"metrics": _rounded(metrics), "histograms": experiment.watch.counts}
-        return {"metrics": _rounded(metrics), **found}
+            found["histograms"] = experiment.watch.counts
+        return {"metrics": rounded(metrics), **found}
 
     @staticmethod
     def _keep(experiment: Experiment, folder: Path) -> None:
@@ -202,11 +189,11 @@ def kind_of(settings: Settings) -> str:
     """Equal for runs with the same models and the same cost of a step."""
     kind = settings.model_dump(exclude={"seed", "split", "data"})
     kind["gan"].pop("epochs")
-    return digest([settings.data.name, settings.data.side, kind])
+    return digest([_data(settings), kind])
 
 
-def _rounded(metrics: dict[str, float]) -> dict[str, float]:
-    return {name: round(float(value), 5) for name, value in metrics.items()}
+def _data(settings: Settings) -> tuple[str, int]:
+    return settings.data.name, settings.data.side or 0
 
 
 def _summary(labels: dict[str, str], record: Record) -> str:

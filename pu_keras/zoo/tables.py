@@ -1,14 +1,13 @@
 """Tables of results, made from records alone."""
 
 import itertools
-import math
 import re
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pu_keras.comparing.figures import markdown_table, mean_and_error, shown
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 from pu_keras.zoo import content, recipes, records
@@ -50,9 +49,7 @@ class Results:
     def summary(self, row: Row, column: str, metric: str) -> tuple[float, float, int]:
         """The mean, its standard error, and the number of values. Either figure may be NaN."""
         values = [r.metrics[metric] for r in self.cells[row, column] if r and metric in r.metrics]
-        mean = statistics.fmean(values) if values else math.nan
-        error = statistics.stdev(values) / math.sqrt(len(values)) if values[1:] else math.nan
-        return mean, error, len(values)
+        return *mean_and_error(values), len(values)
 
     def published(self, row: Row, column: str, metric: str) -> float | None:
         known = {str(name): values for name, values in self.recipe.published.items()}
@@ -87,11 +84,10 @@ def markdown(results: Results) -> str:
     lines = [f"### {_text(recipe.title)}", ""]
     for metrics in [[name] for name in layout.metrics] if layout.columns else [layout.metrics]:
         lines += [f"`{metrics[0]}`:", ""] if layout.columns else []
-        shown = [(column, metric) for metric in metrics for column in results.columns]
-        header = [*map(axis_name, layout.rows), *(_text(c) or f"`{m}`" for c, m in shown)]
-        body = [[*map(_text, r), *(_cell(results, r, *s) for s in shown)] for r in results.rows]
-        lines += [f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *body)]
-        lines.append("")
+        cells = [(column, metric) for metric in metrics for column in results.columns]
+        header = [*map(axis_name, layout.rows), *(_text(c) or f"`{m}`" for c, m in cells)]
+        body = [[*map(_text, r), *(_cell(results, r, *s) for s in cells)] for r in results.rows]
+        lines += [markdown_table(header, body), ""]
     return "\n".join([*lines, *(f"- {line}" for line in _facts(results))]) + "\n"
 
 
@@ -99,8 +95,7 @@ def _cell(results: Results, row: Row, column: str, metric: str) -> str:
     mean, error, count = results.summary(row, column, metric)
     runs = results.cells[row, column]
     diverged = sum(bool(record and record.error) for record in runs)
-    parts = [f"{mean:.3f}" if count else "no figure" if any(runs) else "not run"]
-    parts += [f"± {error:.3f}"] if count > 1 else []
+    parts = [shown(mean, error) if any(runs) else "not run"]
     parts += [f"[{count} of {len(runs)}]"] if 0 < count < len(runs) else []
     parts += [f"[{diverged} diverged]"] if diverged else []
     published = results.published(row, column, metric)
@@ -110,8 +105,10 @@ def _cell(results: Results, row: Row, column: str, metric: str) -> str:
 def _facts(results: Results) -> list[str]:
     recipe = results.recipe
     done = list({r.id: r for cell in results.cells.values() for r in cell if r}.values())
-    shown = {*recipe.table.rows, recipe.table.columns}
-    over = [axis_name(a) for a, labels in recipe.axes.items() if a not in shown and len(labels) > 1]
+    headed = {*recipe.table.rows, recipe.table.columns}
+    over = [
+        axis_name(a) for a, labels in recipe.axes.items() if a not in headed and len(labels) > 1
+    ]
     seeds = ", ".join(map(str, recipe.seeds))
     facts = [f"Seeds: {seeds}." + "".join(f" Cells are means over `{axis}`." for axis in over)]
     if recipe.published:

@@ -1,8 +1,6 @@
 """The zoo's own recipes, results and models."""
 
-import hashlib
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +9,7 @@ import tensorflow as tf
 from sklearn.datasets import load_digits
 
 import pu_keras as pu
-from pu_keras.zoo import builders, content, datasets, models, problems, recipes, records
+from pu_keras.zoo import builders, content, datasets, problems, recipes, records
 from pu_keras.zoo.sweep import Sweep
 
 RECIPES = {name: recipes.load(recipes.locate(name)) for name in recipes.names()}
@@ -108,11 +106,8 @@ def test_a_split_has_the_stated_counts_and_stl10s_unlabelled_rows_join_u(data, o
 
 def test_trained_models_are_small_and_have_cards():
     assert sum(path.stat().st_size for path in content.MODELS.rglob("*")) < 15e6
-    for name, entry in models.index().items():
-        files = [path for path in (content.MODELS / name).rglob("*") if path.is_file()]
-        assert sorted(entry["sha256"].values()) == sorted(
-            hashlib.sha256(path.read_bytes()).hexdigest() for path in files
-        )
+    assert len(content.model_summaries()) == 4
+    for name in content.model_summaries():
         headings = re.findall("^## (.*)", pu.zoo.card(name), re.MULTILINE)
         assert headings == ["Input", "Data", "Protocol", "Metrics", "Limits"]
         classifier = pu.zoo.load(name)
@@ -131,12 +126,6 @@ def test_the_dgan_finds_eights_that_it_never_saw_and_generates_other_digits():
     assert classifier.predict(generated).mean() < 0.1 < generated.mean() / 100
 
 
-def test_a_changed_or_unknown_model_is_refused(tmp_path, monkeypatch):
-    shutil.copytree(content.MODELS, tmp_path / "models")
-    monkeypatch.setattr(content, "MODELS", tmp_path / "models")
-    with (tmp_path / "models" / "dgan-mnist-8" / "generator.keras").open("ab") as file:
-        file.write(b"\0")
-    with pytest.raises(pu.PUError, match=r"generator\.keras is missing or fails its checksum"):
-        pu.zoo.load_generator("dgan-mnist-8")
+def test_a_model_without_a_generator_is_refused():
     with pytest.raises(pu.PUError, match=r"one of 'dgan-mnist-8'\. Received: 'vpu-fashion'"):
         pu.zoo.load_generator("vpu-fashion")
