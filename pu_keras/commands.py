@@ -11,12 +11,7 @@ from typing import Any
 
 from pu_keras.files import PathLike
 
-FLAGS = {
-    "options": "set",
-    "kinds": "column",
-    "methods": "method",
-    "missing_values": "missing-value",
-}
+FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
 """The flags whose names are not those of the Python arguments."""
 
 
@@ -48,7 +43,7 @@ def train_again(origin: Mapping[str, Any] | None, out: PathLike, *sheets: PathLi
     files, options = dict(origin.get("sources", {})), origin.get("options", {})
     earlier, training = origin.get("sheets", []), origin.get("training")
     listed = any(isinstance(options.get(name), list) for name in ("positive_ids", "image_size"))
-    if not files or None in (*files.values(), *earlier, training) or listed:
+    if not files or None in (*files.values(), *earlier, training, *options.values()) or listed:
         return None
     usual = "single-sample" if "rows" in files else "case-control"
     table = [files.pop("rows")] if "rows" in files else []
@@ -63,7 +58,7 @@ def _as_flags(name: str, value: Any) -> Iterator[Any]:
     """A Python argument as words of the command line."""
     flag = "--" + FLAGS.get(name, name.replace("_", "-"))
     if isinstance(value, bool) and not name.endswith("_value"):
-        yield from [flag] if value else ["--no-header"] * (name == "header")
+        yield from [flag] if value else [f"--no-{flag[2:]}"] * (name != "text")
     elif isinstance(value, dict):
         for key, each in value.items():
             yield from (flag, f"{key}={each if isinstance(each, str) else json.dumps(each)}")

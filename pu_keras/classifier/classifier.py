@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -15,6 +16,7 @@ from pu_keras.classifier.decision import Decision
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.new_input import NewInput, check_scores_target
 from pu_keras.classifier.new_population import carried_over, new_prior
+from pu_keras.classifier.overwriting import check_file
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.running import runner, score
 from pu_keras.data.pudata import PUData, check_data
@@ -180,7 +182,7 @@ class Classifier:
             top: Write only that many rows, highest probability first. `row` counts them in `x`,
                 from 0.
         """
-        check_scores_target(x, path, overwrite, top)
+        check_scores_target(x, path, overwrite, top, self.origin)
         scored = scoring.Scoring(self, NewInput.open(self.spec, x, **options))
         scoring.write_scores(scored, path, overwrite, explain, strict, top)
 
@@ -237,7 +239,7 @@ class Classifier:
         return replace(self, **changes, report=None, page=None) if changes else self
 
     def save(self, path: PathLike, *, overwrite: bool = False, private: bool = False) -> None:
-        """Writes a model folder. `private` leaves out every file that holds training rows."""
+        """Writes a model folder. `private` leaves out training rows, names and paths."""
         folder.save(self, path, overwrite=overwrite, private=private)
 
     @classmethod
@@ -267,6 +269,8 @@ class Classifier:
             edge_runner: Also write `edge_runner.py` beside a TFLite file, which scores files on a
                 device.
         """
+        for file in filter(Path.is_file, (Path(path), Path(f"{path}.json")) if overwrite else ()):
+            check_file(file, overwrite, self.origin, data)
         checked = self if data is None else replace(self, rows=self._some_rows(data))
         options: dict[str, Any] = {"format": format, "quantize": quantize, "version": version}
         return export.export(checked, path, overwrite=overwrite, edge_runner=edge_runner, **options)

@@ -4,14 +4,14 @@ import json
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import numpy as np
 import polars as pl
 
 import pu_keras.classifier.layers  # noqa: F401
-from pu_keras.classifier import manifest
+from pu_keras.classifier import manifest, privacy
 from pu_keras.classifier.manifest import (
     HELD_OUT,
     HIDDEN,
@@ -21,11 +21,11 @@ from pu_keras.classifier.manifest import (
     REPORT,
     SAMPLE,
     SCORER,
-    check_target,
     damaged,
     read_json,
     write_json,
 )
+from pu_keras.classifier.overwriting import check_successor
 from pu_keras.classifier.profile import Profile
 from pu_keras.csv_out import csv_writer
 from pu_keras.errors import PUError
@@ -37,9 +37,6 @@ from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.stored import restore
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.networks.pretrained import import_keras_hub
-
-if TYPE_CHECKING:
-    from pu_keras.classifier.classifier import Classifier
 
 
 @dataclass(frozen=True)
@@ -65,8 +62,15 @@ class StoredRanking:
         return table
 
 
-def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: bool) -> None:
-    check_target(path, overwrite)
+def save(classifier: Any, path: PathLike, *, overwrite: bool, private: bool) -> None:
+    """Writes the fields of a `Classifier`, which `load` returns."""
+    origin = {name: value for name, value in (classifier.origin or {}).items() if name != "out"}
+    check_successor(path, overwrite, origin)
+    report = classifier.report
+    if private:
+        privacy.check_spec(classifier.spec)
+        report = report and privacy.report_of(report, classifier.spec, origin)
+        origin = privacy.origin_of(origin)
     with atomic(path, overwrite, folder=True) as draft:
         classifier.scorer.save(draft / SCORER)
         if '"__lambda__"' in _architecture(draft / SCORER):
@@ -76,8 +80,8 @@ def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: 
             )
         facts, arrays = classifier.labeling.to_stored()
         np.savez_compressed(draft / HELD_OUT, allow_pickle=False, **arrays)
-        if classifier.report is not None:
-            write_json(draft / REPORT, classifier.report)
+        if report is not None:
+            write_json(draft / REPORT, report)
         if classifier.profile is not None:
             write_json(draft / PROFILE, classifier.profile.to_json(), indent=None)
         hidden = None if private else classifier.hidden_positives
@@ -88,7 +92,7 @@ def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: 
             "input": classifier.spec.to_json(),
             "basis": classifier.labeling.basis,
             "labeling": facts,
-            "origin": _without_ids(classifier.origin) if private else classifier.origin,
+            "origin": origin or None,
             "target_prior": classifier.target_prior,
             "threshold": classifier.threshold,
             "calibration": {
@@ -100,15 +104,7 @@ def save(classifier: "Classifier", path: PathLike, *, overwrite: bool, private: 
         manifest.write(draft, content)
 
 
-def _without_ids(origin: dict[str, Any] | None) -> dict[str, Any] | None:
-    """A list of the positives' ids names rows. The files can't be read again without it."""
-    if origin is None or not isinstance(origin.get("options", {}).get("positive_ids"), list):
-        return origin
-    options = {name: v for name, v in origin["options"].items() if name != "positive_ids"}
-    return {name: v for name, v in origin.items() if name != "sources"} | {"options": options}
-
-
-def _save_rows(classifier: "Classifier", hidden: pl.DataFrame | None, draft: Path) -> None:
+def _save_rows(classifier: Any, hidden: pl.DataFrame | None, draft: Path) -> None:
     if classifier.rows is not None:
         _save_sample(classifier.rows, draft)
     if classifier.page is not None:
@@ -148,7 +144,8 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
         "profile": Profile.from_json(read_json(path, PROFILE)) if has_profile else None,
         "page": (path / PAGE).read_text("utf-8", "replace") if (path / PAGE).exists() else None,
         "hidden": ranking if ranking.path.exists() else None,
-        **{name: content[name] for name in ("method", "target_prior", "threshold", "origin")},
+        "origin": content["origin"] and content["origin"] | {"out": str(path.absolute())},
+        **{name: content[name] for name in ("method", "target_prior", "threshold")},
     }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pu_keras.errors import PUError
-from pu_keras.files import PathLike, check_free, recover
+from pu_keras.files import PathLike, recover
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.inputs.spec import InputSpec
 from pu_keras.migrations.folders import upgraded
@@ -54,33 +54,6 @@ def read(folder: Path) -> dict[str, Any]:
 def read_spec(folder: PathLike) -> InputSpec:
     """What the classifier in `folder` reads."""
     return spec_from_json(read(Path(folder))["input"])
-
-
-def check_target(path: PathLike, overwrite: bool, also: tuple[str, ...] = ()) -> None:
-    """Refuses a place that is taken. `overwrite` replaces a model folder, never a user's work."""
-    path = check_free(path, overwrite, folder=True)
-    if path.resolve() == Path.cwd().resolve():
-        raise PUError(f"The model folder must not be the current folder. Received: {path}")
-    ours = {*_own_files(path), ".DS_Store", *also}
-    others = sorted(file.name for file in path.glob("*") if file.name not in ours)
-    if others:
-        raise PUError(
-            f"{path} holds {', '.join(others[:3])}, which pu-keras didn't save there or which "
-            "changed since. Replacing the folder would lose that. Move it, or choose another path."
-        )
-
-
-def _own_files(folder: Path) -> list[str]:
-    """The names in `folder` that belong to a saved classifier. A name alone doesn't prove that."""
-    try:
-        saved = read(folder)["reader_sha256"]
-    except PUError:
-        is_damaged_model = (folder / SCORER).exists() and (folder / HELD_OUT).exists()
-        return [MANIFEST, *MODEL_FILES, *READER_FILES] if is_damaged_model else []
-    if saved is None:
-        return [MANIFEST, *MODEL_FILES, *READER_FILES]
-    same = [n for n in saved if (folder / n).is_file() and digest(folder / n) == saved[n]]
-    return [MANIFEST, *MODEL_FILES, *same]
 
 
 def read_json(folder: Path, name: str) -> dict[str, Any]:

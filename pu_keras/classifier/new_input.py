@@ -6,8 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from pu_keras.classifier.overwriting import Origin, check_file
 from pu_keras.errors import PUError, check_count
-from pu_keras.files import PathLike, check_free
+from pu_keras.files import PathLike
 from pu_keras.inputs import raw
 from pu_keras.inputs.kind import Chunk, is_path
 from pu_keras.inputs.registry import read_new
@@ -35,11 +36,11 @@ class NewInput:
         return cls(str(x) if is_path(x) else "the input", chain([first], chunks))
 
 
-def check_scores_target(x: Any, path: PathLike, overwrite: bool, top: int | None) -> None:
+def check_scores_target(
+    x: Any, path: PathLike, overwrite: bool, top: int | None, origin: Origin = None
+) -> None:
     """Refuses to write the scores of `x` to `path`, if they can't or mustn't go there."""
-    if is_path(x) and Path(x).exists() and Path(path).exists() and Path(path).samefile(x):
-        raise PUError(f"The output must not be the input, which it would destroy. Received: {path}")
-    check_free(path, overwrite)
+    check_file(path, overwrite, origin, x)
     if str(path) == "-" or Path(path).suffix.lower() in _NOT_CSV:
         raise PUError(f"Scores go to a CSV file, such as scores.csv. Received: {path}")
     if top is not None:

@@ -12,10 +12,9 @@ from typing import Any
 import typer
 
 from pu_keras.cli.quiet import silence_libraries
+from pu_keras.commands import FLAGS
 from pu_keras.errors import PUError
-
-_FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
-"""The flags whose names are not those of the Python arguments."""
+from pu_keras.threads import split_alike_everywhere
 
 
 def main() -> None:
@@ -27,6 +26,8 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that scratch files are removed
+    if sys.argv[1:2] in (["tune"], ["compare"], ["demo"], ["zoo"]):  # `train` does this itself
+        split_alike_everywhere()
     from pu_keras.cli.commands import app
 
     command = typer.main.get_command(app)
@@ -53,7 +54,7 @@ def _with_flags(message: str) -> str:
     typed = {word.partition("=")[0] for word in sys.argv[1:]} - {"--data"}  # a recipe has a `data`
 
     def flag(found: re.Match[str]) -> str:
-        name = _FLAGS.get(found[1], found[1].replace("_", "-"))
+        name = FLAGS.get(found[1], found[1].replace("_", "-"))
         return next((f for f in (f"--{name}", f"--target-{name}") if f in typed), found[0])
 
     return re.sub(r"`(\w+)`(?! in Python)", flag, message)

@@ -70,7 +70,7 @@ def demo(
 
 def _cleared(out: Path | None, overwrite: bool) -> Path:
     """The folder to write, without the files that an earlier demo put beside its model."""
-    from pu_keras.classifier.manifest import check_target
+    from pu_keras.classifier.overwriting import check_target
 
     if out is None:
         names = (Path("pu-keras-demo" + (f"-{i}" if i > 1 else "")) for i in count(1))

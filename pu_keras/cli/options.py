@@ -86,7 +86,7 @@ TargetRecall = Annotated[
 Seed = Annotated[int, typer.Option(help="Seeds splits, weights and batches.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Private = Annotated[
-    bool, typer.Option("--private", help="Leave out every file that holds training rows.")
+    bool, typer.Option("--private", help="Keep no training row, no name and no path.")
 ]
 
 

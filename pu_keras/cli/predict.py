@@ -9,7 +9,8 @@ import typer
 from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.cli.loading import check_adjustments, load
-from pu_keras.cli.threads import keep_operations_whole, read_ahead
+from pu_keras.cli.threads import read_ahead
+from pu_keras.threads import keep_operations_whole
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A table, a .npy file, or images or text files.")
@@ -47,7 +48,7 @@ def predict(
     check_adjustments(*adjustments)
     check_scores_target(source, out, overwrite, top)
     spec = read_spec(model)
-    keep_operations_whole(spec)
+    keep_operations_whole(spec.tensors)
     rows = NewInput.open(spec, source, **o.reader_options(given))
     rows = replace(rows, chunks=read_ahead(rows.chunks))
     classifier = load(model, *adjustments)

@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 import pu_keras
-from pu_keras import progress
 from pu_keras.cli import options as o
-from pu_keras.errors import PUError
 
 
 def review(
@@ -19,8 +17,11 @@ def review(
     count: Annotated[int, typer.Option(help="How many unlabeled rows to draw.")] = 200,
     top: Annotated[int, typer.Option(help="Add this many of the likeliest suspects.")] = 0,
     data: Annotated[
-        Path | None,
-        typer.Option(help="The training input with the unlabeled rows, if it has moved."),
+        list[Path] | None,
+        typer.Option(
+            help="The training input with the unlabeled rows, if it has moved or the folder is "
+            "private. Repeat it for further training files."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(help="Seeds the draw.")] = 0,
     overwrite: o.Overwrite = False,
@@ -29,17 +30,7 @@ def review(
     from pu_keras.reviewing.review import check_request
 
     check_request(out, count, top, seed, overwrite)
-    if out.exists() and data is not None and data.exists() and out.samefile(data):
-        raise PUError(f"--out must not be the input, which it would destroy. Received: {out}")
     classifier = pu_keras.Classifier.load(model)
     pu_keras.review(
         classifier, out, count=count, top=top, data=data, seed=seed, overwrite=overwrite
-    )
-    if out.suffix.lower() == ".html":
-        task, sheet = "Open it in a browser, answer, and download", f"{out.stem}-filled.csv"
-    else:
-        task, sheet = "Fill its column 'verdict' with yes or no, from the top, and save", str(out)
-    progress.say(
-        f"Wrote {out}. {task} it. Then repeat the train command with --verdicts {sheet}, and a "
-        "new --out or --overwrite."
     )

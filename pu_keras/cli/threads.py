@@ -1,28 +1,14 @@
-"""How a command uses its threads."""
+"""Reads a command's input while its model loads."""
 
-import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from pu_keras.inputs.spec import InputSpec
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
 CHUNKS_AHEAD = 6
-
-
-def keep_operations_whole(spec: "InputSpec") -> None:
-    """Keeps TensorFlow from splitting small operations on columns among threads.
-
-    That doubles their cost, and learners and batches already run side by side. It has an effect
-    only before TensorFlow starts.
-    """
-    if all(len(shape) == 1 and dtype != "string" for shape, dtype in spec.tensors.values()):
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
 def read_ahead(chunks: Iterator[Item]) -> Iterator[Item]:

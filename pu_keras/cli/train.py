@@ -7,7 +7,6 @@ import typer
 
 import pu_keras
 from pu_keras.cli import options as o
-from pu_keras.cli.threads import keep_operations_whole
 from pu_keras.cli.training_data import read_data, training, with_data
 from pu_keras.errors import check_choice
 from pu_keras.methods.registry import pu_methods
@@ -67,8 +66,6 @@ def train(
     options = {name: o.literal(value) for name, value in o.pairs("--set", settings).items()}
     with training(out, overwrite, private, prior):
         data = read_data(given)
-        if method == "auto":
-            keep_operations_whole(data.inputs.spec)
         pu_keras.train(
             data,
             method=method,

@@ -111,7 +111,7 @@ def training(out: Path, overwrite: bool, private: bool, prior: float | None) -> 
     """Checks what `train` and `tune` share before any file is read, and says how the run ended."""
     clustered = bool(os.environ.get("TF_CONFIG"))
     if not clustered:  # else the chief checks, and tells the others
-        from pu_keras.classifier.manifest import check_target
+        from pu_keras.classifier.overwriting import check_target
 
         check_target(out, overwrite)
     if prior is not None:

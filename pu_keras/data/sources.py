@@ -101,10 +101,16 @@ def check_folders(sources: Sources) -> None:
             raise PUError(f"{folder} {problem}. A folder of files is needed.")
 
 
+def label_spellings(options: dict[str, Any]) -> dict[str, Any] | None:
+    """The origin of rows that were no files: how their labels, and so verdicts, may be spelled."""
+    given = present({name: options.get(name) for name in ("positive_value", "negative_value")})
+    return {"labels": json.loads(json.dumps(given, default=_as_json))} if given else None
+
+
 def origin(sources: Sources, scenario: str, options: dict[str, Any]) -> dict[str, Any] | None:
-    """What `PUData.read` needs to read the same files again, as JSON. None unless all are files."""
+    """What `PUData.read` needs to read the same files again, as JSON, if all are files."""
     if not all(map(is_path, sources.values())):
-        return None
+        return label_spellings(options)
     paths = {role: str(Path(source).absolute()) for role, source in sources.items()}
     if is_path(options.get("positive_ids")):
         options = options | {"positive_ids": Path(options["positive_ids"]).absolute()}

@@ -21,6 +21,14 @@ from pu_keras.tables.sources import is_table
 if TYPE_CHECKING:
     from pu_keras.classifier import Classifier
 
+_ROLES = {
+    "rows": "the input with the unlabeled rows",
+    "unlabeled": "the input with the unlabeled rows",
+    "positive": "that with the positives",
+    "negative": "that with the negatives",
+    "positive_ids": "the file of the positives' ids",
+}
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -32,7 +40,7 @@ class Candidates:
         rows, labeled, known: See `Ticket`.
         population: How many rows the sample of the population has.
         source: The table that the rows stand in, if it is at hand.
-        options: How that was read.
+        origin: The classifier's, with the files where they are now.
     """
 
     inputs: Inputs
@@ -43,7 +51,7 @@ class Candidates:
     known: int
     population: int
     source: Any
-    options: dict[str, Any]
+    origin: dict[str, Any]
 
     def original_cells(self, numbers: np.ndarray) -> list[dict[str, str]] | None:
         """A table's rows as they were written, with the columns that the model leaves out."""
@@ -51,7 +59,7 @@ class Candidates:
             return None
         names = [column.name for column in self.inputs.spec.features(self._one_row())[0]]
         with progress.verbosity(False):
-            return original_cells(self.source, numbers, names, self.options)
+            return original_cells(self.source, numbers, names, self.origin.get("options", {}))
 
     def _one_row(self) -> Any:
         return self.inputs.spec.raw(self.inputs, self.index[:1])
@@ -59,54 +67,80 @@ class Candidates:
 
 def describe_training(data: PUData, known: int) -> dict[str, Any]:
     """What a classifier keeps of its training data, so that `review` can find it again."""
-    once = data.each_row_once[0]
-    counts = {"rows": len(data), "labeled": data.n_positive, "known": known}
-    return (
-        (data.origin or {}) | counts | {"population": len(once.population), "digest": data.digest}
-    )
+    facts = {"rows": len(data), "labeled": data.n_positive, "known": known}
+    facts |= {"population": len(data.each_row_once[0].population)}
+    return (data.origin or {}) | facts | {"digest": data.digest, "warnings": [*data.warnings]}
 
 
 def find_candidates(classifier: "Classifier", given: Any) -> Candidates:
     """Reads the training data again, from where it was or from what is `given`."""
-    origin = classifier.origin or {}
-    files, options = dict(origin.get("sources", {})), origin.get("options", {})
-    role = "unlabeled" if "unlabeled" in files else "rows"
-    if given is not None and not isinstance(given, PUData):
-        files[role] = given
-    if given is None and not files:
-        raise PUError(
-            "This classifier doesn't know its training files. Give the table, the .npy file or "
-            "the folder with the unlabeled rows as --data (`data` in Python, which takes the "
-            "PUData too)."
-        )
-    if not isinstance(given, PUData) and _is_gone(files[role]):
-        advice = "" if given is not None else " Give its new place as --data (`data` in Python)."
-        raise PUError(f"{files[role]} does not exist.{advice}")
-
-    with progress.verbosity(False):
-        if isinstance(given, PUData):
-            data, files = given, (given.origin or {}).get("sources", {})
-        elif "sources" in origin and not any(
-            map(_is_gone, [*files.values(), options.get("positive_ids")])
-        ):
-            data = PUData.read(files, origin["scenario"], **options)
-        else:
-            return _without_labels(classifier, files[role], options)
+    origin, ranked = classifier.origin or {}, classifier.hidden_positives is not None
+    if isinstance(given, PUData):
+        data, files = given, (given.origin or {}).get("sources", {})
+        source = files.get("unlabeled", files.get("rows"))
+    else:
+        files = _files(origin, given)
+        source, options = next(iter(files.values())), origin.get("options", {})
+        lacking = [role for role, file in files.items() if file is None or _is_gone(file)]
+        with progress.verbosity(False):
+            if ranked and source is not None and (lacking or "sources" not in origin):
+                return _without_labels(classifier, source, options)
+            if lacking or "sources" not in origin:
+                raise _files_needed(files)
+            listed = {"positive_ids": files.pop("positive_ids")} if "positive_ids" in files else {}
+            data = PUData.read(files, origin["scenario"], **options | listed)
+        origin = origin | (data.origin or {})
     if data.digest != origin.get("digest", data.digest) and id_name_of(data.inputs) is None:
-        raise _other_data(files.get(role, "`data`"))
+        raise _other_data(source)
 
     once = data.each_row_once[0]
     unknown = np.flatnonzero(once.labels == UNKNOWN)
-    if classifier.hidden_positives is None:
-        index, chances = once.index[unknown], _rescored(classifier, once, unknown)
-        known = len(once) - once.n_positive - len(unknown)
-    else:
-        index, chances = _ranked(classifier, data.inputs, once.index[unknown], files.get(role))
+    if ranked:
+        index, chances = _ranked(classifier, data.inputs, once.index[unknown], source)
+        counts = origin.get("rows", len(data)), origin.get("labeled", data.n_positive)
         known = origin.get("known", 0)
-    counts = origin.get("rows", len(data)), origin.get("labeled", data.n_positive), known
-    return Candidates(
-        data.inputs, index, chances, *counts, len(once.population), files.get(role), options
+        if (new := max(len(data) - counts[0], len(unknown) - len(index) - known)) > 0:
+            progress.say(
+                f"Warning: {new:,} rows of {_name_of(source)} are new to this classifier, so none "
+                "of them is drawn. To review them too, train on that input first."
+            )
+    else:
+        index, chances = once.index[unknown], _rescored(classifier, once, unknown)
+        counts, known = (len(data), data.n_positive), len(once) - once.n_positive - len(unknown)
+    population = len(once.population)
+    return Candidates(data.inputs, index, chances, *counts, known, population, source, origin)
+
+
+def _files(origin: dict[str, Any], given: Any) -> dict[str, Any]:
+    """The training files by their roles, beginning with that of the unlabeled rows.
+
+    What is `given` takes the first place, and a list of paths the first few.
+    """
+    sources = origin.get("sources", {})
+    files = {"unlabeled" if "unlabeled" in sources else "rows": None} | sources
+    if not isinstance(listed := origin.get("options", {}).get("positive_ids", []), list):
+        files["positive_ids"] = listed
+    several = isinstance(given, list) and all(isinstance(each, Path) for each in given)
+    given = given if several else [] if given is None else [given]
+    if len(given) > len(files):
+        raise _files_needed(files)
+    files |= dict(zip(files, given, strict=False))
+    for file in filter(_is_gone, given or [next(iter(files.values()))]):
+        advice = "" if given else " Give its new place as --data (`data` in Python)."
+        raise PUError(f"{file} does not exist.{advice}")
+    return files
+
+
+def _files_needed(files: dict[str, Any]) -> PUError:
+    return PUError(
+        "This classifier doesn't know its training files. Give "
+        f"{', then '.join(_ROLES[role] for role in files)} as --data"
+        f"{', one each' * (len(files) > 1)} (`data` in Python, which takes the PUData too)."
     )
+
+
+def _name_of(source: Any) -> str:
+    return str(source) if is_path(source) else "`data`"
 
 
 def _is_gone(source: Any) -> bool:
@@ -114,21 +148,16 @@ def _is_gone(source: Any) -> bool:
 
 
 def _other_data(source: Any) -> PUError:
-    name = source if is_path(source) else "`data`"
     return PUError(
-        f"{name} is not what this classifier was trained on, or has changed since. Give that "
-        "data as --data (`data` in Python), or train again and review that model."
+        f"{_name_of(source)} is not what this classifier was trained on, or has changed since. "
+        "Give that data as --data (`data` in Python), or train again and review that model."
     )
 
 
 def _without_labels(classifier: "Classifier", source: Any, options: dict[str, Any]) -> Candidates:
     """The ranking alone says which rows are unlabeled, so the labels need not be at hand."""
-    report, ranking = classifier.report, classifier.hidden_positives
-    if ranking is None or report is None:
-        raise PUError(
-            "This classifier has no hidden_positives.csv, so the rows alone don't tell which are "
-            "unlabeled. Put all training files where they were, or give the PUData as `data`."
-        )
+    if (report := classifier.report) is None:
+        raise PUError("This classifier has no report. Give its PUData as `data`, in Python.")
     options = {name: value for name, value in options.items() if name != "positive_ids"}
     if name := getattr(classifier.spec, "id_name", None):
         options |= {"id": name} if "label" in options else {"keep": [name]}
@@ -141,7 +170,7 @@ def _without_labels(classifier: "Classifier", source: Any, options: dict[str, An
         inputs = replace(inputs, id_name=name)
     index, chances = _ranked(classifier, inputs, np.arange(len(inputs)), source)
     counts = rows, labeled, origin.get("known", 0), len(inputs)
-    return Candidates(inputs, index, chances, *counts, source, options)
+    return Candidates(inputs, index, chances, *counts, source, {"options": options})
 
 
 def _ranked(

@@ -1,7 +1,8 @@
 """Puts the verdicts of several files together, and works out what sample each draw left."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,65 +10,83 @@ import numpy as np
 from pu_keras import progress
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_path
 from pu_keras.labeling.sampling import TOP
 from pu_keras.labeling.verdicts import Round, Verdicts
-from pu_keras.reviewing.reading import Entry, read_entries
+from pu_keras.reviewing.reading import GONE, Entry, read_entries
 from pu_keras.reviewing.tickets import Ticket
+from pu_keras.tables.cells import quote
 
 FEWEST_SAMPLED = 10
 """Fewer verdicts of a draw are facts about their rows, and too few to estimate from."""
-SKIPPED_SHARE = 0.05
-"""From this share of skipped rows on, the report warns of them."""
+FEW, MOST_SKIPPED = 0.05, 0.25
+"""From the first share of skipped rows on, the report warns. From the second, none is a sample."""
 
-Drawn = dict[Ticket, int]
-"""The position of each row of one draw."""
+Drawn = dict[Ticket, Entry]
+"""The lines of one draw."""
 
 
-def gather(sources: Any, data: PUData) -> tuple[PUData, Verdicts]:
-    """The data as it was before any verdict was written into it, and the verdicts."""
+def gather(sources: Any, data: PUData, same_rows: bool = False) -> tuple[PUData, Verdicts]:
+    """The data as it was before any verdict was written into it, and the verdicts.
+
+    The data's `origin` gains the paths of the `sheets`, and the number of `verdicts` of each draw.
+
+    Args:
+        same_rows: Whether the data is known to be in the order that the verdicts' numbers count.
+    """
     sources = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
     if not sources:
         return data, Verdicts.of_labels(data.labels)
-    return from_entries([entry for each in sources for entry in _with_verdicts(each, data)], data)
+    files = [read_entries(source, data, same_rows) for source in sources]
+    entries = [entry for file in files for entry in file]
+    answered = {
+        (_draw_of(entry), entry.ticket or entry.position) for entry in entries if entry.value
+    }
+    counts = Counter(draw for draw, _ in answered)
+    for source, file in zip(sources, files, strict=True):
+        # The sheet as it was written may go with a filled one, to bring back its deleted lines.
+        if not any(entry.value or (entry.ticket and _draw_of(entry) in counts) for entry in file):
+            name = file[0].source if file else source
+            raise PUError(f"{name} holds no verdict. Fill its column 'verdict' with yes or no.")
+    sheets = [str(Path(source).absolute()) if is_path(source) else None for source in sources]
+    origin = (data.origin or {}) | {"sheets": sheets, "verdicts": dict(counts)}
+    return from_entries(entries, replace(data, origin=origin))
 
 
 def from_entries(entries: list[Entry], data: PUData) -> tuple[PUData, Verdicts]:
     """`gather`, for the lines of files that have been read."""
-    values = _agreed(entries, data)
+    values = _agreed([entry for entry in entries if entry.position != GONE], data)
     draws: dict[int, Drawn] = defaultdict(dict)
-    for entry in entries:
+    for entry in sorted(entries, key=lambda entry: entry.value != UNKNOWN):
         if entry.ticket is not None:
-            draws[entry.ticket.draw][entry.ticket] = entry.position
-    names = {e.ticket.draw: e.source for e in reversed(entries) if e.ticket is not None}
+            draws[entry.ticket.draw][entry.ticket] = entry
+    warnings: list[str] = []
+    samples = [found for lines in draws.values() if (found := _sample(lines, values, warnings))]
 
     # A drawn row had no label then. Counting it as labeled now would hide what the sample found.
-    in_draws = np.isin(np.arange(len(data)), [p for rows in draws.values() for p in rows.values()])
+    positions = [entry.position for lines in samples for entry in lines.values()]
+    in_samples = np.isin(np.arange(len(data)), positions)
     values = np.where(values == UNKNOWN, data.labels, values)
-    data = replace(data, labels=np.where(in_draws, UNKNOWN, data.labels).astype(np.int8))
+    data = replace(data, labels=np.where(in_samples, UNKNOWN, data.labels).astype(np.int8))
     values = np.where(data.labeled, UNKNOWN, values).astype(np.int8)
-    drawn = in_draws & (values != UNKNOWN)
-    picked = int(((values != UNKNOWN) & ~drawn & (data.labels == UNKNOWN)).sum())
-    if picked:
+    drawn = in_samples & (values != UNKNOWN)
+    if picked := int(((values != UNKNOWN) & ~drawn & (data.labels == UNKNOWN)).sum()):
         progress.say(
-            f"{picked:,} verdicts are on rows that no review drew. They train the model, and "
+            f"{picked:,} verdicts are on rows that somebody picked. They train the model, and "
             "don't count as a sample."
         )
-
-    warnings: list[str] = []
-    rounds = []
-    for number, rows in draws.items():
-        found = _round(names[number], rows, list(draws.values()), values, drawn, data, warnings)
-        rounds += [] if found is None else [found]
-    return data, Verdicts(values, drawn, tuple(rounds), tuple(warnings))
+    verdicts = Verdicts(values, drawn)
+    rounds = [_round(lines, samples, verdicts, data, warnings) for lines in samples]
+    return data, Verdicts(values, drawn, tuple(filter(None, rounds)), tuple(warnings))
 
 
-def _with_verdicts(source: Any, data: PUData) -> list[Entry]:
-    entries = read_entries(source, data)
-    if not any(entry.value for entry in entries):
-        name = entries[0].source if entries else source
-        raise PUError(f"{name} holds no verdict. Fill its column 'verdict' with yes or no.")
-    return entries
+def _draw_of(entry: Entry) -> str:
+    return str(entry.ticket.draw) if entry.ticket else "picked"
+
+
+def _name_of(lines: Drawn) -> str:
+    """What warnings call a draw. It is in quotes, so a private folder leaves it out."""
+    return quote(Path(next(reversed(lines.values())).source).name)
 
 
 def _agreed(entries: list[Entry], data: PUData) -> np.ndarray:
@@ -94,50 +113,56 @@ def _agreed(entries: list[Entry], data: PUData) -> np.ndarray:
     return values
 
 
+def _sample(lines: Drawn, values: np.ndarray, warnings: list[str]) -> Drawn | None:
+    """The lines of a draw up to the last answered one, or None if a person chose among them.
+
+    They were shuffled, so any first part is a sample. The intervals allow for any answer to a
+    skipped line. They can't for a deleted one, which might have been any row.
+    """
+    total = 1 + max((ticket.order for ticket, entry in lines.items() if entry.value), default=-1)
+    reached = {ticket: entry for ticket, entry in lines.items() if ticket.order < total}
+    answers = Counter(values[e.position] for e in reached.values() if e.position != GONE)
+    skipped, rarer = answers[UNKNOWN], min(answers[POSITIVE], answers[NEGATIVE])
+    deleted, name = total - len(reached), _name_of(lines)
+    among = f"of the first {total} rows that were drawn for {name}"
+    no_sample = "so its verdicts are no random sample. They only train the model."
+    if deleted > FEW * rarer:
+        warnings.append(
+            f"{deleted} {among} were deleted, {no_sample} For figures, give the sheet as it was "
+            "written to --verdicts too."
+        )
+    elif skipped > (MOST_SKIPPED if rarer else FEW) * total:
+        warnings.append(
+            f"{skipped} {among} have no verdict, {no_sample} For figures, answer those rows too, "
+            "with yes or no."
+        )
+    else:
+        if skipped > FEW * total:
+            warnings.append(
+                f"{skipped} {among} have no verdict. The intervals allow for any answer to them: "
+                "fill them in to narrow the intervals."
+            )
+        return reached
+    return None
+
+
 def _round(
-    name: str,
-    rows: Drawn,
-    draws: list[Drawn],
-    values: np.ndarray,
-    drawn: np.ndarray,
-    data: PUData,
-    warnings: list[str],
+    lines: Drawn, samples: list[Drawn], verdicts: Verdicts, data: PUData, warnings: list[str]
 ) -> Round | None:
     """The sample of one draw, if it has enough verdicts. Its flaws are added to `warnings`."""
-    answered = [ticket for ticket, position in rows.items() if values[position]]
-    if sum(ticket.stratum != TOP for ticket in answered) < FEWEST_SAMPLED:
+    name, then = _name_of(lines), next(iter(lines))
+    in_stratum = Counter(ticket.stratum for ticket in lines)
+    # A row that has left the data stands for others that have left it, and drops out with them.
+    sampled = {t: e.position for t, e in lines.items() if t.stratum != TOP and e.position != GONE}
+    if np.count_nonzero(verdicts.values[list(sampled.values())]) < FEWEST_SAMPLED:
         warnings.append(
             f"{name} has fewer than {FEWEST_SAMPLED} verdicts on sampled rows. They train the "
             "model, but are too few to estimate from."
         )
         return None
-    # The rows were shuffled, so all up to the last answered one are a sample of their own.
-    last = max(ticket.order for ticket in answered)
-    reached = [ticket for ticket in rows if ticket.order <= last]
-    sampled = [ticket for ticket in reached if ticket.stratum != TOP]
-    missing, skipped = last + 1 - len(reached), len(reached) - len(answered)
-    if missing + skipped > SKIPPED_SHARE * (last + 1):
-        warnings.append(
-            f"In {name}, {missing + skipped} of the first {last + 1} rows, in the order in which "
-            f"they were drawn, {'have no verdict or are gone' if missing else 'have no verdict'}. "
-            "If only some kinds of rows were answered, those are no random sample. So the "
-            "intervals allow for any answer to the others: fill them in to narrow the intervals."
-        )
-    then = answered[0]
-    in_stratum = np.bincount([ticket.stratum for ticket in sampled])
-    weights = np.array([ticket.size / in_stratum[ticket.stratum] for ticket in sampled])
-    if missing <= SKIPPED_SHARE * (last + 1) / 2:  # too few to matter
-        missing = 0
-    else:
-        weights = np.array([t.size / t.count * t.total / (last + 1) for t in sampled])
-
-    earlier = {
-        position
-        for other in draws
-        for ticket, position in other.items()
-        if ticket.known < then.known and values[position]
-    }
-    others, others_then = int(((values != 0) & ~drawn).sum()), then.known - len(earlier)
+    earlier = [e for other in samples for t, e in other.items() if t.known < then.known and e.value]
+    others = np.count_nonzero((verdicts.values != UNKNOWN) & ~verdicts.drawn)
+    others_then = then.known - len(earlier)
     if others_then > others:
         warnings.append(
             f"{name} was drawn when {others_then - others:,} more rows had a verdict or were "
@@ -151,11 +176,11 @@ def _round(
         )
     share = then.labeled / then.rows
     since = data.n_positive - share * len(data) - 2 * np.sqrt(abs(added) * share)
+    taken = [*earlier, *(entry for ticket, entry in lines.items() if ticket.stratum == TOP)]
     return Round(
-        rows=np.array([rows[ticket] for ticket in sampled]),
-        weights=weights,
-        missing=missing,
-        excluded=(*earlier, *(position for t, position in rows.items() if t.stratum == TOP)),
+        rows=np.array(list(sampled.values())),
+        weights=np.array([ticket.size / in_stratum[ticket.stratum] for ticket in sampled]),
+        excluded=tuple(entry.position for entry in taken if entry.position != GONE),
         others_open=float(np.clip(1 - others_then / max(1, others), 0, 1)),
         labeled_since=max(0.0, since) * data.single_sample,
     )

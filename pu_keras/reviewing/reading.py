@@ -9,18 +9,17 @@ import numpy as np
 
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_path
+from pu_keras.inputs.kind import is_path
+from pu_keras.reviewing.answers import read_answers
 from pu_keras.reviewing.sheets import DRAW, ROW, VERDICT, own_name
 from pu_keras.reviewing.tickets import Ticket, id_checksums, id_name_of, part_checksums
-from pu_keras.tables.cells import FALSE, NO_VALUE, TRUE, normal_form, quote
-from pu_keras.tables.ids import AMBIGUOUS, match_ids
+from pu_keras.tables.cells import normal_form, quote
+from pu_keras.tables.ids import AMBIGUOUS, NOT_FOUND, match_ids
 from pu_keras.tables.verbatim import VerbatimTable, read_verbatim
 
-_SPELLINGS = {
-    **dict.fromkeys([*NO_VALUE, "skip", "skipped"], UNKNOWN),
-    **dict.fromkeys([*TRUE, "+1", "1,0", "1,00", "positive"], POSITIVE),
-    **dict.fromkeys([*FALSE, "-1", "0,0", "0,00", "negative"], NEGATIVE),
-}
+GONE = NOT_FOUND
+"""The position of a drawn row that is no longer in the data."""
+
 _ROUNDED_OR_DATED = re.compile(
     r"\d[.,]?\d*e\+?\d+|\d{16,}|\d+[-/. ]\w+([-/. ]\d+)?( [\d:]+)?", re.I
 )
@@ -38,8 +37,8 @@ class Entry:
     ticket: Ticket | None
 
 
-def read_entries(source: Any, data: PUData) -> list[Entry]:
-    """The lines of a filled sheet, or of a plain table of ids and verdicts."""
+def read_entries(source: Any, data: PUData, same_rows: bool) -> list[Entry]:
+    """The lines of a filled sheet, or of a plain table of ids and verdicts. See `gather`."""
     if is_path(source) and not Path(source).exists():
         raise PUError(f"{source} does not exist.")
     if is_path(source) and Path(source).suffix.lower() in (".html", ".htm"):
@@ -47,40 +46,33 @@ def read_entries(source: Any, data: PUData) -> list[Entry]:
             f"{source} is the page, and the browser keeps its answers. Open it, press Download, "
             "and give the CSV file that it saves."
         )
-    options = (data.origin or {}).get("options", {})
     id_name = id_name_of(data.inputs)
     names = [own_name(id_name), id_name, "id"] if id_name else []
     sheet = read_verbatim(source, [names[0] if names else ROW, VERDICT])
     places = [sheet.table.at(line) for line in sheet.lines]
-    values = _values(sheet, places, options)
+    values = _values(sheet, places, data)
     tickets = list(map(_ticket, sheet.column(DRAW) or [""] * len(places), places))
     ids = next((found for name in names if (found := sheet.column(name)) is not None), None)
     positions = _positions(sheet, places, tickets, ids, data)
-    _check_contents(sheet.table.source, tickets, positions, data, by_id=ids is not None)
+    if any(tickets):
+        _check_contents(sheet.table.source, tickets, positions, data, by_id=ids is not None)
+    elif ids is None and not same_rows and any(values):
+        _check_order(sheet, positions, data)
     lines = zip(places, positions.tolist(), values, tickets, strict=True)
     return [Entry(sheet.table.source, *line) for line in lines]
 
 
-def _values(sheet: VerbatimTable, places: list[str], options: dict[str, Any]) -> list[int]:
-    """A verdict may also be spelled as the data's own labels are."""
+def _values(sheet: VerbatimTable, places: list[str], data: PUData) -> list[int]:
     column = sheet.column(VERDICT)
     if column is None and len(sheet.columns) == 2:
         column = sheet.columns[1]
     if column is None:
         raise PUError(f"{sheet.table.source} has no column {VERDICT!r}. {sheet.table.describe()}")
-    own = dict.fromkeys(np.ravel(options.get("negative_value", [])), NEGATIVE)
-    own |= {options["positive_value"]: POSITIVE} if "positive_value" in options else {}
-    spellings = {normal_form(str(value)): sign for value, sign in own.items()} | _SPELLINGS
-    values = []
-    for text, place in zip(column, places, strict=True):
-        spelled = normal_form(text.strip().strip("'"))
-        if spelled not in spellings and (spelled := spelled.rstrip(".!")) not in spellings:
-            raise PUError(
-                f"{place}: a verdict must be yes or no (or 1 or 0), or empty if the row wasn't "
-                f"reviewed. Received: {quote(text)}"
-            )
-        values.append(spellings[spelled])
-    return values
+    # The page asks whether a row is a positive, whatever a "no" among the labels stands for.
+    from_page = [*sheet.table.names][-2:] == [VERDICT, DRAW]
+    answered_there = from_page and set(column) <= {"yes", "no", ""}
+    origin = {} if answered_there else data.origin or {}
+    return read_answers(column, places, origin.get("options") or origin.get("labels", {}))
 
 
 def _ticket(text: str, place: str) -> Ticket | None:
@@ -103,26 +95,28 @@ def _positions(
     numbers, id_name = data.row_numbers[order], id_name_of(data.inputs)
     if ids is not None and id_name is not None:
         what, given = "id", ids
-        found, as_drawn = _by_id(
-            data.inputs.kept[id_name][data.index[order]], ids, numbers, tickets
-        )
+        known = data.inputs.kept[id_name][data.index[order]]
+        found, as_drawn = _by_id(known, ids, numbers, tickets)
     else:
         what, given = "row", _row_numbers(sheet, tickets, id_name)
         found = match_ids(numbers, given)
-        as_drawn = [not t or t.row == numbers[i] for t, i in zip(tickets, found, strict=True)]
-    for place, name, i, fits in zip(places, given, found, as_drawn, strict=True):
-        if i < 0:
+        as_drawn = [
+            not t or (i >= 0 and t.row == numbers[i]) for t, i in zip(tickets, found, strict=True)
+        ]
+    for place, name, ticket, i, fits in zip(places, given, tickets, found, as_drawn, strict=True):
+        if i < 0 and not (i == GONE and ticket and fits):
             problem = "several rows of the data have the" if i == AMBIGUOUS else "the data has no"
+            advice = "copy that line back from the sheet as it was written"
             raise PUError(
                 f"{place}: {problem} {what} {quote(name)}. Give the data that the verdicts are "
-                "about, or correct or delete that line."
+                f"about, or {advice if ticket else 'correct or delete that line'}."
             )
         if not fits:
             raise PUError(
                 f"{place}: the cell in the column {DRAW!r} belongs to another row than the {what} "
                 f"{quote(name)}. If some columns were sorted without the others, undo that."
             )
-    return order[found]
+    return np.where(found == GONE, GONE, order[found])
 
 
 def _row_numbers(
@@ -144,7 +138,7 @@ def _row_numbers(
 def _by_id(
     known: np.ndarray, ids: list[str], numbers: np.ndarray, tickets: list[Ticket | None]
 ) -> tuple[np.ndarray, list[bool]]:
-    """Each id's place among the `known`, and whether that is the row its ticket was made for."""
+    """Each id's place among the `known`, and whether that is the id its ticket was made for."""
     found = match_ids(known, ids)
     by_ticket = match_ids(numbers, [ticket.row if ticket else -1 for ticket in tickets])
     for i, (ticket, name) in enumerate(
@@ -153,20 +147,21 @@ def _by_id(
         spoiled = found[i] == AMBIGUOUS or _ROUNDED_OR_DATED.fullmatch(ids[i].strip())
         if ticket and ticket.name == name and by_ticket[i] >= 0 and spoiled:
             found[i] = by_ticket[i]
-    names = id_checksums(known[np.maximum(found, 0)])
-    return found, [not t or t.name in (0, name) for t, name in zip(tickets, names, strict=True)]
+    names = id_checksums([known[i] if i >= 0 else text for i, text in zip(found, ids, strict=True)])
+    lines = zip(tickets, names, found, strict=True)
+    return found, [not t or t.name == name or (t.name == 0 and i >= 0) for t, name, i in lines]
 
 
 def _check_contents(
     source: str, tickets: list[Ticket | None], positions: np.ndarray, data: PUData, by_id: bool
 ) -> None:
     """Refuses a sheet that was drawn from other data. With ids, cells may have been updated."""
-    drawn = [i for i, ticket in enumerate(tickets) if ticket]
+    drawn = {i: ticket for i, ticket in enumerate(tickets) if ticket and positions[i] != GONE}
     if not drawn:
-        return
-    rows = data.inputs.spec.show(data.inputs, data.index[positions[drawn]])
+        raise PUError(f"{source} was drawn from other data: this has none of its ids.")
+    rows = data.inputs.spec.show(data.inputs, data.index[positions[list(drawn)]])
     same = []
-    for ticket, row in zip(filter(None, tickets), rows, strict=True):
+    for ticket, row in zip(drawn.values(), rows, strict=True):
         if ticket.rows != len(data) and not by_id:
             raise PUError(
                 f"{source} was drawn from data with {ticket.rows:,} rows, but this has "
@@ -182,3 +177,38 @@ def _check_contents(
             f"{source} was drawn from other data: {detail or 'it has other columns'}. Give the "
             "same input as for that run." + ("" if by_id else " Its rows must keep their order.")
         )
+
+
+def _check_order(sheet: VerbatimTable, positions: np.ndarray, data: PUData) -> None:
+    """Refuses numbers of a table's rows, unless cells beside them show that these are the rows."""
+    if not hasattr(data.inputs.spec, "id_name"):  # other inputs have nothing but their order
+        return
+    others = np.random.default_rng(0).integers(len(data), size=len(positions))
+    here, elsewhere = (_same_cells(sheet, rows, data) for rows in (positions, others))
+    agreeing = here.all(axis=1)
+    if elsewhere[agreeing].all(axis=0).mean() > 0.5:
+        raise PUError(
+            f"{sheet.table.source} names rows by their numbers, and nothing shows that the table "
+            "still has the order that they count. Name the rows by their ids and train with --id, "
+            "or copy the rows' own cells into the file, under the table's column names."
+        )
+
+
+def _same_cells(sheet: VerbatimTable, positions: np.ndarray, data: PUData) -> np.ndarray:
+    """For each of the data's columns in the `sheet`, which lines fit the rows at `positions`."""
+    rows = [
+        r.cells | r.documents for r in data.inputs.spec.show(data.inputs, data.index[positions])
+    ]
+    same = [
+        [_plain(cell) == _plain(row[name]) for cell, row in zip(cells, rows, strict=True)]
+        for name in rows[0]
+        if (cells := sheet.column(own_name(name))) is not None
+    ]
+    return np.array(same, bool).reshape(-1, len(rows))
+
+
+def _plain(cell: str) -> str:
+    try:
+        return f"{float(cell):.6g}"
+    except ValueError:
+        return normal_form(cell)

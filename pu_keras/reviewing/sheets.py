@@ -11,27 +11,38 @@ from typing import Any
 
 import numpy as np
 
+from pu_keras.classifier.overwriting import VERDICT
 from pu_keras.csv_out import csv_writer, spreadsheet_safe
 from pu_keras.files import atomic
 from pu_keras.inputs.spec import Shown
 from pu_keras.reviewing.tickets import Ticket
 
-ROW, VERDICT, DRAW = "row", "verdict", "draw"
+ROW, DRAW = "row", "draw"
+BOM = "\ufeff"
 LONGEST_CELL = 32_000
 """A spreadsheet's cell holds little more."""
 LONG_TEXT = 120
 """The page shows a longer cell as a document."""
 PICTURE_SIDE = 512
+WITHOUT_COMMAND = "train again as before, with this sheet and all earlier ones as the verdicts."
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The rows to review, in their order, with their tickets, and their ids if they have some."""
+    """The rows to review, in their order, with their tickets, and their ids if they have some.
+
+    Attributes:
+        filled: The name of the file that will hold the verdicts.
+        command: The command that trains with them, if one can.
+    """
 
     rows: list[Shown]
     tickets: list[Ticket]
     id_name: str | None
     ids: list[str] | None
+    question: str
+    filled: str = ""
+    command: str | None = None
 
     def columns(self) -> dict[str, list[str]]:
         """The sheet as a table: what names a row, its empty verdict, its cells, and its ticket."""
@@ -57,7 +68,10 @@ def own_name(name: str) -> str:
 
 def _write_csv(sheet: Sheet, path: Path, overwrite: bool) -> None:
     columns = sheet.columns()
-    with csv_writer(path, list(columns), overwrite) as write:
+    first, *names = columns
+    # Excel takes a file without this mark for the local code page, and spoils its accents.
+    mark = "" if all("".join([name, *cells]).isascii() for name, cells in columns.items()) else BOM
+    with csv_writer(path, [mark + first, *names], overwrite) as write:
         write([np.array(cells, object) for cells in columns.values()])
 
 
@@ -107,7 +121,7 @@ def _write_page(sheet: Sheet, path: Path, overwrite: bool) -> None:
     safe = [spreadsheet_safe([name, *cells]) for name, cells in keys.items()]
     content = {
         "draw": sheet.tickets[0].draw,
-        "file": f"{path.stem}-filled.csv",
+        "file": sheet.filled,
         "header": [*(cells[0] for cells in safe), VERDICT, DRAW],
         "rows": [
             {
@@ -120,7 +134,8 @@ def _write_page(sheet: Sheet, path: Path, overwrite: bool) -> None:
         ],
     }
     source = (resources.files("pu_keras.reviewing") / "page.html").read_text("utf-8")
-    page = jinja2.Environment(autoescape=True).from_string(source).render(content=content)
+    template = jinja2.Environment(autoescape=True).from_string(source)
+    page = template.render(content=content, sheet=sheet, otherwise=WITHOUT_COMMAND)
     with atomic(path, overwrite) as draft:
         draft.write_text(page, encoding="utf-8")
 

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,7 @@ def _quoted(name: str) -> str:
 def _files_of(classifier: Classifier) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model"
-        classifier.save(model, private=True)
+        replace(classifier, rows=None, report=None, page=None, hidden=None, origin=None).save(model)
         return {file.name: file.read_bytes() for file in sorted(model.iterdir())}
 
 

@@ -1,12 +1,17 @@
 """`train` and `estimate_prior`. They check their arguments before TensorFlow is imported."""
 
+import json
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pu_keras import progress
+from pu_keras import progress, threads
+from pu_keras.classifier import manifest, privacy
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_choice, check_seed, check_share
@@ -90,7 +95,14 @@ def train(
     if method != "auto":
         MethodChoice(method, seed=seed, **for_named)
     with progress.verbosity(verbose):
-        data, known = gather(verdicts, data)
+        data, known = gather(verdicts, data, same_rows=_was_trained_on(out, data))
+    own = _given(method=None if method == "auto" else method, prior=prior, seed=seed or None)
+    own |= for_auto | for_named | _given(precision=precision, private=private or None)
+    data = replace(data, origin=(data.origin or {}) | {"training": _as_json(own)})
+    if "tensorflow" not in sys.modules:  # else its settings are the caller's
+        if method == "auto":
+            threads.keep_operations_whole(data.inputs.spec.tensors)
+        threads.split_alike_everywhere()
 
     from pu_keras.training import routes
 
@@ -144,7 +156,10 @@ def checked(
 ) -> tuple[PUData, float | None]:
     """The data and the prior, after the checks that `train` and `tune` share."""
     data = check_data(data).encoded_by(None)
-    data = replace(data, private=True) if private else data
+    origin = (data.origin or {}) | ({} if out is None else {"out": str(Path(out).absolute())})
+    data = replace(data, private=private, origin=origin)
+    if private:
+        privacy.check_spec(data.spec)
     if out is None and (overwrite or private):
         raise PUError("`overwrite` and `private` have no effect without `out`.")
     if prior is not None:
@@ -155,6 +170,21 @@ def checked(
                 f"among all rows, and {data.labeled.mean():.3g} of them are labeled already."
             )
     return data, prior
+
+
+def _was_trained_on(out: PathLike | None, data: PUData) -> bool:
+    """Whether `out` holds a classifier of the same rows in the same order."""
+    with suppress(PUError):
+        origin = None if out is None else manifest.read(Path(out))["origin"]
+        return bool(origin and origin.get("digest") == data.digest)
+    return False
+
+
+def _as_json(arguments: dict[str, Any]) -> dict[str, Any] | None:
+    """The `arguments` as a folder keeps them, or None if one is a function or the like."""
+    with suppress(TypeError, ValueError):
+        return dict(json.loads(json.dumps(arguments, allow_nan=False)))
+    return None
 
 
 def _given(**arguments: Any) -> dict[str, Any]:

@@ -47,7 +47,10 @@ class Run:
             settings = settings | {"prior": self.prior, "seed": self.seed, "precision": precision}
             if self.verdicts.values[self.data.labels == 0].any():
                 settings["verdicts"] = self.verdicts.digest
-            with workspace(self.out, self.overwrite, self.data, settings, strategy) as folder:
+            known = int(self.verdicts.values.astype(bool).sum())
+            with workspace(
+                self.out, self.overwrite, self.data, settings, strategy, known
+            ) as folder:
                 yield folder, precision
 
     def save(self, classifier: Classifier) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras import archive, progress, replicas
-from pu_keras.classifier.folder import check_target
+from pu_keras.classifier.overwriting import check_successor
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
@@ -28,18 +28,22 @@ def workspace(
     data: PUData,
     settings: dict[str, Any],
     strategy: tf.distribute.Strategy | None = None,
+    known: int = 0,
 ) -> Iterator[Path | None]:
     """Yields `OUT.partial`, and removes it when the block succeeds. Without `out`, yields None.
 
     A folder left by a run with the same data and settings is kept, so the run goes on from it. Of
     several workers, which must agree on the run, only the chief touches the folder.
+
+    Args:
+        known: How many rows have a verdict or are known negatives.
     """
     run = described(data, settings)
     folder = None if out is None else _folder(out)
 
     def begin() -> replicas.Stored:
         if out is not None and folder is not None:
-            check_target(out, overwrite)
+            check_successor(out, overwrite, (data.origin or {}) | {"known": known})
             _open(folder, run, overwrite)
         return [], run | {"out": out is None}
 

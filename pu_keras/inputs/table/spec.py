@@ -18,6 +18,8 @@ MIN_CATEGORY_ROWS = MIN_CATEGORY_GROUPS = 3
 """A rarer value teaches nothing, and would put one person's data into exported files."""
 MIN_PRIVATE_ROWS = 20
 """Where no group says whose the rows are, fewer may well be one person's."""
+SHORTEST_NAMING_NUMBER = 10_000
+"""A lower id only counts entities, where an account's or a phone's number names one."""
 
 MAX_VOCABULARY = 256
 _HUGE = float(np.finfo(np.float32).max)
@@ -77,9 +79,9 @@ class TableSpec(InputSpec):
     ) -> "TableSpec":
         """Gives each category column the values that are common in the rows at `index`."""
         columns, rows = list(self.columns), inputs.rows[index]
-        entities = [name for name in inputs.entities if groups is None and is_entity_name(name)]
-        owners = [inputs.entities[name][index] for name in entities if private]
-        owners += [] if groups is None else [groups]
+        entities = [name for name in inputs.entities if is_entity_name(name)]
+        by_name = [inputs.entities[name][index] for name in entities if private]
+        owners = by_name if groups is None else [groups]
         fewest = MIN_PRIVATE_ROWS if private and groups is None else MIN_CATEGORY_ROWS
         for i, column in enumerate(columns):
             if column.kind == "category":
@@ -92,12 +94,17 @@ class TableSpec(InputSpec):
                     counts *= _are_shared(codes, owner, len(found))
                 ranked = sorted(zip(-counts, found, strict=True))[:MAX_VOCABULARY]
                 common = tuple(value for count, value in ranked if -count >= fewest)
-                hints = column.hints | ({"names": "entities"} if column.name in entities else {})
-                columns[i] = replace(column, vocabulary=common, hints=hints)
+                column = replace(column, vocabulary=common)
+                names = groups is None and bool(common)
+            else:
+                names = bool((rows[:, i] >= SHORTEST_NAMING_NUMBER).any())
+            if names and column.name in entities:
+                column = replace(column, hints=column.hints | {"names": "entities"})
+            columns[i] = column
         return replace(self, columns=tuple(columns))
 
     def naming_columns(self) -> list[str]:
-        return [c.name for c in self.columns if "names" in c.hints and c.vocabulary]
+        return [c.name for c in self.columns if "names" in c.hints]
 
     def raw(self, inputs: Inputs, index: np.ndarray) -> Raw:
         """The reader numbers categories as it meets them, and the model by its vocabulary."""
