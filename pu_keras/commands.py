@@ -13,6 +13,7 @@ from pu_keras.files import PathLike
 
 FLAGS = {"options": "set", "kinds": "column", "methods": "method"}
 """The flags whose names are not those of the Python arguments."""
+SPELLING = ("header", "separator", "decimal", "date_order", "encoding", "sheet", "infinite")
 
 
 def shown(*words: Any) -> str:
@@ -52,6 +53,12 @@ def train_again(origin: Mapping[str, Any] | None, out: PathLike, *sheets: PathLi
     flags |= options | dict(training or {}) | {"verdicts": list(every_sheet)}
     words = [word for name, value in flags.items() for word in _as_flags(name, value)]
     return shown("train", *table, *words, "--out", Path(out), "--overwrite")
+
+
+def input_words(path: PathLike, options: Mapping[str, Any]) -> tuple[Any, ...]:
+    """The words that name a file as new input, with those `options` that say how it is written."""
+    given = {name: options[name] for name in SPELLING if options.get(name) is not None}
+    return Path(path).absolute(), *(w for each in given.items() for w in _as_flags(*each))
 
 
 def _as_flags(name: str, value: Any) -> Iterator[Any]:

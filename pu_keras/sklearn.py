@@ -16,8 +16,7 @@ from pu_keras.data.scenarios import SCENARIOS, SINGLE_SAMPLE
 from pu_keras.data.weighting import weighted
 from pu_keras.errors import PUError, check_choice, check_share
 from pu_keras.inputs.table.labels import parse_labels
-from pu_keras.labeling.quality import rates
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.labeling.scores import HeldOut, rates
 from pu_keras.training.one_call import train
 
 __all__ = ["PUClassifier", "pu_scorer"]

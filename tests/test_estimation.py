@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pu_keras.labeling.quality import estimate_quality, rates
 from scipy.special import expit, logit
 from scipy.stats import norm
 
 import pu_keras as pu
 from pu_keras.labeling.calibration import Calibration, calibrate, given_unlabeled
 from pu_keras.labeling.likelihood import fit_labels
-from pu_keras.labeling.quality import estimate_quality, rates
 from pu_keras.labeling.scores import HeldOut
 
 

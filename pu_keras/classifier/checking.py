@@ -1,7 +1,6 @@
 """Compares an input with the training data while it is scored, by its columns and its scores."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, logit
@@ -13,14 +12,12 @@ from pu_keras.classifier.changes import (
     RowSample,
     column_changes,
 )
+from pu_keras.classifier.core import Core
 from pu_keras.errors import PUError
 from pu_keras.inputs import raw
 from pu_keras.inputs.kind import Chunk
 from pu_keras.inputs.spec import Column
 from pu_keras.tables.cells import listing, quote
-
-if TYPE_CHECKING:
-    from pu_keras.classifier.classifier import Classifier
 
 PROBABILITIES = (0.1, 0.5, 0.9)
 """The shares of rows that reach these probabilities in the training population are compared."""
@@ -32,7 +29,7 @@ DESCRIBED_COLUMNS = 10
 class InputCheck:
     """Keeps a sample of the rows that pass, and then says how they differ from training."""
 
-    def __init__(self, classifier: "Classifier", name: str):
+    def __init__(self, classifier: Core, name: str):
         self._classifier, self._name = classifier, name
         self._sample = RowSample()
         self.misreadings: dict[str, None] = {}
@@ -94,11 +91,11 @@ class InputCheck:
             return []
         classifier, probability = self._classifier, self._sample.rows[:, 0]
         held = classifier.labeling.held
-        positives, weights = classifier.labeling.positive_scores()
+        scores, positives, _ = classifier.labeling.draws.classes
         odds = logit(PROBABILITIES) + np.array([[0], [-LEEWAY], [LEEWAY]])
         cuts = np.vectorize(classifier.calibration.score_at)(expit(odds))
         population = held.shares_above(cuts)[1]
-        positive = (positives >= cuts[..., None]) @ weights
+        positive = (scores >= cuts[..., None]) @ positives / positives.sum()
         moved = self._toward_positive(prior) * (positive - population)
         shifted = np.clip(population + moved, 0, 1)
 
@@ -112,8 +109,8 @@ class InputCheck:
         return [
             f"The scores of {self._name} are unlike those in training: {found[at]:.0%} of the rows "
             f"have a probability of {levels[at]:.2g} or more, where {shifted[0, at]:.0%} were "
-            "expected. Either the rows have changed, or the share of positives has: `pu-keras "
-            "evaluate` estimates that share, and `predict --prior` adjusts to it."
+            "expected. Either the rows have changed, or the share of positives has. The "
+            "command evaluate estimates that share, and --prior adjusts to it."
         ]
 
 

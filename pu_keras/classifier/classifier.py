@@ -1,8 +1,6 @@
 """`Classifier`: raw input, preprocessing, network, calibration, decision."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +10,29 @@ import polars as pl
 
 from pu_keras import export
 from pu_keras.classifier import folder, scoring
-from pu_keras.classifier.decision import Decision
+from pu_keras.classifier.core import Core
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.new_input import NewInput, check_scores_target
-from pu_keras.classifier.new_population import carried_over, new_prior
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.classifier.profile import Profile
-from pu_keras.classifier.running import runner, score
+from pu_keras.classifier.running import score
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_share
 from pu_keras.files import PathLike
 from pu_keras.inputs import raw
-from pu_keras.inputs.encoding import Encoder, keras_inputs
+from pu_keras.inputs.encoding import Encoder
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.registry import read_new
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.labeling.at_random import AtRandom
-from pu_keras.labeling.base import Labeling
-from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.draws import Rows
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import Estimate
-from pu_keras.networks.copying import dtype_policy
 
 SAMPLE_ROWS = 256
 SAMPLE_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classifier:
+class Classifier(Core):
     """What every method ends in. Get one from `train`, `to_classifier` or `Classifier.load`.
 
     Its input `x` is like the training data: an array, a `.npy` file or a `tf.data` data set of
@@ -53,37 +47,24 @@ class Classifier:
     >>> classifier.explain([[2.0, 0.0]])["reason_1"][0]
     'number 0 = 2'
 
-    The first three attributes are public. The others are for the rest of the package.
+    The first three attributes are public. The others, and those of `Core`, are for the package.
 
     Attributes:
         method: The name of the method that trained it.
         threshold: The probability from which a row is called positive.
         report: The contents of `report.json`, if it came from `train` or `tune` and wasn't
             adjusted.
-        scorer: A float32 model from raw rows to a score of shape (rows, 1).
-        labeling: The held-out scores, and the figures that follow from them.
-        calibration: From the score to the log-odds in the training population.
-        target_prior: The share in the population that the classifier was adjusted to, if it was.
-        rows: A few raw training rows, for checking and quantizing exports.
         page: `report.html`.
         hidden: The hidden positives, or the file that holds them.
-        profile: What the training data's columns looked like. A folder of format 1 has none.
         origin: Where the training files were, and how they were read. See `PUData.origin`.
+        path: The model folder that it was loaded from, for the commands that reports show.
     """
 
-    scorer: keras.Model
-    spec: InputSpec
-    labeling: Labeling
-    calibration: Calibration
-    method: str = ""
-    threshold: float = 0.5
-    target_prior: float | None = None
-    rows: Raw | None = None
     report: dict[str, Any] | None = None
     page: str | None = None
     hidden: pl.DataFrame | folder.StoredRanking | None = None
-    profile: Profile | None = None
     origin: dict[str, Any] | None = None
+    path: Path | None = None
 
     @classmethod
     def calibrated(
@@ -99,37 +80,9 @@ class Classifier:
         return cls(scorer, data.spec, labeling, labeling.calibrate(), method, **kept)
 
     @property
-    def prior(self) -> float:
-        """The share of positives that the probabilities assume."""
-        return self.target_prior or self.labeling.prior
-
-    @property
-    def final_calibration(self) -> Calibration:
-        """The calibration for the population that the classifier was adjusted to."""
-        if self.target_prior is None:
-            return self.calibration
-        return self.calibration.shifted(self.labeling.prior, self.target_prior)
-
-    @property
     def hidden_positives(self) -> pl.DataFrame | None:
         """A polars frame of the unlabeled rows, likeliest positive first."""
         return self.hidden.read() if isinstance(self.hidden, folder.StoredRanking) else self.hidden
-
-    @cached_property
-    def model(self) -> keras.Model:
-        """The Keras model from raw rows to `probability` and `prediction`."""
-        rows, final = keras_inputs(self.spec, "input"), self.final_calibration
-        with dtype_policy("float32"):
-            decision = Decision(list(final.knots), list(final.values), self.threshold)
-            return keras.Model(rows, decision(self.scorer(rows)), name="classifier")
-
-    @cached_property
-    def _run(self) -> Callable[[Raw], dict[str, np.ndarray]]:
-        return runner(self.model)
-
-    @cached_property
-    def _run_scorer(self) -> Callable[[Raw], np.ndarray]:
-        return runner(self.scorer)
 
     def predict_proba(self, x: Any, *, strict: bool = False, **options: Any) -> np.ndarray:
         """Each row's probability of being positive. `options` are those of `PUData.from_table`.
@@ -193,22 +146,21 @@ class Classifier:
         the classifier hasn't trained on, gives them for that data's population. If a review
         corrected the classifier, the new labels aren't taken for a random sample either.
         """
-        cut = self.final_calibration.score_at(self.threshold)
         if data is None:
-            return self.labeling.estimates(cut, self.target_prior)
+            return self.labeling.estimates(self.cut, self.target_prior)
         data = check_data(data).encoded_by(Encoder(self.spec, self.scorer))
         scores = score(self.scorer, data.chunks())
-        if self.labeling.basis == AtRandom.basis:
-            return AtRandom.of(scores, data).estimates(cut)
-        prior = new_prior(self.labeling, self.calibration, scores[data.population])
-        return carried_over(self.labeling, cut, prior)
+        if self.labeling.basis == "assumption":
+            return Labeling.of(scores, data).estimates(self.cut)
+        rows = Rows.of(scores[data.population], data.labels[data.population])
+        return self.labeling.draws.carried_to(rows).metrics(self.cut)
 
     def threshold_for(
         self, *, precision: float | None = None, recall: float | None = None
     ) -> float:
         """The lowest threshold with that estimated precision, or the highest with that recall."""
         labeling = self.labeling
-        scores, precisions, recalls = labeling.precision_recall(self.target_prior)
+        scores, precisions, recalls = labeling.draws.precision_recall(self.target_prior)
         if recall is not None and precision is None:
             chosen = scores[recalls >= check_share("recall", recall, allow_one=True)][-1]
         elif precision is not None and recall is None:
@@ -245,7 +197,7 @@ class Classifier:
     @classmethod
     def load(cls, path: PathLike, *, custom_objects: dict[str, Any] | None = None) -> "Classifier":
         """Reads a model folder. `custom_objects` names any unregistered layers of your own."""
-        return cls(**folder.load(path, custom_objects))
+        return cls(**folder.load(path, custom_objects), path=Path(path).absolute())
 
     def export(
         self,

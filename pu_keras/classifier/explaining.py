@@ -1,19 +1,15 @@
 """A classifier's reasons: which units of a row raise its score above that of ordinary rows."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from pu_keras import progress
 from pu_keras.classifier import reasons
+from pu_keras.classifier.core import Core
 from pu_keras.errors import PUError
 from pu_keras.inputs import raw
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.spec import Shown
 from pu_keras.inputs.units import Units
-
-if TYPE_CHECKING:
-    from pu_keras.classifier.classifier import Classifier
 
 ROWS_AT_ONCE = 256
 FEWEST_OWN_REFERENCES = 4
@@ -26,7 +22,7 @@ class Explainer:
     any other. A folder of format 1 has no profile. Its stored rows serve then, or else the input's.
     """
 
-    def __init__(self, classifier: "Classifier"):
+    def __init__(self, classifier: Core):
         self._classifier, self.spec = classifier, classifier.spec
         self._references: np.ndarray | None = None
 

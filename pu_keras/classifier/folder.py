@@ -34,7 +34,8 @@ from pu_keras.inputs.raw import Raw, named
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.inputs.spec import InputSpec
 from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.stored import restore
+from pu_keras.labeling.labeling import Labeling
+from pu_keras.migrations.folders import upgraded_labeling
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.networks.pretrained import import_keras_hub
 
@@ -125,7 +126,7 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
         if not (path / name).is_file() or manifest.digest(path / name) != digest:
             raise damaged(path, f"{name} is missing or has changed since it was saved")
     with np.load(path / HELD_OUT, allow_pickle=False) as arrays:
-        labeling = restore(content["basis"], content["labeling"], dict(arrays))
+        labeling = Labeling.from_stored(*upgraded_labeling(content["labeling"], dict(arrays)))
     report = read_json(path, REPORT) if (path / REPORT).exists() else None
     # Format 1 didn't count the ranked rows, but it ranked every unlabeled one.
     ranked = content["hidden_rows"]

@@ -11,7 +11,7 @@ from pu_keras.inputs.registry import spec_from_json
 from pu_keras.inputs.spec import InputSpec
 from pu_keras.migrations.folders import upgraded
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"
 PROFILE, SAMPLE, NAMED_SAMPLE = "profile.json", "sample.npy", "sample.npz"
 REPORT, PAGE, HIDDEN = "report.json", "report.html", "hidden_positives.csv"

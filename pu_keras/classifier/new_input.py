@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from pu_keras import commands
 from pu_keras.classifier.overwriting import Origin, check_file
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike
@@ -19,10 +20,14 @@ _NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".npy
 
 @dataclass(frozen=True)
 class NewInput:
-    """The `chunks` of an input, which can be read once, and what messages call it."""
+    """The `chunks` of an input, which can be read once, and what messages call it.
+
+    `words` name it on a command line, if it is a file or a folder.
+    """
 
     name: str
     chunks: Iterator[Chunk]
+    words: tuple[Any, ...] = ()
 
     @classmethod
     def open(cls, spec: InputSpec, x: Any, **options: Any) -> "NewInput":
@@ -33,7 +38,9 @@ class NewInput:
         first = next(chunks, None)
         if first is None:
             raise PUError(f"{x if is_path(x) else '`x`'} must not be empty.")
-        return cls(str(x) if is_path(x) else "the input", chain([first], chunks))
+        if not is_path(x):
+            return cls("the input", chain([first], chunks))
+        return cls(str(x), chain([first], chunks), commands.input_words(x, options))
 
 
 def check_scores_target(

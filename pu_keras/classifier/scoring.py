@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pu_keras import progress
 from pu_keras.classifier.checking import InputCheck
+from pu_keras.classifier.core import Core
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.new_input import NewInput
 from pu_keras.csv_out import csv_writer
@@ -18,9 +19,8 @@ from pu_keras.inputs import raw
 from pu_keras.inputs.kind import Chunk
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.spec import Inputs, InputSpec, Shown
-
-if TYPE_CHECKING:
-    from pu_keras.classifier.classifier import Classifier
+from pu_keras.labeling import wording
+from pu_keras.labeling.draws import Draws, Rows, binned
 
 SCORES = ("probability", "prediction")
 EXPLAINED_AT_ONCE = 1024
@@ -78,12 +78,21 @@ class Picked:
 class Scoring:
     """One pass over an input. The counts and `check` grow as its chunks are read."""
 
-    def __init__(self, classifier: "Classifier", source: NewInput):
+    def __init__(self, classifier: Core, source: NewInput):
         self.classifier, self.source = classifier, source
         self.check = InputCheck(classifier, source.name)
         self.rows = self.readable = self.flagged = 0
+        self._edges = classifier.labeling.edges
+        self._in_cells = np.zeros(len(self._edges) + 1)
+
+    def draws(self) -> Draws:
+        """The draws for the rows so far. They need only how many rows each cell holds."""
+        scores = np.append(-np.inf, self._edges)
+        rows = Rows.of(scores, np.zeros(len(scores)), self._in_cells)
+        return self.classifier.labeling.draws.carried_to(rows)
 
     def __iter__(self) -> Iterator[Scored]:
+        edges = self.classifier.final_calibration.probability(self._edges).astype(np.float32)
         with progress.bar("Scoring", None) as bar:
             for chunk in self.source.chunks:
                 scores = self.classifier._run(chunk.raw)
@@ -92,13 +101,14 @@ class Scoring:
                 self.rows += len(scored.probability)
                 self.readable += int(scored.readable.sum())
                 self.flagged += int(scored.prediction[scored.readable].sum())
+                self._in_cells += binned(scored.probability[scored.readable], edges)
                 yield scored
                 if chunk.failed is None:  # files have their own bar
                     bar.update(len(scored.probability))
 
 
 def column(
-    classifier: "Classifier", name: str, x: Any, strict: bool, options: dict[str, Any]
+    classifier: Core, name: str, x: Any, strict: bool, options: dict[str, Any]
 ) -> np.ndarray:
     """The `probability` or the `prediction` of every row."""
     if "keep" in options:
@@ -165,11 +175,14 @@ def write_scores(
         f"Flagged {scoring.flagged:,} of {scoring.readable:,} rows, at a threshold of "
         f"{scoring.classifier.threshold:.3g}."
     )
-    if top is not None:
-        progress.say(
-            f"The top {len(first['row']):,} should hold about {first['probability'].sum():,.0f} "
-            "positives, if these rows are like the training data."
-        )
+    labeling = scoring.classifier.labeling
+    if scoring.readable and labeling.informative:
+        draws = scoring.draws()
+        sentences = [f"They should hold {wording.amount(draws.hidden, labeling)}."]
+        if top is not None:
+            hits = wording.amount(draws.hits(len(first["row"])), labeling)
+            sentences.append(f"The top {len(first['row']):,} should hold {hits}.")
+        progress.say(" ".join([*sentences, wording.UNCHANGED]))
 
 
 def _every_row(scoring: Scoring, explainer: Explainer | None) -> Iterator[dict[str, np.ndarray]]:

@@ -7,8 +7,7 @@ from pu_keras.classifier.running import score
 from pu_keras.comparing.figures import rounded, true_metrics
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.encoding import Encoder
-from pu_keras.labeling.quality import rates, true_auc
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.labeling.scores import HeldOut, rates, true_auc
 
 
 def measure(

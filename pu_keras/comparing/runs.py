@@ -15,7 +15,7 @@ from pu_keras.comparing.measures import measure
 from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import Diverged, PUError
-from pu_keras.labeling.at_random import AtRandom
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.limits import Limits
 from pu_keras.training import fitting, named
 from pu_keras.training.choice import MethodChoice
@@ -61,7 +61,7 @@ class Runs:
         progress.say("Estimating the prior under which all methods are judged.")
         with progress.verbosity(False), fitting.training_policy(None):
             scores = cross_fit(self.data, Limits(time_budget=self.time_budget), 0, None).scores
-        return min(float(AtRandom.of(scores, self.data).prior), 0.95)
+        return min(float(Labeling.of(scores, self.data).prior), 0.95)
 
     def run(self, contestant: Contestant, seed: int, key: str) -> dict[str, Any]:
         """A row of runs.csv."""

@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
-from pu_keras.labeling.at_random import AtRandom
+from pu_keras.labeling.calibration import calibrate, given_unlabeled
+from pu_keras.labeling.prior import point_prior
+from pu_keras.labeling.scores import HeldOut
 from pu_keras.labeling.verdicts import Verdicts
 
 DOUBT_OF_OFFSET, DOUBT_OF_SLOPES = 2.5, 0.5
@@ -79,10 +81,10 @@ class Correction:
         """Fits the reviewed rows' verdicts, starting from the belief that `assumed` is right."""
         x, belief = _terms(assumed), np.array([0.0, 1.0, 0.0])
         penalties = np.full(features.shape[1], COLUMN_PENALTY * np.sqrt(max(len(x), 50) / 200))
-        weights = logistic(x, positive, belief, features, penalties)
+        weights = _logistic(x, positive, belief, features, penalties)
         # A column that clearly matters is then shrunk less, and the others no less.
         lighter = penalties / (0.75 + 2.5 * np.abs(weights[len(belief) :]))
-        return cls(logistic(x, positive, belief, features, lighter))
+        return cls(_logistic(x, positive, belief, features, lighter))
 
     def __call__(self, assumed: np.ndarray, features: np.ndarray) -> np.ndarray:
         return expit(np.hstack([_terms(assumed), features]) @ self.weights)
@@ -94,23 +96,15 @@ def _terms(assumed: np.ndarray) -> np.ndarray:
     return np.stack([np.ones(len(z)), z, np.logaddexp(0, z)], axis=1)
 
 
-def logistic(
-    x: np.ndarray,
-    y: np.ndarray,
-    belief: np.ndarray,
-    sparse: np.ndarray | None = None,
-    penalties: np.ndarray | None = None,
+def _logistic(
+    x: np.ndarray, y: np.ndarray, belief: np.ndarray, sparse: np.ndarray, penalties: np.ndarray
 ) -> np.ndarray:
     """The weights of a logistic regression on `x`, whose first column is 1, and on `sparse`.
 
     Those of `x` are pulled towards `belief`, and the others towards 0 by L1 `penalties`.
     """
-    sparse = np.empty((len(x), 0)) if sparse is None else sparse
-    penalties = np.tile(np.empty(0) if penalties is None else penalties, 2)
-    design, dense = (
-        np.hstack([x, sparse, -sparse]),
-        len(belief),
-    )  # each weight as two positive parts
+    penalties, dense = np.tile(penalties, 2), len(belief)
+    design = np.hstack([x, sparse, -sparse])  # each weight as two positive parts
     precision = np.append(DOUBT_OF_OFFSET, np.full(dense - 1, DOUBT_OF_SLOPES)) ** -2.0
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -125,30 +119,25 @@ def logistic(
     return np.append(fit[:dense], np.subtract(*np.split(fit[dense:], 2)))
 
 
-def teaching_rows(verdicts: Verdicts, assumed: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
+def _teaching_rows(verdicts: Verdicts, assumed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions that a correction learns from, and their targets.
 
-    A reviewer who skips rows may answer only the positives, or only the easy rows. So each skipped
-    row stands in with its assumed chance, and so does a random row for each that was deleted.
+    A reviewer may skip the hard rows, so each skipped row stands in with its assumed chance.
     """
     answered = np.flatnonzero(verdicts.drawn)
-    skipped = [each.rows[verdicts.values[each.rows] == 0] for each in verdicts.rounds]
-    unknown = np.flatnonzero((verdicts.values == 0) & ~np.isnan(assumed))
-    missing = min(len(unknown), sum(each.missing for each in verdicts.rounds))
-    stand_ins = np.concatenate([*skipped, np.random.default_rng(seed).choice(unknown, missing)])
-    stand_ins = stand_ins[~np.isnan(assumed[stand_ins])]
-    targets = np.append(verdicts.values[answered] > 0, assumed[stand_ins])
-    return np.append(answered, stand_ins), targets
+    skipped = np.concatenate([r.rows[verdicts.values[r.rows] == 0] for r in verdicts.rounds])
+    return np.append(answered, skipped), np.append(verdicts.values[answered] > 0, assumed[skipped])
 
 
 def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
     """Each row's chance of being positive if it is unlabeled, and the labeling was random."""
-    labeling = AtRandom.of(scores, data)
-    return labeling.unlabeled_chance(labeling.calibrate().probability(scores))
+    held = HeldOut.of(scores, data)
+    prior = max(point_prior(held), held.labeled_share)
+    return given_unlabeled(calibrate(held, prior).probability(scores), held.labeled_share / prior)
 
 
 def corrected_chances(
-    assumed: np.ndarray, data: PUData, verdicts: Verdicts, folds: np.ndarray, seed: int
+    assumed: np.ndarray, data: PUData, verdicts: Verdicts, folds: np.ndarray
 ) -> np.ndarray:
     """The chances as the verdicts correct them, of shape (folds, rows): each without one fold."""
     columns, values = data.spec.features(data.raw(data.some_positions(20_000)))
@@ -159,7 +148,7 @@ def corrected_chances(
             return np.empty((len(positions), 0))
         return scale(data.spec.features(data.raw(positions))[1])
 
-    rows, targets = teaching_rows(verdicts, assumed, seed)
+    rows, targets = _teaching_rows(verdicts, assumed)
     known = features(rows)
     fits = [
         Correction.fit(assumed[rows[kept]], known[kept], targets[kept])
@@ -170,12 +159,3 @@ def corrected_chances(
         found = features(part)
         chances[:, part] = [fit(assumed[part], found) for fit in fits]
     return chances
-
-
-def shifted_to(chances: np.ndarray, mean: float) -> np.ndarray:
-    """The chances with their odds all multiplied by the one factor that gives them this `mean`."""
-    if not len(chances):
-        return chances
-    z, mean = logit(np.clip(chances, 1e-7, 1 - 1e-7)), float(np.clip(mean, 1e-9, 1 - 1e-9))
-    some = z[:: len(z) // 20_000 + 1]
-    return expit(z + brentq(lambda shift: expit(some + shift).mean() - mean, -60, 60))

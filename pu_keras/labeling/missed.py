@@ -17,13 +17,15 @@ from pu_keras.labeling.verdicts import Verdicts
 
 FALSE_ALARMS = 0.01
 """How often each of the tests, that of the score and that of all columns, may go off by chance."""
+MOST_SKIPPED = 0.05
+"""If more of a sample is skipped, the answered rows can't vouch for random labeling."""
 FEWEST_FOUND, MOST_LABELED, MOST_COLUMNS_NAMED = 8, 5000, 3
 
 
 def review_findings(
     data: PUData, verdicts: Verdicts, scores: np.ndarray, assumed: Estimate, reviewed: Estimate
 ) -> dict[str, Any]:
-    """What `Labeling.review` returns.
+    """What a review found: counts, `contradicts_random_labeling`, and the sentences `findings`.
 
     Args:
         scores: Each row's out-of-fold score from the model that learned which rows are labeled.
@@ -35,8 +37,11 @@ def review_findings(
     found, weights = rows[verdicts.values[rows] > 0], weights[verdicts.values[rows] > 0]
     differences = _differences(data, scores, found, weights) if len(found) >= FEWEST_FOUND else []
     more = reviewed.low > assumed.high
-    counts = f"{reviewed.estimate:,.0f} unlabeled positives, where that assumption implies"
-    counts += f" {assumed.estimate:,.0f}"
+    counts = (
+        f"{reviewed.estimate:,.0f} positives without a label, counting the "
+        f"{(verdicts.values > 0).sum():,} that verdicts found, where random labeling implies "
+        f"{assumed.estimate:,.0f}"
+    )
 
     contradicts = bool(more or differences)
     if contradicts:
@@ -45,13 +50,15 @@ def review_findings(
     elif reviewed.high < assumed.low:
         opening = (
             "The review doesn't show that the labeled positives are untypical. But the model is "
-            f"too weak for the usual assumption: the review points to {counts}."
+            f"too weak to count from the labels alone: the review points to {counts}."
         )
     elif len(found) < FEWEST_FOUND:
         opening = (
             f"The sample held {len(found)} positives, too few to tell whether the labeled "
             "positives are typical of all."
         )
+    elif np.mean(verdicts.values[rows] == 0) > MOST_SKIPPED:
+        opening = "Too many rows were skipped to tell whether the labeled positives are typical."
     else:
         opening = "The review agrees with the labeled positives being typical of all positives."
     given = (verdicts.values != 0) & (data.labels == 0)

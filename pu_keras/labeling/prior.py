@@ -65,18 +65,6 @@ def point_prior(held: HeldOut) -> float:
     return float(np.clip(share_u / share_p, 0.5 / len(held.population), HIGHEST))
 
 
-def purer_threshold(held: HeldOut) -> float:
-    """A threshold well above the best one, from which intervals take their lower end.
-
-    Where classes overlap, some negatives pass the best threshold and the estimate is too high.
-    The smaller the share of P that passes it, the more overlap there is, and the higher we go.
-    """
-    share = float(held.shares_above(best_threshold(held))[0])
-    share *= float(np.clip(share, 0.25, 0.6))
-    count = min(len(held.positive), max(5, round(share * len(held.positive))))
-    return float(held.positive[-count])
-
-
 def _lower_bound(successes: np.ndarray, trials: np.ndarray | int) -> np.ndarray:
     bound = betaincinv(np.maximum(successes, 1), trials - successes + 1, 1 - CONFIDENCE)
     return np.where(successes > 0, bound, 0.0)

@@ -97,6 +97,32 @@ class HeldOut:
         return bool(sides[0].mean() - 0.5 > 3 * error)
 
 
+def decision_metrics(recall: Any, false_alarms: Any, prior: Any) -> dict[str, Any]:
+    """The metrics of a decision that flags those shares of the positives and of the negatives."""
+    hits, wrong = prior * recall, (1 - prior) * false_alarms
+    return {
+        "accuracy": hits + (1 - prior) - wrong,
+        "precision": hits / np.maximum(hits + wrong, 1e-12),
+        "recall": recall,
+        "f1": 2 * hits / np.maximum(hits + wrong + prior, 1e-12),
+    }
+
+
+def rates(recall: Any, called: Any, prior: Any, target: Any = None) -> dict[str, Any]:
+    """The same from the flagged shares of P and of U, for comparing models under one `prior`.
+
+    They are for a population with the prior `target`, by default that of U. For example, a prior
+    of 0.4, a recall of 0.9 and 0.42 called give a precision of 6/7.
+    """
+    false_alarms = np.clip((called - prior * recall) / (1 - prior), 0, 1)
+    return decision_metrics(recall, false_alarms, prior if target is None else target)
+
+
+def true_auc(pu_auc: Any, prior: Any) -> Any:
+    """The AUC against negatives, from that of P against U."""
+    return np.clip((pu_auc - prior / 2) / (1 - prior), 0, 1)
+
+
 def _ranks(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
     below = np.searchsorted(among, scores, "left") + np.searchsorted(among, scores, "right")
     return below / (2 * len(among))

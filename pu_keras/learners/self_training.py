@@ -19,8 +19,8 @@ from scipy.special import expit
 from pu_keras.labeling.calibration import SETTLED_STEPS
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.prior import point_prior
-from pu_keras.labeling.quality import rates as rates_of
 from pu_keras.labeling.scores import HeldOut
+from pu_keras.labeling.scores import rates as rates_of
 from pu_keras.learners.base import Member, Task
 from pu_keras.learners.fold_training import HALF_BATCH, FoldTraining, Lesson, two_classes
 

@@ -22,8 +22,8 @@ from pu_keras.errors import PUError, check_seed, check_share
 from pu_keras.inputs.encoding import Encoder, keras_inputs, scorer_of
 from pu_keras.inputs.raw import each
 from pu_keras.inputs.registry import spec_from_json
-from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods import checks, feeding
 from pu_keras.methods.backends import backend
@@ -404,7 +404,7 @@ class Method(keras.Model):
         data = feeding.for_calibration(valid, labels, self._encoder, self._rows)
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
-        labeling = AtRandom.of(score(scorer, data.chunks()), data, prior, self._trained_share())
+        labeling = Labeling.of(score(scorer, data.chunks()), data, prior, self._trained_share())
         if warning := collapse_warning(labeling.held, self._posterior_of):
             progress.say(f"Warning: {warning}")
             labeling = replace(labeling, trained_share=None)  # its own border is not to be believed

@@ -1,8 +1,8 @@
 """Gives a classifier its report, its page and its ranking of the hidden positives."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,77 +12,74 @@ from pu_keras import progress
 from pu_keras.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
-from pu_keras.report import plots, suspects
-from pu_keras.report.effort import Effort
+from pu_keras.labeling import wording
+from pu_keras.labeling.draws import METRICS, Draws
+from pu_keras.labeling.labeling import MOST_BIAS, Labeling
+from pu_keras.labeling.scores import Estimate
+from pu_keras.labeling.wording import count, percent
+from pu_keras.report import plots, steps, suspects
 from pu_keras.report.findings import Findings
 from pu_keras.report.page import Page, Plot
 from pu_keras.report.plots import Curves
-from pu_keras.report.wording import count, percent
 
 FORMAT_VERSION = 2
-METRICS = ("prior", "accuracy", "precision", "recall", "f1", "auc")
 
 
 def with_report(
     classifier: Classifier,
     data: PUData,
-    chances: np.ndarray,
+    ranking: suspects.Ranking,
     *,
     scores: np.ndarray,
     training: dict[str, Any],
     curves: Curves,
     generated: Figure | None,
     warnings: Sequence[str],
-    folder: str = "DIR",
+    folder: Path | None,
 ) -> Classifier:
     """Adds all three, and tells the verdict.
 
     Args:
-        chances: For each row of `data`, the chance that it is a hidden positive. It is NaN for the
-            rows that are no suspects: labeled ones, known negatives and reviewed ones.
         scores: For each row of `data`, an out-of-fold score.
         training: How it was trained.
         warnings: What went wrong in training, or in the review.
-        folder: Where the classifier will be saved, for the commands that are printed.
+        folder: Where the classifier will be saved, for the commands that are shown.
     """
     findings = Findings(classifier, data, scores, tuple(warnings))
     labeling = classifier.labeling
-    ranking, top, explained = suspects.rank(classifier, data, chances)
+    table, top, explained = suspects.rank(classifier, data, ranking)
     importance, words = suspects.importance(classifier, explained if labeling.informative else 0)
-    effort = _effort(findings, chances)
+    verdict = findings.verdict()
     report = {
-        "format_version": FORMAT_VERSION,
-        "method": classifier.method,
-        "verdict": " ".join(findings.verdict()),
-        "basis": labeling.basis,
-        "hidden": findings.hidden._asdict(),
-        **{name: estimate._asdict() for name, estimate in findings.estimates.items()},
+        **opening(classifier, verdict, labeling.basis, findings.hidden, findings.estimates),
         "warnings": findings.warnings(),
         "review": labeling.review,
         "prior_given": labeling.prior_given,
-        "threshold": classifier.threshold,
         "scenario": data.scenario,
         "rows": {
             "labeled": data.n_positive,
             "unlabeled": data.n_unlabeled,
             "negative": data.n_negative,
+            "open": labeling.draws.open_rows,
+            "found_by_verdicts": findings.judged[1],
             "held_out_labeled": len(labeling.held.positive),
             "held_out_unlabeled": len(labeling.held.unlabeled),
             "explained": explained,
         },
-        "check_the_top": [line.to_json() for line in effort.lines()] if effort else [],
+        "check_the_top": check_the_top(ranking.draws) if findings.trusted else [],
         "importance": importance,
         "left_out": data.left_out,
         "input_notes": classifier.spec.notes(),
         "training": training,
     }
+    next_steps = steps.after_training(findings, ranking.draws, explained > 0, folder)
     page = Page(
         title="Report on the hidden positives",
-        verdict=findings.verdict(),
-        steps=_steps(findings, effort, explained),
-        effort=effort,
+        verdict=verdict,
+        steps=next_steps,
+        draws=ranking.draws,
         suspects=top if labeling.informative else [],
-        about_suspects=_about_suspects(len(ranking), explained),
+        about_suspects=_about_suspects(labeling, len(table), explained),
         about_figures=_about_figures(findings),
         assumptions=_assumptions(findings),
         details_title="How it was trained",
@@ -93,68 +90,59 @@ def with_report(
         detail_plots=[Plot(title, "", plots.curves(c)) for title, c in curves.items() if c]
         + ([] if generated is None else [Plot("Generated samples", "", generated)]),
     )
-    named = f" {shlex.quote(folder)} "
-    tell(report, [line.replace(" DIR ", named) for line in page.verdict], findings.trusted)
-    return replace(classifier, report=report, hidden=ranking, page=page.render(report))
+    tell(report, page.verdict, findings.trusted, next_steps)
+    return replace(classifier, report=report, hidden=table, page=page.render(report))
 
 
-def tell(report: dict[str, Any], verdict: list[str], with_figures: bool) -> None:
-    """Says the verdict, the figures and the warnings."""
+def opening(
+    classifier: Classifier,
+    verdict: list[str],
+    basis: str,
+    hidden: Estimate,
+    estimates: dict[str, Estimate],
+) -> dict[str, Any]:
+    """The first keys of every `report.json`."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "hidden_range": {"low": hidden.low, "high": hidden.high},
+        "verdict": " ".join(verdict),
+        "basis": basis,
+        "hidden": hidden._asdict(),
+        **{name: estimates[name]._asdict() for name in METRICS},
+        "method": classifier.method,
+        "threshold": classifier.threshold,
+    }
+
+
+def check_the_top(draws: Draws) -> list[dict[str, Any]]:
+    """The positives to expect among round numbers of top suspects."""
+    checks = suspects.checks(draws) if draws.hidden.high else []
+    return [{"rows": rows, "positives": draws.hits(rows)._asdict()} for rows in checks]
+
+
+def tell(
+    report: dict[str, Any], verdict: list[str], with_figures: bool, next_steps: list[str]
+) -> None:
+    """Says the verdict, the figures, the warnings and what to do next."""
     progress.say("\n".join(verdict))
     for name in METRICS if with_figures else ():
         estimate, low, high = map(percent, report[name].values())
-        progress.say(f"  {name:<10}{estimate:>7}  ({low} to {high})")
+        if report["basis"] == "assumption" and low != high:
+            progress.say(f"  {name:<10}{low:>7} to {high:>6}  ({estimate} {wording.IF_TYPICAL})")
+        else:
+            progress.say(f"  {name:<10}{estimate:>7}  ({low} to {high})")
     for sentence in (report["review"] or {}).get("findings", ()):
         progress.say(sentence)
     for warning in report["warnings"]:
         progress.say(f"Warning: {warning}")
+    progress.say(f"Next: {next_steps[0]}")
 
 
-def _effort(findings: Findings, chances: np.ndarray) -> Effort | None:
-    once, place = findings.data.each_row_once
-    chances = chances[~np.isnan(chances) & ~once.labeled[place]]
-    if not findings.trusted or findings.none_hidden or not len(chances):
-        return None
-    return Effort(np.sort(chances)[::-1], findings.hidden)
-
-
-def _steps(findings: Findings, effort: Effort | None, explained: int) -> list[str]:
-    labeling = findings.classifier.labeling
-    if not labeling.informative:
-        return [
-            "Check that the labels are on the right rows, and that no useful column was left out.",
-            "Add columns that bear on the label, or label more positives, and train again.",
-        ]
-    if findings.flattery:
-        return ["Do what the warning says, and train again. Until then, act on nothing below."]
-    steps = ["Check the labels, as the warning says."] if findings.none_hidden else []
-    if labeling.review:
-        steps.append(
-            "For narrower intervals, review more rows with `pu-keras review DIR --count 200 --out "
-            "sheet2.html`, and train again with every sheet as `--verdicts`."
-        )
-    else:
-        steps.append(
-            "Run the review command above, with this page's folder for DIR. Answer yes or no for "
-            "each row that it shows, and train again with `--verdicts` and the filled sheet."
-        )
-    if effort:
-        lines = effort.lines()
-        line = next((line for line in lines if line.checked >= 100), lines[-1])
-        steps.insert(
-            0 if labeling.review else len(steps),
-            "Investigate the rows of `hidden_positives.csv` from the top. The first "
-            f"{count(line.checked)} should hold about {count(line.found.estimate)} positives.",
-        )
-    explain = " --explain" if explained else ""
-    command = f"pu-keras predict DIR NEW --top 100{explain} --out top.csv"
-    return [*steps, f"To rank new rows, run `{command}`."]
-
-
-def _about_suspects(ranked: int, explained: int) -> str:
+def _about_suspects(labeling: Labeling, ranked: int, explained: int) -> str:
+    condition = f", {wording.IF_TYPICAL}" * (labeling.basis == "assumption")
     text = (
-        "The percentage is the chance that the row is positive. Rows are counted from 0, without "
-        f"the header. `hidden_positives.csv` ranks all {count(ranked)}"
+        f"The percentage is the chance that the row is positive{condition}. Rows are counted from "
+        f"0, without the header. `hidden_positives.csv` ranks all {count(ranked)}"
     )
     if not explained:
         return text + "."
@@ -190,22 +178,16 @@ def _assumptions(findings: Findings) -> list[str]:
     labeling, scenario = findings.classifier.labeling, findings.data.scenario
     found = [f"The data is {scenario}: {SCENARIOS[scenario]}."]
     if labeling.review:
-        found.append("The verdicts are right, and no row was skipped for what it looked like.")
+        found.append("The verdicts are right.")
     else:
         found.append(
-            "The labeled positives are a random sample of all positives. If the obvious ones were "
-            "labeled more often, the share of positives is understated and the recall overstated."
+            f"The most obvious positives were at most about {MOST_BIAS:g} times as likely to be "
+            "labeled as the average one. If most positives are of kinds that were never labeled, "
+            "even more are hidden."
         )
-    if not labeling.prior_given and not labeling.review:
-        found.append(
-            "Some kind of row is always positive. If none is, or the classifier is too weak to "
-            "find it, the share of positives, the number hidden and the precision are overstated."
-        )
-    return [
-        *found,
-        "New data is like the training data. `predict` warns where it plainly isn't, and "
-        "`pu-keras evaluate DIR NEW` estimates its share of positives.",
-    ]
+    if wording.is_assumed(labeling):
+        found.append("Most of the rows that look most like the labeled ones are positive.")
+    return [*found, "New data is like the training data. `predict` warns where it plainly isn't."]
 
 
 def _details(report: dict[str, Any]) -> dict[str, Any]:
@@ -235,13 +217,14 @@ def _quality_plots(findings: Findings) -> list[Plot]:
         )
     ]
     if classifier.labeling.informative:
-        _, precision, recall = classifier.labeling.precision_recall()
+        _, precision, recall = classifier.labeling.draws.precision_recall()
         steady = recall * len(held.positive) >= min(5, len(held.positive))
         chosen = estimates["recall"].estimate, estimates["precision"].estimate
         found.append(
             Plot(
                 "What another threshold would give",
-                "A lower threshold finds more positives, and flags more negatives with them.",
+                "A lower threshold finds more positives, and flags more negatives with them."
+                + f" The curve holds {wording.IF_TYPICAL}." * (not classifier.labeling.review),
                 plots.precision_recall(precision[steady], recall[steady], chosen),
             )
         )

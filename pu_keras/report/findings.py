@@ -9,20 +9,17 @@ import numpy as np
 from pu_keras.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
-from pu_keras.labeling.quality import estimate_quality
+from pu_keras.labeling import wording
 from pu_keras.labeling.scores import Estimate
-from pu_keras.report import wording
+from pu_keras.labeling.wording import count, percent
 from pu_keras.report.entities import Entity, find_entity
 from pu_keras.report.leaks import find_leaks
-from pu_keras.report.wording import count, percent
 from pu_keras.tables.cells import listing, quote
 
 FEW_POSITIVES = 50
 NEARLY_ALL = 0.97
-HARDLY_ANY_HIDDEN = 0.05
+HARDLY_ANY_HIDDEN = 0.1
 """The hidden positives, as a share of the labeled ones, below which none counts as found."""
-PERHAPS_NONE_HIDDEN = 0.15
-"""The same, if their interval reaches down to none."""
 MOST_LEAKS = 5
 MOST_ROWS, MOST_CELLS = 50_000, 2**21
 
@@ -43,35 +40,32 @@ class Findings:
     def estimates(self) -> dict[str, Estimate]:
         return self.classifier.evaluate()
 
-    @property
+    @cached_property
     def hidden(self) -> Estimate:
-        hidden = self.classifier.labeling.hidden
-        assert hidden is not None  # only a loaded folder of format 1 lacks it
-        return hidden
+        return self.classifier.labeling.draws.hidden
 
-    @property
-    def unlabeled(self) -> int:
-        """The unlabeled rows, without those that were reviewed and any copies of labeled ones."""
-        reviewed = (self.classifier.labeling.review or {}).get("verdicts", 0)
-        return self.data.each_row_once[0].n_unlabeled - reviewed
+    @cached_property
+    def judged(self) -> tuple[int, int]:
+        """How many rows have a verdict or are known negatives, and how many are positive."""
+        signs = self.classifier.labeling.judged.signs
+        return int(np.count_nonzero(signs)), int(np.sum(signs > 0))
 
     @cached_property
     def flagged(self) -> tuple[float, float, float]:
         """The flagged shares of the labeled rows, of the population and of the unlabeled rows."""
         held = self.classifier.labeling.held
-        cut = self.classifier.calibration.score_at(self.classifier.threshold)
+        cut = self.classifier.cut
         labeled, population = held.shares_above(cut)
         return float(labeled), float(population), float(np.mean(held.unlabeled >= cut))
 
     @property
     def none_hidden(self) -> bool:
-        """Whether the labeled positives seem to be all that there are."""
+        """Whether the labeled positives are all that there are, if they are typical."""
         labeling = self.classifier.labeling
-        if labeling.review or labeling.prior_given or not labeling.informative:
+        if not wording.is_assumed(labeling) or not labeling.informative or self.judged[1]:
             return False
         if self.data.each_row_once[0].single_sample:
-            most = HARDLY_ANY_HIDDEN if self.hidden.low else PERHAPS_NONE_HIDDEN
-            return self.hidden.estimate <= most * self.data.n_positive
+            return self.hidden.estimate <= HARDLY_ANY_HIDDEN * self.data.n_positive
         return self.hidden.estimate < 1
 
     @property
@@ -82,44 +76,42 @@ class Findings:
     def verdict(self) -> list[str]:
         """The headline, what it rests on, and how good the classifier is."""
         labeling, hidden = self.classifier.labeling, self.hidden
-        headline = wording.still_hidden(hidden, self.unlabeled)
-        rests_on = wording.CAVEAT
-        if review := labeling.review:
-            rests_on = (
-                f"The figures rest on a review of {count(review['sampled'])} rows that were drawn "
-                "at random, so they hold however the labeled positives were chosen"
-                + (", as far as the warnings allow." if self.earlier else ".")
-            )
-        if labeling.prior_given:
-            rests_on = f"The number hidden follows from the prior that you gave. {rests_on}"
+        assumed = wording.is_assumed(labeling)
+        headline = wording.still_hidden(hidden, labeling.draws.open_rows, assumed, *self.judged)
+        rests_on = wording.ends(hidden) if assumed else self._rests_on()
         if not labeling.informative:
-            known = labeling.prior_given or review
             return [
                 "Don't use this classifier.",
                 "It can't tell the labeled positives from the unlabeled rows, so its quality is "
-                + ("unknown. " + headline if known else "unknown, and so is how many are hidden."),
-                rests_on,
+                f"unknown. {headline}",
+                "Only a review can count them." if assumed else rests_on,
             ]
         if self.flattery:
             return [
                 "Don't trust these figures yet.",
                 "Something in the data probably flatters the classifier: see the first warning. "
-                f"Taken as it is, the data has about {count(hidden.estimate)} positives still "
-                f"hidden{wording.between(hidden)}, and the truth may be very different.",
-                rests_on,
-            ]
-        if self.none_hidden:
-            return [
-                f"{'Hardly any' if hidden.estimate else 'No'} hidden positive was found.",
-                f"About {count(hidden.estimate)} of the {count(self.unlabeled)} unlabeled rows "
-                f"are positive{wording.between(hidden)}. Check the labels before you rely on that.",
+                f"The truth may be very different from what follows. {headline}",
                 rests_on,
             ]
         _, population, unlabeled = self.flagged
         if population > NEARLY_ALL or unlabeled == 0:
             calls = "nearly every row" if unlabeled else "no unlabeled row"
             return [headline, rests_on, f"Don't rely on its decisions: it calls {calls} positive."]
-        return [headline, rests_on, wording.quality(self.estimates)]
+        return [headline, rests_on, wording.quality(self.estimates, labeling.review is None)]
+
+    def _rests_on(self) -> str:
+        labeling = self.classifier.labeling
+        given = "The number hidden follows from the prior that you gave. " * labeling.prior_given
+        if not labeling.review:
+            return (
+                f"{given}The classifier's quality depends on whether the labeled positives are "
+                "typical of all positives. A review of 200 rows can show that."
+            )
+        return (
+            f"{given}The figures rest on a review of {count(labeling.review['sampled'])} rows that "
+            "were drawn at random, so they hold however the labeled positives were chosen"
+            + (", as far as the warnings allow." if self.earlier else ".")
+        )
 
     def warnings(self) -> list[str]:
         labeling, found = self.classifier.labeling, []
@@ -135,8 +127,8 @@ class Findings:
         if len(labeling.held.positive) + (labeling.review or {}).get("positive", 0) < FEW_POSITIVES:
             found.append(
                 "There are too few positives for firm estimates: they rest on "
-                f"{len(labeling.held.positive)} held-out labeled rows. Read the intervals, and "
-                "label more if you can."
+                f"{len(labeling.held.positive)} held-out labeled rows, so the ranges are wide. "
+                "A review, or more labels, would narrow them."
             )
         if population > NEARLY_ALL:
             found.append(
@@ -148,12 +140,12 @@ class Findings:
                 f"No unlabeled row is called positive{though}. Use the ranking, or a lower "
                 "threshold."
             )
-        if labeling.prior_given and not labeling.review:
+        if labeling.prior_given:
             found += self._contradicted_prior()
         return [*found, *self.data.warnings, *self.earlier]
 
     def _none_hidden_warning(self) -> str:
-        start = "No hidden positive was found" + ", or hardly any" * bool(self.hidden.estimate)
+        start = f"Hardly any hidden positive is left {wording.IF_TYPICAL}"
         if not self.data.single_sample:
             return (
                 f"{start}: the unlabeled rows hold nothing that is like the labeled ones. Check "
@@ -162,20 +154,20 @@ class Findings:
             )
         return (
             f"{start}: the share of positives comes out at the labeled share, "
-            f"{percent(self.data.labeled.mean())}. Perhaps all positives are labeled already. "
+            f"{percent(self.data.labeled.mean())}. Perhaps all obvious ones are labeled. "
             "Otherwise, check that the labels aren't the wrong way round (--positive-value). If "
             "the positives were collected apart from the other rows, pass --scenario case-control."
         )
 
     def _contradicted_prior(self) -> list[str]:
         labeling = self.classifier.labeling
-        free, given = estimate_quality(labeling.held, 0.0)["prior"], labeling.prior
-        if 0.9 * free.low <= given <= 1.1 * free.high:
+        free, given = labeling.estimated().draws.prior, labeling.prior
+        if free.low <= given <= free.high:
             return []
         return [
             f"The given prior, {percent(given)}, contradicts the data, which suggests "
-            f"{percent(free.estimate)} ({percent(free.low)} to {percent(free.high)})."
-            + (" A weak model overstates the share, too." if given < free.low else "")
+            f"{percent(free.low)} to {percent(free.high)}. The figures follow the given one: leave "
+            "it out to follow the data."
         ]
 
     @cached_property

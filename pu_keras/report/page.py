@@ -10,8 +10,9 @@ import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from pu_keras.report import plots, wording
-from pu_keras.report.effort import Effort
+from pu_keras.labeling import wording
+from pu_keras.labeling.draws import Draws
+from pu_keras.report import plots
 from pu_keras.report.suspects import Suspect
 
 
@@ -28,6 +29,7 @@ class Page:
     Attributes:
         verdict: The sentences of the report's verdict. The first is the headline.
         steps: What to do next.
+        draws: Those of the suspects.
         words: The words that raise scores most.
         unknown: The metrics that the data can't tell.
     """
@@ -35,7 +37,7 @@ class Page:
     title: str
     verdict: list[str]
     steps: list[str]
-    effort: Effort | None
+    draws: Draws
     suspects: list[Suspect]
     about_suspects: str
     about_figures: str

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from pu_keras.data.pudata import PUData
-from pu_keras.report.effort import Effort
+from pu_keras.labeling.draws import Draws
 
 POSITIVE, UNLABELED, GENERATED = "#c2571a", "#3b6ea5", "#2a8c5b"
 Curves = dict[str, dict[str, list[float]]]
@@ -50,13 +50,13 @@ def _histograms(probabilities: dict[str, np.ndarray], threshold: float) -> Figur
     return figure
 
 
-def effort(ranking: Effort) -> Figure:
+def effort(draws: Draws, most: int) -> Figure:
     figure, axes = _figure("Rows checked", "Positives found")
-    checked = np.unique(np.linspace(1, ranking.lines()[-1].checked, 200).astype(int))
-    found, low, high = ranking.expected(checked)
+    checked = np.unique(np.linspace(1, most, 40).astype(int))
+    found, low, high = np.transpose([draws.hits(rows) for rows in checked])
     axes.fill_between(checked, low, high, color=POSITIVE, alpha=0.18, linewidth=0)
     axes.plot(checked, found, color=POSITIVE, linewidth=2, label="From the top")
-    at_random = checked * ranking.chances.mean()
+    at_random = checked * draws.hidden.estimate / draws.open_rows
     axes.plot(checked, at_random, color="0.45", linestyle="--", label="In random order")
     axes.set(xlim=(0, None), ylim=(0, None))
     for axis in (axes.xaxis, axes.yaxis):

@@ -24,7 +24,7 @@ class ScoredInput:
         check: Knows how the input differs from the training data.
     """
 
-    name: str
+    source: NewInput
     scores: np.ndarray
     flagged: np.ndarray
     labels: np.ndarray
@@ -56,4 +56,4 @@ def score_input(classifier: Classifier, source: NewInput, labels: NewLabels | No
         signs = labels.parse(np.concatenate(cells) if cells else None, run.rows)
     top = top.take(np.flatnonzero(signs[top.numbers] == UNKNOWN)[: suspects.SHOWN])
     arrays = np.concatenate(scores), np.concatenate(flagged), signs
-    return ScoredInput(source.name, *arrays, top, run.check)
+    return ScoredInput(source, *arrays, top, run.check)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from pu_keras.classifier.scoring import with_kept
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs import raw
 from pu_keras.inputs.spec import Shown
+from pu_keras.labeling.draws import Draws
 
 SHOWN = 20
 EXPLAINED = (1000, 500, 200, 100, 50)
@@ -21,6 +23,14 @@ MOST_WORK = 2**33
 """The reasons may take this many steps through the model's weights, roughly."""
 ROWS_FOR_IMPORTANCE = 100
 SHOWN_WORDS = 20
+MOST_LINES = 7
+
+
+class Ranking(NamedTuple):
+    """The `draws` for the suspects, and each row's score, which is NaN if it is no suspect."""
+
+    draws: Draws
+    scores: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,18 +48,32 @@ def row_name(number: int, kept: dict[str, str]) -> str:
     return " · ".join([*filter(None, map(str, kept.values())), f"row {number}"])
 
 
+def checks(draws: Draws) -> list[int]:
+    """Round numbers of top rows to check, up to one that holds most of the hidden positives."""
+    steps = np.outer(10 ** np.arange(1, 10), [1, 2, 5]).ravel()
+    rows = draws.rows.open
+    found, rows = np.cumsum((draws.chances * rows)[::-1]), np.cumsum(rows[::-1])
+    reach = max(100, rows[np.searchsorted(found, 0.8 * found[-1])])
+    steps = steps[: np.searchsorted(steps, reach) + 1]
+    if len(steps) > MOST_LINES:  # of the short lists, only 10, 100 and so on stay
+        steps = np.concatenate([steps[:-4:3], steps[-4:]])
+    return np.unique(np.minimum(steps, draws.open_rows)).tolist()
+
+
 def rank(
-    classifier: Classifier, data: PUData, chances: np.ndarray
+    classifier: Classifier, data: PUData, ranking: Ranking
 ) -> tuple[pl.DataFrame, list[Suspect], int]:
-    """Ranks the rows whose chance isn't NaN.
+    """Ranks the suspects.
 
     Returns the table for `hidden_positives.csv`, the suspects for the page, and how many rows of
     the table were given reasons. Copies of labeled rows come first, and get no reasons.
     """
-    positions = np.flatnonzero(~np.isnan(chances))
-    positions = positions[np.argsort(-chances[positions], kind="stable")]
     once, place = data.each_row_once
-    copies = once.labeled[place[positions]]
+    is_copy = once.labeled[place]
+    chances = np.where(is_copy, 1, ranking.draws.chance(ranking.scores))
+    positions = np.flatnonzero(~np.isnan(ranking.scores))
+    positions = positions[np.lexsort((-ranking.scores[positions], ~is_copy[positions]))]
+    copies = is_copy[positions]
     top = np.flatnonzero(~copies)[: _affordable_rows(classifier, data)]
     index = data.index[positions]
     shown = data.spec.show(data.inputs, index[top])

@@ -176,11 +176,9 @@ def _round(
         )
     share = then.labeled / then.rows
     since = data.n_positive - share * len(data) - 2 * np.sqrt(abs(added) * share)
-    taken = [*earlier, *(entry for ticket, entry in lines.items() if ticket.stratum == TOP)]
     return Round(
         rows=np.array(list(sampled.values())),
         weights=np.array([ticket.size / in_stratum[ticket.stratum] for ticket in sampled]),
-        excluded=tuple(entry.position for entry in taken if entry.position != GONE),
         others_open=float(np.clip(1 - others_then / max(1, others), 0, 1)),
         labeled_since=max(0.0, since) * data.single_sample,
     )

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
 from pu_keras import progress
 from pu_keras.classifier.running import score
@@ -16,8 +15,7 @@ from pu_keras.data.folds import assign_folds
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.encoding import Encoder
 from pu_keras.inputs.kind import NEGATIVE
-from pu_keras.labeling import correction
-from pu_keras.labeling.correction import assumed_chances, corrected_chances
+from pu_keras.labeling.correction import assumed_chances, corrected_chances, log_odds
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.verdicts import Verdicts
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels, quick_scores
@@ -29,9 +27,7 @@ CLEARLY_WORSE = 2.0
 """By how much in held-out log-likelihood known negatives must harm the model to be left out."""
 
 
-def both_rounds(
-    cross_fitting: CrossFitting, data: PUData, verdicts: Verdicts, seed: int
-) -> Outcome:
+def both_rounds(cross_fitting: CrossFitting, data: PUData, verdicts: Verdicts) -> Outcome:
     """Trains both rounds. The rows of `cross_fitting` are `data`'s, and then extra negatives."""
     first = cross_fitting.fit(final=False).scores[: len(data)]
     folds, assumed = cross_fitting.folds[: len(data)], assumed_chances(first, data)
@@ -39,17 +35,10 @@ def both_rounds(
         return _with_known_rows(cross_fitting, data, verdicts, first, assumed)
 
     progress.say("Training again, on what the verdicts say about all unlabeled rows.")
-    chances = corrected_chances(assumed, data, verdicts, folds, seed)
+    chances = corrected_chances(assumed, data, verdicts, folds)
     weights = np.where(verdicts.drawn, VERDICT_WEIGHT, 1.0)
     outcome = cross_fitting.fit(_soft_labels(cross_fitting, data, verdicts, chances, weights))
-    scores = outcome.scores[: len(data)]
-    held_out = chances[folds, np.arange(len(data))]
-    return replace(
-        outcome,
-        scores=scores,
-        ranking=first,
-        chances=_sharpened(held_out, scores, verdicts, assumed, seed),
-    )
+    return replace(outcome, scores=outcome.scores[: len(data)], ranking=first)
 
 
 def around_named(
@@ -90,9 +79,9 @@ def around_named(
     encoded = data.encoded_by(Encoder(outcome.spec, outcome.scorer))
     scores[rows] = score(outcome.scorer, encoded.chunks(rows))
 
-    chances = corrected_chances(assumed_chances(ranking, data), data, verdicts, folds, seed)
-    chances = chances[folds, np.arange(len(data))]
-    return replace(outcome, scores=scores, ranking=ranking, chances=chances), verdicts
+    chances = corrected_chances(assumed_chances(ranking, data), data, verdicts, folds)
+    suspicion = log_odds(chances[folds, np.arange(len(data))].astype(float))
+    return replace(outcome, scores=scores, ranking=ranking, suspicion=suspicion), verdicts
 
 
 def _with_known_rows(
@@ -143,15 +132,3 @@ def _soft_labels(
         np.append(weights, np.full(extra, extra_weight)),
         np.append(data.labeled | (verdicts.values != 0), np.ones(extra, bool)),
     )
-
-
-def _sharpened(
-    chances: np.ndarray, scores: np.ndarray, verdicts: Verdicts, assumed: np.ndarray, seed: int
-) -> np.ndarray:
-    """The chances, mixed with the second round's scores as far as the verdicts support that."""
-    z = correction.log_odds(chances)
-    unknown = verdicts.values == 0
-    level = np.average((z - scores)[unknown], weights=(chances * (1 - chances) + 1e-9)[unknown])
-    terms = np.stack([np.ones(len(z)), z, scores + level], axis=1)
-    rows, targets = correction.teaching_rows(verdicts, assumed, seed)
-    return expit(terms @ correction.logistic(terms[rows], targets, np.array([0, 0.5, 0.5])))

@@ -15,11 +15,11 @@ from pu_keras.errors import PUError
 from pu_keras.inputs.named.spec import NamedSpec
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
+from pu_keras.labeling.wording import percent
 from pu_keras.methods.base import Method
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.second_stage import SecondStage
 from pu_keras.report import plots
-from pu_keras.report.findings import percent
 from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import quick_scores
 from pu_keras.training.outcome import Outcome

@@ -127,8 +127,8 @@ def estimate_prior(
     scores. `estimate_prior(positive_scores, unlabeled_scores)` uses your own model's scores, of
     rows that it didn't train on, in the given `scenario` (by default case-control).
 
-    It assumes that labeled positives are a random sample of all positives, and that some scores
-    are reached by positives alone. If none are, the estimate is an upper bound.
+    The estimate assumes that the labeled positives are a random sample of all positives. The
+    interval also allows for obvious positives being labeled more often, and for overlap.
 
     >>> positive_scores, unlabeled_scores = [1.0] * 100, [1.0] * 300 + [0.0] * 700
     >>> round(estimate_prior(positive_scores, unlabeled_scores).estimate, 3)
@@ -146,9 +146,9 @@ def estimate_prior(
         check_choice("scenario", scenario or CASE_CONTROL, SCENARIOS)
         held = HeldOut(data, unlabeled, scenario == SINGLE_SAMPLE)
 
-    from pu_keras.labeling.quality import estimate_quality
+    from pu_keras.labeling.labeling import Labeling
 
-    return estimate_quality(held, 0.0)["prior"]
+    return Labeling.of_scores(held).estimates(0.0)["prior"]
 
 
 def checked(

@@ -27,7 +27,7 @@ class Outcome:
         curves: For each of the report's panels, each line's name and values.
         ranking: Out-of-fold scores of all rows from other models, which learned which rows are
             labeled. It is None if `scores` are such.
-        chances: After a review, each row's out-of-fold chance of being positive if unlabeled.
+        suspicion: After a review, the scores that rank the suspects, if `scores` can't.
         calibration: The method's own map from score to log-odds, if it must not be calibrated on
             the assumption of random labeling.
         prior: The estimated prior that such a method trained with.
@@ -42,7 +42,7 @@ class Outcome:
     choices: dict[str, Any]
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     ranking: np.ndarray | None = None
-    chances: np.ndarray | None = None
+    suspicion: np.ndarray | None = None
     calibration: "Calibration | None" = None
     prior: float | None = None
     trained_share: float | None = None
@@ -51,6 +51,6 @@ class Outcome:
 
     def for_rows(self, rows: np.ndarray) -> "Outcome":
         """The outcome with each array that has an entry for each row indexed by `rows`."""
-        arrays = {"scores": self.scores, "ranking": self.ranking, "chances": self.chances}
+        arrays = {"scores": self.scores, "ranking": self.ranking, "suspicion": self.suspicion}
         chosen: dict[str, Any] = {n: a[rows] for n, a in arrays.items() if a is not None}
         return replace(self, **chosen)

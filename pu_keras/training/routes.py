@@ -74,7 +74,7 @@ def automatic(run: Run, limits: Limits) -> Classifier:
             precision = "float32"
         verdicts = run.verdicts.moved(place, len(once))
         if verdicts.values.any() or len(once.extra_negatives):
-            outcome = correcting.both_rounds(cross_fitting, once, verdicts, run.seed)
+            outcome = correcting.both_rounds(cross_fitting, once, verdicts)
         else:
             outcome = cross_fitting.fit()
         outcome = _noted(outcome.for_rows(place), precision=precision, seed=run.seed)

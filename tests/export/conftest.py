@@ -13,8 +13,8 @@ import pu_keras as pu
 from pu_keras.inputs.array.spec import ArraySpec
 from pu_keras.inputs.encoding import Encoder, fit_columns, scorer_of
 from pu_keras.inputs.image.spec import ImageSpec
-from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.learners.boosting import forest_of
 from pu_keras.networks.rules import Rules
@@ -29,7 +29,7 @@ def _assemble(spec, scorer, rows):
     middle, deviation = float(central[widest : widest + 2].mean()), float(scores.std())
     calibration = Calibration((middle - deviation, middle, middle + deviation), (-1.5, 0.0, 2.0))
     held = HeldOut(scores[::2], scores[1::2])
-    return pu.Classifier(scorer, spec, AtRandom(held, 0.4, True), calibration, "test", rows=rows)
+    return pu.Classifier(scorer, spec, Labeling(held, 0.4, True), calibration, "test", rows=rows)
 
 
 def _pictures(count, shape):

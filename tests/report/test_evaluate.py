@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import toys
+from pu_keras.report.truth import measured
 from sklearn import metrics
 
 import pu_keras as pu
-from pu_keras.report.truth import measured
 
 pytestmark = pytest.mark.xdist_group("report")
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import toys
+from pu_keras.report.effort import Effort
 
 import pu_keras as pu
 from pu_keras.classifier import Classifier
-from pu_keras.labeling.at_random import AtRandom
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import Estimate
-from pu_keras.report.effort import Effort
 from pu_keras.report.findings import Findings
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -23,7 +23,7 @@ RANDOM = np.random.default_rng(0)
 def findings(data, scores):
     """The verdict and the warnings, if a model had given those out-of-fold scores."""
     scores = np.asarray(scores, float)
-    classifier = Classifier.calibrated(None, data, AtRandom.of(scores, data), "by hand")
+    classifier = Classifier.calibrated(None, data, Labeling.of(scores, data), "by hand")
     found = Findings(classifier, data, scores)
     return " ".join(found.verdict()), " ".join(found.warnings())
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pu_keras.labeling.reviewed import Reviewed
 from scipy.special import expit, logit
 
 import pu_keras as pu
 from pu_keras.labeling import correction, sampling
 from pu_keras.labeling.missed import review_findings
-from pu_keras.labeling.reviewed import Reviewed
 from pu_keras.labeling.scores import Estimate
 from pu_keras.labeling.verdicts import Round, Verdicts
 from pu_keras.reviewing.tickets import Ticket

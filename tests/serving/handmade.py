@@ -6,15 +6,15 @@ import numpy as np
 import pu_keras as pu
 from pu_keras.inputs.encoding import keras_inputs
 from pu_keras.inputs.text.spec import TextSpec
-from pu_keras.labeling.at_random import AtRandom
 from pu_keras.labeling.calibration import Calibration
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import HeldOut
 
 
 def classifier(spec, score):
     """Its probability is the sigmoid of `score`."""
     inputs = keras_inputs(spec, "raw")
-    labeling = AtRandom(HeldOut(np.arange(5.0), np.arange(5.0) - 3), 0.4, True)
+    labeling = Labeling(HeldOut(np.arange(5.0), np.arange(5.0) - 3), 0.4, True)
     identity = Calibration((-20.0, 20.0), (-20.0, 20.0))
     return pu.Classifier(keras.Model(inputs, score(inputs)), spec, labeling, identity)
 

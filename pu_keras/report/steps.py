@@ -1,0 +1,81 @@
+"""What to do next. Each command runs as it is shown, or else a call in Python stands for it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pu_keras.classifier import Classifier
+from pu_keras.commands import free_name, input_words, shown, train_again
+from pu_keras.labeling import wording
+from pu_keras.labeling.draws import Draws
+from pu_keras.report.findings import Findings
+
+CHECKED = 100
+
+
+def after_training(
+    findings: Findings, draws: Draws, has_reasons: bool, folder: Path | None
+) -> list[str]:
+    """The steps for a classifier that is saved in `folder`, if anywhere."""
+    classifier, labeling = findings.classifier, findings.classifier.labeling
+    if not labeling.informative:
+        return [
+            "Check that the labels are on the right rows, and that no useful column was left out.",
+            "Add columns that bear on the label, or label more positives, and train again.",
+            *_review(findings, draws, folder),
+        ]
+    if findings.flattery:
+        return ["Do what the warning says, and train again. Until then, act on nothing below."]
+    checked = min(CHECKED, draws.open_rows)
+    investigate = (
+        "Investigate the rows of `hidden_positives.csv` from the top. The first "
+        f"{checked} should hold {wording.amount(draws.hits(checked), labeling)}."
+    )
+    steps = _review(findings, draws, folder)
+    steps.insert(0 if labeling.review else len(steps), investigate)
+    origin = classifier.origin or {}
+    sources = origin.get("sources", {})
+    source = sources.get("unlabeled") or sources.get("rows")
+    if folder is None or source is None:
+        return [*steps, "To rank new rows in Python, call `write_scores` with `top`."]
+    words = [*input_words(source, origin["options"]), *["--explain"] * has_reasons]
+    command = _predict(folder, words)
+    return [*steps, f"To rank new rows, put their file in place of this one: `{command}`"]
+
+
+def after_evaluating(classifier: Classifier, words: tuple[Any, ...], prior: float) -> list[str]:
+    """The steps for the input that `words` name, in which a share `prior` is positive."""
+    share, start = f"{np.clip(prior, 1e-4, 0.999):.3g}", "To rank these rows at their own share"
+    if classifier.path is None or not words:
+        return [f"{start} of positives, score them with `classifier.adjusted(prior={share})`."]
+    return [f"{start} of positives: `{_predict(classifier.path, [*words, '--prior', share])}`"]
+
+
+def _predict(folder: Path, words: list[Any]) -> str:
+    out = free_name(folder.with_name("top.csv"))
+    return shown("predict", folder, *words, "--top", CHECKED, "--out", out)
+
+
+def _review(findings: Findings, draws: Draws, folder: Path | None) -> list[str]:
+    origin, rows = findings.classifier.origin or {}, min(200, draws.open_rows)
+    if rows < 10:
+        return []
+    start = f"To narrow the ranges, review {rows}{' more' * bool(findings.judged[0])} rows"
+    if folder is None or not origin.get("sources"):
+        call = f'pu.review(classifier, "sheet.csv", count={rows}, data=data)'
+        return [f"{start} with `{call}`, and train again with all filled sheets as `verdicts`."]
+
+    data = findings.data
+    if data.spec.show(data.inputs, data.index[:1])[0].picture is None:
+        sheet = filled = free_name(folder.with_name("sheet.csv"))
+        task = "Fill the sheet's column `verdict` with yes or no"
+    else:
+        sheet = free_name(folder.with_name("sheet.html"))
+        filled = sheet.with_name(f"{sheet.stem}-filled.csv")
+        task = f"Answer on that page, save its download beside it as `{filled.name}`"
+    again = train_again(origin, folder, filled)
+    return [
+        f"{start}: `{shown('review', folder, '--count', rows, '--out', sheet)}`",
+        f"{task}, and train again" + (f": `{again}`" if again else " with all sheets as verdicts."),
+    ]
