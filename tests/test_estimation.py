@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from pu_keras.labeling.quality import estimate_quality, rates
 from scipy.special import expit, logit
 from scipy.stats import norm
 
 import pu_keras as pu
 from pu_keras.labeling.calibration import Calibration, calibrate, given_unlabeled
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.likelihood import fit_labels
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.labeling.scores import HeldOut, rates
 
 
 def scores(prior, gap, n_positive, n_unlabeled, seed=0, single_sample=False):
@@ -21,6 +21,10 @@ def scores(prior, gap, n_positive, n_unlabeled, seed=0, single_sample=False):
         labeled = np.flatnonzero(y)[:n_positive]
         return HeldOut(population[labeled], np.delete(population, labeled), True)
     return HeldOut(random.normal(gap, size=n_positive), population)
+
+
+def estimate_quality(held, cut):
+    return Labeling.of_scores(held).estimates(cut)
 
 
 def test_rates_by_hand():
@@ -149,3 +153,35 @@ def test_a_border_moves_by_the_odds_of_the_prior_over_those_of_training():
 def test_scores_must_be_one_number_a_row():
     with pytest.raises(pu.PUError, match=r"shape: \(9, 2\)"):
         pu.estimate_prior(np.ones((9, 2)), np.ones((9, 2)))
+
+
+def labeled_by_rank(seed, power, share, gap=2.5, rows=3000):
+    """Scores, truth and labels. A positive of rank r is labeled in proportion to r ** power."""
+    random = np.random.default_rng(seed)
+    y = random.random(rows) < 0.25
+    x = random.normal(gap * y)
+    chance = share * (power + 1) * norm.cdf(x - gap) ** power
+    labeled = y & (random.random(rows) < chance)
+    return x, y, labeled, Labeling.of_scores(HeldOut(x[labeled], x[~labeled], True))
+
+
+@pytest.mark.parametrize(("power", "share"), [(0, 0.3), (2, 0.3), (0, 0.04)])
+def test_the_opening_range_and_the_hits_hold_and_say_something(power, share):
+    held, hits, tops = [], [], []
+    for seed in range(20):
+        x, y, labeled, labeling = labeled_by_rank(seed, power, share)
+        hidden, top = labeling.draws.hidden, labeling.draws.hits(100)
+        ranked = y[~labeled][np.argsort(-x[~labeled])]
+        held.append(hidden.low <= ranked.sum() <= hidden.high)
+        hits.append(top.low <= ranked[:100].sum() <= top.high)
+        tops.append(hidden.high / len(ranked))
+    assert sum(held) >= 18 and sum(hits) >= 18 and np.median(tops) < 0.75
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 2]), st.floats(0.05, 0.3))
+@settings(max_examples=8)
+def test_the_chances_sum_to_the_number_hidden_and_to_the_hits(seed, power, share):
+    x, _, labeled, labeling = labeled_by_rank(seed, power, share)
+    chances = np.sort(labeling.draws.chance(x[~labeled]))[::-1]
+    assert chances.sum() == pytest.approx(labeling.draws.hidden.estimate, abs=1)
+    assert chances[:100].sum() == pytest.approx(labeling.draws.hits(100).estimate, abs=1)

@@ -37,8 +37,8 @@ def origin_of(origin: dict[str, Any]) -> dict[str, Any]:
 
 def report_of(report: dict[str, Any], spec: InputSpec, origin: dict[str, Any]) -> dict[str, Any]:
     """The `report` without commands' arguments, and quoting only what the model holds anyway."""
-    columns = spec.to_json()
-    columns = [*columns.get("columns", ()), *columns.get("texts", ())]
+    stored = spec.to_json()
+    columns = [*stored.get("columns", ()), *stored.get("texts", ())]
     public = [*report.get("left_out", ()), *(column["name"] for column in columns)]
     public += [value for column in columns for value in column["vocabulary"]]
     allowed = {*map(quote, public), *(quote(f"{name}=ignore") for name in public)}

@@ -131,7 +131,7 @@ class Evaluation:
         labels, hidden, labeling = self.scored.labels, self.draws.hidden, self.labeling
         if self.measured:
             return [
-                f"Of the {count(len(labels))} new rows, {count(np.sum(labels > 0))} are positive.",
+                f"Of the {count(len(labels))} new rows, {(labels > 0).sum():,} are positive.",
                 "The figures are measured on their true labels. If somebody chose these rows, the "
                 "figures say nothing about the others.",
                 wording.quality(self.estimates, assumed=False),

@@ -161,7 +161,7 @@ def _round(
         )
         return None
     earlier = [e for other in samples for t, e in other.items() if t.known < then.known and e.value]
-    others = np.count_nonzero((verdicts.values != UNKNOWN) & ~verdicts.drawn)
+    others = int(((verdicts.values != UNKNOWN) & ~verdicts.drawn).sum())
     others_then = then.known - len(earlier)
     if others_then > others:
         warnings.append(

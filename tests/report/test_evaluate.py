@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import toys
-from pu_keras.report.truth import measured
 from sklearn import metrics
 
 import pu_keras as pu
@@ -31,7 +30,7 @@ def test_the_new_share_and_precision_need_no_label(ideal, prior):
     assert report["prior"]["high"] - report["prior"]["low"] < 0.12
     assert covers(report["hidden"], y.sum())
     assert covers(report["precision"], y[x[:, 0] > np.log(1.5) / 3].mean())
-    assert report["basis"] == "assumption" and "only if the labeled" in report["verdict"]
+    assert report["basis"] == "assumption" and "The low end assumes" in report["verdict"]
 
 
 def test_true_labels_give_the_usual_metrics(ideal, tmp_path):
@@ -46,16 +45,24 @@ def test_true_labels_give_the_usual_metrics(ideal, tmp_path):
     assert report["basis"] == "truth" and report["hidden"]["high"] == 0
 
 
-def test_true_labels_for_mostly_the_high_scores_mislead_no_figure():
+@pytest.mark.parametrize("knows_more", [False, True])
+def test_the_outcomes_of_chosen_cases_are_no_sample(ideal, knows_more):
+    """Whoever chose them went by the score, and perhaps by what no column holds."""
     random, covered = np.random.default_rng(0), []
-    for seed in range(40):
-        x, y = toys.gaussians(3000, 0.2, gap=2, seed=seed)
-        probability = toys.posterior(x, 0.2, gap=2)
-        checked = random.random(3000) < np.where(probability > 0.5, 0.6, 0.1)
-        found, hidden = measured(np.where(checked, 2 * y - 1, 0), probability, probability > 0.5)
-        covered += [hidden.low <= y[~checked].sum() <= hidden.high]
-        covered += [found["recall"].low <= np.mean(probability[y] > 0.5) <= found["recall"].high]
-    assert np.mean(covered) >= 0.9
+    for seed in range(10):
+        x, y = toys.gaussians(3000, 0.2, gap=3, seed=seed)
+        chance = np.where(x[:, 0] > 0, 0.5, 0.03) * (np.where(y, 1.5, 0.2) if knows_more else 1)
+        checked = random.random(3000) < chance
+        report = pu.evaluate(ideal, x, truth=np.where(checked, y, np.nan), verbose=False)
+        covered.append(covers(report["hidden"], y[~checked].sum()))
+        assert report["hidden"]["estimate"] == pytest.approx(y[~checked].sum(), rel=0.4)
+    assert sum(covered) >= 9
+
+
+def test_evaluate_and_the_chances_of_predict_agree(ideal):
+    x, _ = toys.gaussians(5000, 0.4, gap=3, seed=3)
+    hidden = pu.evaluate(ideal, x, verbose=False)["hidden"]["estimate"]
+    assert ideal.predict_proba(x).sum() == pytest.approx(hidden, rel=0.03)
 
 
 def test_a_column_of_truth_or_of_known_positives(trained, claims, tmp_path):
@@ -82,12 +89,12 @@ def test_after_a_review_new_labels_are_not_taken_for_typical(tmp_path):
     first = pu.train(data, **quick)
     sheet = pd.read_csv(pu.review(first, tmp_path / "sheet.csv", data=data))
     second = pu.train(data, verdicts=sheet.assign(verdict=y[sheet["row"]]), **quick)
-    assert second.report["basis"] == "review" and "only if" not in second.report["verdict"]
+    assert second.report["basis"] == "review" and "assumes" not in second.report["verdict"]
     assert len(second.hidden_positives) == (~labeled).sum() - 200
-    assert f"among the {len(second.hidden_positives):,} unlabeled" in second.report["verdict"]
+    assert f"among the {len(second.hidden_positives):,} rows that" in second.report["verdict"]
 
     x, y, labeled = draw(1, 0.5)
-    assert pu.evaluate(first, x, label=labeled)["prior"]["high"] < y.mean()
+    assert pu.evaluate(first, x, label=labeled)["prior"]["estimate"] < 0.7 * y.mean()
     assert covers(pu.evaluate(second, x, label=labeled)["hidden"], (y & ~labeled).sum())
     prior = second.evaluate(pu.PUData.from_labels(x, labeled))["prior"]
     assert prior.low < y.mean() < prior.high < prior.low + 0.25

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import toys
-from pu_keras.report.effort import Effort
 
 import pu_keras as pu
 from pu_keras.classifier import Classifier
+from pu_keras.labeling.draws import DRAWS, Draws, Rows
 from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.scores import Estimate
 from pu_keras.report.findings import Findings
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -32,9 +31,11 @@ def test_the_report_opens_with_the_hidden_and_what_they_rest_on(trained, claims)
     table, y = claims(2000)
     report, hidden = trained.report, trained.report["hidden"]
     assert hidden["low"] <= y.sum() - table["fraud"].sum() <= hidden["high"]
-    assert report["verdict"].startswith(f"About {hidden['estimate']} positives are still hidden")
-    assert "only if the labeled positives are typical" in report["verdict"]
-    assert "pu-keras review DIR --count 200 --out sheet.html" in report["verdict"]
+    assert report["verdict"].startswith("Between {low:,} and {high:,} positives".format(**hidden))
+    assert report["hidden_range"] == {"low": hidden["low"], "high": hidden["high"]}
+    assert "The low end assumes" in report["verdict"] and "high end assumes" in report["verdict"]
+    chances = trained.hidden_positives["probability"]
+    assert chances.sum() == pytest.approx(hidden["estimate"], abs=1)
     assert (report["format_version"], report["basis"], report["warnings"]) == (2, "assumption", [])
     assert list(report["importance"])[-1] == "age" and list(report["left_out"]) == ["note"]
 
@@ -51,13 +52,11 @@ def test_the_ranking_has_reasons_and_keeps_its_promise(trained, claims):
 
 
 def test_the_expected_finds_are_the_sum_of_the_chances():
-    lines = Effort(np.repeat([0.9, 0.1, 0.0], [50, 50, 900]), Estimate(50, 50, 50)).lines()
-    assert [(line.checked, line.found.estimate) for line in lines] == [
-        (10, 9),
-        (20, 18),
-        (50, 45),
-    ]
-    assert lines[2].share == pytest.approx(0.9) and lines[2].found[1:] == (40, 50)
+    chances = np.repeat([0.0, 0.1, 0.9], [900, 50, 50])
+    rates = np.tile([0.0, 0.1, 0.9], (DRAWS, 1))
+    draws = Draws(Rows.of(chances, np.zeros(1000)), np.array([0.05, 0.5]), rates, chances)
+    assert [draws.hits(rows).estimate for rows in (10, 20, 50, 100)] == [9, 18, 45, 50]
+    assert draws.hits(50)[1:] == (40, 49)  # the binomial's 2% and 98% points
 
 
 def test_a_repeated_customer_gets_no_praise_until_it_is_grouped():
@@ -84,7 +83,7 @@ def test_swapped_labels_find_no_hidden_positive():
     x, y = toys.gaussians(2000, 0.3, gap=3)
     data = pu.PUData.from_labels(x, ~(y & (RANDOM.random(2000) < 0.5)))
     verdict, warnings = findings(data, -x[:, 0])
-    assert "hidden positive was found" in verdict.split(".")[0]
+    assert verdict.startswith("Between 0 and") and "Hardly any hidden positive" in warnings
     assert "wrong way round" in warnings and "--scenario" in warnings
 
 

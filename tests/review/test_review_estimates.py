@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pu_keras.labeling.reviewed import Reviewed
 from scipy.special import expit, logit
 
 import pu_keras as pu
 from pu_keras.labeling import correction, sampling
+from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.missed import review_findings
 from pu_keras.labeling.scores import Estimate
 from pu_keras.labeling.verdicts import Round, Verdicts
@@ -74,7 +74,7 @@ def two_scores(scenario="single-sample", skipped=0):
     values[600 - skipped : 600] = 0
     sample = Round(rows, np.repeat([4.0, 15.0], 100))
     verdicts = Verdicts(values, values != 0, (sample,))
-    return Reviewed.of(scores, np.where(scores > 0, 0.8, 0.1), data, verdicts)
+    return Labeling.of(scores, data, verdicts=verdicts)
 
 
 def test_the_figures_count_labels_verdicts_and_what_the_sample_stands_for():
@@ -82,33 +82,50 @@ def test_the_figures_count_labels_verdicts_and_what_the_sample_stands_for():
     expected = {"prior": 570 / 2000, "recall": 420 / 570, "precision": 420 / 500, "accuracy": 0.885}
     found = labeling.estimates(0.0)
     for name, value in expected.items():
-        assert found[name].estimate == pytest.approx(value, abs=1e-3)
+        assert found[name].estimate == pytest.approx(value, abs=0.012)
         assert found[name].low < value < found[name].high
-    assert labeling.hidden.estimate == 300 * 0.8 + 1400 * 0.1
+    hidden = labeling.draws.hidden
+    assert hidden.estimate == pytest.approx(300 * 0.8 + 1400 * 0.1, rel=0.03)
     # The sample's own standard error is √(400²·0.16/100·¾ + 1500²·0.09/100·14/15) = 45.6 rows.
-    assert 2 * 1.96 * 45.6 < labeling.hidden.high - labeling.hidden.low < 2.6 * 1.96 * 45.6
+    assert 2 * 1.96 * 45.6 < hidden.high - hidden.low < 2.6 * 1.96 * 45.6
     probabilities = labeling.calibrate().probability(np.array([1.0, -1.0]))
-    np.testing.assert_allclose(probabilities, [0.84, 0.1], atol=0.005)
+    np.testing.assert_allclose(probabilities, [0.84, 0.1], atol=0.012)
     assert labeling.estimates(0.0, 0.5)["precision"].estimate == pytest.approx(
-        (420 / 570) / (420 / 570 + 80 / 1430), abs=1e-3
+        (420 / 570) / (420 / 570 + 80 / 1430), abs=0.012
     )
 
 
 def test_labeled_rows_are_no_part_of_a_case_control_population():
     found = two_scores("case-control").estimates(0.0)
-    assert found["prior"].estimate == pytest.approx(470 / 1900, abs=1e-3)
-    assert found["recall"].estimate == pytest.approx(320 / 470, abs=1e-3)
+    assert found["prior"].estimate == pytest.approx(470 / 1900, abs=0.012)
+    assert found["recall"].estimate == pytest.approx(320 / 470, abs=0.012)
 
 
 def test_skipped_rows_may_be_of_either_class():
-    hidden = two_scores(skipped=40).hidden
+    hidden = two_scores(skipped=40).draws.hidden
     assert hidden.low < 380 and hidden.high > 240 + 0.5 * 1400
+
+
+def test_verdicts_put_no_floor_under_rows_that_look_nothing_like_a_positive():
+    random = np.random.default_rng(0)
+    y = random.random(20_000) < 0.03
+    scores = random.normal(5 * y)
+    data = pu.PUData.from_labels(scores[:, None], y & (random.random(20_000) < 0.4))
+    unlabeled = np.flatnonzero(~data.labeled)
+    draw = sampling.draw(expit(5 * scores[unlabeled] - 16), 200, 0, 0)
+    drawn, values = unlabeled[draw.rows], np.zeros(20_000, np.int8)
+    values[drawn] = np.where(y[drawn], 1, -1)
+    sample = Round(drawn, (draw.sizes / draw.counts)[draw.strata])
+    labeling = Labeling.of(scores, data, verdicts=Verdicts(values, values != 0, (sample,)))
+    assert labeling.draws.chance(np.median(scores)) < 0.002
+    assert labeling.estimates(2.5)["auc"].estimate > 0.98
 
 
 def test_a_labeling_is_stored_whole():
     labeling = two_scores()
-    again = Reviewed.from_stored(*labeling.to_stored())
-    assert (again.estimates(0.0), again.hidden) == (labeling.estimates(0.0), labeling.hidden)
+    again = Labeling.from_stored(*labeling.to_stored())
+    assert again.estimates(0.0) == labeling.estimates(0.0)
+    assert again.draws.hidden == labeling.draws.hidden
 
 
 def labeled_by_a_column(seed, biased=True, rows=6000):
@@ -131,7 +148,7 @@ def labeled_by_a_column(seed, biased=True, rows=6000):
 
 def test_verdicts_bend_the_assumed_chances_into_the_true_ones():
     data, _, verdicts, assumed, _, truth = labeled_by_a_column(0)
-    found = correction.corrected_chances(assumed, data, verdicts, np.arange(len(data)) % 5, 0)
+    found = correction.corrected_chances(assumed, data, verdicts, np.arange(len(data)) % 5)
     assert np.abs(found.mean(0) - truth).mean() < 0.06 < 0.2 < np.abs(assumed - truth).mean()
 
 
@@ -142,7 +159,7 @@ def test_a_folds_chances_do_not_depend_on_its_own_verdicts():
         np.where(folds == 2, -1, 1) * verdicts.values, verdicts.drawn, verdicts.rounds
     )
     before, after = (
-        correction.corrected_chances(assumed, data, v, folds, 0) for v in (verdicts, flipped)
+        correction.corrected_chances(assumed, data, v, folds) for v in (verdicts, flipped)
     )
     assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [0, 0, 1, 0, 0]
 
@@ -152,7 +169,7 @@ def test_picked_rows_teach_no_correction():
     values = np.where(y & ~data.labeled, 1, verdicts.values)
     picked = Verdicts(values, verdicts.drawn, verdicts.rounds)
     folds = np.arange(len(data)) % 5
-    found = [correction.corrected_chances(assumed, data, v, folds, 0) for v in (verdicts, picked)]
+    found = [correction.corrected_chances(assumed, data, v, folds) for v in (verdicts, picked)]
     np.testing.assert_array_equal(*found)
 
 
@@ -160,9 +177,7 @@ def test_the_prior_is_covered_in_repeated_reviews():
     covered = []
     for seed in range(40):
         data, y, verdicts, assumed, *_ = labeled_by_a_column(seed, rows=3000)
-        prior = Reviewed.of(correction.log_odds(assumed), assumed, data, verdicts).estimates(0.0)[
-            "prior"
-        ]
+        prior = Labeling.of(correction.log_odds(assumed), data, verdicts=verdicts).draws.prior
         covered.append(prior.low <= y.mean() <= prior.high and prior.high - prior.low < 0.2)
     assert sum(covered) >= 36
 
