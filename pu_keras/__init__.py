@@ -29,6 +29,7 @@ _HOMES = {
     "PUError": "errors",
     "PUSB": "methods.pusb",
     "RankPruning": "methods.rank_pruning",
+    "Search": "search.search",
     "TEDn": "methods.tedn",
     "UPU": "methods.risk",
     "VPU": "methods.vpu",
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     from pu_keras.methods.vpu_variants import VPUR2, VPUR3, VPUDual
     from pu_keras.report.evaluation import evaluate
     from pu_keras.reviewing.review import review
+    from pu_keras.search.search import Search
     from pu_keras.training.one_call import estimate_prior, train
     from pu_keras.tuning.search import tune
 

@@ -1,10 +1,9 @@
 """Writes the commands that messages and pages show, so that they run as shown."""
 
-import json
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -34,25 +33,10 @@ def free_name(path: PathLike) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def train_again(origin: Mapping[str, Any] | None, out: PathLike, *sheets: PathLike) -> str | None:
-    """The command that replaces the folder `out` by a model of all earlier sheets and of `sheets`.
-
-    It is None if no command can say how the classifier of this `origin` was trained, as when its
-    rows or verdicts were no files.
-    """
-    origin = origin or {}
-    files, options = dict(origin.get("sources", {})), origin.get("options", {})
-    earlier, training = origin.get("sheets", []), origin.get("training")
-    listed = any(isinstance(options.get(name), list) for name in ("positive_ids", "image_size"))
-    if not files or None in (*files.values(), *earlier, training, *options.values()) or listed:
-        return None
-    usual = "single-sample" if "rows" in files else "case-control"
-    table = [files.pop("rows")] if "rows" in files else []
-    flags = files | ({} if origin["scenario"] == usual else {"scenario": origin["scenario"]})
-    every_sheet = dict.fromkeys([*earlier, *(str(Path(sheet).absolute()) for sheet in sheets)])
-    flags |= options | dict(training or {}) | {"verdicts": list(every_sheet)}
-    words = [word for name, value in flags.items() for word in _as_flags(name, value)]
-    return shown("train", *table, *words, "--out", Path(out), "--overwrite")
+def can_update(origin: Mapping[str, Any] | None) -> bool:
+    """Whether a classifier of this `origin` knows its files, and how it was trained."""
+    files = (origin or {}).get("sources", {})
+    return bool(files) and all(files.values()) and (origin or {}).get("training", {}) is not None
 
 
 def input_words(path: PathLike, options: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -61,14 +45,9 @@ def input_words(path: PathLike, options: Mapping[str, Any]) -> tuple[Any, ...]:
     return Path(path).absolute(), *(w for each in given.items() for w in _as_flags(*each))
 
 
-def _as_flags(name: str, value: Any) -> Iterator[Any]:
+def _as_flags(name: str, value: Any) -> list[Any]:
     """A Python argument as words of the command line."""
-    flag = "--" + FLAGS.get(name, name.replace("_", "-"))
-    if isinstance(value, bool) and not name.endswith("_value"):
-        yield from [flag] if value else [f"--no-{flag[2:]}"] * (name != "text")
-    elif isinstance(value, dict):
-        for key, each in value.items():
-            yield from (flag, f"{key}={each if isinstance(each, str) else json.dumps(each)}")
-    else:
-        for each in value if isinstance(value, list) else [value]:
-            yield from (flag, each)
+    flag = name.replace("_", "-")
+    return (
+        [f"--{'' if value else 'no-'}{flag}"] if isinstance(value, bool) else [f"--{flag}", value]
+    )

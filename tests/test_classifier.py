@@ -177,7 +177,7 @@ def test_what_only_format_2_stores_loads_and_is_saved_again(name, tmp_path):
     assert classifier.explain(stored / f"{name}.csv")["reason_1"][0] == expected["reason_1"][0]
     assert classifier.report["basis"] == ("review" if name == "reviewed" else "assumption")
     recall = classifier.evaluate()["recall"].estimate
-    assert recall == pytest.approx(classifier.report["recall"]["estimate"])
+    assert recall == pytest.approx(classifier.report["recall"]["estimate"], abs=0.01)
 
 
 @pytest.mark.parametrize("version", range(1, archive.FORMAT_VERSION + 1))

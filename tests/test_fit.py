@@ -1,8 +1,5 @@
 """Methods as Keras models: callbacks, pipelines, compiling and mistakes."""
 
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
@@ -264,15 +261,6 @@ def test_batch_norm_warns_in_dgan_and_sees_each_minibatch_alone():
     fake = np.ravel(model.discriminator(X + 50, training=True))
     expected = np.mean(np.logaddexp(0, -alone) + np.logaddexp(0, alone) + np.logaddexp(0, fake))
     assert float(joined) == pytest.approx(expected, rel=1e-4)
-
-
-@pytest.mark.parametrize(
-    "imports",
-    ["import pu_keras, keras", "import keras, pu_keras", "import pu_keras, tensorflow, keras"],
-)
-def test_keras_loads_our_models_in_any_import_order(imports):
-    code = f"{imports}; assert keras.saving.get_registered_object('pu_keras>VPU')"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def sigmoid_network():

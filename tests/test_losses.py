@@ -83,11 +83,11 @@ def plain(units=1, activation=None):
 
 @every_loss
 def test_a_stock_model_learns_though_most_batches_have_no_labeled_row(loss, tmp_path):
-    x, y = toys.gaussians(3200)
-    labels = y & (np.arange(len(y)) < 250)
+    x, y = toys.gaussians(6000)
+    labels = y & (np.arange(len(y)) < 500)
     model = plain()
-    model.compile(keras.optimizers.Adam(0.01), loss, jit_compile=True, steps_per_execution=50)
-    model.fit(x, labels, batch_size=16, epochs=4, verbose=0)
+    model.compile(keras.optimizers.Adam(0.01), loss, jit_compile=True, steps_per_execution=25)
+    model.fit(x, labels, batch_size=16, epochs=3, verbose=0)
     model.save(tmp_path / "plain.keras")
     loaded = keras.saving.load_model(tmp_path / "plain.keras")
     assert type(loaded.loss) is type(loss)

@@ -54,8 +54,8 @@ def test_share_of_generated_positives(method, arguments, prior, low, high):
     keras.utils.set_random_seed(0)
     discriminator = pu.networks.discriminator((2,), "paper", normalization=None, dropout=0)
     gan = method(pu.networks.generator((2,), "paper", latent_dim=8), discriminator, **arguments)
-    gan.compile(adam(4e-3, 800, beta_1=0.5), adam(1e-3, 800, beta_1=0.5), steps_per_execution=50)
-    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=800), verbose=0)
+    gan.compile(adam(2e-3, 2500, beta_1=0.5), adam(5e-4, 2500, beta_1=0.5), steps_per_execution=50)
+    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=2500), verbose=0)
     samples = gan.generate(4000)
     assert low <= np.mean(samples[:, 0] > 0) <= high
     negatives = samples[samples[:, 0] < 0]
@@ -64,8 +64,8 @@ def test_share_of_generated_positives(method, arguments, prior, low, high):
 
 
 def fitted(model, data):
-    model.compile(adam(0.1, 300), steps_per_execution=50)
-    model.fit(data.batches(256, steps=100), epochs=3, verbose=0)
+    model.compile(adam(0.05, 600), steps_per_execution=50)
+    model.fit(data.batches(256, steps=150), epochs=4, verbose=0)
     return model
 
 

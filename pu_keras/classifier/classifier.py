@@ -13,6 +13,7 @@ from pu_keras.classifier import folder, scoring
 from pu_keras.classifier.core import Core
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.new_input import NewInput, check_scores_target
+from pu_keras.classifier.open_rows import with_signs
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.running import score
@@ -26,6 +27,7 @@ from pu_keras.inputs.registry import read_new
 from pu_keras.labeling.draws import Rows
 from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import Estimate
+from pu_keras.ledger.record import Record
 
 SAMPLE_ROWS = 256
 SAMPLE_BYTES = 16 * 2**20
@@ -57,6 +59,7 @@ class Classifier(Core):
         page: `report.html`.
         hidden: The hidden positives, or the file that holds them.
         origin: Where the training files were, and how they were read. See `PUData.origin`.
+        record: The rows and the ledger of its search, or the folder that holds them.
         path: The model folder that it was loaded from, for the commands that reports show.
     """
 
@@ -64,6 +67,7 @@ class Classifier(Core):
     page: str | None = None
     hidden: pl.DataFrame | folder.StoredRanking | None = None
     origin: dict[str, Any] | None = None
+    record: Record | Path | None = None
     path: Path | None = None
 
     @classmethod
@@ -122,6 +126,7 @@ class Classifier(Core):
         explain: bool = False,
         strict: bool = False,
         top: int | None = None,
+        only_open: bool = False,
         **options: Any,
     ) -> None:
         """Writes a CSV file with `probability` and `prediction` for each row, a chunk at a time.
@@ -132,10 +137,13 @@ class Classifier(Core):
         Args:
             explain: Add the columns of `explain`.
             strict: Write nothing, and raise, where `predict_proba` would warn.
-            top: Write only that many rows, highest probability first. `row` counts them in `x`,
-                from 0.
+            top: Write only that many rows, by their probability, times any value. `row` counts
+                them in `x`, from 0.
+            only_open: Leave out the rows that are labeled, or have a verdict in the ledger.
         """
         check_scores_target(x, path, overwrite, top, self.origin)
+        if only_open:
+            x = with_signs(self.spec, x, options, folder.record_of(self.record), self.origin)
         scored = scoring.Scoring(self, NewInput.open(self.spec, x, **options))
         scoring.write_scores(scored, path, overwrite, explain, strict, top)
 

@@ -2,6 +2,8 @@
 
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,8 +36,9 @@ from pu_keras.inputs.raw import Raw, named
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.inputs.spec import InputSpec
 from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.migrations.folders import upgraded_labeling
+from pu_keras.ledger import events as ledger
+from pu_keras.ledger.events import Event
+from pu_keras.ledger.record import Record
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.networks.pretrained import import_keras_hub
 
@@ -66,13 +69,17 @@ class StoredRanking:
 def save(classifier: Any, path: PathLike, *, overwrite: bool, private: bool) -> None:
     """Writes the fields of a `Classifier`, which `load` returns."""
     origin = {name: value for name, value in (classifier.origin or {}).items() if name != "out"}
+    report, record = classifier.report, None if private else record_of(classifier.record)
+    if record is None:
+        origin.pop("search", None)
     check_successor(path, overwrite, origin)
-    report = classifier.report
     if private:
         privacy.check_spec(classifier.spec)
         report = report and privacy.report_of(report, classifier.spec, origin)
         origin = privacy.origin_of(origin)
-    with atomic(path, overwrite, folder=True) as draft:
+    with _replacing(Path(path), overwrite, origin) as (draft, events):
+        if record is not None:
+            record.write(draft, events)
         classifier.scorer.save(draft / SCORER)
         if '"__lambda__"' in _architecture(draft / SCORER):
             raise PUError(
@@ -105,6 +112,25 @@ def save(classifier: Any, path: PathLike, *, overwrite: bool, private: bool) -> 
         manifest.write(draft, content)
 
 
+def record_of(record: Record | Path | None) -> Record | None:
+    """A classifier's record, which a loaded one reads only when it is needed."""
+    return Record.read(record) if isinstance(record, Path) else record
+
+
+@contextmanager
+def _replacing(
+    path: Path, overwrite: bool, origin: dict[str, Any]
+) -> Iterator[tuple[Path, list[Event]]]:
+    """Yields the draft, and the events that it must keep. Meanwhile nobody can add any."""
+    with ExitStack() as stack:
+        events: list[Event] = []
+        if (path / ledger.LEDGER).exists():
+            stack.enter_context(ledger.locked(path))
+            if check_successor(path, overwrite, origin):
+                events = ledger.read(path)
+        yield stack.enter_context(atomic(path, overwrite, folder=True)), events
+
+
 def _save_rows(classifier: Any, hidden: pl.DataFrame | None, draft: Path) -> None:
     if classifier.rows is not None:
         _save_sample(classifier.rows, draft)
@@ -120,13 +146,8 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
     """The fields of the classifier in a model folder."""
     path = Path(path)
     content = manifest.read(path)
-    for name, digest in content["sha256"].items():
-        if name in (SAMPLE, NAMED_SAMPLE) and not (path / name).exists():
-            continue  # users may delete the files that hold training rows
-        if not (path / name).is_file() or manifest.digest(path / name) != digest:
-            raise damaged(path, f"{name} is missing or has changed since it was saved")
-    with np.load(path / HELD_OUT, allow_pickle=False) as arrays:
-        labeling = Labeling.from_stored(*upgraded_labeling(content["labeling"], dict(arrays)))
+    manifest.check_files(path, content)
+    labeling = manifest.read_labeling(path, content)
     report = read_json(path, REPORT) if (path / REPORT).exists() else None
     # Format 1 didn't count the ranked rows, but it ranked every unlabeled one.
     ranked = content["hidden_rows"]
@@ -142,6 +163,7 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
         "calibration": Calibration(**{k: tuple(v) for k, v in content["calibration"].items()}),
         "rows": _load_sample(path, spec, content["sha256"]),
         "report": report,
+        "record": path.absolute(),
         "profile": Profile.from_json(read_json(path, PROFILE)) if has_profile else None,
         "page": (path / PAGE).read_text("utf-8", "replace") if (path / PAGE).exists() else None,
         "hidden": ranking if ranking.path.exists() else None,

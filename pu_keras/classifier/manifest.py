@@ -5,18 +5,24 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, recover
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.inputs.spec import InputSpec
-from pu_keras.migrations.folders import upgraded
+from pu_keras.labeling.labeling import Labeling
+from pu_keras.ledger.record import ROSTER, VECTORS
+from pu_keras.migrations.folders import upgraded, upgraded_labeling
 
 FORMAT_VERSION = 3
 MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"
 PROFILE, SAMPLE, NAMED_SAMPLE = "profile.json", "sample.npy", "sample.npz"
 REPORT, PAGE, HIDDEN = "report.json", "report.html", "hidden_positives.csv"
 
-MODEL_FILES = (SCORER, HELD_OUT, PROFILE, SAMPLE, NAMED_SAMPLE)
+ROW_FILES = (SAMPLE, NAMED_SAMPLE, ROSTER, VECTORS)
+"""These tell of training rows, and users may delete them."""
+MODEL_FILES = (SCORER, HELD_OUT, PROFILE, *ROW_FILES)
 """These must be as they were saved."""
 READER_FILES = (REPORT, PAGE, HIDDEN)
 """These are for people, who may change them. The classifier works all the same."""
@@ -49,6 +55,21 @@ def read(folder: Path) -> dict[str, Any]:
     if content.pop("checksum", None) != _checksum(content):
         raise damaged(folder, f"{MANIFEST} has changed since it was saved")
     return upgraded(content, version)
+
+
+def check_files(folder: Path, content: dict[str, Any]) -> None:
+    """Refuses a folder whose model files aren't those that the manifest's `content` vouches for."""
+    for name, saved in content["sha256"].items():
+        path = folder / name
+        if (path.exists() or name not in ROW_FILES) and not (
+            path.is_file() and digest(path) == saved
+        ):
+            raise damaged(folder, f"{name} is missing or has changed since it was saved")
+
+
+def read_labeling(folder: Path, content: dict[str, Any]) -> Labeling:
+    with np.load(folder / HELD_OUT, allow_pickle=False) as arrays:
+        return Labeling.from_stored(*upgraded_labeling(content["labeling"], dict(arrays)))
 
 
 def read_spec(folder: PathLike) -> InputSpec:

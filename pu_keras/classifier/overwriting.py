@@ -7,15 +7,18 @@ from typing import Any
 from pu_keras import progress
 from pu_keras.classifier import manifest
 from pu_keras.classifier.manifest import HELD_OUT, MANIFEST, MODEL_FILES, READER_FILES, SCORER
+from pu_keras.commands import shown
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, check_free
 from pu_keras.inputs.kind import is_path
+from pu_keras.ledger import events as ledger
 from pu_keras.tables.cells import original_text
 from pu_keras.tables.options import TableOptions
 from pu_keras.tables.sources import open_table
 
 VERDICT = "verdict"
-_SAVED = (MANIFEST, *MODEL_FILES, *READER_FILES)
+_LEDGER_FILES = (ledger.LEDGER, f"{ledger.LEDGER}-journal")
+_SAVED = (MANIFEST, *MODEL_FILES, *READER_FILES, *_LEDGER_FILES)
 _NO_ROWS = (".csv", ".xlsx", ".html", ".tflite", ".json")
 """A folder of images or documents is read without such files, so outputs may lie in it."""
 
@@ -48,26 +51,36 @@ def check_target(path: PathLike, overwrite: bool, also: tuple[str, ...] = ()) ->
         )
 
 
-def check_successor(path: PathLike, overwrite: bool, origin: Origin) -> None:
-    """`check_target` for a classifier of this `origin`, which must keep the folder's verdicts."""
+def check_successor(path: PathLike, overwrite: bool, origin: Origin) -> bool:
+    """`check_target` for a classifier of this `origin`, which must keep the folder's verdicts.
+
+    Returns whether it goes on with the folder's search.
+    """
     check_target(path, overwrite)
     _check_no_input(Path(path), origin)
-    try:
+    earlier: dict[str, Any] = {"origin": None, "basis": None}
+    with suppress(PUError):
         earlier = manifest.read(Path(path))
-    except PUError:
-        return
     old, new = earlier["origin"] or {}, origin or {}
+    goes_on = "search" in old and old["search"] == new.get("search")
+    if ledger.has_answers(ledger.read(Path(path))):
+        if goes_on:
+            return True
+        raise PUError(
+            f"The ledger of {path} holds verdicts, so replacing the folder by a private one or by "
+            "a model of other rows would drop a review. Choose another path. To train it again, "
+            f"run `{shown('update', Path(path))}`."
+        )
     if "verdicts" in old:
         lost = any(new.get("verdicts", {}).get(draw, 0) < n for draw, n in old["verdicts"].items())
     else:  # the folder only counted them, together with the known negatives
         lost = earlier["basis"] == "review" and new.get("known", 0) < old.get("known", 1)
     if lost:
-        sheets = ", ".join(filter(None, old.get("sheets", [])))
         raise PUError(
             f"{path} rests on verdicts that this run lacks, so replacing it would drop a review. "
-            f"Give all of its sheets{f' ({sheets})' if sheets else ''} to train as --verdicts "
-            "(`verdicts` in Python), or choose another path."
+            "Give all of its sheets as --verdicts (`verdicts` in Python), or choose another path."
         )
+    return goes_on
 
 
 def _check_no_input(path: Path, origin: Origin, *others: Any) -> None:
@@ -112,4 +125,4 @@ def _own_files(folder: Path) -> list[str]:
         same = [name for name in found if not _holds_verdicts(folder / name)]
     else:
         same = [name for name in found if manifest.digest(folder / name) == saved.get(name)]
-    return [MANIFEST, *MODEL_FILES, *same]
+    return [MANIFEST, *MODEL_FILES, *_LEDGER_FILES, *same]

@@ -25,11 +25,10 @@ def check_spec(spec: InputSpec) -> None:
 
 def origin_of(origin: dict[str, Any]) -> dict[str, Any]:
     """The `origin` with None for each path and list of ids, so that `review` can ask for them."""
-    origin = {name: value for name, value in origin.items() if name not in ("training", "warnings")}
+    left_out = ("training", "warnings", "sheets")
+    origin = {name: value for name, value in origin.items() if name not in left_out}
     if "sources" in origin:
         origin["sources"] = dict.fromkeys(origin["sources"])
-    if "sheets" in origin:
-        origin["sheets"] = [None] * len(origin["sheets"])
     if "positive_ids" in origin.get("options", {}):
         origin["options"] = origin["options"] | {"positive_ids": None}
     return origin

@@ -21,6 +21,7 @@ from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.spec import Inputs, InputSpec, Shown
 from pu_keras.labeling import wording
 from pu_keras.labeling.draws import Draws, Rows, binned
+from pu_keras.labeling.scores import Estimate
 
 SCORES = ("probability", "prediction")
 EXPLAINED_AT_ONCE = 1024
@@ -28,12 +29,22 @@ EXPLAINED_AT_ONCE = 1024
 
 @dataclass(frozen=True)
 class Scored:
-    """A `chunk` with its scores. `first` is the number of its first row in the input."""
+    """A `chunk` with its scores. `first` is the number of its first row in the input.
+
+    Rows are ranked by their `priority`, which is the probability times any value.
+    """
 
     chunk: Chunk
     probability: np.ndarray
     prediction: np.ndarray
     first: int
+    priority: np.ndarray
+
+    @property
+    def is_open(self) -> np.ndarray:
+        """Which rows have neither a label nor a verdict, as far as that was asked."""
+        signs = self.chunk.signs
+        return np.ones(len(self.probability), bool) if signs is None else signs == 0
 
     @property
     def readable(self) -> np.ndarray:
@@ -51,6 +62,7 @@ class Picked:
     kept: dict[str, np.ndarray]
     probability: np.ndarray
     prediction: np.ndarray
+    priority: np.ndarray
     shown: np.ndarray
 
     @classmethod
@@ -62,6 +74,7 @@ class Picked:
             {name: values[which] for name, values in chunk.kept.items()},
             scored.probability[which],
             scored.prediction[which],
+            scored.priority[which],
             np.array(shown_rows(spec, chunk, which) if show else [Shown()] * len(which), object),
         )
 
@@ -72,7 +85,7 @@ class Picked:
         """The `count` highest of both, highest first. Of equal rows, the earlier comes first."""
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         both = Picked(*map(raw.join, pairs))
-        return both.take(_highest(both.probability, count))
+        return both.take(_highest(both.priority, count))
 
 
 class Scoring:
@@ -83,25 +96,37 @@ class Scoring:
         self.check = InputCheck(classifier, source.name)
         self.rows = self.readable = self.flagged = 0
         self._edges = classifier.labeling.edges
-        self._in_cells = np.zeros(len(self._edges) + 1)
+        self._in_cells = np.zeros((3, len(self._edges) + 1))
 
     def draws(self) -> Draws:
         """The draws for the rows so far. They need only how many rows each cell holds."""
-        scores = np.append(-np.inf, self._edges)
-        rows = Rows.of(scores, np.zeros(len(scores)), self._in_cells)
+        rows = Rows(np.append(-np.inf, self._edges), *self._in_cells)
         return self.classifier.labeling.draws.carried_to(rows)
+
+    def hits(self, draws: Draws, probabilities: np.ndarray) -> Estimate:
+        """How many positives the top rows hold, which have these `probabilities`."""
+        if (np.diff(probabilities) <= 0).all():
+            return draws.hits(len(probabilities))
+        edges = self.classifier.final_calibration.probability(self._edges).astype(np.float32)
+        scores = np.append(self._edges[0] - 1, self._edges)[np.digitize(probabilities, edges)]
+        return draws.total(scores, np.ones(len(scores)))
 
     def __iter__(self) -> Iterator[Scored]:
         edges = self.classifier.final_calibration.probability(self._edges).astype(np.float32)
         with progress.bar("Scoring", None) as bar:
             for chunk in self.source.chunks:
                 scores = self.classifier._run(chunk.raw)
-                scored = Scored(chunk, scores["probability"], scores["prediction"], self.rows)
+                probability, values = scores["probability"], self.classifier.spec.worth(chunk.raw)
+                priority = probability if values is None else probability * values
+                scored = Scored(chunk, probability, scores["prediction"], self.rows, priority)
+                counted = scored.readable & scored.is_open
                 self.check.add(chunk, scored.probability)
                 self.rows += len(scored.probability)
-                self.readable += int(scored.readable.sum())
-                self.flagged += int(scored.prediction[scored.readable].sum())
-                self._in_cells += binned(scored.probability[scored.readable], edges)
+                self.readable += int(counted.sum())
+                self.flagged += int(scored.prediction[counted].sum())
+                signs = np.zeros(len(probability)) if chunk.signs is None else chunk.signs
+                for cells, sign in zip(self._in_cells, (1, -1, 0), strict=True):
+                    cells += binned(probability[scored.readable & (signs == sign)], edges)
                 yield scored
                 if chunk.failed is None:  # files have their own bar
                     bar.update(len(scored.probability))
@@ -146,11 +171,11 @@ def highest(spec: InputSpec, chunks: Iterable[Scored], count: int, show: bool) -
     """The `count` readable rows with the highest probabilities, highest first."""
     best: Picked | None = None
     for scored in chunks:
-        eligible = scored.readable
+        eligible = scored.readable & scored.is_open
         if best is not None and len(best.probability) == count:
-            eligible = eligible & (scored.probability > best.probability[-1])
+            eligible = eligible & (scored.priority > best.priority[-1])
         which = np.flatnonzero(eligible)
-        picked = Picked.of(spec, scored, which[_highest(scored.probability[which], count)], show)
+        picked = Picked.of(spec, scored, which[_highest(scored.priority[which], count)], show)
         best = picked if best is None else best.best_with(picked, count)
     assert best is not None
     return best
@@ -180,7 +205,7 @@ def write_scores(
         draws = scoring.draws()
         sentences = [f"They should hold {wording.amount(draws.hidden, labeling)}."]
         if top is not None:
-            hits = wording.amount(draws.hits(len(first["row"])), labeling)
+            hits = wording.amount(scoring.hits(draws, first["probability"]), labeling)
             sentences.append(f"The top {len(first['row']):,} should hold {hits}.")
         progress.say(" ".join([*sentences, wording.UNCHANGED]))
 
@@ -192,7 +217,11 @@ def _every_row(scoring: Scoring, explainer: Explainer | None) -> Iterator[dict[s
             own |= chunk_reasons(explainer, scored.chunk)
         if not scored.readable.all():
             own = {n: np.where(scored.readable, cells.astype(str), "") for n, cells in own.items()}
-        yield with_kept({}, scored.chunk.kept, own)
+        if scored.chunk.signs is None:
+            yield with_kept({}, scored.chunk.kept, own)
+        else:
+            numbers = {"row": scored.first + np.arange(len(scored.probability))}
+            yield raw.pick(with_kept(numbers, scored.chunk.kept, own), scored.is_open)
 
 
 def _top_rows(

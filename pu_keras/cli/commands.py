@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from pu_keras.cli import compare, demo, evaluate, export, predict, review, serve, train, tune, zoo
+from pu_keras.cli import (
+    compare,
+    demo,
+    evaluate,
+    export,
+    predict,
+    review,
+    search,
+    serve,
+    train,
+    tune,
+    zoo,
+)
 from pu_keras.version import __version__
 
 app = typer.Typer(
@@ -17,6 +29,8 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(review.review)
+app.command()(search.update)
+app.command()(search.status)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(export.export)

@@ -83,11 +83,19 @@ TargetPrecision = Annotated[
 TargetRecall = Annotated[
     float | None, typer.Option(help="Choose the threshold for this estimated recall.")
 ]
+Recall = Annotated[
+    float | None, typer.Option(help="The share of the positives to find before stopping (0.95).")
+]
+Confidence = Annotated[float | None, typer.Option(help="How sure the stop must be (0.95).")]
 Seed = Annotated[int, typer.Option(help="Seeds splits, weights and batches.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Private = Annotated[
     bool, typer.Option("--private", help="Keep no training row, no name and no path.")
 ]
+
+
+def stop_at(recall: float | None, confidence: float | None) -> tuple[float, float]:
+    return 0.95 if recall is None else recall, 0.95 if confidence is None else confidence
 
 
 def pairs(flag: str, values: list[str] | None) -> dict[str, str]:

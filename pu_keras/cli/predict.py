@@ -32,6 +32,9 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the three values that raise each score most.")
     ] = False,
+    only_open: Annotated[
+        bool, typer.Option("--open", help="Leave out the rows that are labeled or judged.")
+    ] = False,
     strict: Strict = False,
     prior: o.NewPrior = None,
     threshold: o.Threshold = None,
@@ -41,15 +44,21 @@ def predict(
     **given: Any,
 ) -> None:
     """Write each row's probability and prediction."""
-    from pu_keras.classifier.manifest import read_spec
+    from pu_keras.classifier.manifest import read, read_spec
     from pu_keras.classifier.new_input import NewInput, check_scores_target
+    from pu_keras.classifier.open_rows import with_signs
+    from pu_keras.ledger.record import Record
 
     adjustments = prior, threshold, target_precision, target_recall
     check_adjustments(*adjustments)
     check_scores_target(source, out, overwrite, top)
     spec = read_spec(model)
     keep_operations_whole(spec.tensors)
-    rows = NewInput.open(spec, source, **o.reader_options(given))
+    options = o.reader_options(given)
+    if only_open:
+        rows = with_signs(spec, source, options, Record.read(model), read(model)["origin"])
+    else:
+        rows = NewInput.open(spec, source, **options)
     rows = replace(rows, chunks=read_ahead(rows.chunks))
     classifier = load(model, *adjustments)
     classifier.write_scores(rows, out, overwrite=overwrite, explain=explain, strict=strict, top=top)

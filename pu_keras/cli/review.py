@@ -1,36 +1,83 @@
 """`pu-keras review`."""
 
+import signal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import pu_keras
+from pu_keras import progress
 from pu_keras.cli import options as o
+from pu_keras.commands import shown
+from pu_keras.errors import PUError
+
+
+def _sheet(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="A sheet")
 
 
 def review(
     model: o.Model,
+    port: Annotated[
+        int | None, typer.Option(help="The page's port. By default a free one.")
+    ] = None,
+    second_share: Annotated[
+        float | None, typer.Option(help="The share of rows that a second reviewer gets (0.1).")
+    ] = None,
+    recall: o.Recall = None,
+    confidence: o.Confidence = None,
     out: Annotated[
-        Path, typer.Option(help="A .csv or .xlsx sheet, or an .html page with one row at a time.")
-    ],
-    count: Annotated[int, typer.Option(help="How many unlabeled rows to draw.")] = 200,
-    top: Annotated[int, typer.Option(help="Add this many of the likeliest suspects.")] = 0,
+        Path | None, _sheet("Write a .csv or .xlsx sheet, or an .html page, and serve nothing.")
+    ] = None,
+    count: Annotated[int | None, _sheet("How many unlabeled rows to draw (200).")] = None,
+    top: Annotated[int | None, _sheet("Add this many of the likeliest suspects.")] = None,
     data: Annotated[
         list[Path] | None,
-        typer.Option(
-            help="The training input with the unlabeled rows, if it has moved or the folder is "
+        _sheet(
+            "The training input with the unlabeled rows, if it has moved or the folder is "
             "private. Repeat it for further training files."
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Seeds the draw.")] = 0,
+    seed: Annotated[int | None, _sheet("Seeds the draw.")] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Draw unlabeled rows for a person to judge. Their verdicts go to `train --verdicts`."""
+    """Judge rows on a live page at 127.0.0.1, or with --out on a sheet."""
+    for_page = {
+        "port": port,
+        "second-share": second_share,
+        "recall": recall,
+        "confidence": confidence,
+    }
+    for_sheet = {
+        "count": count,
+        "top": top,
+        "data": data,
+        "seed": seed,
+        "overwrite": overwrite or None,
+    }
+    for name, value in (for_sheet if out is None else for_page).items():
+        if value is not None:
+            raise PUError(f"--{name} has no effect {'without' if out is None else 'with'} --out.")
+    if out is None:
+        return _serve(model, port or 0, second_share, o.stop_at(recall, confidence))
+
     from pu_keras.reviewing.review import check_request
 
-    check_request(out, count, top, seed, overwrite)
-    classifier = pu_keras.Classifier.load(model)
-    pu_keras.review(
-        classifier, out, count=count, top=top, data=data, seed=seed, overwrite=overwrite
-    )
+    given: dict[str, Any] = {name: value for name, value in for_sheet.items() if value is not None}
+    check_request(out, 200 if count is None else count, top or 0, seed or 0, overwrite)
+    pu_keras.review(pu_keras.Classifier.load(model), out, **given)
+
+
+def _serve(model: Path, port: int, second_share: float | None, stop: tuple[float, float]) -> None:
+    search = pu_keras.Search(model, second_share=0.1 if second_share is None else second_share)
+    try:
+        from pu_keras.search import live
+    except ModuleNotFoundError as error:
+        raise PUError(
+            f'The live page needs {error.name}: run pip install ".[serve]" in the checkout. A '
+            "sheet needs nothing more: pass --out sheet.html."
+        ) from None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # being stopped is no failure
+    live.serve(search, port, *stop)
+    progress.say(f"Stopped. To train on the answers, run `{shown('update', model)}`.")

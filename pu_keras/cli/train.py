@@ -33,6 +33,9 @@ def train(
             help="A filled sheet from `review`, or a file of ids and verdicts. Can be repeated.",
         ),
     ] = None,
+    question: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What reviewers are asked about each row.")
+    ] = None,
     prior: o.Prior = None,
     seed: o.Seed = 0,
     precision: Annotated[
@@ -70,6 +73,7 @@ def train(
             data,
             method=method,
             verdicts=verdicts,
+            question=question,
             prior=prior,
             seed=seed,
             out=out,

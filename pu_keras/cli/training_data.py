@@ -56,6 +56,9 @@ def meaning(
     ] = None,
     group: Annotated[str | None, _option("Keep equal values together in splits.", "COLUMN")] = None,
     time: Annotated[str | None, _option("Split by these times.", "COLUMN")] = None,
+    value: Annotated[
+        str | None, _option("What a case is worth. Suspects rank by chance × value.", "COLUMN")
+    ] = None,
     image_size: Annotated[int | None, _option("The side to resize a folder's images to.")] = None,
     text: Annotated[
         bool, o.table_option("Learn from every column of free text too.", "--text")

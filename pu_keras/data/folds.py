@@ -5,7 +5,7 @@ import numpy as np
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 
-FEWEST_ROWS = 5
+FEWEST_ROWS = 3
 
 
 def assign_folds(data: PUData, count: int, seed: int) -> np.ndarray:

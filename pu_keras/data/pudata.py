@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pu_keras.data import near_duplicates, simulation, sources, splits
+from pu_keras.data import added, near_duplicates, simulation, sources, splits
 from pu_keras.data.bias import preference
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
 from pu_keras.files import PathLike
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_added
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.rows import CHUNK_BYTES
 from pu_keras.inputs.spec import Inputs, InputSpec
@@ -115,7 +115,9 @@ class PUData:
         """
         inputs = sources.read(sources.as_arrays({"rows": x}), {})
         values = positive_value, negative_value
-        return cls.of(sources.with_labels(inputs, labels, *values, groups, times, ids), scenario)
+        data = cls.of(sources.with_labels(inputs, labels, *values, groups, times, ids), scenario)
+        spellings = {"positive_value": positive_value, "negative_value": negative_value}
+        return replace(data, origin=sources.label_spellings(spellings))
 
     @classmethod
     def from_datasets(
@@ -149,6 +151,7 @@ class PUData:
         scenario: str | None = None,
         group: str | None = None,
         time: str | None = None,
+        value: str | None = None,
         **options: Any,
     ) -> "PUData":
         """From a table with a `label` column, or from a table of positives and an `unlabeled` one.
@@ -164,6 +167,7 @@ class PUData:
             positive_ids: A list of the positives' ids, or a file of them, in place of `label`.
             group: A column whose equal values are never split up, such as a customer number.
             time: A column by which splits hold out the latest rows.
+            value: A column that says what a case is worth. Suspects are ranked by chance × value.
             **options: How to read the table, as described in docs/reference/files.md.
 
         >>> import polars as pl
@@ -178,6 +182,7 @@ class PUData:
         given |= {"unlabeled": unlabeled, "negative": negative}
         options |= {"label": label, "positive_value": positive_value, "group": group, "time": time}
         options |= {"negative_value": negative_value, "id": id, "positive_ids": positive_ids}
+        options["value"] = value
         sources.check_tables(given, options)
         return cls.read(given, scenario, **options)
 
@@ -269,7 +274,13 @@ class PUData:
         inputs = sources.read(given, options)
         if scenario == SINGLE_SAMPLE and "rows" not in given:  # all files together are the sample
             inputs = replace(inputs, extra_negatives=0)
-        return replace(cls.of(inputs, scenario), origin=sources.origin(given, scenario, options))
+        data = cls.of(inputs, scenario)
+        if any(map(is_added, given)):
+            inputs = replace(inputs, labels=np.append(data.labels, inputs.labels[len(data) :]))
+            inputs, index = added.merged(inputs, data.contents, given)
+            index = np.append(index, np.flatnonzero(inputs.roles[: len(data)] == "negative"))
+            data = replace(data, inputs=inputs, labels=inputs.labels[: len(data)]).take(index)
+        return replace(data, origin=sources.origin(given, scenario, options))
 
     @classmethod
     def of(cls, inputs: Inputs, scenario: str) -> "PUData":
@@ -357,6 +368,13 @@ class PUData:
         """Each position's name, as text, if the rows have names."""
         name = self.inputs.id_name
         return None if name is None else self.inputs.kept[name][self.index]
+
+    @cached_property
+    def values(self) -> np.ndarray | None:
+        """What each position is worth if it is positive, if a column says so."""
+        if self.spec.worth(self.raw(np.arange(1))) is None:
+            return None
+        return np.concatenate([np.asarray(self.spec.worth(chunk)) for chunk in self.chunks()])
 
     @cached_property
     def spec(self) -> InputSpec:

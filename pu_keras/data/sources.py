@@ -12,7 +12,7 @@ from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs import datasets, raw, registry
 from pu_keras.inputs.array.checks import as_rows
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Sources, is_npy, is_path
+from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Sources, in_order, is_npy, is_path
 from pu_keras.inputs.spec import Inputs, InputSpec
 from pu_keras.inputs.table.labels import as_series, parse_labels, parse_signed_labels
 from pu_keras.inputs.table.training import group_hashes, number_groups
@@ -27,7 +27,7 @@ def present(values: dict[str, Any]) -> dict[str, Any]:
 
 def read(sources: Sources, options: dict[str, Any]) -> Inputs:
     """Reads sources of one kind, with options that this kind takes."""
-    opened = {role: _opened(role, source) for role, source in sources.items()}
+    opened = {role: _opened(role, source) for role, source in in_order(sources).items()}
     kinds = {role: registry.claiming(source) for role, source in opened.items()}
     kind = next(iter(kinds.values()))
     if any(other is not kind for other in kinds.values()):

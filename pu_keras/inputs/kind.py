@@ -19,17 +19,29 @@ POSITIVE, UNKNOWN, NEGATIVE = 1, 0, -1
 """The three values of a label."""
 
 Sources = dict[str, Any]
-"""Training input by its role: "rows", or "positive" and "unlabeled"; and perhaps "negative"."""
+"""Training input by its role: "rows", or "positive" and "unlabeled"; then any that a search got
+later, as "added 1" and so on; and perhaps "negative"."""
+ADDED = "added"
 
-_LABELS = {"rows": UNKNOWN, "positive": POSITIVE, "unlabeled": UNKNOWN, "negative": NEGATIVE}
+LABELS = {"positive": POSITIVE, "negative": NEGATIVE}
+
+
+def is_added(role: str) -> bool:
+    return role.startswith(ADDED)
+
+
+def in_order(sources: Sources) -> Sources:
+    """The sources in the order of their rows."""
+    places = {"rows": 0, "positive": 1, "unlabeled": 2, "negative": 4}
+    return dict(sorted(sources.items(), key=lambda item: places.get(item[0], 3)))
 
 
 def labeled_by_role(inputs: Inputs, counts: dict[str, int]) -> Inputs:
     """The rows of sources that have no labels of their own, given how many each role has."""
-    labels = np.repeat([_LABELS[role] for role in counts], list(counts.values())).astype(np.int8)
+    labels = np.repeat([LABELS.get(r, UNKNOWN) for r in counts], [*counts.values()]).astype(np.int8)
     numbers = np.concatenate([np.arange(count) for count in counts.values()])
     extra = counts.get("negative", 0)
-    return replace(inputs, numbers=numbers, labels=labels, extra_negatives=extra)
+    return replace(inputs, numbers=numbers, labels=labels, extra_negatives=extra, counts=counts)
 
 
 class Chunk(NamedTuple):
@@ -42,6 +54,7 @@ class Chunk(NamedTuple):
             `kept` has the "file" and the "error".
         inputs: The rows as they were read, where `raw` loses something, such as a rare category.
         warnings: Probable misreadings, which the reader has printed.
+        signs: For each row, 1 or -1 if its class is known, and else 0, if that was asked for.
     """
 
     raw: Raw
@@ -49,6 +62,7 @@ class Chunk(NamedTuple):
     failed: np.ndarray | None = None
     inputs: Inputs | None = None
     warnings: tuple[str, ...] = ()
+    signs: np.ndarray | None = None
 
 
 class InputKind(ABC):

@@ -6,6 +6,7 @@ Nothing here imports TensorFlow, so that a mistake in a file is reported before 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -88,6 +89,14 @@ class InputSpec(ABC):
 
     def documents(self, inputs: "Inputs", index: np.ndarray) -> np.ndarray | None:
         """The text of each row at `index`, if rows have any."""
+        return None
+
+    def sketch(self, inputs: "Inputs", index: np.ndarray) -> np.ndarray | None:
+        """A few hundred numbers for each row at `index`, if rows are pictures."""
+        return None
+
+    def worth(self, raw: Raw) -> np.ndarray | None:
+        """What each row is worth if it is positive, if a column says so."""
         return None
 
     def raw(self, inputs: "Inputs", index: np.ndarray) -> Raw:
@@ -186,6 +195,8 @@ class Inputs:
         kept: Text that goes with each row into output files, by column: ids, file names.
         numbers: Each row's place in the array or file that it came from, counted from 0, where
             that is not its place in `arrays`.
+        places: Those places, where the rows of later files are numbered on in `numbers`.
+        counts: How many rows each source gave, by its role.
         id_name: The column of `kept` that names each row, if there is one.
         entities: For each column that may name a customer or the like, a number for each row.
         labels: What the sources say of each training row, as int8. See `PUData`.
@@ -209,9 +220,17 @@ class Inputs:
     times: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    places: np.ndarray | None = None
+    counts: dict[str, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays.values())))
+
+    @cached_property
+    def roles(self) -> np.ndarray:
+        """The role of each row's source."""
+        counts = self.counts or {"rows": len(self)}
+        return np.repeat(np.array([*counts], object), [*counts.values()])
 
     @property
     def rows(self) -> Rows:

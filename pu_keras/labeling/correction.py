@@ -6,8 +6,9 @@ positive is labeled. Random labeling makes e constant. Otherwise e is usually si
 regression on a few hundred verdicts can bend the assumed q into the true one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,6 +17,7 @@ from scipy.special import expit, log_expit, logit
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
 from pu_keras.labeling.calibration import calibrate, given_unlabeled
+from pu_keras.labeling.likeness import Likeness
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.labeling.verdicts import Verdicts
@@ -25,6 +27,8 @@ DOUBT_OF_OFFSET, DOUBT_OF_SLOPES = 2.5, 0.5
 COLUMN_PENALTY = 3.0
 """The L1 penalty on each column's weight, for 200 verdicts. Labeling follows few columns."""
 MOST_CATEGORIES = 12
+LOOKS = 4.0
+"""The scale of the likeness to the positives. It is large, so that the penalty spares it."""
 
 
 @dataclass(frozen=True)
@@ -119,13 +123,13 @@ def _logistic(
     return np.append(fit[:dense], np.subtract(*np.split(fit[dense:], 2)))
 
 
-def _teaching_rows(verdicts: Verdicts, assumed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def teaching_rows(verdicts: Verdicts, assumed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions that a correction learns from, and their targets.
 
     A reviewer may skip the hard rows, so each skipped row stands in with its assumed chance.
     """
-    answered = np.flatnonzero(verdicts.drawn)
-    skipped = np.concatenate([r.rows[verdicts.values[r.rows] == 0] for r in verdicts.rounds])
+    answered, sampled = np.flatnonzero(verdicts.teaching), verdicts.sampled
+    skipped = sampled[verdicts.values[sampled] == 0]
     return np.append(answered, skipped), np.append(verdicts.values[answered] > 0, assumed[skipped])
 
 
@@ -136,26 +140,54 @@ def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
     return given_unlabeled(calibrate(held, prior).probability(scores), held.labeled_share / prior)
 
 
+@dataclass(frozen=True, eq=False)
+class Corrector:
+    """Bends the assumed chances of the rows of `likeness`, by their columns and their looks."""
+
+    likeness: Likeness
+
+    def fitted(
+        self, assumed: np.ndarray, rows: np.ndarray, targets: np.ndarray
+    ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """Learns the `targets` of `rows`. The result takes positions and their `columns`."""
+        looks = np.empty((len(assumed), 0))
+        if self.likeness.applies:
+            labeled = np.random.default_rng(0).permutation(self.likeness.data.positive)
+            labeled = labeled[: max(10, int(targets.sum()))]
+            positive = np.append(targets > 0.5, np.ones(len(labeled), bool))
+            looks = self.likeness.held_out_scores(np.append(rows, labeled), positive)[:, None]
+            looks = LOOKS * (looks - looks.mean()) / (looks.std() + 1e-9)
+        fit = Correction.fit(assumed[rows], np.hstack([self.columns(rows), looks[rows]]), targets)
+        return lambda at, columns: fit(assumed[at], np.hstack([columns, looks[at]]))
+
+    def columns(self, positions: np.ndarray) -> np.ndarray:
+        data = self.likeness.data
+        if not self._scale.references or not len(positions):
+            return np.empty((len(positions), 0))
+        return self._scale(data.spec.features(data.raw(positions))[1])
+
+    @cached_property
+    def _scale(self) -> RankScale:
+        data = self.likeness.data
+        return RankScale.of(*data.spec.features(data.raw(data.some_positions(20_000))))
+
+
 def corrected_chances(
-    assumed: np.ndarray, data: PUData, verdicts: Verdicts, folds: np.ndarray
+    assumed: np.ndarray,
+    data: PUData,
+    verdicts: Verdicts,
+    folds: np.ndarray,
+    vectors: np.ndarray | None = None,
 ) -> np.ndarray:
     """The chances as the verdicts correct them, of shape (folds, rows): each without one fold."""
-    columns, values = data.spec.features(data.raw(data.some_positions(20_000)))
-    scale = RankScale.of(columns, values)
-
-    def features(positions: np.ndarray) -> np.ndarray:
-        if not columns:
-            return np.empty((len(positions), 0))
-        return scale(data.spec.features(data.raw(positions))[1])
-
-    rows, targets = _teaching_rows(verdicts, assumed)
-    known = features(rows)
-    fits = [
-        Correction.fit(assumed[rows[kept]], known[kept], targets[kept])
-        for kept in (folds[rows] != k for k in range(folds.max() + 1))
-    ]
-    chances = np.empty((len(fits), len(data)), np.float32)
-    for part in np.array_split(np.arange(len(data)), len(data) * known.shape[1] // 2**22 + 1):
-        found = features(part)
-        chances[:, part] = [fit(assumed[part], found) for fit in fits]
+    corrector, (rows, targets) = (
+        Corrector(Likeness(data, vectors)),
+        teaching_rows(verdicts, assumed),
+    )
+    others = (folds[rows] != k for k in range(folds.max() + 1))
+    fits = [corrector.fitted(assumed, rows[kept], targets[kept]) for kept in others]
+    chances, width = np.empty((len(fits), len(data)), np.float32), corrector.columns(rows).shape[1]
+    for part in np.array_split(np.arange(len(data)), len(data) * width // 2**22 + 1):
+        columns = corrector.columns(part)
+        chances[:, part] = [fit(part, columns) for fit in fits]
     return chances

@@ -1,10 +1,10 @@
 """Smooth curves over the cells of scores: how often rows are labeled, or are found positive."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression, minimize
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, logit
 
 from pu_keras.labeling.draws import DRAWS
 from pu_keras.labeling.likelihood import fit_labels
@@ -12,8 +12,8 @@ from pu_keras.labeling.likelihood import fit_labels
 FITTED_ROWS = 100
 """How many labeled rows the smooth fit is worth, beside the cells' own counts."""
 BUMPS = 8
-PROPOSALS, REACH = 5 * DRAWS, 1.15
-"""How many curves are tried, and how much wider they spread than the normal approximation."""
+PROPOSALS, REACH = 5, 1.15
+"""How many curves are tried for each draw, and how much wider than the approximation they lie."""
 
 
 class Doubts(NamedTuple):
@@ -52,35 +52,59 @@ def label_curve(centres: np.ndarray, labeled: np.ndarray, others: np.ndarray) ->
     return LabelCurve(logit(np.clip(shares, 1e-9, 1 - 1e-4)), posterior)
 
 
+class Seen(NamedTuple):
+    """Counts of yes and no in some `cells`. The chance of a yes was `scale` × the curve + `shift`."""
+
+    cells: np.ndarray
+    yes: np.ndarray
+    no: np.ndarray
+    scale: Any = 1.0
+    shift: Any = 0.0
+
+    def chances(self, curves: np.ndarray) -> np.ndarray:
+        return np.clip(self.scale * curves[..., self.cells] + self.shift, 1e-12, 1 - 1e-12)
+
+    def fit(self, curves: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each curve."""
+        chances = self.chances(curves)
+        return np.log(chances) @ self.yes + np.log1p(-chances) @ self.no
+
+
 def curve_draws(
-    start: np.ndarray, yes: np.ndarray, no: np.ndarray, doubts: Doubts
+    start: np.ndarray, seen: Seen, doubts: Doubts, count: int = DRAWS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest share of yes in each cell, and `DRAWS` curves that the counts allow.
+    """The likeliest share of yes in each cell, and `count` curves that the counts allow.
 
     A curve is the log-odds `start` with another level, another slope, bumps and a floor. The
     likeliest has no floor, so that doubt alone gives no chance to rows that look nothing like a
     positive. The draws are resampled by their posterior from a normal approximation to it.
     """
-    place = np.linspace(0, BUMPS - 1, len(start))[:, None]
-    middle = np.average(start, weights=(yes + no) * expit(start) * expit(-start) + 1e-12)
+    place, at = np.linspace(0, BUMPS - 1, len(start))[:, None], start[seen.cells]
+    middle = np.average(at, weights=(seen.yes + seen.no) * expit(at) * expit(-at) + 1e-12)
     bumps = np.exp(-((place - np.arange(BUMPS)) ** 2))
     terms = np.column_stack([np.ones(len(start)), start - middle, bumps])
     terms *= np.repeat(doubts[:3], [1, 1, BUMPS])
 
+    def slopes(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The curve, each count's chance, and how that changes with the weights."""
+        curve = expit(start + terms @ weights)
+        rise = seen.scale * (curve * (1 - curve))[seen.cells]
+        return curve, seen.chances(curve), rise[:, None] * terms[seen.cells]
+
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        z = start + terms @ weights
-        value = weights @ weights / 2 - yes @ log_expit(z) - no @ log_expit(-z)
-        return value, weights + ((yes + no) * expit(z) - yes) @ terms
+        curve, p, rise = slopes(weights)
+        value = weights @ weights / 2 - seen.fit(curve)
+        return value, weights - (seen.yes / p - seen.no / (1 - p)) @ rise
 
     best = minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x
-    likeliest = expit(start + terms @ best)
-    curvature = np.eye(len(best)) + terms.T * ((yes + no) * likeliest * (1 - likeliest)) @ terms
+    likeliest, p, rise = slopes(best)
+    curvature = np.eye(len(best)) + rise.T * ((seen.yes + seen.no) / (p * (1 - p))) @ rise
 
-    random = np.random.default_rng(0)
-    steps = random.normal(size=(PROPOSALS, len(best)))
+    random, tried = np.random.default_rng(0), max(PROPOSALS * count, 2000)
+    steps = random.normal(size=(tried, len(best)))
     weights = best + REACH * steps @ np.linalg.inv(np.linalg.cholesky(curvature))
-    floor = doubts.floor * random.random((PROPOSALS, 1)) ** 3
+    floor = doubts.floor * random.random((tried, 1)) ** 3
     curves = np.clip(floor + (1 - floor) * expit(start + weights @ terms.T), 1e-12, 1 - 1e-12)
-    fit = np.log(curves) @ yes + np.log1p(-curves) @ no + (steps**2 - weights**2).sum(axis=1) / 2
+    fit = seen.fit(curves) + (steps**2 - weights**2).sum(axis=1) / 2
     chances = np.exp(fit - fit.max())
-    return likeliest, curves[random.choice(PROPOSALS, DRAWS, p=chances / chances.sum())]
+    return likeliest, curves[random.choice(tried, count, p=chances / chances.sum())]

@@ -11,6 +11,8 @@ from scipy.special import expit, logit
 from pu_keras.labeling.scores import Estimate, HeldOut, decision_metrics
 
 DRAWS = 1000
+DRAWN_SINGLY = 200
+"""So many of the largest amounts are drawn one by one. The others' sum is nearly normal."""
 METRICS = ("prior", "accuracy", "precision", "recall", "f1", "auc")
 TAIL, TAIL_OF_METRICS = 0.02, 0.01
 """The share of the draws that each end of a 95% interval leaves out. No draw knows that the models
@@ -51,6 +53,8 @@ class Draws:
             estimate, and `rates` its interval.
         worth: How many independent observations one row is worth.
         out_of_fold: Whether the scores came from other models than the one that ships.
+        most: A number of hidden positives that other evidence rules out exceeding.
+        ranked: The open rows' scores in the order of the suspects, if that isn't theirs.
     """
 
     rows: Rows
@@ -59,6 +63,8 @@ class Draws:
     chances: np.ndarray
     worth: float = 1.0
     out_of_fold: bool = False
+    most: float = np.inf
+    ranked: np.ndarray | None = None
 
     @cached_property
     def _sizes(self) -> np.ndarray:
@@ -70,7 +76,8 @@ class Draws:
         """For each draw and cell, how many of the open rows are positive."""
         whole = np.ceil(self._sizes - 1e-6).astype(int)
         drawn = np.random.default_rng(0).binomial(whole, self.rates)
-        return drawn * self._sizes / np.maximum(whole, 1)
+        drawn = drawn * self._sizes / np.maximum(whole, 1)
+        return drawn * np.minimum(1, self.most / (drawn.sum(axis=1, keepdims=True) + 1e-9))
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -84,7 +91,7 @@ class Draws:
     @property
     def hidden(self) -> Estimate:
         """How many of the open rows are positive."""
-        return self.hits(self.open_rows)
+        return Estimate(*map(round, _spanning(self.totals[0], self._counts.sum(axis=1))))
 
     @property
     def prior(self) -> Estimate:
@@ -98,6 +105,8 @@ class Draws:
 
     def hits(self, checked: int) -> Estimate:
         """How many positives the `checked` highest open rows hold."""
+        if self.ranked is not None and checked < len(self.ranked):
+            return Estimate(*map(round, self.total(self.ranked[:checked], np.ones(checked))))
 
         def taken(sizes: np.ndarray) -> np.ndarray:
             above = sizes.sum() - np.cumsum(sizes)
@@ -106,6 +115,16 @@ class Draws:
         estimate = (self.chances * self.rows.open) @ taken(self.rows.open)
         drawn = self._counts @ taken(self._sizes)
         return Estimate(*map(round, _spanning(estimate, drawn)))
+
+    def total(self, scores: np.ndarray, amounts: np.ndarray) -> Estimate:
+        """The sum of the `amounts` of the positives, among open rows with these `scores`."""
+        random, order = np.random.default_rng(0), np.argsort(-amounts, kind="stable")
+        large, rest = order[:DRAWN_SINGLY], order[DRAWN_SINGLY:]
+        rates = self.rates[:, np.searchsorted(self.edges, scores[large], "right")]
+        drawn = (random.random(rates.shape) < rates) @ amounts[large]
+        sums, squares = (binned(scores[rest], self.edges, amounts[rest] ** n) for n in (1, 2))
+        drawn += random.normal(self.rates @ sums, np.sqrt(self.rates * (1 - self.rates) @ squares))
+        return _spanning(self.chance(scores) @ amounts, np.clip(drawn, 0, amounts.sum()))
 
     def chance(self, scores: np.ndarray) -> np.ndarray:
         """The chance that an open row with each of these scores is positive."""
@@ -171,6 +190,12 @@ class Draws:
         chances = to_totals(log_odds(self.chances)[None], self.rows.open, totals[:1])[0]
         rates = to_totals(log_odds(self.rates), self._sizes, totals[1:])
         return replace(self, chances=chances, rates=rates)
+
+    def at_most(self, likely: float, most: float) -> "Draws":
+        """The draws with a median total of at most `likely`, and none above `most`."""
+        ranks = np.append(0.5, (np.argsort(np.argsort(self.totals[1:])) + 0.5) / DRAWS)
+        caps = np.interp(ranks, [0, 0.5, 0.95], [0, likely, most])
+        return replace(self.with_totals(np.minimum(self.totals, caps)), most=most)
 
     def without_picked(self, picked: Rows) -> "Draws":
         """The draws, if their rates were those of the open and the `picked` rows together.

@@ -13,6 +13,7 @@ from pu_keras.labeling import curves
 from pu_keras.labeling.calibration import Calibration, calibrate, calibrate_to
 from pu_keras.labeling.draws import DRAWS, Draws, Rows, binned, cell_edges, log_odds, to_totals
 from pu_keras.labeling.prior import HIGHEST, point_prior
+from pu_keras.labeling.sample import Sample, error_rate
 from pu_keras.labeling.scores import Estimate, HeldOut
 from pu_keras.labeling.verdicts import Judged, Verdicts
 
@@ -23,6 +24,8 @@ SMALL_SAMPLE_EXCESS = 4.0
 """Where classes overlap, the best bin's prior is too high by about this over the labeled rows."""
 IMPURITY = (0.02, 1.1)
 """It may be higher still: in the mean, by the first plus the second over their square root."""
+DRIFT = 0.35
+"""The deviation, in its logarithm, of the number of positives in a batch that wasn't sampled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,10 @@ class Labeling:
             verdict. By default they are those of `held`.
         open: The held-out scores of open rows, if those are not all of `held.unlabeled`.
         labeled_since: How many of the rows that the samples stand for are labeled by now.
+        unsampled: The share of the open rows that came after the samples, and how many fewer labels
+            they have than the older rows would lead one to expect.
+        opinions: See `Verdicts`.
+        bounds: If a search has been choosing rows, its `Reading.bounds`.
         review: What a review found, for the report. See `review_findings`.
         trained_share: The weight of the positives in the scorer's loss, if known. See `calibrate`.
         most_bias: `MOST_BIAS`, or 1 to take the labeled positives for a random sample.
@@ -49,6 +56,9 @@ class Labeling:
     open: np.ndarray | None = None
     judged: Judged = field(default_factory=lambda: Judged(*np.empty((4, 0))))
     labeled_since: float = 0.0
+    unsampled: tuple[float, float] = (0.0, 0.0)
+    opinions: tuple[int, int] = (0, 0)
+    bounds: tuple[int, int] | None = None
     review: dict[str, Any] | None = None
     trained_share: float | None = None
     most_bias: float = MOST_BIAS
@@ -66,15 +76,39 @@ class Labeling:
         held, (once, place) = HeldOut.of(scores, data), data.each_row_once
         scores = scores[np.unique(place, return_index=True)[1]].astype(np.float64)
         verdicts = (verdicts or Verdicts.of_labels(data.labels)).moved(place, len(once))
-        is_open = ~once.labeled & (verdicts.values == 0)
+        return cls.of_rows(held, scores, once.labeled, verdicts, prior, trained_share)
+
+    @classmethod
+    def of_rows(
+        cls,
+        held: HeldOut,
+        scores: np.ndarray,
+        labeled: np.ndarray,
+        verdicts: Verdicts,
+        prior: float | None = None,
+        trained_share: float | None = None,
+    ) -> "Labeling":
+        """`of`, for rows that each stand once."""
+        is_open, new, reading = (
+            ~labeled & (verdicts.values == 0),
+            verdicts.unsampled,
+            verdicts.reading,
+        )
+        unsampled = 0.0, 0.0
+        if new is not None and is_open[new].any():
+            lacking = labeled[~new].mean() * new.sum() - labeled[new].sum()
+            unsampled = float(new[is_open].mean()), float(lacking * held.single_sample)
         labeling = cls(
             held,
             prior or HIGHEST,
             prior is not None,
-            (int(once.n_positive * once.single_sample), int(is_open.sum())),
+            (int(labeled.sum() * held.single_sample), int(is_open.sum())),
             np.sort(scores[is_open & ~np.isnan(scores)]) if verdicts.values.any() else None,
             verdicts.by_score(scores, held),
             float(max((each.labeled_since for each in verdicts.rounds), default=0)),
+            unsampled,
+            verdicts.opinions,
+            reading.bounds if reading and reading.live else None,
             trained_share=trained_share,
         )
         return labeling if prior else labeling.estimated()
@@ -95,7 +129,7 @@ class Labeling:
             return labeling
         prior = labeling._found.prior.estimate
         # Picked rows can show that there are more positives than the labels suggest, never fewer.
-        prior = prior if self.basis == "review" else max(prior, labeling.prior)
+        prior = prior if self.basis == "review" or self.bounds else max(prior, labeling.prior)
         return replace(labeling, prior=float(np.clip(prior, 1e-6, HIGHEST)))
 
     @property
@@ -112,7 +146,7 @@ class Labeling:
     @cached_property
     def draws(self) -> Draws:
         """The draws for the training rows. Their estimates agree with `prior`."""
-        hidden = self.prior * self._size - self._rows.positive.sum()
+        hidden = self.prior * self._size - self._found.rows.positive.sum()
         drawn = np.full(DRAWS, hidden) if self.prior_given else self._found.totals[1:]
         return self._found.with_totals(np.append(hidden, drawn))
 
@@ -136,7 +170,8 @@ class Labeling:
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What a model folder keeps: facts for JSON, and arrays by their names."""
-        held, names = self.held, ("prior", "prior_given", "totals", "labeled_since", "review")
+        held, names = self.held, ["prior", "prior_given", "totals", "labeled_since", "review"]
+        names += ["unsampled", "opinions", "bounds"]
         facts = {name: getattr(self, name) for name in names}
         facts |= {"single_sample": held.single_sample, "independence": held.independence}
         arrays = {"positive": held.positive, "unlabeled": held.unlabeled}
@@ -160,7 +195,11 @@ class Labeling:
         chances = expit(np.interp(self._rows.scores, self._centres, log_odds(estimate)))
         worth = self.held.independence / self._open_weight
         draws = Draws(self._rows, self.edges, rates, chances, worth, out_of_fold=True)
-        return draws.without_picked(self._picked)
+        if self.basis == "review":
+            draws = self._with_errors(self._with_unsampled(draws))
+        else:
+            draws = draws.without_picked(self._picked)
+        return draws.at_most(*self.bounds) if self.bounds else draws
 
     def _from_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """The cells' rates, if hidden positives score as labeled ones do, up to a bias.
@@ -174,7 +213,8 @@ class Labeling:
             priors = 1 - (1 - self._unbiased_priors(random)) ** bias
 
         labeled, others = (side * self.held.independence for side in self._label_counts)
-        odds = logit(curves.curve_draws(self._curve.log_odds, labeled, others, curves.OF_LABELS)[1])
+        seen = curves.Seen(np.arange(len(labeled)), labeled, others)
+        odds = logit(curves.curve_draws(self._curve.log_odds, seen, curves.OF_LABELS)[1])
         odds *= (bias ** -random.random(DRAWS))[:, None]  # missed positives score lower
         unlabeled = self._rows.binned(self.edges)[2] + sum(self._picked.binned(self.edges))
         hidden = priors * self._size - self._totals[0]
@@ -197,26 +237,39 @@ class Labeling:
         return np.resize(np.append(priors[priors >= lowest], self.prior), DRAWS)
 
     def _from_verdicts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cells' rates, as the samples bend the curve that the labels suggest.
-
-        Skipped rows are all negative in half of the draws, and all positive in the others.
-        """
-        scores, signs, worth = self.judged.scores, self.judged.signs, self.judged.worth
-        yes, no, skipped = (binned(scores, self.edges, worth * (signs == s)) for s in (1, -1, 0))
-        start = np.clip(self._curve.posterior, 1e-5, 0.97)
-
-        def curve(yes: np.ndarray, no: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return curves.curve_draws(logit(start), yes, no, curves.OF_VERDICTS)
-
-        estimate, rates = curve(yes, no)
-        if skipped.any():
-            ends = curve(yes, no + skipped), curve(yes + skipped, no)
-            rates = np.vstack([drawn[: DRAWS // 2] for _, drawn in ends])
+        """The cells' rates, as the samples bend the curve that the labels suggest."""
+        held = binned(self._open, self.edges)
+        since = self.labeled_since * self._label_counts[0] / len(self.held.positive)
+        sample = Sample.of(self.judged, self.edges, held * self._open_weight, since, self.opinions)
+        estimate, rates = sample.rates(self._curve.posterior)
         if self._open_weight > 1:  # only a part was held out, so the cells' sizes are estimates
-            held = binned(self._open, self.edges) + 0.5
-            sizes = np.random.default_rng(0).dirichlet(held, DRAWS) * held.sum()
-            rates = to_totals(log_odds(rates), held, (rates * sizes).sum(axis=1))
+            sizes = np.random.default_rng(0).dirichlet(held + 0.5, DRAWS) * (held + 0.5).sum()
+            rates = to_totals(log_odds(rates), held + 0.5, (rates * sizes).sum(axis=1))
         return estimate, rates
+
+    def _with_unsampled(self, draws: Draws) -> Draws:
+        """Rows that came after the samples hide the positives that they lack labels for."""
+        share, lacking = self.unsampled
+        if not share:
+            return draws
+        doubt = np.append(1, np.random.default_rng(3).lognormal(0, DRIFT, DRAWS))
+        theirs = np.maximum(share * draws.totals + lacking, share * draws.totals / 4)
+        return draws.with_totals((1 - share) * draws.totals + doubt * theirs)
+
+    def _with_errors(self, draws: Draws) -> Draws:
+        """Where reviewers disagree, a sampled row is only probably what its verdict says."""
+        error, judged = error_rate(*self.opinions), self.judged
+        if not error:
+            return draws
+        which = (judged.weights > 0) & (judged.signs != 0)
+        scores, signs = judged.scores[which], judged.signs[which]
+        wrong = expit(-signs * log_odds(draws.chance(scores)) + logit(error))
+        moved = np.zeros(len(draws.chances))
+        np.add.at(moved, np.searchsorted(draws.rows.scores, scores), -signs * wrong)
+        _, positive, negative, _ = draws.rows
+        moved = np.clip(moved, -positive, negative)
+        rows = draws.rows._replace(positive=positive + moved, negative=negative - moved)
+        return replace(draws, rows=rows)
 
     @cached_property
     def _overlap(self) -> float:
@@ -275,8 +328,5 @@ class Labeling:
 
     @cached_property
     def _picked(self) -> Rows:
-        """The known rows that the rates speak for too."""
-        labeled, judged = self.held.positive, self.judged
-        since = np.full(len(labeled), self.labeled_since / len(labeled))
-        signs = np.append(np.ones(len(labeled)), judged.signs)
-        return Rows.of(np.append(labeled, judged.scores), signs, np.append(since, judged.picked))
+        """Without a sample, the judged rows, which the labels speak for too."""
+        return Rows.of(self.judged.scores, self.judged.signs, self.judged.signs != 0)

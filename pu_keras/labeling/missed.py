@@ -4,6 +4,9 @@ If the labeled positives are a random part of all, the positives that a sample f
 unlabeled rows must be like them, in the labeling model's score and in every column.
 """
 
+import re
+from collections import Counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from pu_keras.inputs.spec import Column
 from pu_keras.labeling.correction import MOST_CATEGORIES, ranks
 from pu_keras.labeling.scores import Estimate
 from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.tables.cells import listing
 
 FALSE_ALARMS = 0.01
 """How often each of the tests, that of the score and that of all columns, may go off by chance."""
@@ -32,7 +36,7 @@ def review_findings(
         assumed: How many positives are unlabeled, if the labeling was random.
         reviewed: The same by the review, those that it found included.
     """
-    rows = np.concatenate([each.rows for each in verdicts.rounds])
+    rows = verdicts.sampled
     weights = np.concatenate([each.weights * len(each.rows) for each in verdicts.rounds])
     found, weights = rows[verdicts.values[rows] > 0], weights[verdicts.values[rows] > 0]
     differences = _differences(data, scores, found, weights) if len(found) >= FEWEST_FOUND else []
@@ -67,8 +71,36 @@ def review_findings(
         "positive": int((verdicts.values > 0).sum()),
         "sampled": len(np.unique(rows[verdicts.values[rows] != 0])),
         "contradicts_random_labeling": contradicts,
-        "findings": [opening, *differences],
+        "findings": [opening, *differences, *_words(data, missed_rows(data, verdicts, scores))],
     }
+
+
+def missed_rows(data: PUData, verdicts: Verdicts, scores: np.ndarray | None) -> np.ndarray:
+    """The positives that verdicts found, and that score below nearly all labeled ones."""
+    if scores is None:
+        return np.empty(0, int)
+    found = np.flatnonzero(
+        (verdicts.values > 0) & (scores < np.quantile(scores[data.labeled], 0.1))
+    )
+    return found[np.argsort(scores[found], kind="stable")]
+
+
+def _words(data: PUData, missed: np.ndarray) -> list[str]:
+    """A sentence on the words that the `missed` documents have more often than all others."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    index = data.index[np.append(missed, data.some_positions(2000))]
+    if len(missed) < 3 or (texts := data.spec.documents(data.inputs, index)) is None:
+        return []
+    words = [set(re.findall(r"[^\W\d_]{3,}", text.lower())) - ENGLISH_STOP_WORDS for text in texts]
+    own, usual = (Counter(chain(*part)) for part in (words[: len(missed)], words[len(missed) :]))
+    expected = {w: (usual[w] + 1) * len(missed) / len(words) for w, n in own.items() if n > 1}
+    surprise = {
+        w: own[w] * np.log(own[w] / e) - own[w] + e for w, e in expected.items() if own[w] > e
+    }
+    if not (best := sorted(surprise, key=lambda word: (-surprise[word], word))[:8]):
+        return []
+    return [f"The positives that are unlike the labeled ones often say {listing(best, 8)}."]
 
 
 def _differences(

@@ -1,5 +1,6 @@
 """Draws unlabeled rows for a review, each with a known chance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,19 +42,55 @@ class Draw:
         return 1.96 * np.sqrt(spread @ (rates * (1 - rates))), 1.96 * np.sqrt(spread.sum() / 4)
 
 
-def draw(chances: np.ndarray, count: int, top: int, seed: int) -> Draw:
-    """Takes the `top` rows with the highest `chances`, and draws `count` from the others.
+@dataclass(frozen=True)
+class Pool:
+    """Open rows to choose from.
 
-    Those are sorted by their chance, and cut into strata of equal weight. A row weighs the more
-    the more doubtful it is, and each stratum gives about the same number of rows.
+    Attributes:
+        chances: Each one's chance of being positive.
+        values: What each is worth if it is, where the user has said.
+        batches: The batch that each came in, if they came in several.
+        sampled: The batch of each row that was drawn before.
     """
-    random = np.random.default_rng(seed)
-    ranked = np.lexsort((random.random(len(chances)), -chances))
-    others = ranked[top:]
-    capped = np.clip(chances[others], 1e-9, HIGHEST_CHANCE)
-    doubt = np.sqrt(capped * (1 - capped))
-    weights = (1 - EVEN_SHARE) * doubt / doubt.sum() + EVEN_SHARE / len(others)
-    wanted = _capped_at_one(count * weights, count)
+
+    chances: np.ndarray
+    values: np.ndarray | None = None
+    batches: np.ndarray | None = None
+    sampled: Sequence[int] | np.ndarray = ()
+
+    @property
+    def priorities(self) -> np.ndarray:
+        return self.chances if self.values is None else self.chances * self.values
+
+    def shares(self, count: int) -> np.ndarray:
+        """Each row's share of a draw of `count`: more if it is doubtful, costly or in a new batch."""
+        capped = np.clip(self.chances, 1e-9, HIGHEST_CHANCE)
+        doubt = np.sqrt(capped * (1 - capped))
+        shares = (1 - EVEN_SHARE) * doubt / doubt.sum() + EVEN_SHARE / len(doubt)
+        if self.values is not None and self.values.any():
+            shares *= 1 + self.values / (shares @ self.values)  # half goes by the value
+        if self.batches is not None:
+            sizes = np.bincount(self.batches)
+            have = np.bincount(np.asarray(self.sampled, int), minlength=len(sizes))[: len(sizes)]
+            fair = (have.sum() + count) * sizes / sizes.sum()
+            wanted = np.maximum(fair - have, 0.1 * count * sizes / sizes.sum())
+            shares *= (wanted / (np.bincount(self.batches, shares) + 1e-300))[self.batches]
+        return shares / shares.sum()
+
+
+def draw(pool: Pool, count: int, top: int, seed: int) -> Draw:
+    """Takes the `top` rows with the highest priority, and draws `count` from the others.
+
+    Those are sorted by their share, and cut into strata that each give about as many rows.
+    """
+    random, chances = np.random.default_rng(seed), pool.chances
+    ranked = np.lexsort((random.random(len(chances)), -chances, -pool.priorities))
+    if not count:
+        none = np.empty(0, int)
+        return Draw(random.permutation(ranked[:top]), np.full(top, TOP), none, none, none)
+    shares = pool.shares(count)
+    others = ranked[top:][np.argsort(-shares[ranked[top:]], kind="stable")]
+    wanted = _capped_at_one(count * shares[others] / shares[others].sum(), count)
 
     number = int(np.clip(count // ROWS_IN_A_STRATUM, min(count // 4, 4) or 1, MOST_STRATA))
     counts = np.array([len(part) for part in np.array_split(np.arange(count), number)])

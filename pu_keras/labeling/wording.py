@@ -90,3 +90,10 @@ def quality(estimates: dict[str, Estimate], assumed: bool) -> str:
     if auc.estimate >= 0.9 > auc.low + 0.05:
         how = "well as far as the data shows, which leaves much doubt"
     return f"{sentence} It separates the two classes {how}."
+
+
+def hidden_worth(value: Estimate, assumed: bool) -> str:
+    estimate, low, high = (f"{float(f'{number:.3g}'):,.12g}" for number in value)
+    if assumed:
+        return f"They are worth between {low} and {high} (about {estimate} {IF_TYPICAL})."
+    return f"They are worth about {estimate} (between {low} and {high})."

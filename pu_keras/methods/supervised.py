@@ -21,7 +21,7 @@ class PN(Method):
     It trains on `data.batches(negative=...)`.
 
     >>> model = PN(keras.layers.Dense(1))
-    >>> round(float(model.objective(ops.zeros(8), ops.zeros(8))), 3)
+    >>> round(float(model.objective(keras.ops.zeros(8), keras.ops.zeros(8))), 3)
     0.693
     """
 

@@ -24,6 +24,16 @@ def _from_format_1(content: Manifest) -> Manifest:
     return content | {"basis": "assumption", "labeling": facts} | unknown
 
 
+def _from_format_2(content: Manifest) -> Manifest:
+    """Format 2 kept only some of how it was trained."""
+    if not content["origin"]:
+        return content
+    facts = content["labeling"]
+    prior = facts.get("given") or (facts.get("prior_given") and facts["prior"])
+    training = {"method": content["method"]} | ({"prior": prior} if prior else {})
+    return content | {"origin": content["origin"] | {"training": training}}
+
+
 def upgraded_labeling(facts: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
     """The manifest's `labeling` and the arrays of `held_out.npz`, in the form of format 3."""
     if "judged" in arrays:
@@ -81,5 +91,5 @@ def _reviewed_prior(old: Arrays) -> float:
     return float(np.clip(found / (old["totals"].sum() + len(old["known"])), 1e-6, 1 - 1e-6))
 
 
-STEPS: dict[int, Callable[[Manifest], Manifest]] = {1: _from_format_1}
-"""The step from a format to the next. From 2 to 3, only `upgraded_labeling` is needed."""
+STEPS: dict[int, Callable[[Manifest], Manifest]] = {1: _from_format_1, 2: _from_format_2}
+"""The step from a format to the next. `upgraded_labeling` brings the arrays along."""

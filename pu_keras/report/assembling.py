@@ -30,6 +30,7 @@ def with_report(
     data: PUData,
     ranking: suspects.Ranking,
     *,
+    missed: np.ndarray,
     scores: np.ndarray,
     training: dict[str, Any],
     curves: Curves,
@@ -40,6 +41,7 @@ def with_report(
     """Adds all three, and tells the verdict.
 
     Args:
+        missed: The positions of positives that verdicts found, and that are unlike the labeled.
         scores: For each row of `data`, an out-of-fold score.
         training: How it was trained.
         warnings: What went wrong in training, or in the review.
@@ -50,8 +52,12 @@ def with_report(
     table, top, explained = suspects.rank(classifier, data, ranking)
     importance, words = suspects.importance(classifier, explained if labeling.informative else 0)
     verdict = findings.verdict()
+    if ranking.value is not None and findings.trusted:
+        verdict.insert(1, wording.hidden_worth(ranking.value, wording.is_assumed(labeling)))
+    examples = data.spec.show(data.inputs, data.index[missed[:12]]) if len(missed) else []
     report = {
         **opening(classifier, verdict, labeling.basis, findings.hidden, findings.estimates),
+        "hidden_value": ranking.value and ranking.value._asdict(),
         "warnings": findings.warnings(),
         "review": labeling.review,
         "prior_given": labeling.prior_given,
@@ -85,6 +91,7 @@ def with_report(
         details_title="How it was trained",
         details=_details(report),
         words=words,
+        missed=[row.picture for row in examples if row.picture is not None],
         unknown=_unknown(findings),
         quality_plots=_quality_plots(findings),
         detail_plots=[Plot(title, "", plots.curves(c)) for title, c in curves.items() if c]

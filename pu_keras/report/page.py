@@ -31,6 +31,7 @@ class Page:
         steps: What to do next.
         draws: Those of the suspects.
         words: The words that raise scores most.
+        missed: Pictures of positives that are unlike the labeled ones.
         unknown: The metrics that the data can't tell.
     """
 
@@ -45,6 +46,7 @@ class Page:
     details_title: str
     details: dict[str, Any]
     words: list[str] = field(default_factory=list)
+    missed: list[np.ndarray] = field(default_factory=list)
     unknown: tuple[str, ...] = ()
     quality_plots: list[Plot] = field(default_factory=list)
     detail_plots: list[Plot] = field(default_factory=list)

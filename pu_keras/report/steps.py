@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pu_keras.classifier import Classifier
-from pu_keras.commands import free_name, input_words, shown, train_again
+from pu_keras.commands import can_update, free_name, input_words, shown
 from pu_keras.labeling import wording
 from pu_keras.labeling.draws import Draws
-from pu_keras.report.findings import Findings
+from pu_keras.report.findings import FEW_POSITIVES, Findings
 
 CHECKED = 100
 
@@ -20,11 +20,13 @@ def after_training(
     """The steps for a classifier that is saved in `folder`, if anywhere."""
     classifier, labeling = findings.classifier, findings.classifier.labeling
     if not labeling.informative:
-        return [
+        checks = [
             "Check that the labels are on the right rows, and that no useful column was left out.",
             "Add columns that bear on the label, or label more positives, and train again.",
-            *_review(findings, draws, folder),
         ]
+        review = _review(findings, draws, folder)
+        few = findings.data.n_positive < FEW_POSITIVES  # then only more of them can help
+        return [*review, *checks] if few else [*checks, *review]
     if findings.flattery:
         return ["Do what the warning says, and train again. Until then, act on nothing below."]
     checked = min(CHECKED, draws.open_rows)
@@ -74,8 +76,13 @@ def _review(findings: Findings, draws: Draws, folder: Path | None) -> list[str]:
         sheet = free_name(folder.with_name("sheet.html"))
         filled = sheet.with_name(f"{sheet.stem}-filled.csv")
         task = f"Answer on that page, save its download beside it as `{filled.name}`"
-    again = train_again(origin, folder, filled)
+    is_search = can_update(origin) and not data.private
+    again = is_search and shown("update", folder, "--verdicts", filled)
+    live = (
+        f"Or judge rows on the live page, which says when you may stop: `{shown('review', folder)}`"
+    )
     return [
         f"{start}: `{shown('review', folder, '--count', rows, '--out', sheet)}`",
         f"{task}, and train again" + (f": `{again}`" if again else " with all sheets as verdicts."),
+        *[live] * is_search,
     ]

@@ -1,7 +1,8 @@
 """The ranking of the unlabeled rows, their reasons, and the columns that matter overall."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from pu_keras.data.pudata import PUData
 from pu_keras.inputs import raw
 from pu_keras.inputs.spec import Shown
 from pu_keras.labeling.draws import Draws
+from pu_keras.labeling.likeness import Likeness
+from pu_keras.labeling.scores import Estimate
 
 SHOWN = 20
 EXPLAINED = (1000, 500, 200, 100, 50)
@@ -27,20 +30,48 @@ MOST_LINES = 7
 
 
 class Ranking(NamedTuple):
-    """The `draws` for the suspects, and each row's score, which is NaN if it is no suspect."""
+    """The suspects.
+
+    Attributes:
+        chances: Each row's chance of being positive.
+        positions: The suspects in their order: by chance, times any value.
+        value: What the hidden positives are worth, if rows have values.
+    """
 
     draws: Draws
-    scores: np.ndarray
+    chances: np.ndarray
+    positions: np.ndarray
+    likeness: Likeness
+    value: Estimate | None
+
+    @classmethod
+    def of(
+        cls,
+        draws: Draws,
+        scores: np.ndarray,
+        data: PUData,
+        likeness: Likeness,
+        value: Estimate | None,
+    ) -> "Ranking":
+        """From each row's score, or NaN if it is no suspect. Copies of labeled rows come first."""
+        is_copy = likeness.data.labeled[data.each_row_once[1]]
+        chances, at = np.where(is_copy, 1, draws.chance(scores)), np.flatnonzero(~np.isnan(scores))
+        worth = np.zeros(len(at)) if data.values is None else (chances * data.values)[at]
+        at = at[np.lexsort((-scores[at], -worth, ~is_copy[at]))]
+        if data.values is not None:
+            draws = replace(draws, ranked=scores[at[~is_copy[at]]])
+        return cls(draws, chances, at, likeness, value)
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A row on the page."""
+    """A row on the page. Beside a picture stand the labeled ones that are most `alike`."""
 
     name: str
     chance: float
     reasons: list[str]
     shown: Shown
+    alike: Sequence[Shown] = ()
 
 
 def row_name(number: int, kept: dict[str, str]) -> str:
@@ -69,11 +100,8 @@ def rank(
     the table were given reasons. Copies of labeled rows come first, and get no reasons.
     """
     once, place = data.each_row_once
-    is_copy = once.labeled[place]
-    chances = np.where(is_copy, 1, ranking.draws.chance(ranking.scores))
-    positions = np.flatnonzero(~np.isnan(ranking.scores))
-    positions = positions[np.lexsort((-ranking.scores[positions], ~is_copy[positions]))]
-    copies = is_copy[positions]
+    chances, positions = ranking.chances, ranking.positions
+    copies = once.labeled[place[positions]]
     top = np.flatnonzero(~copies)[: _affordable_rows(classifier, data)]
     index = data.index[positions]
     shown = data.spec.show(data.inputs, index[top])
@@ -81,6 +109,12 @@ def rank(
     explainer, rows = Explainer(classifier), data.raw(positions[top])
     has_reasons = len(top) > 0 and explainer.has_reasons(rows)
     reasons = explainer.reasons(rows, shown) if has_reasons else {}
+    alike = np.empty((len(top), 0), int)
+    if shown and shown[0].picture is not None:
+        alike = ranking.likeness.most_like(place[positions[top]], once.positive, len(REASONS))
+        names = once.inputs.kept.get("file")
+        names = "row " + once.row_numbers.astype(str) if names is None else names[once.index]
+        reasons = {name: "like " + names[own] for name, own in zip(REASONS, alike.T, strict=False)}
 
     numbers = data.row_numbers[positions].astype(np.int64)
     kept = {name: cells[index] for name, cells in data.inputs.kept.items()}
@@ -94,8 +128,9 @@ def rank(
         Suspect(
             row_name(numbers[at], {name: cells[at] for name, cells in texts.items()}),
             float(chances[positions[at]]),
-            [reasons[name][i] for name in REASONS if reasons and reasons[name][i]],
+            [reasons[name][i] for name in REASONS if name in reasons and reasons[name][i]],
             shown[i],
+            once.spec.show(once.inputs, once.index[alike[i]]) if alike.size else [],
         )
         for i, at in enumerate(top[:SHOWN])
     ]

@@ -6,17 +6,19 @@ import numpy as np
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
+from pu_keras.ledger.events import NO, OFFERED, PENDING, SKIPPED, YES
 from pu_keras.tables.cells import FALSE, NO_VALUE, TRUE, normal_form, quote
 
+_UNDECIDED = {"skip": SKIPPED, "skipped": SKIPPED, "pending": PENDING}
 _USUAL = {
-    **dict.fromkeys([*NO_VALUE, "skip", "skipped"], UNKNOWN),
+    **dict.fromkeys([*NO_VALUE, *_UNDECIDED], UNKNOWN),
     **dict.fromkeys([*TRUE, "positive"], POSITIVE),
     **dict.fromkeys([*FALSE, "-1", "negative"], NEGATIVE),
 }
 _NUMBERS = {"+1": "1", "1,0": "1", "1,00": "1", "0,0": "0", "0,00": "0"}
 
 
-def read_answers(cells: list[str], places: list[str], options: dict[str, Any]) -> list[int]:
+def read_answers(cells: list[str], places: list[str], options: dict[str, Any]) -> list[str]:
     """Each cell's verdict. It may also be spelled as the labels in the data's `options` are."""
     own = {_spelled(value): NEGATIVE for value in np.ravel(options.get("negative_value", []))}
     if "positive_value" in options:
@@ -32,10 +34,12 @@ def read_answers(cells: list[str], places: list[str], options: dict[str, Any]) -
             )
         if spelled not in meanings:
             raise PUError(
-                f"{place}: a verdict must be yes or no (or 1 or 0), or empty if the row wasn't "
-                f"reviewed. Received: {quote(cell)}"
+                f"{place}: a verdict must be yes or no (or 1 or 0), skipped or pending, or empty if "
+                f"the row wasn't reviewed. Received: {quote(cell)}"
             )
-    return [meanings[spelled] or own.get(spelled, UNKNOWN) for spelled in spellings]
+    words = {POSITIVE: YES, NEGATIVE: NO}
+    signs = {text: meanings[text] or own.get(text, UNKNOWN) for text in spellings}
+    return [words.get(signs[text]) or _UNDECIDED.get(text, OFFERED) for text in spellings]
 
 
 def _spelled(value: object) -> str:

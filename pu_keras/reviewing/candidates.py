@@ -12,11 +12,11 @@ from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import UNKNOWN, is_path
 from pu_keras.inputs.spec import Inputs
-from pu_keras.inputs.table.originals import original_cells
+from pu_keras.inputs.table.originals import Originals
 from pu_keras.labeling.calibration import given_unlabeled
-from pu_keras.reviewing.tickets import id_name_of
+from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.ledger.tickets import id_name_of
 from pu_keras.tables.ids import match_ids
-from pu_keras.tables.sources import is_table
 
 if TYPE_CHECKING:
     from pu_keras.classifier import Classifier
@@ -53,20 +53,26 @@ class Candidates:
     source: Any
     origin: dict[str, Any]
 
-    def original_cells(self, numbers: np.ndarray) -> list[dict[str, str]] | None:
-        """A table's rows as they were written, with the columns that the model leaves out."""
-        if not is_table(self.source):
+    @property
+    def numbers(self) -> np.ndarray:
+        return self.index if self.inputs.numbers is None else self.inputs.numbers[self.index]
+
+    @property
+    def values(self) -> np.ndarray | None:
+        spec = self.inputs.spec
+        if spec.worth(spec.raw(self.inputs, self.index[:1])) is None:
             return None
-        names = [column.name for column in self.inputs.spec.features(self._one_row())[0]]
-        with progress.verbosity(False):
-            return original_cells(self.source, numbers, names, self.origin.get("options", {}))
+        return spec.worth(spec.raw(self.inputs, self.index))
 
-    def _one_row(self) -> Any:
-        return self.inputs.spec.raw(self.inputs, self.index[:1])
+    @property
+    def originals(self) -> Originals:
+        sources = dict.fromkeys(("rows", "unlabeled"), self.source) | self.origin.get("sources", {})
+        return Originals(self.inputs, sources, self.origin.get("options", {}))
 
 
-def describe_training(data: PUData, known: int) -> dict[str, Any]:
+def describe_training(data: PUData, verdicts: Verdicts) -> dict[str, Any]:
     """What a classifier keeps of its training data, so that `review` can find it again."""
+    known = int(np.count_nonzero(verdicts.values))
     facts = {"rows": len(data), "labeled": data.n_positive, "known": known}
     facts |= {"population": len(data.each_row_once[0].population)}
     return (data.origin or {}) | facts | {"digest": data.digest, "warnings": [*data.warnings]}
@@ -134,7 +140,7 @@ def _files(origin: dict[str, Any], given: Any) -> dict[str, Any]:
 def _files_needed(files: dict[str, Any]) -> PUError:
     return PUError(
         "This classifier doesn't know its training files. Give "
-        f"{', then '.join(_ROLES[role] for role in files)} as --data"
+        f"{', then '.join(_ROLES.get(role, 'the next added one') for role in files)} as --data"
         f"{', one each' * (len(files) > 1)} (`data` in Python, which takes the PUData too)."
     )
 
@@ -170,7 +176,8 @@ def _without_labels(classifier: "Classifier", source: Any, options: dict[str, An
         inputs = replace(inputs, id_name=name)
     index, chances = _ranked(classifier, inputs, np.arange(len(inputs)), source)
     counts = rows, labeled, origin.get("known", 0), len(inputs)
-    return Candidates(inputs, index, chances, *counts, source, {"options": options})
+    known = {"options": options, "sources": {"rows": str(source)} if is_path(source) else {}}
+    return Candidates(inputs, index, chances, *counts, source, known)
 
 
 def _ranked(

@@ -1,184 +1,167 @@
-"""Puts the verdicts of several files together, and works out what sample each draw left."""
+"""Puts the verdicts of files together with those in a model folder's ledger."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from pu_keras import progress
+from pu_keras.classifier import manifest
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_path
-from pu_keras.labeling.sampling import TOP
-from pu_keras.labeling.verdicts import Round, Verdicts
-from pu_keras.reviewing.reading import GONE, Entry, read_entries
-from pu_keras.reviewing.tickets import Ticket
-from pu_keras.tables.cells import quote
-
-FEWEST_SAMPLED = 10
-"""Fewer verdicts of a draw are facts about their rows, and too few to estimate from."""
-FEW, MOST_SKIPPED = 0.05, 0.25
-"""From the first share of skipped rows on, the report warns. From the second, none is a sample."""
-
-Drawn = dict[Ticket, Entry]
-"""The lines of one draw."""
+from pu_keras.files import PathLike
+from pu_keras.inputs.kind import POSITIVE, UNKNOWN, is_path
+from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.ledger.events import NO, OFFERED, PICKED, SECOND, SIGNS, YES, Event, has_answers, now
+from pu_keras.ledger.evidence import evidence
+from pu_keras.ledger.record import Record
+from pu_keras.ledger.roster import GONE, Roster
+from pu_keras.ledger.standing import Standing
+from pu_keras.ledger.tickets import Ticket, are_other_rows, marks_of
+from pu_keras.reviewing.reading import Entry, read_entries
 
 
-def gather(sources: Any, data: PUData, same_rows: bool = False) -> tuple[PUData, Verdicts]:
-    """The data as it was before any verdict was written into it, and the verdicts.
+class Gathered(NamedTuple):
+    """The `data` as it was before any verdict was written into it, the verdicts, and their record.
 
-    The data's `origin` gains the paths of the `sheets`, and the number of `verdicts` of each draw.
-
-    Args:
-        same_rows: Whether the data is known to be in the order that the verdicts' numbers count.
+    The data's `origin` names the `search`, and has the number of `verdicts` of each draw.
     """
+
+    data: PUData
+    verdicts: Verdicts
+    record: Record
+
+
+def gather(sources: Any, data: PUData, folder: PathLike | None = None) -> Gathered:
+    """Reads files or frames of verdicts, and goes on with the search in `folder` if it has one."""
     sources = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
-    if not sources:
-        return data, Verdicts.of_labels(data.labels)
-    files = [read_entries(source, data, same_rows) for source in sources]
-    entries = [entry for file in files for entry in file]
-    answered = {
-        (_draw_of(entry), entry.ticket or entry.position) for entry in entries if entry.value
-    }
-    counts = Counter(draw for draw, _ in answered)
-    for source, file in zip(sources, files, strict=True):
-        # The sheet as it was written may go with a filled one, to bring back its deleted lines.
-        if not any(entry.value or (entry.ticket and _draw_of(entry) in counts) for entry in file):
-            name = file[0].source if file else source
-            raise PUError(f"{name} holds no verdict. Fill its column 'verdict' with yes or no.")
-    sheets = [str(Path(source).absolute()) if is_path(source) else None for source in sources]
-    origin = (data.origin or {}) | {"sheets": sheets, "verdicts": dict(counts)}
-    return from_entries(entries, replace(data, origin=origin))
+    earlier = origin_of(folder)
+    standing = None if data.private or not earlier else _continued(Path(folder or ""), data)
+    origin = (data.origin or {}) | {"search": earlier["search"] if standing else data.digest}
+    same_rows = standing is not None or earlier.get("digest") == data.digest
+    standing = standing or Standing(Roster.of(data))
+    if not sources and not has_answers(standing.events):
+        record = Record(standing.roster, standing.events)
+        return Gathered(replace(data, origin=origin), Verdicts.of_labels(data.labels), record)
 
-
-def from_entries(entries: list[Entry], data: PUData) -> tuple[PUData, Verdicts]:
-    """`gather`, for the lines of files that have been read."""
-    values = _agreed([entry for entry in entries if entry.position != GONE], data)
-    draws: dict[int, Drawn] = defaultdict(dict)
-    for entry in sorted(entries, key=lambda entry: entry.value != UNKNOWN):
-        if entry.ticket is not None:
-            draws[entry.ticket.draw][entry.ticket] = entry
-    warnings: list[str] = []
-    samples = [found for lines in draws.values() if (found := _sample(lines, values, warnings))]
-
-    # A drawn row had no label then. Counting it as labeled now would hide what the sample found.
-    positions = [entry.position for lines in samples for entry in lines.values()]
-    in_samples = np.isin(np.arange(len(data)), positions)
-    values = np.where(values == UNKNOWN, data.labels, values)
-    data = replace(data, labels=np.where(in_samples, UNKNOWN, data.labels).astype(np.int8))
-    values = np.where(data.labeled, UNKNOWN, values).astype(np.int8)
-    drawn = in_samples & (values != UNKNOWN)
-    if picked := int(((values != UNKNOWN) & ~drawn & (data.labels == UNKNOWN)).sum()):
+    take_in(sources, data, standing, same_rows)
+    labels, verdicts = evidence(standing)
+    if picked := int(((verdicts.values != 0) & ~verdicts.teaching & (labels == UNKNOWN)).sum()):
         progress.say(
             f"{picked:,} verdicts are on rows that somebody picked. They train the model, and "
             "don't count as a sample."
         )
-    verdicts = Verdicts(values, drawn)
-    rounds = [_round(lines, samples, verdicts, data, warnings) for lines in samples]
-    return data, Verdicts(values, drawn, tuple(filter(None, rounds)), tuple(warnings))
+    decided = [event for event in standing.answers.values() if event.verdict in SIGNS]
+    draws = Counter(str(Ticket.parse(e.ticket).draw) if e.ticket else PICKED for e in decided)
+    sheets = [str(Path(source).absolute()) for source in sources if is_path(source)]
+    data = replace(data, labels=labels, origin=origin | {"sheets": sheets, "verdicts": dict(draws)})
+    return Gathered(data, verdicts, Record(standing.roster, standing.events))
 
 
-def _draw_of(entry: Entry) -> str:
-    return str(entry.ticket.draw) if entry.ticket else "picked"
+def take_in(
+    sources: list[Any], data: PUData, standing: Standing, same_rows: bool, reviewer: str = ""
+) -> None:
+    """Adds what the `sources` say to `standing`, unless it says so already.
 
-
-def _name_of(lines: Drawn) -> str:
-    """What warnings call a draw. It is in quotes, so a private folder leaves it out."""
-    return quote(Path(next(reversed(lines.values())).source).name)
-
-
-def _agreed(entries: list[Entry], data: PUData) -> np.ndarray:
-    """Each position's verdict. Refuses two that differ, or one that differs from a label."""
-    words = {POSITIVE: "yes", NEGATIVE: "no"}
-    first: dict[int, Entry] = {}
-    for entry in (entry for entry in entries if entry.value):
-        other = first.setdefault(entry.position, entry)
-        label = data.labels[entry.position]
-        if other.value != entry.value:
-            against = f"{other.place} says {words[other.value]}"
-        elif label not in (UNKNOWN, entry.value):
-            against = f"the data has it as {'positive' if label == POSITIVE else 'negative'}"
-        else:
-            continue
-        ids, row = data.ids, data.row_numbers[entry.position]
-        name = f"row {row}" if ids is None else repr(ids[entry.position])
-        raise PUError(
-            f"The verdicts on {name} conflict: {entry.place} says {words[entry.value]}, but "
-            f"{against}. Correct one of the two."
-        )
-    values = np.zeros(len(data), np.int8)
-    values[list(first)] = [entry.value for entry in first.values()]
-    return values
-
-
-def _sample(lines: Drawn, values: np.ndarray, warnings: list[str]) -> Drawn | None:
-    """The lines of a draw up to the last answered one, or None if a person chose among them.
-
-    They were shuffled, so any first part is a sample. The intervals allow for any answer to a
-    skipped line. They can't for a deleted one, which might have been any row.
+    Args:
+        same_rows: Whether the data is known to be in the order that the verdicts' numbers count.
+        reviewer: Who gave the verdicts that name nobody.
     """
-    total = 1 + max((ticket.order for ticket, entry in lines.items() if entry.value), default=-1)
-    reached = {ticket: entry for ticket, entry in lines.items() if ticket.order < total}
-    answers = Counter(values[e.position] for e in reached.values() if e.position != GONE)
-    skipped, rarer = answers[UNKNOWN], min(answers[POSITIVE], answers[NEGATIVE])
-    deleted, name = total - len(reached), _name_of(lines)
-    among = f"of the first {total} rows that were drawn for {name}"
-    no_sample = "so its verdicts are no random sample. They only train the model."
-    if deleted > FEW * rarer:
-        warnings.append(
-            f"{deleted} {among} were deleted, {no_sample} For figures, give the sheet as it was "
-            "written to --verdicts too."
-        )
-    elif skipped > (MOST_SKIPPED if rarer else FEW) * total:
-        warnings.append(
-            f"{skipped} {among} have no verdict, {no_sample} For figures, answer those rows too, "
-            "with yes or no."
-        )
-    else:
-        if skipped > FEW * total:
-            warnings.append(
-                f"{skipped} {among} have no verdict. The intervals allow for any answer to them: "
-                "fill them in to narrow the intervals."
-            )
-        return reached
-    return None
+    files = [read_entries(source, data, standing.roster, same_rows) for source in sources]
+    entries = [entry for file in files for entry in file]
+    answered = {e.ticket.draw for e in entries if e.ticket and e.event.verdict != OFFERED}
+    for source, file in zip(sources, files, strict=True):
+        # The sheet as it was written may go with a filled one, to bring back its deleted lines.
+        if not any(
+            e.event.verdict != OFFERED or (e.ticket and e.ticket.draw in answered) for e in file
+        ):
+            name = source if is_path(source) else "The frame"
+            raise PUError(f"{name} holds no verdict. Fill its column 'verdict' with yes or no.")
+    _check_agreement([e for e in entries if e.position != GONE], standing.roster)
+
+    said = set(map(_as_said, standing.events))
+    tickets, corrected = {"", *(event.ticket for event in standing.events)}, 0
+    for event, position, *_ in sorted(entries, key=lambda entry: entry.event.verdict in SIGNS):
+        if event.verdict == OFFERED:
+            if event.ticket not in tickets:
+                standing.add(event, position)
+            continue
+        given = event._replace(reviewer=event.reviewer or reviewer)
+        event = standing.placed(given, position)
+        old = (standing.seconds if event.chosen == SECOND else standing.answers).get(position)
+        if old and old.verdict == event.verdict and event.ticket in tickets:
+            continue
+        # A sheet that is given again must not undo what has been corrected since.
+        if event.ticket and event.source and _as_said(event) in said:
+            continue
+        corrected += bool(old and old.verdict in SIGNS and old.verdict != event.verdict)
+        standing.add(event, position)
+    if corrected:
+        progress.say(f"{corrected:,} verdicts correct earlier ones. The ledger keeps both.")
 
 
-def _round(
-    lines: Drawn, samples: list[Drawn], verdicts: Verdicts, data: PUData, warnings: list[str]
-) -> Round | None:
-    """The sample of one draw, if it has enough verdicts. Its flaws are added to `warnings`."""
-    name, then = _name_of(lines), next(iter(lines))
-    in_stratum = Counter(ticket.stratum for ticket in lines)
-    # A row that has left the data stands for others that have left it, and drops out with them.
-    sampled = {t: e.position for t, e in lines.items() if t.stratum != TOP and e.position != GONE}
-    if np.count_nonzero(verdicts.values[list(sampled.values())]) < FEWEST_SAMPLED:
-        warnings.append(
-            f"{name} has fewer than {FEWEST_SAMPLED} verdicts on sampled rows. They train the "
-            "model, but are too few to estimate from."
-        )
+def _as_said(event: Event) -> tuple[Any, ...]:
+    return event.row, event.id, event.verdict, event.reviewer, event.source, event.ticket
+
+
+def origin_of(folder: PathLike | None) -> dict[str, Any]:
+    """That of the classifier in `folder`, if there is one."""
+    with suppress(PUError):
+        return dict(manifest.read(Path(folder))["origin"] or {}) if folder else {}
+    return {}
+
+
+def _continued(folder: Path, data: PUData) -> Standing | None:
+    """The folder's events on the rows of `data`, or None if it has none or they are on others.
+
+    A row that has been labeled or cleared since gets that as a verdict, so that the samples from
+    before still stand for it.
+    """
+    if (record := Record.read(folder)) is None or not record.events:
         return None
-    earlier = [e for other in samples for t, e in other.items() if t.known < then.known and e.value]
-    others = int(((verdicts.values != UNKNOWN) & ~verdicts.drawn).sum())
-    others_then = then.known - len(earlier)
-    if others_then > others:
-        warnings.append(
-            f"{name} was drawn when {others_then - others:,} more rows had a verdict or were "
-            "known negatives. Give the sheets of all rounds to --verdicts."
-        )
-    added = len(data) - then.rows
-    if added > 0:
-        warnings.append(
-            f"{added:,} rows were added after {name} was drawn, so they were never sampled. The "
-            "figures assume that they are like the older rows with the same score."
-        )
-    share = then.labeled / then.rows
-    since = data.n_positive - share * len(data) - 2 * np.sqrt(abs(added) * share)
-    return Round(
-        rows=np.array(list(sampled.values())),
-        weights=np.array([ticket.size / in_stratum[ticket.stratum] for ticket in sampled]),
-        others_open=float(np.clip(1 - others_then / max(1, others), 0, 1)),
-        labeled_since=max(0.0, since) * data.single_sample,
-    )
+    roster = Roster.of(data).after(record.roster, len(record.events))
+    standing, by_id = Standing.of(record.events, roster), _both_have_ids(roster, record.roster)
+    marks = {p: e.mark for p, e in zip(standing.positions, standing.events, strict=True)}
+    gone = marks.pop(GONE, None) is not None
+    rows = data.inputs.spec.show(data.inputs, data.index[list(marks)[:500]])
+    if (gone and not by_id) or are_other_rows(rows, list(marks.values())[:500], by_id):
+        return None
+
+    old = record.roster
+    places = roster.find(old.numbers, old.ids)[old.labels == UNKNOWN]
+    places = places[places != GONE]
+    places = places[roster.labels[places] != UNKNOWN]
+    places = places[roster.labels[places] != standing.signs()[places]]
+    for position, mark in zip(places.tolist(), marks_of(data, places), strict=True):
+        verdict = YES if roster.labels[position] == POSITIVE else NO
+        event = Event(now(), *roster.key(position), verdict, source="the data's labels", mark=mark)
+        standing.add(standing.placed(event, position), position)
+    if answered := sum(event.verdict in SIGNS for event in standing.answers.values()):
+        progress.say(f"Going on with the {answered:,} verdicts in the ledger of {folder}.")
+    return standing
+
+
+def _both_have_ids(new: Roster, old: Roster) -> bool:
+    return new.ids is not None and old.ids is not None
+
+
+def _check_agreement(entries: list[Entry], roster: Roster) -> None:
+    """Refuses a verdict against a label, and two that differ unless two reviewers gave them."""
+    given: dict[int, list[Entry]] = {}
+    for entry in (entry for entry in entries if entry.event.verdict in SIGNS):
+        event, label = entry.event, roster.labels[entry.position]
+        against = [
+            f"{other.place} says {other.event.verdict}"
+            for other in given.setdefault(entry.position, [])
+            if other.event.verdict != event.verdict
+            and len({"", other.event.reviewer, event.reviewer}) < 3
+        ]
+        if label not in (UNKNOWN, SIGNS[event.verdict]):
+            against.append(f"the data has it as {'positive' if label == POSITIVE else 'negative'}")
+        if against:
+            raise PUError(
+                f"The verdicts on {repr(event.id) if event.id else f'row {event.row}'} conflict: "
+                f"{entry.place} says {event.verdict}, but {against[0]}. Correct one of the two."
+            )
+        given[entry.position].append(entry)

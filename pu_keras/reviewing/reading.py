@@ -1,24 +1,23 @@
 """Reads one file of verdicts, and finds its rows in the data."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import is_path
+from pu_keras.labeling.sampling import TOP
+from pu_keras.ledger.events import DRAWN, OFFERED, SUSPECT, Event, now
+from pu_keras.ledger.roster import GONE, Roster
+from pu_keras.ledger.tickets import Ticket, are_other_rows, id_checksums, id_name_of, marks_of
 from pu_keras.reviewing.answers import read_answers
-from pu_keras.reviewing.sheets import DRAW, ROW, VERDICT, own_name
-from pu_keras.reviewing.tickets import Ticket, id_checksums, id_name_of, part_checksums
+from pu_keras.reviewing.sheets import DRAW, REVIEWER, ROW, VERDICT, own_name
 from pu_keras.tables.cells import normal_form, quote
-from pu_keras.tables.ids import AMBIGUOUS, NOT_FOUND, match_ids
+from pu_keras.tables.ids import AMBIGUOUS, match_ids
 from pu_keras.tables.verbatim import VerbatimTable, read_verbatim
-
-GONE = NOT_FOUND
-"""The position of a drawn row that is no longer in the data."""
 
 _ROUNDED_OR_DATED = re.compile(
     r"\d[.,]?\d*e\+?\d+|\d{16,}|\d+[-/. ]\w+([-/. ]\d+)?( [\d:]+)?", re.I
@@ -26,18 +25,16 @@ _ROUNDED_OR_DATED = re.compile(
 """What a spreadsheet makes of an id that it takes for a long number or a date."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One line of a file: where it stands, the row's position, its verdict, and any ticket."""
+class Entry(NamedTuple):
+    """One line of a file: what it says, its row's position, where it stands, and any ticket."""
 
-    source: str
-    place: str
+    event: Event
     position: int
-    value: int
+    place: str
     ticket: Ticket | None
 
 
-def read_entries(source: Any, data: PUData, same_rows: bool) -> list[Entry]:
+def read_entries(source: Any, data: PUData, roster: Roster, same_rows: bool) -> list[Entry]:
     """The lines of a filled sheet, or of a plain table of ids and verdicts. See `gather`."""
     if is_path(source) and not Path(source).exists():
         raise PUError(f"{source} does not exist.")
@@ -56,13 +53,29 @@ def read_entries(source: Any, data: PUData, same_rows: bool) -> list[Entry]:
     positions = _positions(sheet, places, tickets, ids, data)
     if any(tickets):
         _check_contents(sheet.table.source, tickets, positions, data, by_id=ids is not None)
-    elif ids is None and not same_rows and any(values):
+    elif ids is None and not same_rows and set(values) != {OFFERED}:
         _check_order(sheet, positions, data)
-    lines = zip(places, positions.tolist(), values, tickets, strict=True)
-    return [Entry(sheet.table.source, *line) for line in lines]
+    reviewers = sheet.column(REVIEWER) or [""] * len(places)
+    marks = iter(marks_of(data, positions[positions != GONE]))
+    name, time, entries = sheet.table.source if is_path(source) else "", now(), []
+    for i, (position, ticket) in enumerate(zip(positions.tolist(), tickets, strict=True)):
+        key = roster.key(position) if position != GONE else (-1, ids[i] if ids else "")
+        event = Event(time, *key, values[i], reviewers[i].strip(), source=name)
+        event = event._replace(mark=0 if position == GONE else next(marks))
+        entries.append(Entry(with_ticket(event, ticket), position, places[i], ticket))
+    return entries
 
 
-def _values(sheet: VerbatimTable, places: list[str], data: PUData) -> list[int]:
+def with_ticket(event: Event, ticket: Ticket | None) -> Event:
+    """The event of a row that stands on a sheet."""
+    if ticket is None:
+        return event
+    if ticket.stratum == TOP:
+        return event._replace(chosen=SUSPECT, ticket=str(ticket))
+    return event._replace(chosen=DRAWN, chance=ticket.count / ticket.size, ticket=str(ticket))
+
+
+def _values(sheet: VerbatimTable, places: list[str], data: PUData) -> list[str]:
     column = sheet.column(VERDICT)
     if column is None and len(sheet.columns) == 2:
         column = sheet.columns[1]
@@ -159,23 +172,19 @@ def _check_contents(
     drawn = {i: ticket for i, ticket in enumerate(tickets) if ticket and positions[i] != GONE}
     if not drawn:
         raise PUError(f"{source} was drawn from other data: this has none of its ids.")
-    rows = data.inputs.spec.show(data.inputs, data.index[positions[list(drawn)]])
-    same = []
-    for ticket, row in zip(drawn.values(), rows, strict=True):
-        if ticket.rows != len(data) and not by_id:
-            raise PUError(
-                f"{source} was drawn from data with {ticket.rows:,} rows, but this has "
-                f"{len(data):,}. Give the same input as for that run. Only rows with an --id, in "
-                "both runs, can be found in a table that has changed."
-            )
-        if (value := part_checksums(row).get(ticket.part)) is not None:
-            same.append(value == ticket.value)
-    changed = len(same) - sum(same)
-    if not same or changed > (0.4 * len(same) if by_id else 0.02 * len(same)):
-        detail = f"{changed} of {len(same)} cells that were checked differ" if same else None
+    then = next(iter(drawn.values())).rows
+    has_grown = then < len(data) and data.inputs.places is not None
+    if then != len(data) and not by_id and not has_grown:
         raise PUError(
-            f"{source} was drawn from other data: {detail or 'it has other columns'}. Give the "
-            "same input as for that run." + ("" if by_id else " Its rows must keep their order.")
+            f"{source} was drawn from data with {then:,} rows, but this has {len(data):,}. Give "
+            "the same input as for that run. Only rows with an --id, in both runs, can be found "
+            "in a table that has changed."
+        )
+    rows = data.inputs.spec.show(data.inputs, data.index[positions[list(drawn)]])
+    if detail := are_other_rows(rows, [ticket.mark for ticket in drawn.values()], by_id):
+        raise PUError(
+            f"{source} was drawn from other data: {detail}. Give the same input as for that run."
+            + ("" if by_id else " Its rows must keep their order.")
         )
 
 

@@ -1,13 +1,9 @@
 """Writes the rows to review as a CSV file, a workbook or a page."""
 
-import base64
-import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,15 +11,13 @@ from pu_keras.classifier.overwriting import VERDICT
 from pu_keras.csv_out import csv_writer, spreadsheet_safe
 from pu_keras.files import atomic
 from pu_keras.inputs.spec import Shown
-from pu_keras.reviewing.tickets import Ticket
+from pu_keras.ledger.tickets import Ticket
+from pu_keras.reviewing.showing import LONG_TEXT, for_page, render_page
 
-ROW, DRAW = "row", "draw"
+ROW, DRAW, REVIEWER = "row", "draw", "reviewer"
 BOM = "\ufeff"
 LONGEST_CELL = 32_000
 """A spreadsheet's cell holds little more."""
-LONG_TEXT = 120
-"""The page shows a longer cell as a document."""
-PICTURE_SIDE = 512
 WITHOUT_COMMAND = "train again as before, with this sheet and all earlier ones as the verdicts."
 
 
@@ -46,12 +40,11 @@ class Sheet:
 
     def columns(self) -> dict[str, list[str]]:
         """The sheet as a table: what names a row, its empty verdict, its cells, and its ticket."""
-        cells = [row.cells | row.documents for row in self.rows]
-        names = [name for name in cells[0] if name != self.id_name]
+        cells = table_of(self.rows, self.id_name)
         return {
             **self.keys(),
-            VERDICT: [""] * len(cells),
-            **{own_name(name): [row[name][:LONGEST_CELL] for row in cells] for name in names},
+            VERDICT: [""] * len(self.rows),
+            **{name: [cell[:LONGEST_CELL] for cell in own] for name, own in cells.items()},
             DRAW: [str(ticket) for ticket in self.tickets],
         }
 
@@ -61,9 +54,16 @@ class Sheet:
         return keys | ({own_name(self.id_name): self.ids} if self.id_name and self.ids else {})
 
 
+def table_of(rows: list[Shown], without: str | None = None) -> dict[str, list[str]]:
+    """The rows' cells by column. Rows from different files may have different columns."""
+    cells = [row.cells | row.documents for row in rows]
+    names = dict.fromkeys(name for row in cells for name in row if name != without)
+    return {own_name(name): [row.get(name, "") for row in cells] for name in names}
+
+
 def own_name(name: str) -> str:
     """The heading of one of the user's columns, which must not be one of the sheet's own."""
-    return f"{name}_input" if name.strip().casefold() in (ROW, VERDICT, DRAW) else name
+    return f"{name}_input" if name.strip().casefold() in (ROW, VERDICT, DRAW, REVIEWER) else name
 
 
 def _write_csv(sheet: Sheet, path: Path, overwrite: bool) -> None:
@@ -115,8 +115,6 @@ def _is_plain_number(text: str) -> bool:
 
 
 def _write_page(sheet: Sheet, path: Path, overwrite: bool) -> None:
-    import jinja2
-
     keys = sheet.keys()
     safe = [spreadsheet_safe([name, *cells]) for name, cells in keys.items()]
     content = {
@@ -128,35 +126,16 @@ def _write_page(sheet: Sheet, path: Path, overwrite: bool) -> None:
                 "title": sheet.ids[i] if sheet.ids else f"Row {ticket.row}",
                 "keys": [cells[i + 1] for cells in safe],
                 "ticket": str(ticket),
-                **_for_page(row, sheet.id_name),
+                **for_page(row, sheet.id_name),
             }
             for i, (row, ticket) in enumerate(zip(sheet.rows, sheet.tickets, strict=True))
         ],
     }
-    source = (resources.files("pu_keras.reviewing") / "page.html").read_text("utf-8")
-    template = jinja2.Environment(autoescape=True).from_string(source)
-    page = template.render(content=content, sheet=sheet, otherwise=WITHOUT_COMMAND)
+    page = render_page(
+        content=content, question=sheet.question, sheet=sheet, otherwise=WITHOUT_COMMAND
+    )
     with atomic(path, overwrite) as draft:
         draft.write_text(page, encoding="utf-8")
-
-
-def _for_page(row: Shown, id_name: str | None) -> dict[str, Any]:
-    cells = [(name, text) for name, text in row.cells.items() if name != id_name]
-    return {
-        "cells": [cell for cell in cells if len(cell[1]) <= LONG_TEXT],
-        "documents": [*row.documents.items(), *(c for c in cells if len(c[1]) > LONG_TEXT)],
-        "picture": None if row.picture is None else _data_url(row.picture),
-    }
-
-
-def _data_url(pixels: np.ndarray) -> str:
-    from PIL import Image
-
-    image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
-    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-    form, file = ("png" if max(image.size) <= 96 else "jpeg"), io.BytesIO()
-    image.save(file, form, quality=88)
-    return f"data:image/{form};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 WRITERS: dict[str, Callable[[Sheet, Path, bool], None]] = {

@@ -2,7 +2,6 @@
 
 import contextvars
 import ipaddress
-import os
 import re
 import socket
 import threading
@@ -15,10 +14,11 @@ import uvicorn
 
 from pu_keras import progress
 from pu_keras.classifier.manifest import read_spec
-from pu_keras.errors import PUError, check_count
+from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 from pu_keras.limits import cores
 from pu_keras.serving.app import create_app
+from pu_keras.sockets import bound
 
 IDLE_SECONDS = 75
 """How long an idle connection stays open. Proxies expect theirs to last a minute."""
@@ -32,11 +32,9 @@ def run(
     """See `serve`. Mistakes in the arguments are reported before TensorFlow loads."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
         raise PUError(f"`name` may hold only letters, digits, _, . and -. Received: {name!r}")
-    if check_count("port", port, minimum=0) > 65535:
-        raise PUError(f"`port` must be at most 65535. Received: {port}")
     read_spec(Path(path))
 
-    with _bound(host, port) as listener, ThreadPoolExecutor(cores()) as scorers:
+    with bound(host, port) as listener, ThreadPoolExecutor(cores()) as scorers:
         from pu_keras.serving.model import Watcher
 
         watcher, stop = Watcher(Path(path), custom_objects), threading.Event()
@@ -60,26 +58,6 @@ def run(
             stop.set()
             watching.join()
     progress.say("Stopped.")
-
-
-def _bound(host: str, port: int) -> socket.socket:
-    """A socket that has its port, and refuses connections until the model is warm."""
-    listener = None
-    try:
-        family, kind, protocol, _, address = socket.getaddrinfo(
-            host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
-        )[0]
-        listener = socket.socket(family, kind, protocol)
-        if os.name == "posix":  # so that a restart need not wait for old connections to expire
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind(address)
-    except (OSError, UnicodeError) as error:
-        if listener is not None:
-            listener.close()
-        raise PUError(
-            f"Can't listen on {host}, port {port}: {error}. Choose another `host` or `port`."
-        ) from None
-    return listener
 
 
 def _announce(listener: socket.socket, path: PathLike, name: str) -> None:

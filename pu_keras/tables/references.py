@@ -1,11 +1,13 @@
 """A table from an RIS file, with one row for each reference."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from pu_keras.errors import PUError
+from pu_keras.tables.packing import TableFile
 from pu_keras.tables.table import Chunk, Table
 from pu_keras.tables.text import TextFile
 
@@ -30,9 +32,7 @@ def open_references(text: TextFile) -> Table:
     import rispy
 
     tags = ["TY", *(tag for tags in COLUMNS.values() for tag in tags)]
-    # Programs differ in the spaces around a tag's dash, and the library knows one way.
-    tag = re.compile(r"^\ufeff?([A-Z][A-Z0-9]) {1,2}-(?: |$)")
-    lines = [tag.sub(r"\1  - ", line.decode().rstrip()) for line in text.lines() if line.strip()]
+    lines = _lines(text)
     parser = rispy.RisParser(
         mapping={tag: tag for tag in tags},
         list_tags=tags[1:],
@@ -52,3 +52,17 @@ def open_references(text: TextFile) -> Table:
 
     chunk = Chunk(np.arange(len(references)) + 1, [column(name) for name in COLUMNS])
     return Table(str(text), list(COLUMNS), lambda: [chunk], len(references), texts=_TEXTS)
+
+
+def written_references(path: Path, encoding: str | None) -> list[str]:
+    """The lines of each reference in a file, as text. Another kind of file has none."""
+    if not path.is_file() or (file := TableFile.at(path)).format() != "text":
+        return []
+    text = "\n".join(_lines(TextFile(file, encoding))) + "\n"
+    return re.findall(r"(?ms)^TY  - .*?^ER  - .*?\n", text)
+
+
+def _lines(text: TextFile) -> list[str]:
+    """Programs differ in the spaces around a tag's dash, and the library knows one way."""
+    tag = re.compile(r"^\ufeff?([A-Z][A-Z0-9]) {1,2}-(?: |$)")
+    return [tag.sub(r"\1  - ", line.decode().rstrip()) for line in text.lines() if line.strip()]

@@ -18,6 +18,7 @@ from pu_keras.inputs.kind import NEGATIVE
 from pu_keras.labeling.correction import assumed_chances, corrected_chances, log_odds
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.ledger.evidence import FEWEST_SAMPLED
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels, quick_scores
 from pu_keras.training.outcome import Outcome
 
@@ -29,16 +30,19 @@ CLEARLY_WORSE = 2.0
 
 def both_rounds(cross_fitting: CrossFitting, data: PUData, verdicts: Verdicts) -> Outcome:
     """Trains both rounds. The rows of `cross_fitting` are `data`'s, and then extra negatives."""
-    first = cross_fitting.fit(final=False).scores[: len(data)]
+    labels_alone = cross_fitting.fit(final=False)
+    first = labels_alone.scores[: len(data)]
     folds, assumed = cross_fitting.folds[: len(data)], assumed_chances(first, data)
-    if not verdicts.rounds:
+    if not verdicts.rounds and verdicts.teaching.sum() < FEWEST_SAMPLED:
         return _with_known_rows(cross_fitting, data, verdicts, first, assumed)
 
     progress.say("Training again, on what the verdicts say about all unlabeled rows.")
-    chances = corrected_chances(assumed, data, verdicts, folds)
-    weights = np.where(verdicts.drawn, VERDICT_WEIGHT, 1.0)
+    vectors = None if labels_alone.vectors is None else labels_alone.vectors[: len(data)]
+    chances = corrected_chances(assumed, data, verdicts, folds, vectors)
+    weights = np.where(verdicts.teaching, VERDICT_WEIGHT, 1.0)
     outcome = cross_fitting.fit(_soft_labels(cross_fitting, data, verdicts, chances, weights))
-    return replace(outcome, scores=outcome.scores[: len(data)], ranking=first)
+    outcome = replace(outcome, scores=outcome.scores[: len(data)])
+    return replace(outcome, ranking=first) if verdicts.rounds else outcome
 
 
 def around_named(
@@ -70,7 +74,7 @@ def around_named(
         return train(data, None), verdicts
 
     reviewed = verdicts.drawn.copy()
-    reviewed[np.concatenate([each.rows for each in verdicts.rounds])] = True
+    reviewed[verdicts.sampled] = True
     ranking, folds = quick_scores(data, seed, None), assign_folds(data, 5, seed)
     outcome = train(data.take(~reviewed), ranking[~reviewed])
     scores = np.full(len(data), np.nan)

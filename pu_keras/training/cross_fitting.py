@@ -28,6 +28,7 @@ from pu_keras.training.racing import Race, encoded, side_by_side
 
 TRAINING_SHARE = 0.8
 """The share of a user's time budget for training. Scoring and the report take the rest."""
+PRETRAINED = ("sentences", "embedding")
 VIEW_ROWS = 60_000
 """How many rows the encodings are learned from."""
 SCORED_VALUES = 8_000_000
@@ -99,7 +100,11 @@ class CrossFitting:
         with dtype_policy("float32"):
             scorer = scorer_of(self.data.spec, shipped.layers(self.views))
         panels, share = {"Held-out loss": curves}, shipped.trained_share
-        return Outcome(scorer, self.data.spec, scores, choices, panels, trained_share=share)
+        outcome = Outcome(scorer, self.data.spec, scores, choices, panels, trained_share=share)
+        pretrained = next((name for name in PRETRAINED if name in self.views), None)
+        if pretrained and len(used) == len(self.data):
+            outcome = replace(outcome, vectors=race.rows(pretrained))
+        return outcome
 
     def encoded(self, view: str, positions: np.ndarray) -> Any:
         """The rows at `positions` in one view. Pictures are encoded only as they are indexed."""

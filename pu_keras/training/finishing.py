@@ -12,10 +12,15 @@ from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
 from pu_keras.files import PathLike
 from pu_keras.inputs.encoding import Encoder
+from pu_keras.inputs.kind import POSITIVE
 from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.missed import review_findings
+from pu_keras.labeling.likeness import Likeness
+from pu_keras.labeling.missed import missed_rows, review_findings
 from pu_keras.labeling.scores import Estimate
+from pu_keras.labeling.value import hidden_value
 from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.ledger.record import Record
+from pu_keras.ledger.roster import Roster
 from pu_keras.report.assembling import with_report
 from pu_keras.report.suspects import Ranking
 from pu_keras.reviewing.candidates import describe_training
@@ -43,6 +48,7 @@ def finish(
     prior: float | None,
     verdicts: Verdicts | None = None,
     out: PathLike | None = None,
+    record: Record | None = None,
 ) -> Classifier:
     """Calibrates and reports: by the review if there is one, and otherwise on an assumption.
 
@@ -56,8 +62,7 @@ def finish(
     elif prior is None and outcome.prior is not None:
         labeling = replace(labeling, prior=outcome.prior)
     classifier = Classifier.calibrated(outcome.scorer, data, labeling, method)
-    origin = describe_training(data, int(np.count_nonzero(verdicts.values)))
-    classifier = replace(classifier, origin=origin)
+    origin = {"search": data.digest} | describe_training(data, verdicts)
     if outcome.calibration is not None and not verdicts.rounds:
         classifier = replace(classifier, calibration=outcome.calibration)
 
@@ -67,11 +72,19 @@ def finish(
     else:  # other scores spread the same number of hidden positives over the rows
         others = Labeling.of(order, data, labeling.prior, verdicts=verdicts)
         draws = others.draws.with_totals(draws.totals)
+    record = _once(record or Record(Roster.of(data), []), data, order, outcome.vectors)
+    classifier = replace(classifier, record=record, origin=origin | {"events": len(record.events)})
+    suspects = np.where(data.labeled | (verdicts.values != 0), np.nan, order)
+    once, place = data.each_row_once
+    roster, moved = record.roster, verdicts.moved(place, len(once))
+    value = hidden_value(draws, np.asarray(roster.scores), roster.values, once.labeled, moved)
+    ranking = Ranking.of(draws, suspects, data, Likeness(once, record.vectors), value)
     complete = not np.isnan(outcome.scores).any()
     return with_report(
         classifier,
         data,
-        Ranking(draws, np.where(data.labeled | (verdicts.values != 0), np.nan, order)),
+        ranking,
+        missed=missed_rows(data, verdicts, outcome.ranking),
         scores=outcome.scores if outcome.ranking is None else outcome.ranking,
         training=outcome.choices | ({} if complete else {"suspects_ranked_by": OTHER_RANKING}),
         curves=outcome.curves,
@@ -79,6 +92,21 @@ def finish(
         warnings=(*outcome.warnings, *verdicts.warnings),
         folder=None if out is None else Path(out).absolute(),
     )
+
+
+def _once(record: Record, data: PUData, scores: np.ndarray, vectors: np.ndarray | None) -> Record:
+    """The record with each row once, and with its score."""
+    once, place = data.each_row_once
+    kept = np.arange(len(data)) if once is data else data.population
+    labels = np.where(once.labeled & ~data.labeled[kept], POSITIVE, record.roster.labels[kept])
+    roster = replace(
+        Roster.of(once),
+        labels=labels.astype(np.int8),
+        batches=record.roster.batches[kept],
+        scores=scores[np.unique(place, return_index=True)[1]].astype(np.float64),
+        since=record.roster.since,
+    )
+    return Record(roster, record.events, None if vectors is None else vectors[: len(once)])
 
 
 def _review(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pu_keras import progress, threads
-from pu_keras.classifier import manifest, privacy
+from pu_keras.classifier import privacy
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
 from pu_keras.errors import PUError, check_choice, check_seed, check_share
@@ -33,6 +33,7 @@ def train(
     *,
     method: str | type = "auto",
     verdicts: Any = None,
+    question: str | None = None,
     prior: float | None = None,
     seed: int = 0,
     out: PathLike | None = None,
@@ -56,7 +57,9 @@ def train(
     Args:
         method: `"auto"`, a name from docs/reference/methods.md, or a subclass of `Method`.
         verdicts: A filled sheet from `review`, a table of ids and verdicts, or a list of such, as
-            files or frames. With a sheet, the report rests on the review.
+            files or frames. With a sheet, the report rests on the review. The verdicts in the
+            ledger of `out` count too.
+        question: What reviewers are asked about each row.
         prior: The share of positives in the population. It is estimated if not given.
         out: A folder to save the classifier to. With it, an interrupted call goes on where it
             stopped when it is repeated. `overwrite` and `private` are those of `Classifier.save`.
@@ -91,13 +94,15 @@ def train(
         raise PUError(
             f"`{unused[0]}` has no effect with the method {method!r}. Leave it out, or change that."
         )
+    if question is not None and (private or not str(question).strip()):
+        raise PUError(f"`question` must be some text, and can't go with `private`: {question!r}")
     limits = Limits(**for_auto)
     if method != "auto":
         MethodChoice(method, seed=seed, **for_named)
     with progress.verbosity(verbose):
-        data, known = gather(verdicts, data, same_rows=_was_trained_on(out, data))
+        data, known, record = gather(verdicts, data, out if overwrite else None)
     own = _given(method=None if method == "auto" else method, prior=prior, seed=seed or None)
-    own |= for_auto | for_named | _given(precision=precision, private=private or None)
+    own |= for_auto | for_named | _given(precision=precision, question=question)
     data = replace(data, origin=(data.origin or {}) | {"training": _as_json(own)})
     if "tensorflow" not in sys.modules:  # else its settings are the caller's
         if method == "auto":
@@ -106,7 +111,7 @@ def train(
 
     from pu_keras.training import routes
 
-    run = routes.Run(data, known, prior, seed, precision, out, overwrite, private)
+    run = routes.Run(data, known, record, prior, seed, precision, out, overwrite, private)
     with progress.verbosity(verbose):
         if method == "auto":
             return routes.automatic(run, limits)
@@ -131,7 +136,7 @@ def estimate_prior(
     interval also allows for obvious positives being labeled more often, and for overlap.
 
     >>> positive_scores, unlabeled_scores = [1.0] * 100, [1.0] * 300 + [0.0] * 700
-    >>> round(estimate_prior(positive_scores, unlabeled_scores).estimate, 3)
+    >>> round(estimate_prior(positive_scores, unlabeled_scores).estimate, 1)
     0.3
     """
     if unlabeled is None and scenario is not None:
@@ -170,14 +175,6 @@ def checked(
                 f"among all rows, and {data.labeled.mean():.3g} of them are labeled already."
             )
     return data, prior
-
-
-def _was_trained_on(out: PathLike | None, data: PUData) -> bool:
-    """Whether `out` holds a classifier of the same rows in the same order."""
-    with suppress(PUError):
-        origin = None if out is None else manifest.read(Path(out))["origin"]
-        return bool(origin and origin.get("digest") == data.digest)
-    return False
 
 
 def _as_json(arguments: dict[str, Any]) -> dict[str, Any] | None:

@@ -34,6 +34,7 @@ class Outcome:
         trained_share: The weight of the positives in the scorer's last loss. See `calibrate`.
         generated: A GAN's samples.
         warnings: What went wrong in training, for the report.
+        vectors: A pretrained network's vector of each row, taken once, if the scorer has one.
     """
 
     scorer: "keras.Model"
@@ -48,6 +49,7 @@ class Outcome:
     trained_share: float | None = None
     generated: "Figure | None" = None
     warnings: tuple[str, ...] = ()
+    vectors: np.ndarray | None = None
 
     def for_rows(self, rows: np.ndarray) -> "Outcome":
         """The outcome with each array that has an entry for each row indexed by `rows`."""

@@ -14,6 +14,7 @@ from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.ledger.record import Record
 from pu_keras.limits import Limits
 from pu_keras.training import correcting, fitting, named
 from pu_keras.training.choice import MethodChoice
@@ -29,6 +30,7 @@ class Run:
 
     data: PUData
     verdicts: Verdicts
+    record: Record
     prior: float | None
     seed: int
     precision: str | None
@@ -78,7 +80,7 @@ def automatic(run: Run, limits: Limits) -> Classifier:
         else:
             outcome = cross_fitting.fit()
         outcome = _noted(outcome.for_rows(place), precision=precision, seed=run.seed)
-        classifier = finish(outcome, run.data, "auto", run.prior, run.verdicts, run.out)
+        classifier = finish(outcome, run.data, "auto", run.prior, run.verdicts, run.out, run.record)
         run.save(classifier)
     return classifier
 
@@ -100,7 +102,9 @@ def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier
             run.seed,
         )
         outcome = _noted(outcome, precision=precision)
-        classifier = finish(outcome, run.data, choice.name, run.prior, verdicts, run.out)
+        classifier = finish(
+            outcome, run.data, choice.name, run.prior, verdicts, run.out, run.record
+        )
         if replicas.is_chief(strategy):
             run.save(classifier)
     return classifier

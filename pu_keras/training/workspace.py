@@ -43,7 +43,8 @@ def workspace(
 
     def begin() -> replicas.Stored:
         if out is not None and folder is not None:
-            check_successor(out, overwrite, (data.origin or {}) | {"known": known})
+            origin = (data.origin or {}) | {"known": known}
+            check_successor(out, overwrite, origin | ({"search": None} if data.private else {}))
             _open(folder, run, overwrite)
         return [], run | {"out": out is None}
 

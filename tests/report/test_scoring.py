@@ -47,7 +47,7 @@ def test_a_changed_column_is_named_and_strict_refuses(trained, claims, change, m
 def test_a_shifted_share_shows_in_the_scores_unless_it_is_stated(by_hand):
     classifier = by_hand(toys.linear(), toys.case_control())
     x = toys.gaussians(1000, prior=0.02, seed=1)[0]
-    with pytest.raises(pu.PUError, match=r"scores of the input are unlike.*pu-keras evaluate"):
+    with pytest.raises(pu.PUError, match=r"scores of the input are unlike.*command evaluate"):
         classifier.predict(x, strict=True)
     assert classifier.adjusted(prior=0.02).predict(x, strict=True).mean() < 0.05
 

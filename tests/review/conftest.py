@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from claims import TABLE, filled, one_learner_each, ranked, read
 
@@ -29,3 +31,19 @@ def sheet():
     """A filled sheet, which is also in filled.csv."""
     data = read()
     return filled(pu.review(ranked(data), "sheet.csv", count=120, top=10, data=data))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 340, "height": 640}) as context:
+        yield context.new_page()

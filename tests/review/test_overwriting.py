@@ -1,7 +1,9 @@
 """`--overwrite` loses nothing that a user made, and the commands in messages run as shown."""
 
+import html
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -21,7 +23,7 @@ def model(first):
 
 
 def shown_command(capsys):
-    return re.findall("`(pu-keras train .*)`", capsys.readouterr().err)[-1]
+    return re.findall("`(pu-keras update .*)`", capsys.readouterr().err)[-1]
 
 
 def test_no_command_replaces_a_filled_sheet_or_an_input(model, sheet):
@@ -60,13 +62,31 @@ def test_the_shown_commands_keep_every_round_and_no_other_may_drop_one(first, ca
     assert json.loads(report)["review"]["sampled"] == 60
     assert json.loads(report)["training"]["seed"] == 3 and "age" in json.loads(report)["left_out"]
 
-    for fewer in ("", "--verdicts one.csv", "--verdicts 'round two.csv' --method nnpu"):
-        with pytest.raises(pu.PUError, match=r"drop a review.*round two\.csv"):
-            command(f"{train} {fewer} --out 'my model' --overwrite")
+    claims(1500, seed=5)[0].assign(id=TABLE["id"]).to_csv("other.csv", index=False)
+    for dropping in (f"{train} --private", "train other.csv --label fraud --id id"):
+        with pytest.raises(pu.PUError, match="drop a review"):
+            command(f"{dropping} --out 'my model' --overwrite")
     with pytest.raises(pu.PUError, match="drop a review"):
         first[0].save("my model", overwrite=True)
     assert Path("my model/report.json").read_text() == report
     pu.Classifier.load("my model").adjusted(threshold=0.3).save("my model", overwrite=True)
+    command(f"{train} --out 'my model' --overwrite")
+    assert json.loads(Path("my model/report.json").read_text())["review"]["sampled"] == 60
+
+
+def test_every_command_in_a_report_runs_as_shown():
+    TABLE.to_csv("it's; $1.csv", index=False)
+    Path("sheet.csv").write_text("mine")
+    command("""train "it's; $1.csv" --label fraud --id id --out '-my model'""")
+    page = html.unescape(re.sub("</?span[^>]*>", "", Path("-my model/report.html").read_text()))
+    review, update, live, predict = re.findall("<code>(pu-keras .*?)</code>", page)
+    command(review)
+    filled("sheet-2.csv", "sheet-2.csv")
+    for line in (update, predict):
+        command(line)
+    assert shlex.split(live)[1:] == ["review", str(Path("-my model").absolute())]
+    assert len(pd.read_csv("top.csv")) == 100 and Path("sheet.csv").read_text() == "mine"
+    assert pu.Search("-my model").status()["reviewed"] == 200
 
 
 def test_the_review_in_a_folder_of_the_last_release_is_kept(first):

@@ -73,7 +73,7 @@ def test_a_word_of_one_group_is_no_ngram():
 
     table = people()[:200]
     for group, known in ((None, [True, True]), ("customer", [False, True])):
-        spec = read(table, text=True, group=group).spec
+        spec = read(table, kinds={"note": "text"}, group=group).spec
         layer = NGrams.fitted(table["note"].to_numpy(object), authors=spec.authors)
         assert (layer.matrix(np.array(["pet3", "w3"], object)).getnnz(axis=1) > 0).tolist() == known
 

@@ -13,7 +13,7 @@ from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.missed import review_findings
 from pu_keras.labeling.scores import Estimate
 from pu_keras.labeling.verdicts import Round, Verdicts
-from pu_keras.reviewing.tickets import Ticket
+from pu_keras.ledger.tickets import Ticket
 
 
 @given(
@@ -25,7 +25,7 @@ from pu_keras.reviewing.tickets import Ticket
 )
 def test_a_draw_takes_the_top_and_then_strata_that_cover_the_rest(count, top, more, skew, seed):
     chances = np.random.default_rng(seed).random(count + top + more) ** skew
-    draw = sampling.draw(chances, count, top, seed)
+    draw = sampling.draw(sampling.Pool(chances), count, top, seed)
     assert len(set(draw.rows)) == len(draw.rows) == count + top
     assert set(draw.rows[draw.strata == sampling.TOP]) == set(np.argsort(-chances)[:top])
     assert draw.sizes.sum() == count + more
@@ -37,14 +37,14 @@ def test_each_row_is_drawn_as_often_as_its_ticket_says():
     chances = np.linspace(0, 1, 300) ** 4
     represented = np.zeros(300)
     for seed in range(1500):
-        draw = sampling.draw(chances, 50, 0, seed)
+        draw = sampling.draw(sampling.Pool(chances), 50, 0, seed)
         represented[draw.rows] += (draw.sizes / draw.counts)[draw.strata] / 1500
     np.testing.assert_allclose(represented.reshape(10, 30).mean(1), 1, atol=0.04)
 
 
 def test_the_margin_is_that_of_a_stratified_sample():
     # Four strata of 250 rows give 25 each: 1.96·√(4 · 250·225/25 · ¼) = 93.
-    assert sampling.draw(np.full(1000, 0.5), 100, 0, 0).margins() == pytest.approx(
+    assert sampling.draw(sampling.Pool(np.full(1000, 0.5)), 100, 0, 0).margins() == pytest.approx(
         (93, 93), abs=0.1
     )
 
@@ -112,7 +112,7 @@ def test_verdicts_put_no_floor_under_rows_that_look_nothing_like_a_positive():
     scores = random.normal(5 * y)
     data = pu.PUData.from_labels(scores[:, None], y & (random.random(20_000) < 0.4))
     unlabeled = np.flatnonzero(~data.labeled)
-    draw = sampling.draw(expit(5 * scores[unlabeled] - 16), 200, 0, 0)
+    draw = sampling.draw(sampling.Pool(expit(5 * scores[unlabeled] - 16)), 200, 0, 0)
     drawn, values = unlabeled[draw.rows], np.zeros(20_000, np.int8)
     values[drawn] = np.where(y[drawn], 1, -1)
     sample = Round(drawn, (draw.sizes / draw.counts)[draw.strata])
@@ -138,7 +138,7 @@ def labeled_by_a_column(seed, biased=True, rows=6000):
     h = posterior * e
     assumed = np.minimum(h / (1 - h) * (1 - e.max()) / e.max(), 0.999)
     unlabeled = np.flatnonzero(~data.labeled)
-    draw = sampling.draw(assumed[unlabeled], 200, 0, seed)
+    draw = sampling.draw(sampling.Pool(assumed[unlabeled]), 200, 0, seed)
     drawn, values = unlabeled[draw.rows], np.zeros(rows, np.int8)
     values[drawn] = np.where(y[drawn], 1, -1)
     sample = Round(drawn, (draw.sizes / draw.counts)[draw.strata])

@@ -1,6 +1,7 @@
 """The loop as users go through it: train, draw a sheet, fill it, and train again."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,10 +23,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("review"), pytest.mark.u
 def test_a_review_finds_what_the_labels_missed(first, capsys):
     before, folder = first
     prior = np.mean(list(TRUTH.values()))
-    assert before.report["basis"] == "assumption" and before.report["prior"]["high"] < prior - 0.05
-    assert "pu-keras review" in before.report["verdict"]
+    assert before.report["basis"] == "assumption" and before.prior < prior - 0.05
+    assert before.report["prior"]["high"] > prior and "A review" in before.report["verdict"]
 
-    command(f"review {folder / 'model'} --count 200 --top 20 --out sheet.xlsx")
+    shutil.copytree(folder / "model", "model")
+    command("review model --count 200 --top 20 --out sheet.xlsx")
     assert "should be known to within about ±" in capsys.readouterr().err
     sheet = filled("sheet.xlsx")
     assert list(sheet) == [
@@ -62,7 +64,7 @@ def test_a_review_finds_what_the_labels_missed(first, capsys):
     assert not set(filled("second.csv", "second-filled.csv")["id"]) & set(sheet["id"])
     both = gather(["second-filled.csv", "filled.csv"], read())[1]
     assert [len(each.rows) for each in both.rounds] == [50, 200] and both.warnings == ()
-    assert len(both.rounds[0].excluded) == 220
+    assert both.turns[both.rounds[0].rows].min() > both.turns[both.rounds[1].rows].max()
     assert "sheets of all rounds" in gather("second-filled.csv", read())[1].warnings[0]
 
 

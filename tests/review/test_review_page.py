@@ -13,22 +13,7 @@ from pu_keras.reviewing.gathering import gather
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.xdist_group("review"),
-    pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH"),
 ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(viewport={"width": 340, "height": 640}) as context:
-        yield context.new_page()
 
 
 def opened(page, table=TABLE, **options):
@@ -62,7 +47,7 @@ def test_the_page_takes_verdicts_and_its_command_trains_on_them(page, first, qui
     with page.expect_download() as download:
         page.click("#finish")
     download.value.save_as(download.value.suggested_filename)
-    data, verdicts = gather("a sheet-filled.csv", read())
+    data, verdicts, _ = gather("a sheet-filled.csv", read())
     judged = verdicts.rounds[0].rows
     assert (verdicts.values[judged] > 0).tolist() == [TRUTH[name] for name in data.ids[judged]]
     command(page.inner_text("#command"))
@@ -112,8 +97,7 @@ def test_long_rows_are_readable_and_a_forgetful_browser_is_named_at_once(page):
     opened(
         page,
         TABLE.rename(columns={"amount": long_name}).assign(note="word " * 900),
-        text=True,
-        keep=["note"],
+        kinds={"note": "text"},
     )
     assert page.locator("#unsaved").bounding_box()["y"] < 50
     assert all(cell.bounding_box()["height"] < 30 for cell in page.locator("dd").all())

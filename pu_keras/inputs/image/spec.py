@@ -57,5 +57,12 @@ class ImageSpec(InputSpec):
         columns = Column("brightness", "number"), Column("contrast", "number")
         return columns, np.stack([pixels.mean((1, 2, 3)), pixels.std((1, 2)).mean(1)], axis=1)
 
+    def sketch(self, inputs: Inputs, index: np.ndarray) -> np.ndarray:
+        height, width, channels = self.shape
+        step = max(1, round(min(height, width) / 14))
+        pixels = self.raw(inputs, index)[:, : height // step * step, : width // step * step]
+        blocks = pixels.reshape(len(index), height // step, step, width // step, step, channels)
+        return np.sqrt(blocks.mean(axis=(2, 4), dtype=np.float32)).reshape(len(index), -1)
+
     def show(self, inputs: Inputs, index: np.ndarray) -> list[Shown]:
         return [Shown(picture=picture) for picture in self.raw(inputs, index)]

@@ -27,7 +27,7 @@ class TableKind(InputKind):
     description = "a table"
     options = (
         *ROLES,
-        *("positive_value", "negative_value", "positive_ids"),
+        *("positive_value", "negative_value", "positive_ids", "value"),
         *(option.name for option in fields(TableOptions)),
     )
 

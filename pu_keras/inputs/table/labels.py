@@ -74,6 +74,15 @@ def label_signs(
     return signs
 
 
+def signs_as_trained(cells: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+    """1, -1 or 0 for each label, by the `options` of training. A label may well be absent."""
+    given = options.get("positive_value")
+    meanings = dict.fromkeys(TRUE if given is None else _synonyms(_value_key(given)), 1)
+    meanings |= dict.fromkeys(map(_value_key, as_list(options.get("negative_value"))), -1)
+    levels, index = np.unique(cells, return_inverse=True)
+    return np.array([meanings.get(_key(normal_form(level)), 0) for level in levels])[index]
+
+
 def check_label_arguments(
     sources: Collection[str],
     label: object,

@@ -23,10 +23,13 @@ def main_table(tables: Sequence[Table]) -> Table:
     return next((table for table in tables[:2] if table.named), tables[0])
 
 
-def match_columns(tables: list[Table], options: TableOptions, label: int | None) -> list[Match]:
+def match_columns(
+    tables: list[Table], added: list[Table], options: TableOptions, label: int | None
+) -> list[Match]:
     """Finds all columns, and refuses those that only some tables have.
 
     `label` is the position of the label column, which a table of known negatives may lack.
+    So may the tables that were `added` later, whose further columns are left out.
     """
     main = main_table(tables)
     own = _used(main)
@@ -47,12 +50,18 @@ def match_columns(tables: list[Table], options: TableOptions, label: int | None)
     def is_needed(match: Match) -> bool:
         if match.forced or (label is not None and match.positions[0] == label):
             return match.forced not in (None, "ignore")
-        pairs = zip(tables, match.positions, strict=True)
-        return not any(
+        pairs = list(zip(tables, match.positions, strict=True))
+        return any(i >= 0 and t not in added for t, i in pairs) and not any(
             (i >= 0 and t.is_index(i)) or (t.texts and match.name not in t.texts) for t, i in pairs
         )
 
     if strays := [match for match in found if -1 in match.positions and is_needed(match)]:
+        for table in added:
+            if lacking := [m.name for m in strays if m.positions[tables.index(table)] < 0]:
+                raise PUError(
+                    f"{table.source} lacks {listing(lacking)}. New rows must have the columns of "
+                    f"{main.source}, even those that are empty. {table.describe()}"
+                )
         _refuse_strays(tables, strays)
     return found
 

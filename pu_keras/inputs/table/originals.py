@@ -1,35 +1,60 @@
-"""Looks some rows of a table up again, as they were written."""
+"""Looks rows of tables up again, as they were written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from pu_keras import progress
+from pu_keras.inputs.spec import Inputs
 from pu_keras.tables.cells import original_text
 from pu_keras.tables.options import TableOptions
-from pu_keras.tables.sources import TableSource, open_table
+from pu_keras.tables.sources import is_table, open_table
 
 MOST_COLUMNS = 200
 
 
-def original_cells(
-    source: TableSource, numbers: np.ndarray, expected: Sequence[str], options: dict[str, Any]
-) -> list[dict[str, str]]:
-    """The text of each cell but the label, for the rows with these `numbers`, counted from 0.
+def spelling_options(options: Mapping[str, Any]) -> TableOptions:
+    """Those options of `from_table` that say how to read a table."""
+    names = {each.name for each in fields(TableOptions)} & set(options)
+    return TableOptions(**{name: options[name] for name in names})
 
-    `expected` are names that the header probably has, and `options` those of `from_table`.
+
+class Originals:
+    """The cells of `inputs` as text, with the columns that the model leaves out, but the label.
+
+    Args:
+        sources: What the inputs were read from, by role, as far as that is at hand.
+        options: Those of `from_table`.
     """
-    spelling = {
-        each.name: options[each.name] for each in fields(TableOptions) if each.name in options
-    }
-    table = open_table(source, TableOptions(**spelling), expected)
-    label = table.require(options["label"], "label") if "label" in options else None
-    shown = [i for i in range(len(table.names)) if i != label and i not in table.void]
-    found: dict[int, dict[str, str]] = {}
-    for chunk in table.chunks():
-        part = chunk.filter(np.isin(chunk.numbers, numbers))
-        texts = {table.names[i]: original_text(part.columns[i]) for i in shown[:MOST_COLUMNS]}
-        for i, number in enumerate(part.numbers.tolist()):
-            found[number] = {name: str(cells[i]) for name, cells in texts.items()}
-    return [found[number] for number in numbers.tolist()]
+
+    def __init__(self, inputs: Inputs, sources: Mapping[str, Any], options: Mapping[str, Any]):
+        self._inputs, self._sources, self._options = inputs, sources, options
+        self._tables: dict[str, tuple[np.ndarray, pl.DataFrame]] = {}
+
+    def cells(self, index: np.ndarray) -> list[dict[str, str] | None]:
+        """Each row's cells, or None where its source is no table."""
+        inputs, found = self._inputs, []
+        places = inputs.places if inputs.places is not None else inputs.numbers
+        for i, role in zip(index.tolist(), inputs.roles[index].tolist(), strict=True):
+            if places is None or not is_table(self._sources.get(role)):
+                found.append(None)
+                continue
+            numbers, table = self._tables.get(role) or self._read(role)
+            row = table.slice(int(np.searchsorted(numbers, places[i])), 1)
+            found.append({column.name: str(original_text(column)[0]) for column in row})
+        return found  # type: ignore[return-value]
+
+    def _read(self, role: str) -> tuple[np.ndarray, pl.DataFrame]:
+        spec, label = self._inputs.spec, self._options.get("label")
+        names = [c.name for c in spec.features(spec.raw(self._inputs, np.arange(1)))[0]]
+        with progress.verbosity(False):
+            table = open_table(self._sources[role], spelling_options(self._options), names)
+            chunks = list(table.chunks())
+        hidden = {label and table.find(label), *table.void}
+        shown = [i for i in range(len(table.names)) if i not in hidden][:MOST_COLUMNS]
+        columns = {table.names[i]: pl.concat([c.columns[i] for c in chunks]) for i in shown}
+        self._tables[role] = np.concatenate([c.numbers for c in chunks]), pl.DataFrame(columns)
+        return self._tables[role]

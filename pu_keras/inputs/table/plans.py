@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from pu_keras.errors import PUError
 from pu_keras.inputs.column import Column, ColumnKind
+from pu_keras.inputs.kind import is_added
 from pu_keras.inputs.table import inference
 from pu_keras.inputs.table.matching import main_table, match_columns
 from pu_keras.inputs.table.profile import Profile
@@ -91,10 +92,11 @@ class ColumnPlan:
 
 
 def plan_columns(
-    tables: list[Table], roles: Mapping[str, Any], options: TableOptions
+    by_role: dict[str, Table], roles: Mapping[str, Any], options: TableOptions
 ) -> list[ColumnPlan]:
     """Chooses the features, and settles how they and the time column are spelled."""
-    plans = _named_plans(tables, roles, options)
+    tables, added = list(by_role.values()), [t for role, t in by_role.items() if is_added(role)]
+    plans = _named_plans(tables, added, roles, options)
     wanted = [
         plan
         for plan in plans
@@ -131,7 +133,7 @@ def plan_columns(
 
 
 def _named_plans(
-    tables: list[Table], roles: Mapping[str, Any], options: TableOptions
+    tables: list[Table], added: list[Table], roles: Mapping[str, Any], options: TableOptions
 ) -> list[ColumnPlan]:
     """A plan for each column, with what the user said of it."""
     main = main_table(tables)
@@ -139,7 +141,7 @@ def _named_plans(
     kept = [places["id"]] if "id" in places else []
     kept += [main.require(name, "keep") for name in options.keep]
     plans = []
-    for name, positions, forced in match_columns(tables, options, places.get("label")):
+    for name, positions, forced in match_columns(tables, added, options, places.get("label")):
         own = positions[tables.index(main)]
         plan = ColumnPlan(name, positions, forced, [r for r, i in places.items() if i == own])
         plan.kept = kept.index(own) if own in kept else None
@@ -151,6 +153,8 @@ def _named_plans(
             plan.reason = "it is the index that pandas or R wrote"
         elif any(table.texts and name not in table.texts for table in tables):
             plan.reason = "it is not part of a reference's text" * (not forced)
+        elif own < 0 and not forced:
+            plan.reason = "only later tables have it"
         _check_roles(plan)
         plans.append(plan)
     return plans

@@ -35,7 +35,9 @@ def read_new_table(source: TableSource, spec: TableSpec, options: TableOptions) 
     table = open_table(source, options, names, stream=True, index_names=[*options.keep, *ids])
     keep = [i for i in map(table.find, ids) if i is not None]
     keep += [table.require(name, "keep") for name in options.keep]
-    located = zip(spec.all_columns, locate_columns(table, spec.all_columns, options), strict=True)
+    places = locate_columns(table, spec.all_columns, options)
+    located = list(zip(spec.all_columns, places, strict=True))
+    keep += [i for column, i in located if "value" in column.hints]
     readers = [ColumnReader(Spelling(table, i), c.kind, _hints(c, options)) for c, i in located]
 
     seen_all = seen_empty = False

@@ -119,6 +119,14 @@ class TableSpec(InputSpec):
                 raw[:, i] = codes[found]
         return raw
 
+    def worth(self, raw: Raw) -> np.ndarray | None:
+        """A missing value counts as the training rows' median, and a negative one as 0."""
+        for i, column in enumerate(self.columns):
+            if "value" in column.hints:
+                values = self.features(raw)[1][:, i].astype(float)
+                return np.maximum(np.nan_to_num(values, nan=float(column.hints["value"])), 0)
+        return None
+
     def encoder(self, raw: Raw, standardized: bool) -> "Encoder":
         from pu_keras.inputs import encoding
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import polars as pl
 
 from pu_keras import progress
 from pu_keras.errors import PUError
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Sources
-from pu_keras.inputs.rows import collect
+from pu_keras.inputs.kind import LABELS, NEGATIVE, UNKNOWN, Sources, is_added
+from pu_keras.inputs.rows import Rows, collect
 from pu_keras.inputs.spec import Inputs
 from pu_keras.inputs.table import id_lists, summary
 from pu_keras.inputs.table.labels import check_label_arguments, label_signs
@@ -37,6 +38,7 @@ def read_training(
     positive_value: object = None,
     negative_value: object = None,
     positive_ids: Any = None,
+    value: str | None = None,
     **given: Any,
 ) -> Inputs:
     """Reads the `sources` with the arguments of `PUData.from_table`.
@@ -45,10 +47,12 @@ def read_training(
     """
     roles = {role: given.pop(role) for role in ROLES if role in given}
     options = TableOptions.of(given)
+    if value is not None:
+        options = replace(options, keep=[*options.keep, value])
     check_label_arguments(sources, roles.get("label"), positive_ids, positive_value, negative_value)
     tables = _open(sources, roles, options)
     lists = id_lists.open_lists(tables, sources, roles, positive_ids)
-    plans = plan_columns(list(tables.values()), roles, options)
+    plans = plan_columns(tables, roles, options)
     named = {role: plan for plan in plans for role in plan.roles}
     gathered = _Gathered(tables, plans, named)
     refuse_unread([reader for plan in plans for reader in plan.readers])
@@ -58,7 +62,7 @@ def read_training(
         subject = f"{tables['rows'].source}: the label column {quote(named['label'].name)}"
         signs = label_signs([*gathered.label_levels], positive_value, negative_value, subject)
         codes = gathered.take("label")
-        labels[: len(codes)] = np.append(signs, UNKNOWN)[codes]
+        labels[codes >= 0] = signs[codes[codes >= 0]]
     if gathered.repeated_negatives:
         ids = pl.Series(gathered.repeated_negatives)
         lists[NEGATIVE] = id_lists.IdList(tables["negative"].source, ids)
@@ -71,6 +75,8 @@ def read_training(
     ]
 
     features = [plan for plan in plans if plan.feature]
+    if value is not None:
+        _mark_value(tables, plans, value, gathered.rows)
     id_name = named["id"].name if "id" in named else None
     spec = spec_of([plan.column(named.get("label")) for plan in features], id_name)
     progress.say(summary.overview(plans, len(labels), gathered.empty_rows, options.text))
@@ -93,7 +99,23 @@ def read_training(
         times=gathered.take("time") if "time" in named else None,
         left_out=summary.left_out(plans),
         warnings=tuple(warnings),
+        counts=gathered.counts,
     )
+
+
+def _mark_value(tables: dict[str, Table], plans: list[ColumnPlan], name: str, rows: Rows) -> None:
+    """Notes in the column's hints that it holds the value, and what stands in for a missing one."""
+    t, table = next((t, table) for t, table in enumerate(tables.values()) if table.named)
+    plan = next(plan for plan in plans if plan.positions[t] == table.find(name))
+    if not plan.feature or plan.kind != "number":
+        why = (
+            f"is a {plan.kind} column" if plan.feature else f"is left out: {plan.explain_absence()}"
+        )
+        raise PUError(f"`value` must name a column of numbers, but {quote(plan.name)} {why}.")
+    place = [each for each in plans if each.feature and each.kind != "text"].index(plan)
+    some = rows[np.arange(0, len(rows), len(rows) // 50_000 + 1)][:, place]
+    for reader in plan.readers:
+        reader.hints = reader.hints | {"value": f"{np.nan_to_num(np.nanmedian(some)):.6g}"}
 
 
 def _open(sources: Sources, roles: Mapping[str, Any], options: TableOptions) -> dict[str, Table]:
@@ -101,8 +123,8 @@ def _open(sources: Sources, roles: Mapping[str, Any], options: TableOptions) -> 
     check_options(list(sources.values()), options)
     expected = [str(name) for name in (*roles.values(), *options.kinds, *options.keep)]
     tables = {}
-    for role in (role for role in _FRAMES if role in sources):
-        tables[role] = open_table(sources[role], options, expected, _FRAMES[role])
+    for role, source in sources.items():
+        tables[role] = open_table(source, options, expected, _FRAMES.get(role, "the frame"))
         expected = tables[role].names
     return tables
 
@@ -132,9 +154,10 @@ class _Gathered:
         self.keys = {role: pl.Series([], dtype=pl.String) for role in ("id", "group")}
         self.empty_rows = self.extra_negatives = 0
         self.repeated_negatives: list[str] = []
+        self.counts = dict.fromkeys(tables, 0)
         self.label_levels: dict[str, int] = {}
         self.rows = collect(
-            self._convert(t, table, chunk)
+            self._convert(t, role, table, chunk)
             for t, (role, table) in enumerate(tables.items())
             for chunk in self._chunks(t, role, table)
         )
@@ -145,7 +168,7 @@ class _Gathered:
 
     def _chunks(self, t: int, role: str, table: Table) -> Iterator[Chunk]:
         """Yields the rows that training uses, and notes their numbers and ids."""
-        sign = {"positive": POSITIVE, "negative": NEGATIVE}.get(role, UNKNOWN)
+        sign = LABELS.get(role, UNKNOWN)
         ids, lines = [], []
         # An empty row can be an unlabeled one, but it has no id or time and is no known case.
         skip_empty = self._named.keys() & {"id", "time"} or (sign and table.may_have_gaps)
@@ -166,21 +189,23 @@ class _Gathered:
                 chunk = chunk.filter(~repeated)
             self.empty_rows += int(chunk.empty_rows.sum()) * table.may_have_gaps
             self.extra_negatives += len(chunk) * (sign == NEGATIVE)
+            self.counts[role] += len(chunk)
             self._parts["number", ""].append(chunk.numbers)
             self._parts["sign", ""].append(np.full(len(chunk), sign, np.int8))
             yield chunk
         if ids:
             id_lists.check_ids(table, self._named["id"].name, pl.concat(ids), np.concatenate(lines))
 
-    def _convert(self, t: int, table: Table, chunk: Chunk) -> np.ndarray:
+    def _convert(self, t: int, role: str, table: Table, chunk: Chunk) -> np.ndarray:
         for plan in self.kept:
             self._parts["kept", plan.name].append(original_text(chunk.columns[plan.positions[t]]))
         for plan in self.entities:
             self._parts["entity", plan.name].append(group_hashes(chunk.cells(plan.positions[t])))
         features = []
         for plan in self._plans:
-            if "label" in plan.roles and t == 0:
-                self._parts["label", ""].append(self._label_codes(chunk, plan.positions[t]))
+            if "label" in plan.roles:
+                position = plan.positions[t] if role == "rows" or is_added(role) else -1
+                self._parts["label", ""].append(self._label_codes(chunk, position))
             if "group" in plan.roles:
                 self._parts["group", ""].append(group_hashes(chunk.cells(plan.positions[t])))
             if plan.kind == "text" and plan.feature:
@@ -197,6 +222,8 @@ class _Gathered:
     def _label_codes(self, chunk: Chunk, position: int) -> np.ndarray:
         """The code of each row's label. An empty row has -1, since it is no third label."""
         levels, codes = self.label_levels, np.full(len(chunk), -1, np.int32)
+        if position < 0:
+            return codes
         cells = chunk.cells(position).where(~chunk.empty_rows)
         codes[~chunk.empty_rows] = cells.each(
             lambda text: levels.setdefault(normal_form(text), len(levels)), np.int32

@@ -10,6 +10,9 @@ import struct
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
+import numpy as np
+
+from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Inputs, Shown
 from pu_keras.tables.ids import normal_ids
 
@@ -52,6 +55,11 @@ class Ticket:
     name: int
     part: int
     value: int
+
+    @property
+    def mark(self) -> int:
+        """See `marks_of`."""
+        return self.part << 16 | self.value
 
     def __str__(self) -> str:
         fields = _LAYOUT.pack(*astuple(self))
@@ -104,3 +112,25 @@ def part_checksums(row: Shown) -> dict[int, int]:
 def _scrambled(content: bytes, key: bytes) -> bytes:
     mask = hashlib.shake_128(key).digest(len(content))
     return bytes(a ^ b for a, b in zip(content, mask, strict=True))
+
+
+def marks_of(data: PUData, positions: np.ndarray) -> list[int]:
+    """For each row, the checksums of one of its parts and of that part's name, as one number."""
+    rows = data.inputs.spec.show(data.inputs, data.index[positions]) if len(positions) else []
+    parts = [sorted(part_checksums(row).items()) for row in rows]
+    chosen = (own[position % len(own)] for own, position in zip(parts, positions, strict=True))
+    return [name << 16 | content for name, content in chosen]
+
+
+def are_other_rows(rows: list[Shown], marks: list[int], by_id: bool) -> str:
+    """What shows that the `marks` were made of other rows, if anything does.
+
+    With ids, cells may have been updated. A cell that is empty now proves nothing, since a marker
+    of no data may have counted as a value.
+    """
+    found = [part_checksums(row).get(mark >> 16) for row, mark in zip(rows, marks, strict=True)]
+    pairs = [(now, mark & 0xFFFF) for now, mark in zip(found, marks, strict=True) if now]
+    changed = sum(now not in (then, checksum("")) for now, then in pairs)
+    if changed > (0.4 if by_id else 0.02) * len(pairs):
+        return f"{changed} of {len(pairs)} cells that were checked differ"
+    return "" if pairs else "it has other columns"

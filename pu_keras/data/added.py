@@ -1,0 +1,59 @@
+"""Rows that a search got later, from further files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pu_keras import progress
+from pu_keras.errors import PUError
+from pu_keras.inputs.kind import UNKNOWN, Sources, is_added
+from pu_keras.inputs.spec import Inputs
+from pu_keras.tables.ids import match_ids
+
+
+def merged(inputs: Inputs, contents: np.ndarray, sources: Sources) -> tuple[Inputs, np.ndarray]:
+    """The `inputs` with the added rows numbered on, and which of its rows make up the data.
+
+    With an id, a later form of a row takes its place and its number, and keeps its label unless it
+    brings one. `contents` are the fingerprints of the rows, but for extra negatives.
+    """
+    assert inputs.numbers is not None
+    roles, labels, numbers = inputs.roles, inputs.labels.copy(), inputs.numbers.copy()
+    kept = {name: cells.astype(object) for name, cells in inputs.kept.items()}
+    index = np.flatnonzero(np.isin(roles, ("rows", "positive", "unlabeled")))
+    for role in filter(is_added, sources):
+        new, name = np.flatnonzero(roles == role), sources[role]
+        places = np.flatnonzero(roles[index] != "positive")
+        old, found = index[places], np.full(len(new), -1)
+        if inputs.id_name is None:
+            _refuse_repeats(contents[old], contents[new], name)
+            if "file" in kept:  # two folders may use the same names
+                kept["file"][new] = [f"{Path(name).name}/{file}" for file in kept["file"][new]]
+        else:
+            ids = inputs.kept[inputs.id_name]
+            found = match_ids(ids[old], ids[new])
+        newer, before, fresh = new[found >= 0], old[found[found >= 0]], new[found < 0]
+        labels[newer] = np.where(labels[newer] == UNKNOWN, labels[before], labels[newer])
+        changed = (contents[newer] != contents[before]) | (labels[newer] != labels[before])
+        if not len(fresh) and not changed.any():
+            raise PUError(f"{name} adds nothing: the search has each of its rows, just as it is.")
+        numbers[newer] = numbers[before]
+        numbers[fresh] = numbers[old].max() + 1 + np.arange(len(fresh))
+        index[places[found[found >= 0]]] = newer
+        index = np.append(index, fresh)
+        progress.say(f"{name} adds {len(fresh):,} rows, and changes {changed.sum():,} older ones.")
+    return replace(inputs, labels=labels, numbers=numbers, places=inputs.numbers, kept=kept), index
+
+
+def _refuse_repeats(old: np.ndarray, new: np.ndarray, name: object) -> None:
+    """Without ids, rows that came before would count twice. A few repeat by chance."""
+    distinct = np.unique(new)
+    if (
+        len(distinct) > len(new) / 2
+        and max(np.isin(distinct, old).mean(), np.isin(old, new).mean()) > 0.9
+    ):
+        raise PUError(
+            f"{name} repeats rows that the search has already. Give only the new rows. To bring "
+            "newer forms of old rows, the search must be trained with --id."
+        )

@@ -1,0 +1,70 @@
+"""Ranks a search's open rows anew from its verdicts, in a fraction of a second."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from pu_keras.labeling.correction import Corrector
+from pu_keras.labeling.likeness import Likeness
+from pu_keras.ledger.events import PICKED
+from pu_keras.ledger.standing import Standing
+
+FEW_POSITIVES = 100
+"""A model of documents or pictures that knew fewer is no better than the quick one."""
+RANKED_ANEW = 10_000
+"""In a table, verdicts move only so many rows at the top."""
+MOST_KNOWN, WEAK_NEGATIVES = 3000, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """For the rows of `likeness`, which had the `chances` after the last training.
+
+    `learned` are the positions that had a verdict or a label then.
+    """
+
+    likeness: Likeness
+    chances: np.ndarray
+    learned: np.ndarray
+
+    def ranked(self, standing: Standing) -> np.ndarray:
+        """Each row's chance of being positive, as far as it serves to choose rows."""
+        signs, labels = standing.signs(), standing.roster.labels
+        known = np.where(signs == 0, labels, signs)
+        if self.likeness.applies and (known[self.learned] > 0).sum() < FEW_POSITIVES:
+            return self._by_looks(known)
+        chosen = standing.mask(p for p, event in standing.answers.items() if event.chosen != PICKED)
+        rows = np.flatnonzero(chosen & (signs != 0) & ~self.learned)[-MOST_KNOWN:]
+        if not len(rows):
+            return self.chances
+        corrected = self._corrector.fitted(self.chances, rows, (signs[rows] > 0).astype(float))
+        (top, columns), chances = self._top, self.chances.copy()
+        chances[top] = corrected(top, columns)
+        if len(top) < len(chances):  # the others follow the lowest of those
+            rest = ~standing.mask(top.tolist())
+            chances[rest] *= min(1, chances[top[-100:]].mean() / self.chances[top[-100:]].mean())
+        return chances
+
+    def _by_looks(self, known: np.ndarray) -> np.ndarray:
+        """Until enough rows are known to be negative, some open ones stand in."""
+        order = np.random.default_rng(0).permutation(len(known))
+        positive, negative, others = (order[known[order] == sign] for sign in (1, -1, 0))
+        negative = np.append(
+            negative[:MOST_KNOWN], others[: max(0, WEAK_NEGATIVES - len(negative))]
+        )
+        rows = np.append(positive[:MOST_KNOWN], negative)
+        return expit(4 * self.likeness.scores(rows, known[rows] > 0))
+
+    @cached_property
+    def _corrector(self) -> Corrector:
+        return Corrector(self.likeness)
+
+    @cached_property
+    def _top(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions that verdicts may move, and their columns."""
+        values = self.likeness.data.values
+        top = np.argsort(-self.chances * (1 if values is None else values), kind="stable")
+        top = top if self.likeness.applies else top[:RANKED_ANEW]
+        return top, self._corrector.columns(top)
