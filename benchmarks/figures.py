@@ -6,8 +6,9 @@ Without DATA it only prints the table of the finished runs.
 
 Each run trains on a small table through `pu.train`, and holds its report against the true labels
 and against fresh rows. Some runs go on: the truth answers a sheet of 200 rows, and they train
-again. A round has one run for each entry of `ROUND`, and the tables take turns. Finished runs are
-kept in results/figures.jsonl, so that the command goes on where it stopped.
+again, once with the true answers and once with careless ones and second opinions. A round has one
+run for each entry of `ROUND`, and the tables take turns. Finished runs are kept in
+results/figures.jsonl, so that the command goes on where it stopped.
 
 `--learners short` keeps two shortened learners and no student, and leaves out the reasons and the
 page, which change no figure. That is four times as quick.
@@ -31,6 +32,8 @@ import pu_keras as pu
 from pu_keras import progress
 
 RESULTS = Path(__file__).parent / "results" / "figures.jsonl"
+FIRST_SEED = 8800
+"""The constants of the estimator were chosen on lower seeds."""
 OTHER_BIASES = ("one place", "one kind", "mildly obvious")
 ROUND = [  # the labeling, and whether a review follows
     *[("obvious", True), ("column", True), ("random", True), ("30 labeled", True)],
@@ -79,7 +82,16 @@ def run(root: Path, seed: int) -> dict[str, Any]:
             sheet = pd.read_csv(pu.review(classifier, Path(folder) / "s.csv", data=data, seed=seed))
         sheet = sheet.assign(verdict=problem.y[sheet["row"]].astype(int))
         row["after"] = measured(pu.train(data, seed=seed, verdicts=sheet, verbose=False), problem)
+        sheets = careless(sheet, seed)
+        row["wrong"] = measured(pu.train(data, seed=seed, verdicts=sheets, verbose=False), problem)
     return row
+
+
+def careless(sheet: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
+    """Two reviewers who each answer one row in ten wrongly. The second sees a fifth of the rows."""
+    wrong = np.random.default_rng([seed, 4]).random((2, len(sheet))) < 0.1
+    first, second = (sheet.assign(verdict=sheet["verdict"] ^ each) for each in wrong)
+    return [first.assign(reviewer="first"), second.assign(reviewer="second")[::5]]
 
 
 def shorten() -> None:
@@ -121,6 +133,7 @@ def table(runs: list[dict[str, Any]]) -> None:
         "Random": before("random"),
         "30 labeled": before("30 labeled"),
         "After 200 verdicts": [run["after"] for run in runs if "after" in run],
+        "The same, one in ten wrong": [run["wrong"] for run in runs if "wrong" in run],
     }
     print("| Labeling | Figure | Held | Width | Low end | High end | Estimate | Truth |")
     print("|---" * 8 + "|")
@@ -150,7 +163,9 @@ def main() -> None:
     if arguments.learners == "short" and arguments.data:
         shorten()
     done = {run["seed"] for run in finished() if run["learners"] == arguments.learners}
-    for seed in range(arguments.rounds * len(ROUND)) if arguments.data else ():
+    for seed in (
+        range(FIRST_SEED, FIRST_SEED + arguments.rounds * len(ROUND)) if arguments.data else ()
+    ):
         if seed not in done and time.monotonic() - start < arguments.seconds:
             with progress.verbosity(False):
                 row = {"seed": seed, "learners": arguments.learners} | run(arguments.data, seed)

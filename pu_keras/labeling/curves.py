@@ -53,7 +53,7 @@ def label_curve(centres: np.ndarray, labeled: np.ndarray, others: np.ndarray) ->
 
 
 class Seen(NamedTuple):
-    """Counts of yes and no in some `cells`. The chance of a yes was `scale` × the curve + `shift`."""
+    """Counts of yes and no in `cells`. The chance of a yes was `scale` × the curve + `shift`."""
 
     cells: np.ndarray
     yes: np.ndarray

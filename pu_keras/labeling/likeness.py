@@ -1,25 +1,48 @@
 """What documents and pictures look like, so that a few verdicts can teach a new kind of positive.
 
-A row's features are its n-grams, a pretrained network's vector if there is one, and its place in
-the graph of nearest neighbours. A linear model on those learns in a fraction of a second.
+A row's features are its n-grams, the main directions of those or of its pixels, a pretrained
+network's vector if there is one, and its place in the graph of nearest neighbours. A linear
+model on those learns in a fraction of a second.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from pu_keras.data.pudata import PUData
 
-PENALTY = 0.1
-MOST_LABELED, WEAK_NEGATIVES = 500, 500
-ANCHORS, NEIGHBOURS, HARMONICS = 8000, 8, 60
-SKETCH = 50
-"""Without a pretrained network, so many main directions of the pixels or n-grams stand in."""
-WORDS, VECTORS, PLACES = 1.0, 1.0, 1.0
-"""The lengths of the three parts."""
+ANCHORS, MOST_NGRAMS, DIRECTIONS = 8000, 50_000, 100
+
+
+class Model(NamedTuple):
+    """A linear support vector machine.
+
+    Attributes:
+        cost: That of an error. A lower one gives a smoother model.
+        emphasis: How much all positives weigh against all negatives.
+        headings, directions, places, vectors: The length of each part of the features, where the
+            n-grams have 1.
+        graph: How many neighbours a row has, and how many numbers give its place.
+    """
+
+    cost: float
+    emphasis: float
+    headings: float
+    directions: float
+    places: float
+    vectors: float
+    graph: tuple[int, int]
+
+
+FOR_RANKING = Model(0.05, 5, headings=0.55, directions=0.4, places=0.3, vectors=0.6, graph=(8, 60))
+"""It must find the last positives, and so reaches far from the known ones."""
+FOR_NEW_KINDS = Model(
+    1.0, 1, headings=0.55, directions=0.5, places=1.5, vectors=0.7, graph=(15, 30)
+)
+"""It must draw a border around a dozen examples."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +51,7 @@ class Likeness:
 
     data: PUData
     vectors: np.ndarray | None = None
+    model: Model = FOR_NEW_KINDS
 
     @property
     def applies(self) -> bool:
@@ -35,21 +59,22 @@ class Likeness:
         spec, inputs, first = self.data.inputs.spec, self.data.inputs, self.data.index[:1]
         return spec.documents(inputs, first) is not None or spec.sketch(inputs, first) is not None
 
-    def scores(
-        self, known: np.ndarray, positive: np.ndarray, rows: Any = slice(None)
-    ) -> np.ndarray:
-        """How much the `rows` are like those of the `known` ones that are `positive`."""
+    def scores(self, known: np.ndarray, positive: np.ndarray, rows: Any = None) -> np.ndarray:
+        """How much the `rows`, or all, are like those of the `known` ones that are `positive`."""
         from sklearn.svm import LinearSVC
 
+        x = self._features if rows is None else self._features[rows]
         if positive.all() or not positive.any():
-            return np.zeros(len(self.data))[rows]
-        model = LinearSVC(C=PENALTY, class_weight="balanced", dual=True, tol=0.01, random_state=0)
-        return model.fit(self.features[known], positive).decision_function(self.features)[rows]
+            return np.zeros(x.shape[0])
+        weights = np.where(positive, self.model.emphasis * (~positive).sum() / positive.sum(), 1)
+        machine = LinearSVC(C=self.model.cost, dual=True, tol=0.05, random_state=0)
+        machine.fit(self._features[known], positive, weights / weights.mean())
+        return x @ machine.coef_[0] + machine.intercept_[0]
 
     def held_out_scores(self, known: np.ndarray, positive: np.ndarray) -> np.ndarray:
         """`scores` of all rows, where each of the `known` gets that of a model without it."""
-        scores, folds = self.scores(known, positive), np.argsort(np.argsort(positive)) % 5
-        for held in (folds == k for k in range(5)):
+        scores, folds = self.scores(known, positive), np.argsort(np.argsort(positive)) % 8
+        for held in (folds == k for k in range(min(8, len(known)))):
             scores[known[held]] = self.scores(known[~held], positive[~held], known[held])
         return scores
 
@@ -60,37 +85,24 @@ class Likeness:
         return among[np.argsort(-own @ theirs.T, axis=1, kind="stable")[:, :count]]
 
     @cached_property
-    def features(self) -> Any:
+    def _features(self) -> Any:
         """A matrix with a row for each position."""
-        from sklearn.utils.extmath import randomized_svd
-
-        words = self._words
-        dense = words if words is not None and self.vectors is None else self._plain(None)
-        if self.vectors is None:
-            some = np.random.default_rng(0).permutation(len(self.data))[:ANCHORS]
-            count = min(SKETCH * (1 if words is None else 2), *dense[some].shape)
-            dense = dense if words is not None else dense - dense.mean(axis=0)
-            dense = dense @ randomized_svd(dense[some], count, n_iter=3, random_state=0)[2].T
-        dense = _centred(dense)
-        parts = [PLACES * _places(dense)]
-        if words is None or self.vectors is not None:
-            parts.append(VECTORS * dense)
-        if words is None:
-            return np.hstack(parts, dtype=float)
-        return sparse.hstack([WORDS * words, *map(sparse.csr_matrix, parts)], "csr", float)
-
-    @cached_property
-    def _words(self) -> Any:
-        from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
-
-        documents = self.data.inputs.spec.documents(self.data.inputs, self.data.index)
+        documents, model = (
+            self.data.inputs.spec.documents(self.data.inputs, self.data.index),
+            self.model,
+        )
+        parts = [] if self.vectors is None else [model.vectors * _centred(self._plain(None))]
         if documents is None:
-            return None
-        counts = HashingVectorizer(ngram_range=(1, 2), alternate_sign=False, norm=None)
-        counts = counts.transform(documents)
-        shared = np.flatnonzero(np.bincount(counts.indices, minlength=2) > 1)
-        counts = counts[:, shared if len(shared) > 1 else [0, 1]]
-        return TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+            parts = parts or [model.directions * _directions(self._plain(None), DIRECTIONS // 2)]
+            return np.hstack(
+                [*parts, model.places * _places(_unit(parts[0]), *model.graph)], dtype=float
+            )
+        words = _ngrams(documents)
+        parts.append(model.directions * _directions(words, DIRECTIONS))
+        parts.append(model.places * _places(_unit(np.hstack(parts)), *model.graph))
+        firsts = [text.partition("\n")[0][:300] * ("\n" in text) for text in documents]
+        headings = model.headings * _ngrams(firsts, stop_words="english")
+        return sparse.hstack([words, headings, sparse.csr_matrix(np.hstack(parts))], "csr", float)
 
     def _plain(self, positions: np.ndarray | None) -> np.ndarray:
         """The vectors, or else small copies of the pictures."""
@@ -101,6 +113,28 @@ class Likeness:
         return np.vstack([self.data.inputs.spec.sketch(self.data.inputs, i) for i in parts])  # type: ignore[misc]
 
 
+def _ngrams(documents: Any, **options: Any) -> sparse.csr_matrix:
+    """TF-IDF of the commonest words and pairs of words that two documents share."""
+    from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+
+    hashing = HashingVectorizer(
+        ngram_range=(1, 2), alternate_sign=False, norm=None, dtype=np.float32, **options
+    )
+    counts = hashing.transform(documents)
+    spread = np.bincount(counts.indices, minlength=2)
+    common = np.argsort(-spread, kind="stable")[: np.clip((spread > 1).sum(), 2, MOST_NGRAMS)]
+    return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, np.sort(common)])
+
+
+def _directions(x: Any, count: int) -> np.ndarray:
+    """The rows along their main directions."""
+    from sklearn.utils.extmath import randomized_svd
+
+    some = x[np.random.default_rng(0).permutation(x.shape[0])[:ANCHORS]]
+    found = randomized_svd(some, min(count, *some.shape), n_iter=3, random_state=0)[2]
+    return _centred(x @ found.T)
+
+
 def _centred(x: np.ndarray) -> np.ndarray:
     return _unit(x - x.mean(axis=0))
 
@@ -109,12 +143,12 @@ def _unit(x: np.ndarray) -> np.ndarray:
     return (x / (np.linalg.norm(x, axis=1, keepdims=True) + 1e-9)).astype(np.float32)
 
 
-def _places(x: np.ndarray) -> np.ndarray:
+def _places(x: np.ndarray, neighbours: int, harmonics: int) -> np.ndarray:
     """The smoothest functions on the graph of nearest neighbours. A cluster's rows share them."""
     from sklearn.utils.extmath import randomized_svd
 
     anchors = np.random.default_rng(0).permutation(len(x))[:ANCHORS]
-    count = min(NEIGHBOURS, len(anchors) - 1)
+    count = min(neighbours, len(anchors) - 1)
     parts = np.array_split(x, len(x) // 2000 + 1)
     near = np.vstack([np.argpartition(-part @ x[anchors].T, count)[:, :count] for part in parts])
     cells = np.ones(near.size, np.float32), near.ravel(), np.arange(0, near.size + 1, count)
@@ -122,6 +156,6 @@ def _places(x: np.ndarray) -> np.ndarray:
     graph = links[anchors] + links[anchors].T
     scale = sparse.diags(1 / np.sqrt(np.ravel(graph.sum(axis=1)) + 1e-9))
     graph = scale @ graph @ scale
-    harmonics = min(HARMONICS, max(2, len(anchors) // 30))
+    harmonics = min(harmonics, max(2, len(anchors) // 30))
     smooth, sizes, _ = randomized_svd(graph @ graph, harmonics, n_iter=15, random_state=0)
     return _unit(links @ (smooth * sizes**2))

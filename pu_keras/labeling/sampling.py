@@ -63,7 +63,7 @@ class Pool:
         return self.chances if self.values is None else self.chances * self.values
 
     def shares(self, count: int) -> np.ndarray:
-        """Each row's share of a draw of `count`: more if it is doubtful, costly or in a new batch."""
+        """Each row's share of a draw of `count`: more if it is doubtful, costly or new."""
         capped = np.clip(self.chances, 1e-9, HIGHEST_CHANCE)
         doubt = np.sqrt(capped * (1 - capped))
         shares = (1 - EVEN_SHARE) * doubt / doubt.sum() + EVEN_SHARE / len(doubt)

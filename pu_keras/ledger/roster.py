@@ -43,7 +43,7 @@ class Roster:
     @classmethod
     def of(cls, data: PUData) -> "Roster":
         name = id_name_of(data.inputs)
-        ids = name and pl.Series(data.inputs.kept[name][data.index].tolist(), dtype=pl.String)
+        ids = None if name is None else pl.Series(data.inputs.kept[name][data.index].tolist())
         batches = np.zeros(len(data), np.int16)
         return cls(
             data.row_numbers, ids, data.labels, batches, data.values, None, data.single_sample

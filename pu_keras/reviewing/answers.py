@@ -34,12 +34,12 @@ def read_answers(cells: list[str], places: list[str], options: dict[str, Any]) -
             )
         if spelled not in meanings:
             raise PUError(
-                f"{place}: a verdict must be yes or no (or 1 or 0), skipped or pending, or empty if "
-                f"the row wasn't reviewed. Received: {quote(cell)}"
+                f"{place}: a verdict must be yes or no (or 1 or 0), skipped or pending, or empty "
+                f"if the row wasn't reviewed. Received: {quote(cell)}"
             )
-    words = {POSITIVE: YES, NEGATIVE: NO}
+    decided = {POSITIVE: YES, NEGATIVE: NO}
     signs = {text: meanings[text] or own.get(text, UNKNOWN) for text in spellings}
-    return [words.get(signs[text]) or _UNDECIDED.get(text, OFFERED) for text in spellings]
+    return [decided.get(signs[text]) or _UNDECIDED.get(text, OFFERED) for text in spellings]
 
 
 def _spelled(value: object) -> str:

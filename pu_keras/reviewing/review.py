@@ -144,8 +144,8 @@ def _tell_margins(draw: sampling.Draw, population: int) -> None:
     likely, worst = (round(margin) for margin in draw.margins())
     points = [f"{100 * rows / population:.2g}" for rows in (likely, worst)]
     progress.say(
-        f"With these {draw.counts.sum():,} verdicts, the number of hidden positives should be known to within "
-        f"about ±{likely:,}, and the share of positives and the accuracy to within about "
+        f"With these {draw.counts.sum():,} verdicts, the number of hidden positives should be "
+        f"known to within about ±{likely:,}, and the share of positives and the accuracy to about "
         f"±{points[0]} points. If many more are hidden than the model thinks, that can grow to "
         f"±{worst:,} and ±{points[1]} points. Four times the verdicts halve it."
     )

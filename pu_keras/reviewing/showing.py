@@ -17,7 +17,7 @@ PICTURE_SIDE = 512
 
 
 def as_written(inputs: Inputs, index: np.ndarray, originals: Originals) -> list[Shown]:
-    """The rows at `index`, with all their cells as they stand in their table, if that is at hand."""
+    """The rows at `index`, with all their cells as they were written, if those are at hand."""
     rows = inputs.spec.show(inputs, index)
     for i, (row, cells) in enumerate(zip(rows, originals.cells(index), strict=True)):
         kept = {name: str(texts[index[i]]) for name, texts in inputs.kept.items()}

@@ -1,13 +1,13 @@
 """Ranks a search's open rows anew from its verdicts, in a fraction of a second."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from pu_keras.labeling.correction import Corrector
-from pu_keras.labeling.likeness import Likeness
+from pu_keras.labeling.likeness import FOR_RANKING, Likeness
 from pu_keras.ledger.events import PICKED
 from pu_keras.ledger.standing import Standing
 
@@ -16,6 +16,8 @@ FEW_POSITIVES = 100
 RANKED_ANEW = 10_000
 """In a table, verdicts move only so many rows at the top."""
 MOST_KNOWN, WEAK_NEGATIVES = 3000, 100
+STEEPNESS = 6
+"""Turns the quick model's scores into rough chances, by which draws lean to the top."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,12 @@ class Ranker:
             negative[:MOST_KNOWN], others[: max(0, WEAK_NEGATIVES - len(negative))]
         )
         rows = np.append(positive[:MOST_KNOWN], negative)
-        return expit(4 * self.likeness.scores(rows, known[rows] > 0))
+        scores = self._looks.scores(rows, known[rows] > 0)
+        return expit(STEEPNESS * (scores - np.quantile(scores, 0.95)))
+
+    @cached_property
+    def _looks(self) -> Likeness:
+        return replace(self.likeness, model=FOR_RANKING)
 
     @cached_property
     def _corrector(self) -> Corrector:

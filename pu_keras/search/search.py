@@ -128,8 +128,8 @@ class Search:
         with progress.verbosity(verbose):
             rows = files.read_rows(state, added) if added or not self._given else self._given
         files.check_rows(state, rows)
-        arguments = {"out": self.folder, "overwrite": True, "verbose": verbose}
-        return train(rows, verdicts=verdicts, **arguments | (training or {}))
+        again: dict[str, Any] = {"out": self.folder, "overwrite": True, **(training or {})}
+        return train(rows, verdicts=verdicts, verbose=verbose, **again)
 
     def write_ledger(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Writes every offer and verdict as CSV, oldest first."""

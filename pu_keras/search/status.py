@@ -80,7 +80,7 @@ def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
 def current(
     state: State, standing: Standing, labels: np.ndarray, verdicts: Verdicts
 ) -> tuple[Labeling, Draws]:
-    """The labeling and the draws with all verdicts so far. Without new ones, they are the report's."""
+    """The labeling and the draws with all verdicts. Without new ones, they are the report's."""
     stored, scores = state.labeling, standing.roster.scores
     assert scores is not None
     labeled = labels > 0

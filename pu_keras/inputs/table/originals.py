@@ -36,7 +36,8 @@ class Originals:
 
     def cells(self, index: np.ndarray) -> list[dict[str, str] | None]:
         """Each row's cells, or None where its source is no table."""
-        inputs, found = self._inputs, []
+        inputs = self._inputs
+        found: list[dict[str, str] | None] = []
         places = inputs.places if inputs.places is not None else inputs.numbers
         for i, role in zip(index.tolist(), inputs.roles[index].tolist(), strict=True):
             if places is None or not is_table(self._sources.get(role)):
@@ -45,7 +46,7 @@ class Originals:
             numbers, table = self._tables.get(role) or self._read(role)
             row = table.slice(int(np.searchsorted(numbers, places[i])), 1)
             found.append({column.name: str(original_text(column)[0]) for column in row})
-        return found  # type: ignore[return-value]
+        return found
 
     def _read(self, role: str) -> tuple[np.ndarray, pl.DataFrame]:
         spec, label = self._inputs.spec, self._options.get("label")
