@@ -31,7 +31,7 @@ def predict(classifier: pu.Classifier, x: Any) -> np.ndarray:
     """`predict_proba`, but with a backbone's embeddings of the test set cached across seeds."""
     if "backbone" not in classifier.report["training"]:
         return classifier.predict_proba(x)
-    embedding, *heads = (e for e in classifier.scorer.layers if isinstance(e, keras.Model))
+    embedding, *heads = (e for e in classifier.scorer.model.layers if isinstance(e, keras.Model))
     vectors = embed(embedding.get_layer("embedder"), [x], len(x))[np.arange(len(x))]
     features = embedding.layers[-1](vectors)
     return classifier.calibration.probability(sum(np.ravel(head(features)) for head in heads))

@@ -141,7 +141,7 @@ def speed(port: int, model: Path, request: dict) -> None:
     with started(__file__, "--empty") as (empty_port, _):
         calls = {
             "empty handler": client(empty_port, body),
-            "model": lambda: local.classifier._run(raw),
+            "model": lambda: local.classifier.decide(local.classifier.scorer(raw)),
             "serve": client(port, body),
         }
         latency(calls)

@@ -49,7 +49,7 @@ __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
     from pu_keras import callbacks, losses, metrics, networks, serving, sklearn, tuning, zoo
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
     from pu_keras.comparing.one_call import compare
     from pu_keras.data.pudata import PUData
     from pu_keras.errors import PUError
@@ -87,5 +87,5 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-if "keras" in sys.modules:  # a program that already uses Keras may go on to load a file of ours
+if sys.modules.get("keras"):  # a program that already uses Keras may go on to load a file of ours
     import pu_keras.keras_objects

@@ -58,3 +58,9 @@ def gradients_unreduced(optimizers: list[keras.Optimizer]) -> Iterator[None]:
     finally:
         for optimizer in inner:
             del vars(optimizer)["_all_reduce_sum_gradients"]
+
+
+def node_behind(tensor: keras.KerasTensor) -> tuple[Any, tuple[Any, ...]]:
+    """The layer that made a tensor of a functional model, and the arguments that it was given."""
+    layer, index, _ = tensor._keras_history
+    return layer, layer._inbound_nodes[index].arguments.args

@@ -62,3 +62,37 @@ def _no_sentence_encoder():
     from pu_keras.inputs.text import choice
 
     choice.DEFAULT = "none"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _saved_models_checked_here():
+    """A new process takes seconds to import TensorFlow. CHECK_IN_NEW_PROCESS asks for one."""
+    from pu_keras.export import agreement, standalone
+
+    in_new_process = agreement._run
+
+    def run(path, format, feeds):
+        if format != "saved_model" or os.environ.get("CHECK_IN_NEW_PROCESS"):
+            return in_new_process(path, format, feeds)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(standalone, "_block", lambda *_: None)
+            patch.setattr(standalone, "_needs_text_operations", lambda _: False)
+            return standalone._answer(format, path, feeds)
+
+    agreement._run = run
+
+
+@pytest.fixture(scope="session")
+def by_hand():
+    """Makes a classifier from a network that needs no training."""
+    import keras
+
+    import pu_keras as pu
+
+    def make(network, data, prior=0.4):
+        model = pu.UPU(network, prior)
+        model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
+        model.fit(data.batches(steps=1), verbose=0)
+        return model.to_classifier(data)
+
+    return make

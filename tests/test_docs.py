@@ -47,6 +47,7 @@ def run_command(line):
 @pytest.mark.parametrize("pages", STORIES, ids=lambda pages: name_of(pages[0]))
 def test_examples_run(pages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     CUSTOMERS.to_csv("customers.csv", index=False)
     toys.customers(50, seed=1)[0].drop(columns="fraud").to_csv("new.csv", index=False)
     np.save("p.npy", toys.gaussians(200, prior=1)[0])

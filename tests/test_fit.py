@@ -201,7 +201,7 @@ def test_a_model_trained_in_mixed_precision_gives_a_float32_classifier():
         model = compiled(pu.VPU(pu.networks.mlp((2,), (4,))))
         model.fit(toys.batches(2), verbose=0)
         classifier = model.to_classifier(VALID)
-        layers = sublayers(classifier.scorer)
+        layers = sublayers(classifier.scorer.model)
         assert [layer.name for layer in layers if layer.compute_dtype != "float32"] == []
 
 

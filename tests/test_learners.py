@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
-from pu_keras.classifier.running import score
+from pu_keras.classifier.scorer import scores_of
 from pu_keras.inputs.encoding import scorer_of
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.learners import registry
@@ -119,7 +119,7 @@ def test_a_blend_of_every_learner_scores_as_its_members_do(monkeypatch):
     by_fold = np.array([blend.predict(k, encoded) for k in range(5)])
     np.testing.assert_allclose(by_fold[fitting.folds, rows], blend.scores, atol=1e-4)
     scorer = scorer_of(data.spec, blend.layers(fitting.views))
-    np.testing.assert_allclose(score(scorer, data.chunks()), by_fold.mean(axis=0), atol=1e-4)
+    np.testing.assert_allclose(scores_of(scorer, data), by_fold.mean(axis=0), atol=1e-4)
 
 
 def only(monkeypatch, *names):
@@ -149,7 +149,7 @@ def test_a_student_ships_only_if_it_is_as_good(student, ships, monkeypatch):
     data = pu.PUData.from_table(table, label="fraud")
     outcome = CrossFitting(data, Limits(), 0, None).fit()
     assert outcome.choices["ships"] == ships
-    shipped = score(outcome.scorer, data.chunks())
+    shipped = scores_of(outcome.scorer, data)
     assert roc_auc_score(y, shipped) > 0.99
     assert np.abs(shipped - outcome.scores).mean() < 0.2 * shipped.std()
 

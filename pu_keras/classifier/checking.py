@@ -34,7 +34,7 @@ class InputCheck:
         self._sample = RowSample()
         self.misreadings: dict[str, None] = {}
         """The warnings that the reader has given, in their order."""
-        self._columns: tuple[Column, ...] = ()
+        self.columns: tuple[Column, ...] = ()
         self._new_levels: dict[str, list[str]] = {}
 
     def add(self, chunk: Chunk, probability: np.ndarray) -> None:
@@ -44,13 +44,13 @@ class InputCheck:
             chosen = chosen[~chunk.failed[chosen]]
         if not len(chosen):
             return
-        self._columns, values = self._classifier.spec.measures(raw.pick(chunk.raw, chosen))
+        self.columns, values = self._classifier.spec.measures(raw.pick(chunk.raw, chosen))
         self._sample.add(np.column_stack([probability[chosen], values.reshape(len(chosen), -1)]))
         if chunk.inputs is not None and len(chosen) >= FEWEST_ROWS:
             self._note_new_levels(chunk.inputs.levels)
 
     def _note_new_levels(self, levels: dict[str, list[str]]) -> None:
-        for column in self._columns:
+        for column in self.columns:
             if column.name in levels and not self._new_levels.get(column.name):
                 known = set(column.vocabulary)
                 self._new_levels[column.name] = [v for v in levels[column.name] if v not in known]
@@ -72,13 +72,17 @@ class InputCheck:
         trained = self._classifier.labeling.prior
         return (prior - trained) / max(1 - trained, 1e-3)
 
-    def column_findings(self, prior: float) -> list[str]:
-        """The changes of columns that a share of positives of `prior` doesn't explain."""
+    def column_changes(self, prior: float) -> dict[str, str]:
+        """The change of each column that a share of positives of `prior` doesn't explain."""
         profile = self._classifier.profile
         if profile is None or len(self._sample) < FEWEST_ROWS:
-            return []
+            return {}
         values, toward = self._sample.rows[:, 1:], self._toward_positive(prior)
-        changes = column_changes(self._columns, profile, values, toward, self._new_levels)
+        return column_changes(self.columns, profile, values, toward, self._new_levels)
+
+    def column_findings(self, prior: float) -> list[str]:
+        """The same in sentences."""
+        changes = self.column_changes(prior)
         names = list(changes)
         found = [f"In {self._name}, {quote(n)} {changes[n]}." for n in names[:DESCRIBED_COLUMNS]]
         if names[DESCRIBED_COLUMNS:]:

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
 import polars as pl
 
-from pu_keras import export
 from pu_keras.classifier import folder, scoring
 from pu_keras.classifier.core import Core
 from pu_keras.classifier.explaining import Explainer
@@ -16,18 +14,22 @@ from pu_keras.classifier.new_input import NewInput, check_scores_target
 from pu_keras.classifier.open_rows import with_signs
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.classifier.profile import Profile
-from pu_keras.classifier.running import score
+from pu_keras.classifier.scorer import Scorer, score
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_share
 from pu_keras.files import PathLike
 from pu_keras.inputs import raw
-from pu_keras.inputs.encoding import Encoder
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.registry import read_new
 from pu_keras.labeling.draws import Rows
 from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import Estimate
 from pu_keras.ledger.record import Record
+
+if TYPE_CHECKING:
+    import keras
+
+    from pu_keras.export.exporter import ExportResult
 
 SAMPLE_ROWS = 256
 SAMPLE_BYTES = 16 * 2**20
@@ -72,16 +74,23 @@ class Classifier(Core):
 
     @classmethod
     def calibrated(
-        cls, scorer: keras.Model, data: PUData, labeling: Labeling, method: str
+        cls, model: "keras.Model", data: PUData, labeling: Labeling, method: str
     ) -> "Classifier":
-        """For the rest of the package: calibrates `scorer`, and keeps a few rows of `data`."""
+        """For the rest of the package: calibrates a scorer, and keeps a few rows of `data`."""
         count = int(np.clip(SAMPLE_BYTES // data.inputs.row_bytes, 32, SAMPLE_ROWS))
         random = np.random.default_rng(0)
         picks = [random.permutation(data.positive)[: count // 4]]
         picks.append(random.permutation(data.population)[: count - len(picks[0])])
         rows = data.raw(random.permutation(np.concatenate(picks)))
         kept = {"rows": rows, "profile": Profile.of_data(data), "origin": data.origin}
-        return cls(scorer, data.spec, labeling, labeling.calibrate(), method, **kept)
+        return cls(
+            Scorer(model, data.spec, rows),
+            data.spec,
+            labeling,
+            labeling.calibrate(),
+            method,
+            **kept,
+        )
 
     @property
     def hidden_positives(self) -> pl.DataFrame | None:
@@ -156,12 +165,15 @@ class Classifier(Core):
         """
         if data is None:
             return self.labeling.estimates(self.cut, self.target_prior)
-        data = check_data(data).encoded_by(Encoder(self.spec, self.scorer))
-        scores = score(self.scorer, data.chunks())
+        scores = self._scores_of(data := check_data(data))
         if self.labeling.basis == "assumption":
             return Labeling.of(scores, data).estimates(self.cut)
         rows = Rows.of(scores[data.population], data.labels[data.population])
         return self.labeling.draws.carried_to(rows).metrics(self.cut)
+
+    def _scores_of(self, data: PUData, positions: np.ndarray | None = None) -> np.ndarray:
+        data.check_fits(self.spec)
+        return score(self.scorer, data.chunks(positions, self.spec))
 
     def threshold_for(
         self, *, precision: float | None = None, recall: float | None = None
@@ -217,11 +229,11 @@ class Classifier(Core):
         version: int | None = None,
         overwrite: bool = False,
         edge_runner: bool = False,
-    ) -> export.ExportResult:
-        """Writes a SavedModel or a TFLite file, and checks it in a new process.
+    ) -> "ExportResult":
+        """Writes a SavedModel, a TFLite or an ONNX file, and checks it in a new process.
 
         Args:
-            format: `"saved_model"` or `"tflite"`. By default TFLite if `path` ends in `.tflite`.
+            format: `"saved_model"`, `"tflite"` or `"onnx"`. By default it follows `path`.
             quantize: `"float16"` or `"int8"`, for TFLite.
             data: Real input to calibrate int8 and check the export on, in place of the rows kept
                 with the classifier.
@@ -229,11 +241,13 @@ class Classifier(Core):
             edge_runner: Also write `edge_runner.py` beside a TFLite file, which scores files on a
                 device.
         """
+        from pu_keras.export.exporter import export
+
         for file in filter(Path.is_file, (Path(path), Path(f"{path}.json")) if overwrite else ()):
             check_file(file, overwrite, self.origin, data)
         checked = self if data is None else replace(self, rows=self._some_rows(data))
         options: dict[str, Any] = {"format": format, "quantize": quantize, "version": version}
-        return export.export(checked, path, overwrite=overwrite, edge_runner=edge_runner, **options)
+        return export(checked, path, overwrite=overwrite, edge_runner=edge_runner, **options)
 
     def _some_rows(self, data: Any) -> Raw:
         """A random sample of all of `data`, which may be sorted and larger than memory."""

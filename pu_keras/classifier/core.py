@@ -1,21 +1,21 @@
 """The part of a classifier that scores: what `scoring`, `checking` and `explaining` work with."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import keras
 import numpy as np
 
-from pu_keras.classifier.decision import Decision
 from pu_keras.classifier.profile import Profile
-from pu_keras.classifier.running import runner
-from pu_keras.inputs.encoding import keras_inputs
+from pu_keras.classifier.scorer import Scorer
 from pu_keras.inputs.raw import Raw
+from pu_keras.inputs.registry import kind_of
 from pu_keras.inputs.spec import InputSpec
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.labeling import Labeling
-from pu_keras.networks.copying import dtype_policy
+
+if TYPE_CHECKING:
+    import keras
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,7 +23,7 @@ class Core:
     """Raw rows, their scores, and the probabilities and decisions that follow.
 
     Attributes:
-        scorer: A float32 model from raw rows to a score of shape (rows, 1).
+        scorer: From raw rows to a score for each.
         labeling: The held-out scores, and the figures that follow from them.
         calibration: From the score to the log-odds in the training population.
         target_prior: The share in the population that the classifier was adjusted to, if it was.
@@ -31,7 +31,7 @@ class Core:
         profile: What the training data's columns looked like. A folder of format 1 has none.
     """
 
-    scorer: keras.Model
+    scorer: Scorer
     spec: InputSpec
     labeling: Labeling
     calibration: Calibration
@@ -46,7 +46,7 @@ class Core:
         """The share of positives that the probabilities assume."""
         return self.target_prior or self.labeling.prior
 
-    @property
+    @cached_property
     def final_calibration(self) -> Calibration:
         """The calibration for the population that the classifier was adjusted to."""
         if self.target_prior is None:
@@ -59,17 +59,20 @@ class Core:
         return self.final_calibration.score_at(self.threshold)
 
     @cached_property
-    def model(self) -> keras.Model:
+    def model(self) -> "keras.Model":
         """The Keras model from raw rows to `probability` and `prediction`."""
-        rows, final = keras_inputs(self.spec, "input"), self.final_calibration
-        with dtype_policy("float32"):
-            decision = Decision(list(final.knots), list(final.values), self.threshold)
-            return keras.Model(rows, decision(self.scorer(rows)), name="classifier")
+        from pu_keras.classifier.decision import with_decision
 
-    @cached_property
-    def _run(self) -> Callable[[Raw], dict[str, np.ndarray]]:
-        return runner(self.model)
+        return with_decision(self.scorer.model, self.spec, self.final_calibration, self.threshold)
 
-    @cached_property
-    def _run_scorer(self) -> Callable[[Raw], np.ndarray]:
-        return runner(self.scorer)
+    def decide(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities and the predictions for the scorer's numbers."""
+        probability = self.final_calibration.probability(scores).astype(np.float32)
+        return probability, (probability >= np.float32(self.threshold)).astype(np.int32)
+
+    def made_up_rows(self, count: int) -> Raw:
+        """Rows that belong to nobody. Their columns have ordinary values, where those are known."""
+        rows = kind_of(self.spec).serving(self.spec).synthetic_rows(count)
+        if self.profile is None or not (columns := self.spec.features(rows)[0]):
+            return rows
+        return self.spec.with_features(rows, self.profile.references(columns, count))

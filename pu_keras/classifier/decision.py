@@ -6,7 +6,19 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from pu_keras.inputs.encoding import keras_inputs
+from pu_keras.inputs.spec import InputSpec
 from pu_keras.labeling.calibration import Calibration, ramp_limits
+from pu_keras.networks.copying import dtype_policy
+
+
+@dtype_policy("float32")
+def with_decision(
+    scorer: keras.Model, spec: InputSpec, calibration: Calibration, threshold: float
+) -> keras.Model:
+    rows = keras_inputs(spec, "input")
+    decision = Decision(list(calibration.knots), list(calibration.values), threshold)
+    return keras.Model(rows, decision(scorer(rows)), name="classifier")
 
 
 @keras.saving.register_keras_serializable("pu_keras")

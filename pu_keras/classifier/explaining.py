@@ -67,7 +67,7 @@ class Explainer:
 
     def _score(self, rows: Raw) -> np.ndarray:
         """The scorer's number, which doesn't saturate as the probability does."""
-        return self._classifier._run_scorer(rows).ravel()
+        return self._classifier.scorer(rows)
 
     def _ordinary(self, rows: Raw) -> np.ndarray:
         classifier = self._classifier

@@ -1,18 +1,15 @@
 """The model folder. docs/reference/formats.md describes its files."""
 
 import json
-import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import polars as pl
 
-import pu_keras.classifier.layers  # noqa: F401
 from pu_keras.classifier import manifest, privacy
 from pu_keras.classifier.manifest import (
     HELD_OUT,
@@ -22,15 +19,14 @@ from pu_keras.classifier.manifest import (
     PROFILE,
     REPORT,
     SAMPLE,
-    SCORER,
     damaged,
     read_json,
     write_json,
 )
 from pu_keras.classifier.overwriting import check_successor
 from pu_keras.classifier.profile import Profile
+from pu_keras.classifier.scorer import Scorer
 from pu_keras.csv_out import csv_writer
-from pu_keras.errors import PUError
 from pu_keras.files import PathLike, atomic
 from pu_keras.inputs.raw import Raw, named
 from pu_keras.inputs.registry import spec_from_json
@@ -39,8 +35,6 @@ from pu_keras.labeling.calibration import Calibration
 from pu_keras.ledger import events as ledger
 from pu_keras.ledger.events import Event
 from pu_keras.ledger.record import Record
-from pu_keras.networks.copying import dtype_policy
-from pu_keras.networks.pretrained import import_keras_hub
 
 
 @dataclass(frozen=True)
@@ -80,12 +74,7 @@ def save(classifier: Any, path: PathLike, *, overwrite: bool, private: bool) -> 
     with _replacing(Path(path), overwrite, origin) as (draft, events):
         if record is not None:
             record.write(draft, events)
-        classifier.scorer.save(draft / SCORER)
-        if '"__lambda__"' in _architecture(draft / SCORER):
-            raise PUError(
-                "The network holds a Python lambda, which can't be loaded safely. Use a layer or "
-                "a function with @keras.saving.register_keras_serializable in its place."
-            )
+        classifier.scorer.write(draft)
         facts, arrays = classifier.labeling.to_stored()
         np.savez_compressed(draft / HELD_OUT, allow_pickle=False, **arrays)
         if report is not None:
@@ -155,13 +144,14 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
         ranked = (report or {}).get("rows", {}).get("unlabeled", len(labeling.held.unlabeled))
     ranking = StoredRanking((path / HIDDEN).resolve(), ranked)
     spec = spec_from_json(content["input"])
+    rows = _load_sample(path, spec, content["sha256"])
     has_profile = PROFILE in content["sha256"]
     return {
-        "scorer": _load_scorer(path / SCORER, custom_objects),
+        "scorer": Scorer.read(path, spec, rows, custom_objects),
         "spec": spec,
         "labeling": labeling,
         "calibration": Calibration(**{k: tuple(v) for k, v in content["calibration"].items()}),
-        "rows": _load_sample(path, spec, content["sha256"]),
+        "rows": rows,
         "report": report,
         "record": path.absolute(),
         "profile": Profile.from_json(read_json(path, PROFILE)) if has_profile else None,
@@ -197,22 +187,3 @@ def _load_sample(path: Path, spec: InputSpec, checked: dict[str, str]) -> Raw | 
             form, _, name = key.partition("/")
             rows[name] = np.array(json.loads(array.tobytes()), object) if form == "texts" else array
     return spec.pack(rows)
-
-
-@dtype_policy("float32")
-def _load_scorer(path: Path, custom_objects: dict[str, Any] | None) -> keras.Model:
-    if '"keras_hub' in _architecture(path):
-        import_keras_hub()
-    try:
-        return keras.saving.load_model(path, custom_objects, compile=False, safe_mode=True)
-    except (TypeError, ValueError) as error:
-        reason = str(error).rpartition("Exception encountered: ")[2].partition(". ")[0]
-        raise PUError(
-            f"The network in {path} can't be rebuilt: {reason[:300]}. If it has layers of your "
-            "own, load it in Python and pass them as `custom_objects`."
-        ) from error
-
-
-def _architecture(path: Path) -> str:
-    with zipfile.ZipFile(path) as archive:
-        return archive.read("config.json").decode()

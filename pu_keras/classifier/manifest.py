@@ -20,9 +20,10 @@ MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"
 PROFILE, SAMPLE, NAMED_SAMPLE = "profile.json", "sample.npy", "sample.npz"
 REPORT, PAGE, HIDDEN = "report.json", "report.html", "hidden_positives.csv"
 
+PROGRAM, TFLITE = "scorer.npz", "scorer.tflite"
 ROW_FILES = (SAMPLE, NAMED_SAMPLE, ROSTER, VECTORS)
 """These tell of training rows, and users may delete them."""
-MODEL_FILES = (SCORER, HELD_OUT, PROFILE, *ROW_FILES)
+MODEL_FILES = (SCORER, PROGRAM, TFLITE, HELD_OUT, PROFILE, *ROW_FILES)
 """These must be as they were saved."""
 READER_FILES = (REPORT, PAGE, HIDDEN)
 """These are for people, who may change them. The classifier works all the same."""

@@ -39,6 +39,7 @@ class Scored:
     prediction: np.ndarray
     first: int
     priority: np.ndarray
+    scores: np.ndarray
 
     @property
     def is_open(self) -> np.ndarray:
@@ -112,13 +113,13 @@ class Scoring:
         return draws.total(scores, np.ones(len(scores)))
 
     def __iter__(self) -> Iterator[Scored]:
-        edges = self.classifier.final_calibration.probability(self._edges).astype(np.float32)
         with progress.bar("Scoring", None) as bar:
             for chunk in self.source.chunks:
-                scores = self.classifier._run(chunk.raw)
-                probability, values = scores["probability"], self.classifier.spec.worth(chunk.raw)
+                scores = self.classifier.scorer(chunk.raw)
+                probability, prediction = self.classifier.decide(scores)
+                values = self.classifier.spec.worth(chunk.raw)
                 priority = probability if values is None else probability * values
-                scored = Scored(chunk, probability, scores["prediction"], self.rows, priority)
+                scored = Scored(chunk, probability, prediction, self.rows, priority, scores)
                 counted = scored.readable & scored.is_open
                 self.check.add(chunk, scored.probability)
                 self.rows += len(scored.probability)
@@ -126,7 +127,7 @@ class Scoring:
                 self.flagged += int(scored.prediction[counted].sum())
                 signs = np.zeros(len(probability)) if chunk.signs is None else chunk.signs
                 for cells, sign in zip(self._in_cells, (1, -1, 0), strict=True):
-                    cells += binned(probability[scored.readable & (signs == sign)], edges)
+                    cells += binned(scores[scored.readable & (signs == sign)], self._edges)
                 yield scored
                 if chunk.failed is None:  # files have their own bar
                     bar.update(len(scored.probability))

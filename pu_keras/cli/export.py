@@ -12,10 +12,11 @@ from pu_keras.cli.loading import load
 def export(
     model: o.Model,
     out: Annotated[
-        Path, typer.Option(help="A .tflite file, or the folder for a SavedModel's versions.")
+        Path,
+        typer.Option(help="A .tflite or .onnx file, or the folder for a SavedModel's versions."),
     ],
     format: Annotated[
-        str | None, typer.Option(help="saved_model or tflite. By default it follows --out.")
+        str | None, typer.Option(help="saved_model, tflite or onnx. By default it follows --out.")
     ] = None,
     quantize: Annotated[str | None, typer.Option(help="float16 or int8, for TFLite.")] = None,
     prior: o.NewPrior = None,
@@ -34,7 +35,7 @@ def export(
     ] = False,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Write a SavedModel or a TFLite file, and check it in a new process."""
+    """Write a SavedModel, a TFLite or an ONNX file, and check it in a new process."""
     classifier = load(model, prior, threshold, target_precision, target_recall)
     classifier.export(
         out,

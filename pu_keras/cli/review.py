@@ -10,7 +10,7 @@ import pu_keras
 from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.commands import shown
-from pu_keras.errors import PUError
+from pu_keras.errors import PUError, needs_extra
 
 
 def _sheet(text: str) -> Any:
@@ -73,11 +73,9 @@ def _serve(model: Path, port: int, second_share: float | None, stop: tuple[float
     search = pu_keras.Search(model, second_share=0.1 if second_share is None else second_share)
     try:
         from pu_keras.search import live
-    except ModuleNotFoundError as error:
-        raise PUError(
-            f'The live page needs {error.name}: run pip install ".[serve]" in the checkout. A '
-            "sheet needs nothing more: pass --out sheet.html."
-        ) from None
+    except ImportError as error:
+        message = needs_extra("The live page", "serve", error)
+        raise PUError(f"{message} A sheet needs nothing more: pass --out sheet.html.") from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being stopped is no failure
     live.serve(search, port, *stop)
     progress.say(f"Stopped. To train on the answers, run `{shown('update', model)}`.")

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from pu_keras.classifier import Classifier
-from pu_keras.classifier.running import score
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.comparing.figures import rounded, true_metrics
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.encoding import Encoder
 from pu_keras.labeling.scores import HeldOut, rates, true_auc
 
 
@@ -14,8 +12,7 @@ def measure(
     classifier: Classifier, test: PUData, prior: float, truth: np.ndarray | None
 ) -> dict[str, float]:
     """The metrics as the labels and the shared `prior` estimate them, and as `truth` has them."""
-    test = test.encoded_by(Encoder(classifier.spec, classifier.scorer))
-    scores = score(classifier.scorer, test.chunks())
+    scores = classifier._scores_of(test)
     called = classifier.calibration.probability(scores) >= classifier.threshold
     pu_auc = HeldOut.of(scores, test).auc
     estimated = rates(*HeldOut.of(called.astype(float), test).shares_above(0.5), prior)

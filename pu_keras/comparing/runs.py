@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.comparing.contestants import AUTO, Contestant
 from pu_keras.comparing.ledger import Ledger
 from pu_keras.comparing.measures import measure

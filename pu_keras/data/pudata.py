@@ -396,12 +396,16 @@ class PUData:
 
     def encoded_by(self, encoder: "Encoder | None") -> Self:
         """The same rows under another data's encoder, or under their own again."""
-        if encoder is not None and encoder.spec.layout() != self.inputs.spec.layout():
+        if encoder is not None:
+            self.check_fits(encoder.spec)
+        return self if encoder is self.given_encoder else replace(self, given_encoder=encoder)
+
+    def check_fits(self, spec: InputSpec) -> None:
+        if spec.layout() != self.inputs.spec.layout():
             raise PUError(
                 "The data must have the form of the training data. "
-                f"Expected {encoder.spec.layout()}. Received: {self.inputs.spec.layout()}"
+                f"Expected {spec.layout()}. Received: {self.inputs.spec.layout()}"
             )
-        return self if encoder is self.given_encoder else replace(self, given_encoder=encoder)
 
     def some_positions(self, most: int) -> np.ndarray:
         """At most `most` positions, and 64 MB of rows, drawn at random but always the same."""
@@ -414,12 +418,14 @@ class PUData:
         """The rows at `positions`, as a classifier's raw input."""
         return self.spec.raw(self.inputs, self.index[positions])
 
-    def chunks(self, positions: np.ndarray | None = None) -> Iterator[Raw]:
-        """Yields the raw rows at `positions` (all by default), a few megabytes at a time."""
+    def chunks(
+        self, positions: np.ndarray | None = None, spec: InputSpec | None = None
+    ) -> Iterator[Raw]:
+        """Yields the raw rows at `positions`, or all, in parts. `spec` may be another model's."""
         positions = np.arange(len(self)) if positions is None else positions
         step = max(1, min(2**14, CHUNK_BYTES // self.inputs.row_bytes))
         for start in range(0, len(positions), step):
-            yield self.raw(positions[start : start + step])
+            yield (spec or self.spec).raw(self.inputs, self.index[positions[start : start + step]])
 
     def take(self, which: np.ndarray) -> Self:
         """The data of the positions `which`, or of a mask over them."""

@@ -71,9 +71,9 @@ class Reference:
         )
         return cls(probability, prediction, classifier.threshold)
 
-    def check(self, path: Path, feeds: Feeds, precision: str) -> Agreement:
+    def check(self, path: Path, feeds: Feeds, precision: str, format: str) -> Agreement:
         """Runs the export at `path` on `feeds`, which hold the rows or the first of them."""
-        found = _run(path, feeds)
+        found = _run(path, format, feeds)
         # Each signature answers for its rows in batches, and then for the first one alone.
         counts = [len(next(iter(inputs.values()))) for inputs in feeds.values()]
         index = np.concatenate([[*range(count), 0] for count in counts])
@@ -105,14 +105,14 @@ class Reference:
         raise Disagreement(reason, advice)
 
 
-def _run(path: Path, feeds: Feeds) -> dict[str, np.ndarray]:
+def _run(path: Path, format: str, feeds: Feeds) -> dict[str, np.ndarray]:
     request = io.BytesIO()  # real rows go through a pipe, not through a file
     arrays = {f"{s}/{name}": array for s, inputs in feeds.items() for name, array in inputs.items()}
     np.savez(request, allow_pickle=False, **arrays)
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder) / "answer.npz"
         process = subprocess.run(
-            [sys.executable, "-P", standalone.__file__, path, answer],
+            [sys.executable, "-P", standalone.__file__, format, path, answer],
             input=request.getvalue(),
             capture_output=True,
             env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1"},

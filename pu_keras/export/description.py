@@ -11,7 +11,11 @@ FORMAT_VERSION = 2
 
 
 def write(classifier: Exportable, path: Path, details: dict[str, Any]) -> None:
-    """Writes what a caller needs to know, with the `details` of one format."""
+    path.write_text(text(classifier, details), encoding="utf-8")
+
+
+def text(classifier: Exportable, details: dict[str, Any]) -> str:
+    """What a caller needs to know, with the `details` of one format."""
     tensors = classifier.spec.tensors
     dtype = {"dtype": tensors[INPUT].dtype} if INPUT in tensors else {}
     content = {
@@ -21,4 +25,4 @@ def write(classifier: Exportable, path: Path, details: dict[str, Any]) -> None:
         **details,
         "input": {**dtype, **classifier.spec.to_json()},
     }
-    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"

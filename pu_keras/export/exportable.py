@@ -6,9 +6,11 @@ from typing import Any, Protocol
 import keras
 import tensorflow as tf
 
+from pu_keras.inputs.graph import tensor_specs
 from pu_keras.inputs.raw import Raw, named
 from pu_keras.inputs.serving import Serving
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.inputs.spec import InputSpec, Tensor
+from pu_keras.labeling.calibration import Calibration
 
 
 class Exportable(Protocol):
@@ -17,6 +19,17 @@ class Exportable(Protocol):
     @property
     def model(self) -> keras.Model:
         """A float32 model from raw rows to `probability` and `prediction`."""
+
+    @property
+    def scorer(self) -> Any:
+        """Its `Scorer`."""
+
+    @property
+    def final_calibration(self) -> Calibration:
+        """From the score to the log-odds."""
+
+    def made_up_rows(self, count: int) -> Raw:
+        """Plausible rows that belong to nobody."""
 
     @property
     def spec(self) -> InputSpec:
@@ -35,13 +48,13 @@ class Exportable(Protocol):
         """Real rows to check an export on and to calibrate int8 with. No export may hold them."""
 
 
-def traced(function: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Any:
+def traced(function: Callable[..., Any], inputs: dict[str, Tensor]) -> Any:
     """`function` as a graph whose inputs have the names in `inputs`."""
 
     def serve(*tensors: tf.Tensor) -> Any:
         return function(*tensors)
 
-    return tf.function(serve, autograph=False).get_concrete_function(*inputs)
+    return tf.function(serve, autograph=False).get_concrete_function(*tensor_specs(inputs))
 
 
 def traced_model(classifier: Exportable) -> Callable[[Raw], dict[str, tf.Tensor]]:

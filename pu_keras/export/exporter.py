@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pu_keras import progress
-from pu_keras.errors import PUError, check_choice
+from pu_keras.errors import PUError, check_choice, needs_extra
 from pu_keras.export import description, runner, saved_model, tflite
 from pu_keras.export.agreement import Agreement, Disagreement, Reference
 from pu_keras.export.exportable import Exportable
@@ -16,7 +16,7 @@ from pu_keras.inputs.raw import Raw, count
 from pu_keras.inputs.registry import kind_of
 from pu_keras.inputs.serving import Serving, raw_feeds
 
-FORMATS = ("saved_model", "tflite")
+FORMATS = ("saved_model", "tflite", "onnx")
 QUANTIZATIONS = ("float16", "int8")
 SYNTHETIC_ROWS = 64
 
@@ -26,8 +26,8 @@ class ExportResult:
     """What was exported, and how it compared with the Keras model in a new process.
 
     Attributes:
-        path: The TFLite file, or the SavedModel's version folder.
-        format: `"saved_model"` or `"tflite"`.
+        path: The file, or the SavedModel's version folder.
+        format: `"saved_model"`, `"tflite"` or `"onnx"`.
         precision: `"float32"`, `"float16"`, `"int8"`, or `"int8 weights"` with float arithmetic.
         size: In bytes.
         latency: The median time to score one row, in seconds.
@@ -56,22 +56,26 @@ def export(
     overwrite: bool = False,
     edge_runner: bool = False,
 ) -> ExportResult:
-    """Writes a SavedModel or a TFLite file that agrees with the model, or nothing at all."""
+    """Writes a SavedModel, a TFLite or an ONNX file that agrees with the model, or nothing at all."""
     path = Path(path)
-    if path.suffix.lower() in (".onnx", ".keras", ".h5", ".pb", ".pt"):
-        raise PUError(f"An export is a .tflite file or a SavedModel's folder. Received: {path}")
-    if format is None:
-        format = "tflite" if path.suffix.lower() == ".tflite" else "saved_model"
+    if path.suffix.lower() in (".keras", ".h5", ".pb", ".pt"):
+        raise PUError(f"An export is a .tflite or .onnx file, or a folder. Received: {path}")
+    named = {".tflite": "tflite", ".onnx": "onnx"}.get(path.suffix.lower())
+    format = format or named or "saved_model"
+    if named and format in FORMATS and format != named:
+        raise PUError(f"The name {path} doesn't fit the `format` {format!r}. Change one of them.")
     _check_options(classifier, format, quantize, version)
     if edge_runner:
         if format != "tflite":
-            raise PUError("`edge_runner` is for TFLite, not for a SavedModel.")
+            raise PUError(f"`edge_runner` is for TFLite, not for {format!r}.")
         runner.check_place(path, overwrite)
     serving = kind_of(classifier.spec).serving(classifier.spec)
     rows = serving.synthetic_rows(SYNTHETIC_ROWS) if classifier.rows is None else classifier.rows
 
     if format == "tflite":
         precision, found = _export_tflite(classifier, serving, rows, path, quantize, overwrite)
+    elif format == "onnx":
+        precision, found = "float32", _export_onnx(classifier, serving, rows, path, overwrite)
     else:
         path = saved_model.version_folder(path, version)
         precision, found = (
@@ -98,9 +102,9 @@ def _check_options(
     if quantize is not None:
         check_choice("quantize", quantize, QUANTIZATIONS)
         if format != "tflite":
-            raise PUError(f"`quantize` is for TFLite, not for a SavedModel. Received: {quantize!r}")
-    if version is not None and format == "tflite":
-        raise PUError(f"`version` is for a SavedModel, not for TFLite. Received: {version!r}")
+            raise PUError(f"`quantize` is for TFLite, not for {format!r}. Received: {quantize!r}")
+    if version is not None and format != "saved_model":
+        raise PUError(f"`version` is for a SavedModel, not for a file. Received: {version!r}")
     if quantize == "int8" and classifier.rows is None:
         raise PUError(
             "int8 is calibrated on real rows, and this classifier keeps none. Give a few hundred "
@@ -116,7 +120,31 @@ def _export_saved_model(
         with quiet():
             reference = Reference.of(classifier, rows)
             saved_model.write(classifier, draft)
-        return reference.check(draft, serving.requests(rows), "float32")
+        return reference.check(draft, serving.requests(rows), "float32", "saved_model")
+
+
+def _export_onnx(
+    classifier: Exportable, serving: Serving, rows: Raw, path: Path, overwrite: bool
+) -> Agreement:
+    if any(tensor.dtype == "string" for tensor in classifier.spec.tensors.values()):
+        raise PUError(
+            "This classifier reads text, and ONNX has no operators that normalize Unicode and cut "
+            "it into n-grams or tokens. Export a SavedModel, or TFLite with its edge runner."
+        )
+    with atomic(path, overwrite) as draft:
+        progress.say("Converting to ONNX.")
+        try:
+            import onnxruntime  # noqa: F401
+
+            from pu_keras.export.onnx import model
+
+            with quiet():
+                reference = Reference.of(classifier, rows)
+                content = model.convert(classifier, serving, description.text(classifier, {}))
+        except ImportError as error:
+            raise PUError(needs_extra("An ONNX file", "onnx", error)) from error
+        draft.write_bytes(content)
+        return reference.check(draft, model.feeds(serving, rows), "float32", "onnx")
 
 
 def _export_tflite(
@@ -139,7 +167,7 @@ def _export_tflite(
             draft.write_bytes(model)
             details = {"precision": precision, "sha256": hashlib.sha256(model).hexdigest()}
             description.write(classifier, sidecar, details | edge.details)
-            return precision, reference.check(draft, raw_feeds(arrays), precision)
+            return precision, reference.check(draft, raw_feeds(arrays), precision, "tflite")
 
         if quantize is None:
             return attempt(exact, "float32")

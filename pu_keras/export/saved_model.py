@@ -14,7 +14,7 @@ from pu_keras.export import description, xla
 from pu_keras.export.exportable import Exportable, traced, traced_model
 from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.serving import Signature
+from pu_keras.inputs.serving import Serving
 
 WARM_UP_SIZES = (1, 8)
 
@@ -39,14 +39,14 @@ def version_folder(base: Path, version: int | None) -> Path:
 def write(classifier: Exportable, folder: Path) -> None:
     """Writes the model into `folder`, with its description and requests that fit it."""
     serving, answers = kind_of(classifier.spec).serving(classifier.spec), traced_model(classifier)
-    signatures = {name: _traced(answers, each) for name, each in serving.signatures().items()}
+    signatures = {name: _traced(answers, serving, name) for name in serving.inputs}
     save(signatures, classifier.model, folder)
     xla.remove(folder)
 
     extra = folder / "assets.extra"
     extra.mkdir()
     description.write(classifier, extra / "input.json", serving.details())
-    example = json.dumps(serving.example_request(), ensure_ascii=False)
+    example = json.dumps(serving.example_request(classifier.made_up_rows(2)), ensure_ascii=False)
     (extra / "request.json").write_text(example + "\n", encoding="utf-8")
     with tf.io.TFRecordWriter(str(extra / "tf_serving_warmup_requests")) as writer:
         for size in WARM_UP_SIZES:
@@ -65,8 +65,9 @@ def save(signatures: dict[str, Any], model: keras.Model, folder: Path) -> None:
     tf.saved_model.save(module, str(folder), signatures, options)
 
 
-def _traced(answers: Callable[[Raw], Any], signature: Signature) -> Any:
-    return traced(lambda *tensors: answers(signature.to_raw(*tensors)), signature.inputs)
+def _traced(answers: Callable[[Raw], Any], serving: Serving, signature: str) -> Any:
+    inputs = serving.inputs[signature]
+    return traced(lambda *tensors: answers(serving.to_raw(signature, *tensors)), inputs)
 
 
 def _resources(model: keras.Model) -> list[Any]:

@@ -1,6 +1,6 @@
 """Runs an export as a deployment would: with neither pu_keras nor Keras, and TFLite without TF.
 
-    python standalone.py EXPORT ANSWER.npz < FEEDS.npz
+    python standalone.py FORMAT EXPORT ANSWER.npz < FEEDS.npz
 
 The arrays in FEEDS are named SIGNATURE/INPUT. The reason for a failure goes to ANSWER.txt.
 """
@@ -34,6 +34,21 @@ def _tflite(path: Path) -> Runner:
     interpreter = Interpreter(model_content=path.read_bytes())
     runners = {s: interpreter.get_signature_runner(s) for s in interpreter.get_signature_list()}
     return lambda signature, inputs: runners[signature](**inputs)
+
+
+def _onnx(path: Path) -> Runner:
+    _block("pu_keras", "keras", "tensorflow")
+    from onnxruntime import InferenceSession
+
+    session = InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+
+    def run(signature: str, inputs: Arrays) -> Arrays:
+        feed = {
+            n: np.char.decode(a, "utf-8") if a.dtype.kind == "S" else a for n, a in inputs.items()
+        }
+        return dict(zip(OUTPUTS, session.run(OUTPUTS, feed), strict=True))
+
+    return run
 
 
 def _saved_model(path: Path) -> Runner:
@@ -72,8 +87,8 @@ def _needs_text_operations(path: Path) -> bool:
     return foreign and importlib.util.find_spec("tensorflow_text") is not None
 
 
-def _answer(path: Path, feeds: dict[str, Arrays]) -> Arrays:
-    run = _saved_model(path) if path.is_dir() else _tflite(path)
+def _answer(format: str, path: Path, feeds: dict[str, Arrays]) -> Arrays:
+    run = {"saved_model": _saved_model, "tflite": _tflite, "onnx": _onnx}[format](path)
 
     def rows(signature: str, start: int, count: int) -> Arrays:
         return {name: values[start : start + count] for name, values in feeds[signature].items()}
@@ -93,13 +108,13 @@ def _answer(path: Path, feeds: dict[str, Arrays]) -> Arrays:
     return answer | {"latency": np.array(np.median(np.diff(times)))}
 
 
-def main(path: Path, answer: Path) -> None:
+def main(format: str, path: Path, answer: Path) -> None:
     feeds: dict[str, Arrays] = {}
     for key, values in np.load(io.BytesIO(sys.stdin.buffer.read()), allow_pickle=False).items():
-        signature, name = key.split("/")
+        signature, name = key.split("/", 1)
         feeds.setdefault(signature, {})[name] = values
     try:
-        np.savez(answer, allow_pickle=False, **_answer(path, feeds))
+        np.savez(answer, allow_pickle=False, **_answer(format, path, feeds))
     except Exception as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         answer.with_suffix(".txt").write_text(reason[:300], "utf-8")
@@ -107,4 +122,4 @@ def main(path: Path, answer: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))

@@ -6,10 +6,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from pu_keras import internals
 from pu_keras.errors import PUError
 from pu_keras.export import saved_model
 from pu_keras.export.exportable import traced
-from pu_keras.inputs.serving import SIGNATURE, Edge
+from pu_keras.inputs.serving import SIGNATURE, Edge, Serving
+from pu_keras.inputs.spec import InputSpec
 
 
 def convert(edge: Edge, model: keras.Model) -> bytes:
@@ -21,10 +23,17 @@ def convert(edge: Edge, model: keras.Model) -> bytes:
         try:
             return converter.convert()
         except Exception as error:  # the converter's own error class is not public
+            loops = any(isinstance(each, keras.layers.RNN) for each in internals.sublayers(model))
+            change = "Make its recurrent layers with unroll=True" if loops else "Change the network"
             raise PUError(
-                f"The network can't be converted to TFLite: {_reason(error)}. Change the "
-                "network, or export a SavedModel."
+                f"The network can't be converted to TFLite: {_reason(error)}. {change}, or export "
+                "a SavedModel."
             ) from error
+
+
+def convert_scorer(model: keras.Model, spec: InputSpec) -> bytes:
+    """The same for a scorer, which takes raw rows."""
+    return convert(Serving(spec).edge(model), model)
 
 
 def _reason(error: Exception) -> str:

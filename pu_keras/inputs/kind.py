@@ -92,7 +92,7 @@ class InputKind(ABC):
 
     @abstractmethod
     def serving(self, spec: Any) -> "Serving":
-        """How exports take rows of `spec`. This imports TensorFlow."""
+        """How exports take rows of `spec`."""
 
 
 def is_path(source: Any) -> bool:

@@ -1,30 +1,24 @@
-"""`Serving`: how an export, the server and Spark take the rows of one kind of input."""
+"""`Serving`: how an export, the server and Spark take the rows of one kind of input.
+
+Only the methods that build an export's graph import TensorFlow.
+"""
 
 from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import polars as pl
-import tensorflow as tf
 
 from pu_keras.errors import PUError
 from pu_keras.inputs import json_values, raw
 from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.spec import InputSpec, Tensor
+from pu_keras.inputs.spec import Column, Tensor
 
 SIGNATURE = "serving_default"
 
 Feeds = dict[str, dict[str, np.ndarray]]
 """For each signature, an array for each of its inputs."""
-
-
-class Signature(NamedTuple):
-    """The tensors that a client sends, and the function that turns them into raw rows."""
-
-    inputs: list[tf.TensorSpec]
-    to_raw: Callable[..., Raw]
 
 
 class Edge(NamedTuple):
@@ -37,7 +31,7 @@ class Edge(NamedTuple):
         details: What the file's description says beyond the spec.
     """
 
-    inputs: list[tf.TensorSpec]
+    inputs: dict[str, Tensor]
     score: Callable[..., Any]
     arrays: Callable[[Raw], dict[str, np.ndarray]]
     details: dict[str, Any]
@@ -46,27 +40,31 @@ class Edge(NamedTuple):
 class Serving:
     """By default a client sends the raw rows themselves, under the names of the spec's tensors."""
 
+    columns: tuple[Column, ...] = ()
+    """The columns, where a client sends a tensor for each."""
+
     def __init__(self, spec: Any):
         self.spec = spec
 
-    def signatures(self) -> dict[str, Signature]:
-        """A SavedModel's signatures, by their names."""
-        return {SIGNATURE: Signature(raw_inputs(self.spec), self._checked)}
+    @cached_property
+    def inputs(self) -> dict[str, dict[str, Tensor]]:
+        """For each signature, its inputs by their names."""
+        return {SIGNATURE: self.spec.tensors}
 
-    def _checked(self, *tensors: tf.Tensor) -> Raw:
-        for tensor in tensors:
-            if tensor.dtype.is_floating:
-                require(tf.math.is_finite(tensor), tensor, "The input must be finite.")
-        return self.spec.pack(dict(zip(self.spec.tensors, tensors, strict=True)))
+    def to_raw(self, signature: str, *tensors: Any) -> Raw:
+        """In TensorFlow's graph, the raw rows for a tensor of each of the signature's inputs."""
+        from pu_keras.inputs.graph import finite_rows
 
-    def edge(self, model: keras.Model) -> Edge:
+        return finite_rows(self.spec, tensors)
+
+    def edge(self, model: Any) -> Edge:
         """How TFLite runs the classifier's `model`. By default it takes raw rows."""
 
-        def score(*tensors: tf.Tensor) -> Any:
+        def score(*tensors: Any) -> Any:
             rows = self.spec.pack(dict(zip(self.spec.tensors, tensors, strict=True)))
             return model(rows, training=False)
 
-        return Edge(raw_inputs(self.spec), score, raw.named, {})
+        return Edge(self.spec.tensors, score, raw.named, {})
 
     def requests(self, rows: Raw) -> Feeds:
         """`rows`, or the first of them, as a client would send them to each signature."""
@@ -82,20 +80,12 @@ class Serving:
         tensors = self.spec.tensors.items()
         return self.spec.pack({name: _random(random, tensor, count) for name, tensor in tensors})
 
-    def example_request(self) -> dict[str, Any]:
-        """A request for two random rows, which TensorFlow Serving and our server both take."""
-        signature, feeds = [*self.requests(self.synthetic_rows(2)).items()][-1]
+    def example_request(self, made_up: Raw) -> dict[str, Any]:
+        """A request for some rows, which TensorFlow Serving and our server both take."""
+        signature, feeds = [*self.requests(made_up).items()][-1]
         columns = [json_values.from_array(name, array) for name, array in feeds.items()]
         rows = [dict(zip(feeds, row, strict=True)) for row in zip(*columns, strict=True)]
         return {"signature_name": signature, "instances": rows}
-
-    @cached_property
-    def inputs(self) -> dict[str, dict[str, tf.TensorSpec]]:
-        """For each signature, its inputs by their names."""
-        return {
-            name: {tensor.name: tensor for tensor in signature.inputs}
-            for name, signature in self.signatures().items()
-        }
 
     def locate(self, keys: Collection[str], subject: str, signature: str = "") -> dict[str, str]:
         """Which of a client's `keys` holds each input of `signature`, or of any that fits."""
@@ -123,13 +113,6 @@ class Serving:
         return self.read(frame.to_dict(as_series=False))
 
 
-def raw_inputs(spec: InputSpec) -> list[tf.TensorSpec]:
-    """The tensors of any number of raw rows."""
-    return [
-        tf.TensorSpec((None, *shape), dtype, name) for name, (shape, dtype) in spec.tensors.items()
-    ]
-
-
 def raw_feeds(rows: Raw) -> Feeds:
     """The feeds of an export that takes raw rows. Strings are sent as UTF-8."""
 
@@ -139,12 +122,6 @@ def raw_feeds(rows: Raw) -> Feeds:
         return np.array([text.encode(errors="replace") for text in array.flat]).reshape(array.shape)
 
     return {SIGNATURE: raw.named(raw.each(sendable, rows))}
-
-
-def require(good: tf.Tensor, values: tf.Tensor, rule: str) -> None:
-    """Fails the request unless all `values` are `good`."""
-    received = tf.gather_nd(values, tf.where(~good)[:1])
-    tf.raw_ops.Assert(condition=tf.reduce_all(good), data=[f"{rule} Received:", received])
 
 
 def _random(random: np.random.Generator, tensor: Tensor, count: int) -> np.ndarray:

@@ -5,19 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
-import lightgbm
 import numpy as np
 from scipy.special import expit
 
+from pu_keras.errors import PUError
 from pu_keras.labeling.calibration import given_unlabeled
 from pu_keras.learners.base import Arrays, Learner, Member, Task
 from pu_keras.learners.judging import fit_binned, held_out_loss
 from pu_keras.learners.rounds import Round, Training, looks
 from pu_keras.limits import cores
 from pu_keras.networks.rules import Forest, Rules
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 LEAF_BYTES = 32
 """About the most that a leaf adds to the layer, if no column holds categories."""
@@ -48,9 +51,13 @@ class Boosted(Learner):
 
     def fit(self, task: Task) -> Member:
         settings = self._settings(task)
-        binned = lightgbm.Dataset(
-            task.x, task.labels(0), categorical_feature=list(task.categories), params=settings
-        ).construct()
+        binned = (
+            _lightgbm()
+            .Dataset(
+                task.x, task.labels(0), categorical_feature=list(task.categories), params=settings
+            )
+            .construct()
+        )
         leaf_bytes = LEAF_BYTES * (2 if task.categories else 1)
         rounds = int(np.clip(task.size / (self.leaves * leaf_bytes), 1, self.rounds))
         training = Training(task, patience=2)
@@ -58,7 +65,7 @@ class Boosted(Learner):
         def start(held: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> _Fold:
             part = binned.subset(np.flatnonzero(~held).tolist()).construct()
             part.set_label(labels[~held]).set_weight(weights[~held])
-            return _Fold(lightgbm.Booster(settings, part), task.x[held], task)
+            return _Fold(_lightgbm().Booster(settings, part), task.x[held], task)
 
         def first_step(held: np.ndarray) -> np.ndarray:
             fold = start(held, task.labels(0), self._weights(task))
@@ -119,7 +126,7 @@ class Boosted(Learner):
 class _Fold:
     """A model in training, and the rows that are held out from it."""
 
-    booster: lightgbm.Booster
+    booster: "Booster"
     held: np.ndarray
     task: Task
 
@@ -167,16 +174,27 @@ def _discounts(task: Task, score: Callable[[list[np.ndarray]], Iterable[np.ndarr
     return discounts
 
 
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise PUError(
+            f"Training trees needs OpenMP, and LightGBM can't load it: {error}. Install it with "
+            "`apt install libgomp1`, `dnf install libgomp` or `brew install libomp`."
+        ) from error
+    return lightgbm
+
+
 def _silence() -> None:
     """LightGBM has a level of logging for each thread, and sets it whenever it reads settings."""
-    lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
+    _lightgbm().Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
 
 
-def _booster(model: Arrays) -> lightgbm.Booster:
-    return lightgbm.Booster(model_str=model[0].tobytes().decode())
+def _booster(model: Arrays) -> "Booster":
+    return _lightgbm().Booster(model_str=model[0].tobytes().decode())
 
 
-def forest_of(booster: lightgbm.Booster) -> Forest:
+def forest_of(booster: "Booster") -> Forest:
     """The trees of a LightGBM model."""
     queue = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
     nodes: list[tuple[Any, ...]] = []

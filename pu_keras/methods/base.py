@@ -15,8 +15,8 @@ from keras import ops
 from scipy.special import logit
 
 from pu_keras import internals, progress, replicas
-from pu_keras.classifier import Classifier
-from pu_keras.classifier.running import score
+from pu_keras.classifier.classifier import Classifier
+from pu_keras.classifier.scorer import scores_of
 from pu_keras.data.batches import Batch
 from pu_keras.errors import PUError, check_seed, check_share
 from pu_keras.inputs.encoding import Encoder, keras_inputs, scorer_of
@@ -404,7 +404,7 @@ class Method(keras.Model):
         data = feeding.for_calibration(valid, labels, self._encoder, self._rows)
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
-        labeling = Labeling.of(score(scorer, data.chunks()), data, prior, self._trained_share())
+        labeling = Labeling.of(scores_of(scorer, data), data, prior, self._trained_share())
         if warning := collapse_warning(labeling.held, self._posterior_of):
             progress.say(f"Warning: {warning}")
             labeling = replace(labeling, trained_share=None)  # its own border is not to be believed

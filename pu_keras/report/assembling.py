@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
 from pu_keras.labeling import wording

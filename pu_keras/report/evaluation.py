@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier, manifest
+from pu_keras.classifier import manifest
 from pu_keras.classifier.checking import refuse
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, atomic

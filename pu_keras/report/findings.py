@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.spec import Column
 from pu_keras.labeling import wording

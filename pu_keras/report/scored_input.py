@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pu_keras.classifier import Classifier, scoring
+from pu_keras.classifier import scoring
 from pu_keras.classifier.checking import InputCheck
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.new_input import NewInput
 from pu_keras.inputs.kind import UNKNOWN
 from pu_keras.report import suspects
@@ -40,7 +41,7 @@ def score_input(classifier: Classifier, source: NewInput, labels: NewLabels | No
     def chunks() -> Iterator[scoring.Scored]:
         for scored in run:
             scoring.refuse_unreadable(scored.chunk)
-            scores.append(classifier._run_scorer(scored.chunk.raw).ravel())
+            scores.append(scored.scores)
             flagged.append(scored.prediction == 1)
             if labels and labels.column:
                 kept = dict(scored.chunk.kept)

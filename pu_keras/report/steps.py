@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.commands import can_update, free_name, input_words, shown
 from pu_keras.labeling import wording
 from pu_keras.labeling.draws import Draws

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.reasons import MOST_WALKS, REASONS, calls_for_a_row
 from pu_keras.classifier.scoring import with_kept
@@ -174,5 +174,5 @@ def _affordable_rows(classifier: Classifier, data: PUData) -> int:
     if units.most_walks < MOST_WALKS:
         return EXPLAINED_DOCUMENTS
     width = len(data.spec.features(one)[0])
-    work = calls_for_a_row(width) * (classifier.scorer.count_params() + 100 * width)
+    work = calls_for_a_row(width) * (classifier.scorer.model.count_params() + 100 * width)
     return next((rows for rows in EXPLAINED if rows * work <= MOST_WORK), SHOWN)

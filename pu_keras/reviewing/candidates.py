@@ -19,7 +19,7 @@ from pu_keras.ledger.tickets import id_name_of
 from pu_keras.tables.ids import match_ids
 
 if TYPE_CHECKING:
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
 
 _ROLES = {
     "rows": "the input with the unlabeled rows",
@@ -201,12 +201,6 @@ def _ranked(
 
 def _rescored(classifier: "Classifier", data: PUData, positions: np.ndarray) -> np.ndarray:
     """A private folder has no ranking, and no list of the rows that have been reviewed."""
-    from pu_keras.classifier.running import score
-    from pu_keras.inputs.encoding import Encoder
-
-    data = data.encoded_by(Encoder(classifier.spec, classifier.scorer))
-    probability = classifier.calibration.probability(
-        score(classifier.scorer, data.chunks(positions))
-    )
+    probability = classifier.calibration.probability(classifier._scores_of(data, positions))
     share = data.single_sample * data.n_positive / len(data) / classifier.labeling.prior
     return given_unlabeled(probability, share)

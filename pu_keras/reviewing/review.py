@@ -26,7 +26,7 @@ from pu_keras.reviewing.sheets import WITHOUT_COMMAND, WRITERS, Sheet
 from pu_keras.reviewing.showing import as_written, question_of
 
 if TYPE_CHECKING:
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
 
 MOST_ROWS = 20_000
 

@@ -28,7 +28,7 @@ from pu_keras.search.state import State
 from pu_keras.training.one_call import train
 
 if TYPE_CHECKING:
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
 
 MOST_ROWS = 20_000
 

@@ -1,6 +1,6 @@
 """Scoring over HTTP, and on a Spark cluster. See docs/reference/serving.md.
 
-Each function imports its extra, and TensorFlow, only when it is called.
+Each function imports its extra only when it is called.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from pu_keras.files import PathLike
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
 
 __all__ = ["score_spark", "serve"]
 
@@ -54,6 +54,7 @@ def score_spark(
     frame: "DataFrame",
     *,
     custom_objects: dict[str, Any] | None = None,
+    check: bool = True,
     **options: Any,
 ) -> "DataFrame":
     """Returns the Spark `frame` with two more columns, `probability` and `prediction`.
@@ -65,6 +66,8 @@ def score_spark(
         classifier: A classifier, or a model folder on the driver.
         frame: It has the table's columns, or a column for each of the model's inputs.
         custom_objects: See `Classifier.load`.
+        check: Whether to warn, as `predict` does, if a random sample of the frame plainly differs
+            from the training data. That takes one more pass over it. A stream isn't checked.
         options: `decimal` and `date_order`, for a table's numbers and dates that are strings.
 
     >>> scored = pu.serving.score_spark("model", spark.read.parquet("new"))  # doctest: +SKIP
@@ -73,4 +76,4 @@ def score_spark(
         from pu_keras.serving import spark
     except ImportError as error:
         raise PUError(needs_extra("Scoring on Spark", "spark", error)) from error
-    return spark.score(classifier, frame, custom_objects, options)
+    return spark.score(classifier, frame, custom_objects, check, options)

@@ -1,11 +1,16 @@
 """The routes of TensorFlow Serving's REST API, on FastAPI."""
 
 import asyncio
+import gzip
+import io
+import time
+import zlib
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -13,6 +18,7 @@ from starlette.requests import ClientDisconnect
 from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.serving import protocol
+from pu_keras.serving.metrics import Metrics
 from pu_keras.version import __version__
 
 if TYPE_CHECKING:
@@ -28,7 +34,7 @@ def create_app(watcher: "Watcher", name: str, scorers: Executor) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers={PUError: _bad_request, HTTPException: _http_error},
     )
-    model_path = f"/v1/models/{name}"
+    model_path, metrics = f"/v1/models/{name}", Metrics(lambda: watcher.current)
 
     def chosen(request: Request) -> "Version":
         current, wanted = watcher.current, request.path_params.get("version")
@@ -41,19 +47,36 @@ def create_app(watcher: "Watcher", name: str, scorers: Executor) -> FastAPI:
 
         `null` is a missing cell, and unknown keys are ignored. `"explain": true` adds reasons.
         """
-        version, body = chosen(request), await _body(request)
+        start, code = time.perf_counter(), 200
         try:
+            version, body = chosen(request), await _body(request)
             if version.is_quick(body):
-                content = version.predict(body)
+                content, flagged = version.predict(body)
             else:
                 loop = asyncio.get_running_loop()
-                content = await loop.run_in_executor(scorers, version.predict, body)
-        except PUError:
+                content, flagged = await loop.run_in_executor(scorers, version.predict, body)
+        except (PUError, HTTPException) as error:
+            code = getattr(error, "status_code", 400)
             raise
         except Exception as error:  # its message may quote a row, so only the client gets that
+            code = 500
             progress.say(f"A request failed with {type(error).__name__}.")
-            raise HTTPException(500, f"{type(error).__name__}: {error}") from None
+            raise HTTPException(code, f"{type(error).__name__}: {error}") from None
+        finally:
+            metrics.requests.labels(code).inc()
+            metrics.seconds.observe(time.perf_counter() - start)
+        metrics.rows.inc(len(flagged))
+        metrics.flagged.inc(np.count_nonzero(flagged))
         return Response(content, media_type="application/json")
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    def prometheus() -> Response:
+        """Counts, latency, and the check of recent requests, in Prometheus's format."""
+        return PlainTextResponse(metrics.text(), media_type="text/plain; version=0.0.4")
+
+    @app.get("/", include_in_schema=False)
+    def root() -> Response:
+        return RedirectResponse("docs")
 
     async def status(request: Request) -> Response:
         """Tells which version is in service. An answer means that it is ready."""
@@ -85,9 +108,11 @@ def create_app(watcher: "Watcher", name: str, scorers: Executor) -> FastAPI:
     def describe() -> dict[str, Any]:
         """The OpenAPI description, with a request that fits the version in service."""
         description = describe_routes()
-        body = {"schema": {"type": "object"}, "example": watcher.current.example}
+        asked, answered = protocol.schemas(watcher.current.serving)
+        body = {"schema": asked, "example": watcher.current.example}
         operation = description["paths"][f"{model_path}:predict"]["post"]
         operation["requestBody"] = {"required": True, "content": {"application/json": body}}
+        operation["responses"]["200"]["content"] = {"application/json": {"schema": answered}}
         operation["responses"]["400"] = {"description": 'A bad request: {"error": "the cause"}'}
         return description
 
@@ -109,7 +134,18 @@ async def _body(request: Request) -> bytes:
                 raise PUError(too_large)
     except ClientDisconnect:
         raise PUError("The client left before the body was complete.") from None
-    return bytes(body)
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding not in ("gzip", "identity"):
+        raise PUError(f"The Content-Encoding must be gzip, if there is one. Received: {encoding!r}")
+    if encoding == "identity":
+        return bytes(body)
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise PUError(f"The body must be gzip, as its Content-Encoding says: {error}") from None
+    if len(unpacked) > limit:
+        raise PUError(too_large)
+    return unpacked
 
 
 async def _bad_request(request: Request, error: PUError) -> Response:

@@ -7,23 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.errors import PUError
 from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.serving import Serving
+from pu_keras.ledger.events import LEDGER
 from pu_keras.serving import protocol
+from pu_keras.serving.metrics import Recent
 
 POLL_SECONDS = 0.5
 QUICK_SECONDS, QUICK_BYTES = 0.005, 4096
-
-
-def load(path: Path, custom_objects: dict[str, Any] | None) -> tuple[Classifier, Serving]:
-    """The classifier in a model folder, and how it takes its rows."""
-    classifier = Classifier.load(path, custom_objects=custom_objects)
-    return classifier, kind_of(classifier.spec).serving(classifier.spec)
 
 
 class Version:
@@ -31,43 +25,38 @@ class Version:
 
     def __init__(self, path: Path, number: int, custom_objects: dict[str, Any] | None):
         self.number = number
-        self.classifier, self.serving = load(path, custom_objects)
-        self.example = self.serving.example_request()
+        self.classifier = Classifier.load(path, custom_objects=custom_objects)
+        self.serving = kind_of(self.classifier.spec).serving(self.classifier.spec)
+        self.example = self.serving.example_request(self.classifier.made_up_rows(2))
+        self.recent = Recent(self.classifier)
         body = json.dumps(self.example).encode()
         self._seconds = min(timeit.repeat(lambda: self.predict(body), number=1, repeat=5))
+        self.recent = Recent(self.classifier)  # without the example
 
     def is_quick(self, body: bytes) -> bool:
         """Whether handing the request to another thread would add much to its time."""
         plain = len(body) <= QUICK_BYTES and b"explain" not in body and b"b64" not in body
         return plain and self._seconds <= QUICK_SECONDS
 
-    def predict(self, body: bytes) -> bytes:
-        """The response to the request in `body`."""
+    def predict(self, body: bytes) -> tuple[bytes, np.ndarray]:
+        """The response to the request in `body`, and its predictions."""
         query = protocol.parse(body, self.serving)
         self.serving.check_limits(query.values)
         with progress.verbosity(False):  # the readers' messages quote cells
             rows = self.serving.read(query.values)
-            try:
-                scores = self.classifier._run(rows)
-            except tf.errors.InvalidArgumentError as error:  # such as an index past an embedding
-                cause = error.message.strip().splitlines()
-                raise PUError(f"The network refuses the input: {_cause(cause)}") from None
+            probability, prediction = self.classifier.decide(self.classifier.scorer(rows))
             reasons = self.classifier._explain_raw(rows) if query.explain else {}
-        if np.isnan(scores["probability"]).any():
-            row = int(np.isnan(scores["probability"]).argmax()) + 1
+        if np.isnan(probability).any():
+            row = int(np.isnan(probability).argmax()) + 1
             raise PUError(f"The network returns NaN for row {row}. Its numbers may be too large.")
+        self.recent.add(rows, probability, len(body))
         outputs = {
             # Going through text gives a float32 its shortest spelling: 0.2, not 0.20000000298.
-            "probability": scores["probability"].astype(str).astype(float).tolist(),
-            "prediction": scores["prediction"].tolist(),
+            "probability": probability.astype(str).astype(float).tolist(),
+            "prediction": prediction.tolist(),
             **{name: list(values) for name, values in reasons.items()},
         }
-        return json.dumps(protocol.predictions(outputs, query.by_row)).encode()
-
-
-def _cause(lines: list[str]) -> str:
-    """TensorFlow's message has a stack trace, then the cause, then the node in double brackets."""
-    return next(line.strip() for line in reversed(lines) if line.strip() and "[[" not in line)
+        return json.dumps(protocol.predictions(outputs, query.by_row)).encode(), prediction
 
 
 class Watcher:
@@ -101,6 +90,7 @@ class Watcher:
     def _state(self) -> dict[str, tuple[int, int, int]]:
         try:
             files = {file.name: file.stat() for file in self._path.glob("[!.]*")}
+            files = {name: s for name, s in files.items() if not name.startswith(LEDGER)}
         except OSError:
             return {}
         return {name: (s.st_ino, s.st_size, s.st_mtime_ns) for name, s in files.items()}

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pu_keras.errors import PUError
+from pu_keras.inputs.spec import Tensor
 
 if TYPE_CHECKING:
-    import tensorflow as tf
-
     from pu_keras.inputs.serving import Serving
 
 MAX_BODY_BYTES = 32 * 2**20
@@ -136,7 +135,9 @@ def metadata(name: str, version: int, serving: "Serving") -> Json:
     }
     signatures = {
         signature: {
-            "inputs": {key: _input_info(signature, tensor) for key, tensor in inputs.items()},
+            "inputs": {
+                key: _input_info(f"{signature}_{key}", tensor) for key, tensor in inputs.items()
+            },
             "outputs": outputs,
             "method_name": "tensorflow/serving/predict",
             "defaults": {},
@@ -149,9 +150,56 @@ def metadata(name: str, version: int, serving: "Serving") -> Json:
     }
 
 
-def _input_info(signature: str, tensor: "tf.TensorSpec") -> Json:
-    dtype = "DT_FLOAT" if tensor.dtype.name == "float32" else f"DT_{tensor.dtype.name.upper()}"
-    return _tensor_info(f"{signature}_{tensor.name}", dtype, tensor.shape)
+def schemas(serving: "Serving") -> tuple[Json, Json]:
+    """The JSON schemas of a request to predict, and of its response."""
+    forms = [_row_schema(serving, inputs) for inputs in serving.inputs.values()]
+    by_row, by_column = ({"anyOf": [shape(form) for form in forms]} for shape in (_rows, _columns))
+    request = {
+        "instances": by_row | {"description": "An object for each row."},
+        "inputs": by_column | {"description": "A list for each input, in place of instances."},
+        "signature_name": {"type": "string", "enum": list(serving.inputs)},
+        "explain": {"type": "boolean", "default": False},
+    }
+    outputs = {
+        "probability": {"type": "number", "minimum": 0, "maximum": 1},
+        "prediction": {"type": "integer", "enum": [0, 1]},
+    }
+    row = _object(outputs | {f"reason_{i}": {"type": "string"} for i in (1, 2, 3)}, outputs)
+    return _object(request), _object({"predictions": _rows(row), "outputs": _columns(row)})
+
+
+def _row_schema(serving: "Serving", inputs: dict[str, Tensor]) -> Json:
+    found = {}
+    for i, (name, (shape, dtype)) in enumerate(inputs.items()):
+        kind = {"string": "string", "float32": "number", "bool": "boolean"}.get(dtype, "integer")
+        schema: Json = {"type": kind}
+        if name.endswith("_bytes") and not serving.columns:
+            schema = _object({"b64": {"type": "string", "contentEncoding": "base64"}}, ["b64"])
+        elif serving.columns:
+            column = serving.columns[i]
+            schema = {"type": [kind, "null"], "description": f"{column.name} ({column.kind})"}
+            schema |= {"examples": column.vocabulary[:10]} if column.vocabulary else {}
+        for size in reversed(shape):
+            schema = {"type": "array", "items": schema, "minItems": size, "maxItems": size}
+        found[name] = schema
+    return _object(found, found)
+
+
+def _object(properties: Json, required: Any = ()) -> Json:
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def _rows(row: Json) -> Json:
+    return {"type": "array", "items": row, "minItems": 1, "maxItems": MAX_ROWS}
+
+
+def _columns(row: Json) -> Json:
+    return _object({name: _rows(cell) for name, cell in row["properties"].items()}, row["required"])
+
+
+def _input_info(name: str, tensor: Tensor) -> Json:
+    dtype = "DT_FLOAT" if tensor.dtype == "float32" else f"DT_{tensor.dtype.upper()}"
+    return _tensor_info(name, dtype, (None, *tensor.shape))
 
 
 def _tensor_info(name: str, dtype: str, shape: Any) -> Json:

@@ -18,6 +18,7 @@ from pu_keras.errors import PUError
 from pu_keras.files import PathLike
 from pu_keras.limits import cores
 from pu_keras.serving.app import create_app
+from pu_keras.serving.model import Watcher
 from pu_keras.sockets import bound
 
 IDLE_SECONDS = 75
@@ -29,14 +30,12 @@ SHUTDOWN_SECONDS = 30
 def run(
     path: PathLike, name: str, host: str, port: int, custom_objects: dict[str, Any] | None
 ) -> None:
-    """See `serve`. Mistakes in the arguments are reported before TensorFlow loads."""
+    """See `serve`."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
         raise PUError(f"`name` may hold only letters, digits, _, . and -. Received: {name!r}")
     read_spec(Path(path))
 
     with bound(host, port) as listener, ThreadPoolExecutor(cores()) as scorers:
-        from pu_keras.serving.model import Watcher
-
         watcher, stop = Watcher(Path(path), custom_objects), threading.Event()
         config = uvicorn.Config(
             create_app(watcher, name, scorers),

@@ -1,4 +1,4 @@
-"""Scores a Spark DataFrame in Arrow batches, with a model that travels inside the job."""
+"""Scores a Spark DataFrame in Arrow batches, with a model that is broadcast."""
 
 import hashlib
 import math
@@ -13,15 +13,17 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.checking import InputCheck
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.errors import PUError, check_choice
+from pu_keras.inputs.kind import Chunk
+from pu_keras.inputs.raw import Raw
 from pu_keras.inputs.registry import kind_of
 from pu_keras.inputs.serving import Serving
-from pu_keras.serving.model import load
 
 OUTPUTS = ("probability", "prediction")
 VALUES_AT_ONCE = 2**22
-MODELS_KEPT = 4
+MODELS_KEPT, CHECKED_ROWS = 4, 5000
 
 Loaded = tuple[Classifier, Serving]
 _loaded: dict[str, Loaded] = {}
@@ -32,6 +34,7 @@ def score(
     classifier: Any,
     frame: DataFrame,
     custom_objects: dict[str, Any] | None,
+    check: bool,
     options: dict[str, Any],
 ) -> DataFrame:
     """See `score_spark`. What can be checked on the driver is, before any job starts."""
@@ -43,20 +46,25 @@ def score(
     for name in options:
         check_choice("options", name, ("decimal", "date_order"))
     if not isinstance(classifier, Classifier):
-        classifier = load(Path(classifier), custom_objects)[0]
+        classifier = Classifier.load(classifier, custom_objects=custom_objects)
     serving = kind_of(classifier.spec).serving(classifier.spec)
     keys = serving.locate(frame.columns, "`frame`")
     serving.check_options(options)
+    columns = [frame[_quoted(key)].alias(name) for name, key in keys.items()]
+    if check and not frame.isStreaming:
+        _check(classifier, serving, frame.select(columns), options)
     files = _files_of(classifier)
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()
+    shared = frame.sparkSession.sparkContext.broadcast(files)  # a closure's size is limited
 
     @functions.arrow_udf("probability float, prediction int")  # type: ignore[call-overload]
     def pu_keras_scores(rows: pa.Array) -> pa.Array:
-        return _score_batch(_load(digest, files, custom_objects), rows, options)
+        return _score_batch(_load(digest, shared, custom_objects), rows, options)
 
-    inputs = functions.struct(*(frame[_quoted(key)].alias(name) for name, key in keys.items()))
-    scores = pu_keras_scores(inputs)
-    return frame.withColumns({name: scores[name] for name in OUTPUTS})
+    # Spark would copy a deterministic function into any filter on its result, and run it twice.
+    name, scores = f"pu_keras_{digest[:8]}", pu_keras_scores.asNondeterministic()
+    scored = frame.withColumn(name, scores(functions.struct(*columns)))
+    return scored.withColumns({output: scored[name][output] for output in OUTPUTS}).drop(name)
 
 
 def _quoted(name: str) -> str:
@@ -67,16 +75,18 @@ def _quoted(name: str) -> str:
 def _files_of(classifier: Classifier) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model"
-        replace(classifier, rows=None, report=None, page=None, hidden=None, origin=None).save(model)
+        about_rows = dict.fromkeys(["rows", "report", "page", "hidden", "origin", "record"])
+        replace(classifier, **about_rows).save(model)
         return {file.name: file.read_bytes() for file in sorted(model.iterdir())}
 
 
-def _load(digest: str, files: dict[str, bytes], custom_objects: dict[str, Any] | None) -> Loaded:
+def _load(digest: str, files: Any, custom_objects: dict[str, Any] | None) -> Loaded:
     if digest not in _loaded:
         with tempfile.TemporaryDirectory() as folder:
-            for name, content in files.items():
+            for name, content in files.value.items():
                 (Path(folder) / name).write_bytes(content)
-            _loaded[digest] = load(Path(folder), custom_objects)
+            classifier = Classifier.load(folder, custom_objects=custom_objects)
+            _loaded[digest] = classifier, kind_of(classifier.spec).serving(classifier.spec)
         if len(_loaded) > MODELS_KEPT:
             del _loaded[next(iter(_loaded))]
     return _loaded[digest]
@@ -84,12 +94,33 @@ def _load(digest: str, files: dict[str, bytes], custom_objects: dict[str, Any] |
 
 def _score_batch(loaded: Loaded, rows: pa.StructArray, options: dict[str, Any]) -> pa.StructArray:
     classifier, serving = loaded
-    frame = pl.DataFrame(pa.RecordBatch.from_struct_array(rows))
-    width = sum(math.prod(tensor.shape) for tensor in classifier.spec.tensors.values())
+    parts = _raw_rows(serving, pa.table(pa.RecordBatch.from_struct_array(rows)), options)
+    scores = np.concatenate([classifier.scorer(part) for part in parts])
+    return pa.StructArray.from_arrays(classifier.decide(scores), OUTPUTS)
+
+
+def _check(classifier: Classifier, serving: Serving, frame: DataFrame, options: Any) -> None:
+    count = int(np.clip(VALUES_AT_ONCE // _width(serving), 100, CHECKED_ROWS))
+    sample = frame.orderBy(functions.rand(0)).limit(count).toArrow()
+    check = InputCheck(classifier, "`frame`")
+    for rows in _raw_rows(serving, sample, options):
+        check.add(Chunk(rows, {}), classifier.decide(classifier.scorer(rows))[0])
+    check.tell(strict=False)
+
+
+def _raw_rows(serving: Serving, table: pa.Table, options: dict[str, Any]) -> list[Raw]:
+    """Times come with the session's zone, whose name may be one that only Java knows."""
+    fields = [
+        field.with_type(pa.timestamp(field.type.unit, "UTC"))
+        if getattr(field.type, "tz", None)
+        else field
+        for field in table.schema
+    ]
+    frame = pl.DataFrame(table.cast(pa.schema(fields)))
     with progress.verbosity(False):
-        parts = [
-            classifier._run(serving.read_frame(part, **options))
-            for part in frame.iter_slices(max(1, VALUES_AT_ONCE // width))
-        ]
-    columns = [np.concatenate([part[name] for part in parts]) for name in OUTPUTS]
-    return pa.StructArray.from_arrays(columns, OUTPUTS)
+        parts = frame.iter_slices(max(1, VALUES_AT_ONCE // _width(serving)))
+        return [serving.read_frame(part, **options) for part in parts]
+
+
+def _width(serving: Serving) -> int:
+    return sum(math.prod(tensor.shape) for tensor in serving.spec.tensors.values())

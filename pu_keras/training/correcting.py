@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from pu_keras import progress
-from pu_keras.classifier.running import score
+from pu_keras.classifier.scorer import scores_of
 from pu_keras.data.folds import assign_folds
 from pu_keras.data.pudata import PUData
 from pu_keras.inputs.encoding import Encoder
@@ -81,7 +81,7 @@ def around_named(
     scores[~reviewed] = outcome.scores
     rows = np.flatnonzero(reviewed | (verdicts.values != 0))
     encoded = data.encoded_by(Encoder(outcome.spec, outcome.scorer))
-    scores[rows] = score(outcome.scorer, encoded.chunks(rows))
+    scores[rows] = scores_of(outcome.scorer, encoded, rows)
 
     chances = corrected_chances(assumed_chances(ranking, data), data, verdicts, folds)
     suspicion = log_odds(chances[folds, np.arange(len(data))].astype(float))

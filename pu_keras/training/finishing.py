@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
 from pu_keras.files import PathLike

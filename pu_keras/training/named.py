@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from pu_keras import progress, replicas
-from pu_keras.classifier.running import score
+from pu_keras.classifier.scorer import scores_of
 from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
@@ -136,7 +136,7 @@ def outcome_of(
 ) -> Outcome:
     """The model's scorer, with its scores for the rows of `data` that `valid` holds out."""
     scorer, scores = model._scorer(valid.encoder), np.full(len(data), np.nan)
-    scores[data.positions_of(valid)] = score(scorer, valid.chunks())
+    scores[data.positions_of(valid)] = scores_of(scorer, valid)
     held = HeldOut.of(scores, data)
     quick = HeldOut.of(np.where(np.isnan(scores), np.nan, ranking), data)
     warning = collapse_warning(held, model._posterior_of, quick)

@@ -25,7 +25,7 @@ from pu_keras.training.choice import MethodChoice
 if TYPE_CHECKING:
     import keras
 
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
 
 
 def train(

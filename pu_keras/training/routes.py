@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from pu_keras import replicas
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike

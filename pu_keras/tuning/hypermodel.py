@@ -8,7 +8,7 @@ import keras
 import keras_tuner as kt
 
 from pu_keras import networks, progress
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_count, check_share
 from pu_keras.labeling.keras_metrics import PUAUC

@@ -14,7 +14,7 @@ import keras_tuner as kt
 import numpy as np
 
 from pu_keras import progress
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.files import PathLike

@@ -14,7 +14,7 @@ from pu_keras.zoo import content
 if TYPE_CHECKING:
     import keras
 
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
 
 __all__ = ["card", "estimate_time", "load", "load_generator", "run", "table"]
 
@@ -25,7 +25,7 @@ def load(name: str) -> "Classifier":
     >>> load("dgan-mnist-8").model.input_shape
     (None, 28, 28, 1)
     """
-    from pu_keras.classifier import Classifier
+    from pu_keras.classifier.classifier import Classifier
 
     return Classifier.load(content.model_part(name, "classifier"))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.reviewing.review import review
 from pu_keras.training.one_call import train
 from pu_keras.zoo.problems import Problem

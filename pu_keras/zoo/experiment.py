@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.files import atomic
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import PUDiscriminator

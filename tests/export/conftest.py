@@ -10,6 +10,7 @@ from keras import layers
 from PIL import Image
 
 import pu_keras as pu
+from pu_keras.classifier.scorer import Scorer
 from pu_keras.inputs.array.spec import ArraySpec
 from pu_keras.inputs.encoding import Encoder, fit_columns, scorer_of
 from pu_keras.inputs.image.spec import ImageSpec
@@ -29,7 +30,8 @@ def _assemble(spec, scorer, rows):
     middle, deviation = float(central[widest : widest + 2].mean()), float(scores.std())
     calibration = Calibration((middle - deviation, middle, middle + deviation), (-1.5, 0.0, 2.0))
     held = HeldOut(scores[::2], scores[1::2])
-    return pu.Classifier(scorer, spec, Labeling(held, 0.4, True), calibration, "test", rows=rows)
+    parts = Scorer(scorer, spec, rows), spec, Labeling(held, 0.4, True), calibration
+    return pu.Classifier(*parts, "test", rows=rows)
 
 
 def _pictures(count, shape):

@@ -84,7 +84,7 @@ def test_an_operation_that_tflite_lacks_is_named(assemble, array_rows, tmp_path)
 def test_each_tolerance_can_fail(tmp_path, monkeypatch, shift, flipped, message):
     probability = np.full(101, 0.49)
     found = {"probability": probability + shift, "prediction": np.arange(101) < flipped}
-    monkeypatch.setattr(agreement, "_run", lambda path, feeds: found)
+    monkeypatch.setattr(agreement, "_run", lambda *_: found)
     reference = agreement.Reference(probability[:100], np.zeros(100), 0.5)
     with pytest.raises(pu.PUError, match=message):
         reference.check(tmp_path, {"serving_default": {"input": np.zeros(100)}}, "int8")

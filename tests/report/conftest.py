@@ -1,4 +1,3 @@
-import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,16 +31,3 @@ def claims():
 def trained(claims):
     data = pu.PUData.from_table(claims(2000)[0], label="fraud", id="claim")
     return pu.train(data, method="vpu", epochs=8, verbose=False)
-
-
-@pytest.fixture(scope="session")
-def by_hand():
-    """Makes a classifier from a network that needs no training."""
-
-    def make(network, data, prior=0.4):
-        model = pu.UPU(network, prior)
-        model.compile(keras.optimizers.SGD(0.0), jit_compile=False)
-        model.fit(data.batches(steps=1), verbose=0)
-        return model.to_classifier(data)
-
-    return make

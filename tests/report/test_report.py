@@ -9,7 +9,7 @@ import pytest
 import toys
 
 import pu_keras as pu
-from pu_keras.classifier import Classifier
+from pu_keras.classifier.classifier import Classifier
 from pu_keras.labeling.draws import DRAWS, Draws, Rows
 from pu_keras.labeling.labeling import Labeling
 from pu_keras.report.findings import Findings

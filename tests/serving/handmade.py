@@ -4,6 +4,7 @@ import keras
 import numpy as np
 
 import pu_keras as pu
+from pu_keras.classifier.scorer import Scorer
 from pu_keras.inputs.encoding import keras_inputs
 from pu_keras.inputs.text.spec import TextSpec
 from pu_keras.labeling.calibration import Calibration
@@ -16,7 +17,7 @@ def classifier(spec, score):
     inputs = keras_inputs(spec, "raw")
     labeling = Labeling(HeldOut(np.arange(5.0), np.arange(5.0) - 3), 0.4, True)
     identity = Calibration((-20.0, 20.0), (-20.0, 20.0))
-    return pu.Classifier(keras.Model(inputs, score(inputs)), spec, labeling, identity)
+    return pu.Classifier(Scorer(keras.Model(inputs, score(inputs)), spec), spec, labeling, identity)
 
 
 def total():

@@ -42,7 +42,7 @@ def read(**request):
 
 
 def ask(version, **request):
-    return json.loads(version.predict(json.dumps(request).encode()))
+    return json.loads(version.predict(json.dumps(request).encode())[0])
 
 
 def probabilities(version, instances, **more):

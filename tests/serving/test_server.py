@@ -103,7 +103,7 @@ def test_status_and_metadata_have_the_form_of_tensorflow_serving(server):
         (f"POST {MODEL}/versions/7:predict", 404, "only version 1"),
         (f"POST {MODEL}:classify", 400, ":predict"),
         (f"GET {MODEL}:predict", 400, "POST"),
-        ("GET /", 404, "Not Found"),
+        ("GET /v2", 404, "Not Found"),
     ],
 )
 def test_a_wrong_address_gets_an_error_in_json(server, line, status, message):

@@ -1,8 +1,6 @@
 """`score_spark` on real local Spark with two workers, against `predict`."""
 
-import os
 import shutil
-import sys
 from pathlib import Path
 
 import handmade
@@ -14,50 +12,20 @@ from PIL import Image
 
 import pu_keras as pu
 
-sql = pytest.importorskip("pyspark.sql")
-pytestmark = [
-    pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
-    pytest.mark.xdist_group("spark"),
-]
-
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("spark")]
+ZONE = "spark.sql.session.timeZone"
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 
 
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        settings = {
-            "spark.ui.enabled": "false",
-            "spark.ui.showConsoleProgress": "false",
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # starts sooner
-            "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-            "spark.sql.execution.arrow.maxRecordsPerBatch": "50",
-        }
-        session = sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-        yield session
-        session.stop()
-
-
-def test_a_table_is_scored_as_by_predict_and_each_worker_loads_once(spark, tmp_path):
+def test_a_table_is_scored_as_by_predict_and_each_row_only_once(spark, tmp_path, capsys):
     table = pl.from_pandas(toys.customers(600, seed=3)[0]).with_row_index("row")
     table = table.with_columns(pl.col("row").cast(pl.Int64), pl.col("joined").cast(pl.Date))
     table = table.rename({"amount": "A.mount"}).with_columns(tags=pl.lit(["a", "b"]))
     frame = spark.createDataFrame(table.to_arrow()).repartition(6)
     model = shutil.copytree(STORED / "table", tmp_path / "model")
-    classifier, loads = pu.Classifier.load(model), tmp_path / "loads"
+    classifier = pu.Classifier.load(model)
 
-    class Witness(dict):
-        """Custom objects that note each process that loads a model with them."""
-
-        def __bool__(self):
-            with loads.open("a") as file:
-                print(os.getpid(), file=file)
-            return False
-
-    scored = pu.serving.score_spark(classifier, frame, custom_objects=Witness())
+    scored = pu.serving.score_spark(classifier, frame)
     shutil.rmtree(model)  # the workers need no disk in common with the driver
     assert scored.columns == [*frame.columns, "probability", "prediction"]
     found = pl.DataFrame(scored.toArrow()).sort("row")
@@ -65,10 +33,34 @@ def test_a_table_is_scored_as_by_predict_and_each_worker_loads_once(spark, tmp_p
     np.testing.assert_allclose(found["probability"], classifier.predict_proba(table), atol=1e-5)
     np.testing.assert_array_equal(found["prediction"], classifier.predict(table))
 
-    noted = loads.read_text()
-    assert len(set(noted.split())) == 2
-    assert scored.where("prediction = 1").count() == found["prediction"].sum()
-    assert loads.read_text() == noted
+    flagged = scored.where("prediction = 1")
+    assert flagged.count() == found["prediction"].sum()
+    flagged.explain()
+    assert capsys.readouterr().out.count("ArrowEvalPython") == 1
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "GMT+8", "PST", "Z"])
+def test_times_are_read_in_any_zone_of_the_session(spark, zone):
+    table = pl.from_pandas(toys.customers(20, seed=3)[0])
+    table = table.with_columns(pl.col("joined").cast(pl.Datetime("us", "UTC")))
+    classifier, before = pu.Classifier.load(STORED / "table"), spark.conf.get(ZONE)
+    spark.conf.set(ZONE, zone)
+    try:
+        frame = spark.createDataFrame(table.to_arrow()).coalesce(1)
+        found = [
+            row[0] for row in pu.serving.score_spark(classifier, frame)[["probability"]].collect()
+        ]
+    finally:
+        spark.conf.set(ZONE, before)
+    np.testing.assert_allclose(found, classifier.predict_proba(table), atol=1e-5)
+
+
+def test_a_frame_that_differs_from_the_training_data_is_warned_of(spark):
+    table = pl.from_pandas(toys.customers(200, seed=3)[0]).with_columns(pl.col("amount") * 100)
+    with pytest.warns(UserWarning, match="In `frame`, 'amount'"):
+        pu.serving.score_spark(
+            STORED.with_name("format-2") / "table", spark.createDataFrame(table.to_arrow())
+        )
 
 
 def test_image_files_are_scored_from_a_binary_column(spark, tmp_path):

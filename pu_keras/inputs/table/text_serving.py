@@ -2,17 +2,15 @@
 
 from typing import Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 
 from pu_keras.inputs.raw import INPUT, Raw
 from pu_keras.inputs.serving import SIGNATURE, Edge, Feeds, raw_feeds
 from pu_keras.inputs.table import requests
-from pu_keras.inputs.table.serving import TableServing, as_cells, is_missing, tensor_names
+from pu_keras.inputs.table.serving import TableServing, as_cells, tensor_names
 from pu_keras.inputs.table.text import TextTableSpec
 from pu_keras.inputs.text.documents import TEXT, as_documents
-from pu_keras.inputs.text.serving import after_ngrams, synthetic_documents
+from pu_keras.inputs.text.serving import synthetic_documents
 
 
 class TextTableServing(TableServing):
@@ -20,16 +18,16 @@ class TextTableServing(TableServing):
 
     spec: TextTableSpec
 
-    def to_raw(self, *tensors: tf.Tensor) -> Raw:
-        count = len(self.spec.columns)
-        texts = [
-            tf.where(is_missing(column, strings), "", strings)
-            for column, strings in zip(self.spec.texts, tensors[count:], strict=True)
-        ]
-        others = {INPUT: super().to_raw(*tensors[:count])} if count else {}
-        return others | {TEXT: tf.stack(texts, axis=1)}
+    def to_raw(self, signature: str, *tensors: Any) -> Raw:
+        from pu_keras.inputs.table.graph import to_texts
 
-    def _edge(self, model: keras.Model) -> Edge:
+        count = len(self.spec.columns)
+        others = {INPUT: super().to_raw(signature, *tensors[:count])} if count else {}
+        return others | {TEXT: to_texts(self.spec.texts, tensors[count:])}
+
+    def _edge(self, model: Any) -> Edge:
+        from pu_keras.inputs.text.graph import after_ngrams
+
         return after_ngrams(self.spec, model)
 
     def requests(self, rows: Raw) -> Feeds:

@@ -18,6 +18,7 @@ import tensorflow as tf
 from scipy import sparse
 
 from pu_keras.inputs.text.documents import Authors, in_chunks, lengths
+from pu_keras.inputs.text.keys import HEADING, HEADING_WITHIN, LONGEST, MULTIPLIERS, RUN, chained
 from pu_keras.inputs.text.spelling import spelled
 
 MIN_DOCUMENTS = 3
@@ -27,20 +28,8 @@ MAX_NGRAMS = 100_000
 MOST_CHARACTERS = 30_000_000
 """How much text the n-grams are learned from. More documents are thinned evenly."""
 
-RUN = 5
 KIND_WEIGHTS = (1.0, 0.7, 0.7, 0.5, 1.2)
 """How much a word, a pair, a triple, a run and an n-gram of the heading count."""
-
-LONGEST = 32
-"""How many characters of a word are read, with the spaces before and after it."""
-
-MULTIPLIERS = np.array([pow(40_503_259_379, n + 1, 2**36 - 5) for n in range(LONGEST + RUN)])
-"""The key of a word or a run is the sum of its characters times these, and stays below 2**63."""
-
-PRIME = 2**31 - 1
-
-HEADING, HEADING_WITHIN = r"(?s)^(?:([^\n]{1,200})\n[ \t\r\n]*[^ \t\r\n])?.*", 300
-"""A short first line that more text soon follows: a subject, or a table's column of titles."""
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -167,7 +156,7 @@ def _ngrams(documents: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
     count = tf.size(documents, tf.int64)
     kinds = _in_text(spelled(tf.concat([documents, headings], 0)))  # the headings are further rows
     rows, keys = (tf.concat(parts, 0) for parts in zip(*kinds[:2], strict=True))
-    in_headings = rows[rows >= count] - count, _chained(tf.zeros_like(keys), keys)[rows >= count]
+    in_headings = rows[rows >= count] - count, chained(tf.zeros_like(keys), keys)[rows >= count]
     return [*((row[row < count], key[row < count]) for row, key in kinds), in_headings]
 
 
@@ -180,7 +169,7 @@ def _in_text(text: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
     codes = tf.cast(characters.to_tensor(shape=(None, LONGEST)), tf.int64)
 
     words = tf.gather(tf.reduce_sum(codes * MULTIPLIERS[:LONGEST], axis=1), which)
-    pairs = _chained(words[:-1], words[1:])
+    pairs = chained(words[:-1], words[1:])
     is_pair = rows[:-1] == rows[1:]
     single = tf.gather(characters.row_lengths() == 3, which)
     is_triple = (rows[:-2] == rows[2:]) & single[:-2] & single[1:-1] & single[2:]
@@ -190,11 +179,6 @@ def _in_text(text: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
     return [
         (rows, words),
         (rows[1:][is_pair], pairs[is_pair]),
-        (rows[2:][is_triple], _chained(pairs[:-1], words[2:])[is_triple]),
+        (rows[2:][is_triple], chained(pairs[:-1], words[2:])[is_triple]),
         (tf.gather(rows, runs.value_rowids()), runs.values),
     ]
-
-
-def _chained(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    """The key of one n-gram after another. It is negative, so that no word has it."""
-    return -1 - first % PRIME * PRIME - second % PRIME

@@ -1,0 +1,1 @@
+"""ONNX files. Importing a module of this package needs the `onnx` extra."""

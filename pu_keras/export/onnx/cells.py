@@ -1,0 +1,67 @@
+"""A table's columns as ONNX inputs, read as the table reader reads cells."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from pu_keras.export.onnx.graph import Graph
+from pu_keras.inputs.column import Column
+from pu_keras.tables.cells import BLANKS, MISSING
+from pu_keras.tables.missing import HUGE, MARKERS, NoData
+
+
+def rows(graph: Graph, columns: Sequence[Column]) -> str:
+    """Adds an input for each column, and returns the raw rows."""
+    parts = []
+    for column in columns:
+        is_category = column.kind == "category"
+        cells = graph.input(column.name, (), "string" if is_category else "float32")
+        values = _codes(graph, column, cells) if is_category else _number(graph, column, cells)
+        parts.append(graph.shaped(values, [1]))
+    return graph.beside(parts)
+
+
+def _codes(graph: Graph, column: Column, cells: str) -> str:
+    """ONNX can't trim or respell strings, but it can match them. Each pattern gives one bit."""
+    absent = MISSING | NoData.of(column.hints).words
+    codes = column.codes | dict.fromkeys(sorted(absent), column.codes.get("", 0))
+    blanks, total = f"[{_escaped(BLANKS)}]*", None
+    for bit in range(max(1, max(codes.values()).bit_length())):
+        values = [_spellings(value) for value, code in codes.items() if code >> bit & 1]
+        pattern = f"(?i){blanks}(?:{'|'.join(values)}){blanks}"
+        found = graph.floats(graph("RegexFullMatch", cells, pattern=pattern))
+        part = graph("Mul", found, float(2**bit * bool(values)))
+        total = part if total is None else graph("Add", total, part)
+    return str(total)
+
+
+def _spellings(value: str) -> str:
+    if whole := re.fullmatch(r"(-?)([0-9]+)", value):
+        return rf"{whole[1]}0*{whole[2]}(?:\.0+)?"
+    return "|".join(map(_escaped, dict.fromkeys([value, unicodedata.normalize("NFD", value)])))
+
+
+def _escaped(text: str) -> str:
+    return "".join(c if c.isascii() and c.isalnum() else rf"\x{{{ord(c):x}}}" for c in text)
+
+
+def _number(graph: Graph, column: Column, values: str) -> str:
+    """The values, with NaN for each that stands for no data. See `NoData.marks`."""
+    no_data = NoData.of(column.hints if column.kind == "number" else {})
+    if no_data == NoData():
+        return values
+
+    def among(numbers: np.ndarray) -> str:
+        same = graph("Equal", graph.shaped(values, [1]), numbers.astype(np.float32))
+        count = graph("ReduceSum", graph.floats(same), np.array([1]), keepdims=0)
+        return graph("Greater", count, 0.0)
+
+    marker = graph("Or", among(MARKERS), graph("GreaterOrEqual", graph("Abs", values), float(HUGE)))
+    low = graph("LessOrEqual", values, float(no_data.below))
+    high = graph("GreaterOrEqual", values, float(no_data.above))
+    missing = graph("And", marker, graph("Or", low, high))
+    if len(no_data.numbers):
+        missing = graph("Or", missing, among(no_data.numbers))
+    return graph("Where", missing, np.nan, values)

@@ -1,0 +1,1 @@
+"""Runs a scorer without a training library: in NumPy where its layers allow, and else in LiteRT."""
