@@ -2,6 +2,7 @@
 
 python3 run.py demo [--out DIR]
 python3 run.py test [PYTEST ARGUMENTS]
+python3 run.py test -m "not slow"    the quick tests, for each commit
 """
 
 import hashlib
@@ -49,8 +50,8 @@ def main() -> int:
         install("")
         return subprocess.call([PYTHON, "-m", "pu_keras", "demo", *arguments])
     install("[dev]")
-    workers = str(min(os.cpu_count() or 1, 8))
-    pytest = [PYTHON, "-m", "pytest", "-q", "-n", workers, "--dist", "loadgroup"]
+    workers = ["-n", "logical", "--maxprocesses", "8", "--dist", "loadgroup"]
+    pytest = [PYTHON, "-m", "pytest", "-q", *workers]
     return subprocess.call([*pytest, *arguments], cwd=ROOT)
 
 

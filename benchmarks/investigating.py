@@ -107,9 +107,10 @@ def summary(runs: list[dict[str, Any]]) -> None:
     for when in ("before", "after"):
         for name in ("hidden", "hidden_value"):
             truth, estimate, low, high = np.transpose([stage[when][name] for stage in stages])
+            held = np.sum((low <= truth) & (truth <= high))
             print(
-                f"{name} {when} a month's verdicts: held in {((low <= truth) & (truth <= high)).sum()} "
-                f"of {len(truth)}. As shares of the truth, the median estimate and ends are "
+                f"{name} {when} a month's verdicts: held in {held} of {len(truth)}. As shares of "
+                "the truth, the median estimate and ends are "
                 f"{np.median([estimate, low, high] / truth, axis=1).round(2)}."
             )
     print(f"The slowest round took {max(stage['slowest_round'] for stage in stages)} s.")

@@ -36,7 +36,7 @@ def free_name(path: PathLike) -> Path:
 def can_update(origin: Mapping[str, Any] | None) -> bool:
     """Whether a classifier of this `origin` knows its files, and how it was trained."""
     files = (origin or {}).get("sources", {})
-    return bool(files) and all(files.values()) and (origin or {}).get("training", {}) is not None
+    return bool(files) and all(files.values()) and (origin or {}).get("training") is not None
 
 
 def input_words(path: PathLike, options: Mapping[str, Any]) -> tuple[Any, ...]:

@@ -23,6 +23,8 @@ settings.load_profile("seeded")
 
 gc.set_threshold(100_000, 50, 100)
 
+UNDER_XLA = {f"test_{name}" for name in ("contract", "convnet", "fit", "kernels", "papers")}
+
 
 @pytest.fixture(autouse=True)
 def _quick_garbage_collection():
@@ -35,6 +37,35 @@ def _quick_garbage_collection():
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["PU_KERAS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_tracing():
+    """Tidy tracebacks and optimized graphs cost more than most tests' steps do."""
+    import keras
+    import tensorflow as tf
+
+    keras.config.disable_traceback_filtering()
+    tf.debugging.disable_traceback_filtering()
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _xla_only_where_it_is_tested(request):
+    """Elsewhere a step runs as a plain graph, which is ready seconds sooner."""
+    import tensorflow as tf
+
+    from pu_keras import kernels
+    from pu_keras.methods.backends import backend
+
+    def plain(function, *_, **__):
+        return tf.function(function, reduce_retracing=True, autograph=False)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.stem not in UNDER_XLA:
+            patch.setattr(kernels, "compiled", plain)
+            patch.setattr(backend, "compiled", plain)
+        yield
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def test_a_folder_of_format_1_gives_its_old_scores_and_saves_anew(name, source, 
 @pytest.mark.parametrize("sheet", ["sheet.csv", "sheet.xlsx", "sheet-filled.csv"])
 def test_a_filled_sheet_gives_its_verdicts_and_its_sample(sheet, unpack):
     stored = unpack("sheets")["verdicts"]
-    _, verdicts = gather(sheet, customers(id="id"))
+    verdicts = gather(sheet, customers(id="id")).verdicts
     found = zip(pl.read_csv("train.csv")["id"], verdicts.values, strict=True)
     assert {name: value > 0 for name, value in found if value} == stored
     (sample,) = verdicts.rounds
@@ -97,7 +97,7 @@ def test_a_filled_sheet_gives_its_verdicts_and_its_sample(sheet, unpack):
 
 def test_a_filled_sheet_without_ids_finds_its_rows(unpack):
     stored = unpack("sheet_without_ids")["verdicts"]
-    _, verdicts = gather("sheet.csv", pu.PUData.from_arrays("p.npy", "u.npy"))
+    verdicts = gather("sheet.csv", pu.PUData.from_arrays("p.npy", "u.npy")).verdicts
     unlabeled = verdicts.values[len(np.load("p.npy")) :]
     assert {str(row): value > 0 for row, value in enumerate(unlabeled) if value} == stored
     assert len(verdicts.rounds[0].rows) == 40
@@ -108,6 +108,19 @@ def test_a_new_sheet_can_be_drawn_from_a_stored_folder_whose_table_has_moved(unp
     sheet = pu.review(pu.Classifier.load("model"), "new-sheet.csv", count=20, data="train.csv")
     rows = pl.read_csv(sheet)["row"]
     assert len(rows) == 20 and set(rows) <= set(ranked)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("short_training")
+def test_a_stored_folder_and_its_sheet_are_taken_into_a_ledger(unpack):
+    stored = unpack("sheets")["verdicts"]
+    search = pu.Search("model")
+    assert not search.status()["has_ledger"]
+    with pytest.raises(pu.PUError, match="pu-keras update"):
+        search.next()
+    search.update("sheet.xlsx", "train.csv")
+    assert (search.status()["reviewed"], search.status()["basis"]) == (len(stored), "review")
+    assert not set(search.next(100)["id"]) & set(stored)
 
 
 def test_a_stored_comparison_goes_on_without_repeating_a_run(unpack, capsys):

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import corpus
 import numpy as np
 import polars as pl
 import pytest
@@ -11,11 +12,13 @@ import toys
 
 from pu_keras.cli.commands import app
 from pu_keras.networks.presets import BackboneUnavailable
+from pu_keras.search import live
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"```(python|sh|toml)\n(.*?)```", re.DOTALL)
-ONE_STORY = [ROOT / "docs" / "manual" / f"{n}.md" for n in ("train", "review", "predict", "ship")]
+NAMES = ("train", "review", "search", "predict", "ship")
+ONE_STORY = [ROOT / "docs" / "manual" / f"{n}.md" for n in NAMES]
 """Each of these pages goes on with the files that the one before it made."""
 WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))]
 STORIES = [ONE_STORY, *([page] for page in WITH_EXAMPLES if page not in ONE_STORY)]
@@ -33,10 +36,16 @@ def fill_page(words):
     sheet.with_columns(verdict=TRUTH[sheet["row"].cast(int)]).write_csv("sheet-filled.csv")
 
 
+def judge_some(search, *_):
+    """Does what a reader does on the live page."""
+    rows = search.next(20)
+    search.record(rows.with_columns(verdict=np.arange(20) % 3 == 0))
+
+
 def run_command(line):
     words = shlex.split(line, comments=True)
     app(words, standalone_mode=False)
-    for flag in {"--out", "--plot"} & set(words):
+    for flag in {"--out", "--plot", "--found"} & set(words):
         assert Path(words[words.index(flag) + 1]).exists()
     if "sheet.html" in words:
         fill_page(words)
@@ -50,6 +59,11 @@ def test_examples_run(pages, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     CUSTOMERS.to_csv("customers.csv", index=False)
     toys.customers(50, seed=1)[0].drop(columns="fraud").to_csv("new.csv", index=False)
+    toys.customers(100, seed=2)[0].to_csv("april.csv", index=False)
+    papers = [f"TY  - JOUR\nTI  - {title}\nER  - \n" for title in corpus.tickets(80)[0]]
+    Path("library.ris").write_text("".join(papers))
+    Path("known.ris").write_text("".join(papers[:3]))
+    monkeypatch.setattr(live, "serve", judge_some)
     np.save("p.npy", toys.gaussians(200, prior=1)[0])
     np.save("u.npy", toys.gaussians(500, seed=1)[0])
     for page in pages:

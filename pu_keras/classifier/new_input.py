@@ -1,4 +1,4 @@
-"""New input, opened for a classifier. Nothing here needs TensorFlow, so mistakes show at once."""
+"""New input, opened for a classifier."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -68,8 +68,8 @@ def check_successor(path: PathLike, overwrite: bool, origin: Origin) -> bool:
             return True
         raise PUError(
             f"The ledger of {path} holds verdicts, so replacing the folder by a private one or by "
-            "a model of other rows would drop a review. Choose another path. To train it again, "
-            f"run `{shown('update', Path(path))}`."
+            "a model of other rows or labels would drop a review. Choose another path. To train "
+            f"it again, run `{shown('update', Path(path))}`."
         )
     if "verdicts" in old:
         lost = any(new.get("verdicts", {}).get(draw, 0) < n for draw, n in old["verdicts"].items())

@@ -59,10 +59,11 @@ def demo(
     print(f"The true share of positives is {y.mean():.1%}. On {test.sum()} test images:")
     for stage, classifier in (("before the review", before), ("after the review", after)):
         accuracy = np.mean(classifier.predict(images[test]) == even[test])
-        says = classifier.evaluate()["accuracy"].estimate
+        says = classifier.evaluate()
+        ranges = ["{1:.0%} to {2:.0%}".format(*says[name]) for name in ("accuracy", "prior")]
         print(
             f"  {stage:<19} accuracy {accuracy:.1%} "
-            f"(reported: {says:.1%}, with {classifier.prior:.1%} positives)"
+            f"(reported: {ranges[0]}, with {ranges[1]} positives)"
         )
     print(f"  TFLite accuracy     {np.mean(on_device == even[test]):.1%}")
     print(f"Open {out / 'report.html'} for the report, and {out / PAGE} to try the review.")

@@ -28,10 +28,7 @@ def load(
     recall: float | None,
 ) -> Any:
     """The classifier, adjusted to a prior and to one way of choosing its threshold."""
-    from pu_keras.classifier.manifest import read_spec
-
     check_adjustments(prior, threshold, precision, recall)
-    read_spec(model)  # a wrong folder is refused before TensorFlow loads
     classifier = pu_keras.Classifier.load(model).adjusted(prior=prior)
     if precision is None and recall is None:
         return classifier.adjusted(threshold=threshold)

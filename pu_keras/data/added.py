@@ -21,10 +21,10 @@ def merged(inputs: Inputs, contents: np.ndarray, sources: Sources) -> tuple[Inpu
     assert inputs.numbers is not None
     roles, labels, numbers = inputs.roles, inputs.labels.copy(), inputs.numbers.copy()
     kept = {name: cells.astype(object) for name, cells in inputs.kept.items()}
-    index = np.flatnonzero(np.isin(roles, ("rows", "positive", "unlabeled")))
+    index = np.flatnonzero(~np.isin(roles[: len(contents)], [*filter(is_added, sources)]))
     for role in filter(is_added, sources):
         new, name = np.flatnonzero(roles == role), sources[role]
-        places = np.flatnonzero(roles[index] != "positive")
+        places = np.flatnonzero(~np.isin(roles[index], ("positive", "negative")))
         old, found = index[places], np.full(len(new), -1)
         if inputs.id_name is None:
             _refuse_repeats(contents[old], contents[new], name)

@@ -278,7 +278,6 @@ class PUData:
         if any(map(is_added, given)):
             inputs = replace(inputs, labels=np.append(data.labels, inputs.labels[len(data) :]))
             inputs, index = added.merged(inputs, data.contents, given)
-            index = np.append(index, np.flatnonzero(inputs.roles[: len(data)] == "negative"))
             data = replace(data, inputs=inputs, labels=inputs.labels[: len(data)]).take(index)
         return replace(data, origin=sources.origin(given, scenario, options))
 

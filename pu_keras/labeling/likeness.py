@@ -37,7 +37,7 @@ class Model(NamedTuple):
     graph: tuple[int, int]
 
 
-FOR_RANKING = Model(0.05, 5, headings=0.55, directions=0.4, places=0.3, vectors=0.6, graph=(8, 60))
+FOR_RANKING = Model(0.05, 5, headings=0.55, directions=0.4, places=0.3, vectors=0.45, graph=(8, 60))
 """It must find the last positives, and so reaches far from the known ones."""
 FOR_NEW_KINDS = Model(
     1.0, 1, headings=0.55, directions=0.5, places=1.5, vectors=0.7, graph=(15, 30)

@@ -46,7 +46,8 @@ class Program:
         return results[-1]
 
     def write(self, path: Path) -> None:
-        arrays, steps = [], []
+        arrays: list[np.ndarray] = []
+        steps = []
         for operation, inputs, arguments in self.steps:
             own = {name: a for name, a in arguments.items() if isinstance(a, np.ndarray)}
             others = {name: value for name, value in arguments.items() if name not in own}

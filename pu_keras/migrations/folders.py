@@ -25,13 +25,16 @@ def _from_format_1(content: Manifest) -> Manifest:
 
 
 def _from_format_2(content: Manifest) -> Manifest:
-    """Format 2 kept only some of how it was trained."""
+    """Format 2 kept only some of how it was trained, and read markers of no data as values."""
     if not content["origin"]:
         return content
     facts = content["labeling"]
     prior = facts.get("given") or (facts.get("prior_given") and facts["prior"])
     training = {"method": content["method"]} | ({"prior": prior} if prior else {})
-    return content | {"origin": content["origin"] | {"training": training}}
+    origin = content["origin"] | {"training": training}
+    if content["input"]["kind"] == "table" and "options" in origin:
+        origin["options"] = origin["options"] | {"markers": False}
+    return content | {"origin": origin}
 
 
 def upgraded_labeling(facts: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:

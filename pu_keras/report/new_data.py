@@ -1,4 +1,4 @@
-"""Opens the input of `evaluate`, its labels and its output. Nothing here needs TensorFlow."""
+"""Opens the input of `evaluate`, its labels and its output."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

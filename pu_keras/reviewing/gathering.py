@@ -37,7 +37,9 @@ def gather(sources: Any, data: PUData, folder: PathLike | None = None) -> Gather
     """Reads files or frames of verdicts, and goes on with the search in `folder` if it has one."""
     sources = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
     earlier = origin_of(folder)
-    standing = None if data.private or not earlier else _continued(Path(folder or ""), data)
+    standing = (
+        None if data.private or not earlier else _continued(Path(folder or ""), data, bool(sources))
+    )
     origin = (data.origin or {}) | {"search": earlier["search"] if standing else data.digest}
     same_rows = standing is not None or earlier.get("digest") == data.digest
     standing = standing or Standing(Roster.of(data))
@@ -80,29 +82,31 @@ def take_in(
             raise PUError(f"{name} holds no verdict. Fill its column 'verdict' with yes or no.")
     _check_agreement([e for e in entries if e.position != GONE], standing.roster)
 
-    said = set(map(_as_said, standing.events))
-    tickets, corrected = {"", *(event.ticket for event in standing.events)}, 0
+    said = {(e.ticket, e.source, e.reviewer): e.verdict for e in standing.events}
+    tickets, changes = {"", *(event.ticket for event in standing.events)}, Counter[bool]()
     for event, position, *_ in sorted(entries, key=lambda entry: entry.event.verdict in SIGNS):
         if event.verdict == OFFERED:
             if event.ticket not in tickets:
                 standing.add(event, position)
             continue
-        given = event._replace(reviewer=event.reviewer or reviewer)
-        event = standing.placed(given, position)
-        old = (standing.seconds if event.chosen == SECOND else standing.answers).get(position)
+        event = event._replace(reviewer=event.reviewer or reviewer)
+        # A sheet that is given again must not undo what has been corrected since.
+        if event.ticket and said.get((event.ticket, event.source, event.reviewer)) == event.verdict:
+            continue
+        event, first = standing.placed(event, position), standing.answers.get(position)
+        old = standing.seconds.get(position) if event.chosen == SECOND else first
         if old and old.verdict == event.verdict and event.ticket in tickets:
             continue
-        # A sheet that is given again must not undo what has been corrected since.
-        if event.ticket and event.source and _as_said(event) in said:
-            continue
-        corrected += bool(old and old.verdict in SIGNS and old.verdict != event.verdict)
+        if first and first.verdict in SIGNS and first.verdict != event.verdict:
+            changes[event.chosen == SECOND] += 1
         standing.add(event, position)
-    if corrected:
-        progress.say(f"{corrected:,} verdicts correct earlier ones. The ledger keeps both.")
-
-
-def _as_said(event: Event) -> tuple[Any, ...]:
-    return event.row, event.id, event.verdict, event.reviewer, event.source, event.ticket
+    if changes[False]:
+        progress.say(f"{changes[False]:,} verdicts correct earlier ones. The ledger keeps both.")
+    if changes[True]:
+        progress.say(
+            f"{changes[True]:,} verdicts differ from another reviewer's. They are second opinions, "
+            "and the first ones stand. To correct those, give that reviewer's name as `reviewer`."
+        )
 
 
 def origin_of(folder: PathLike | None) -> dict[str, Any]:
@@ -112,11 +116,11 @@ def origin_of(folder: PathLike | None) -> dict[str, Any]:
     return {}
 
 
-def _continued(folder: Path, data: PUData) -> Standing | None:
+def _continued(folder: Path, data: PUData, with_sheets: bool) -> Standing | None:
     """The folder's events on the rows of `data`, or None if it has none or they are on others.
 
-    A row that has been labeled or cleared since gets that as a verdict, so that the samples from
-    before still stand for it.
+    A row that has been labeled or cleared since gets that as a verdict, where a sample from before
+    stands for it or it has another verdict.
     """
     if (record := Record.read(folder)) is None or not record.events:
         return None
@@ -129,8 +133,13 @@ def _continued(folder: Path, data: PUData) -> Standing | None:
         return None
 
     old = record.roster
-    places = roster.find(old.numbers, old.ids)[old.labels == UNKNOWN]
-    places = places[places != GONE]
+    places = roster.find(old.numbers, old.ids)
+    still_labeled = roster.labeled[places[old.labeled & (places != GONE)]]
+    if roster.single_sample and 2 * still_labeled.sum() < len(still_labeled):
+        return None  # the labels answer another question
+    places = places[(old.labels == UNKNOWN) & (places != GONE)]
+    if not with_sheets and not len(standing.sampled_batches()):
+        places = places[standing.signs()[places] != UNKNOWN]
     places = places[roster.labels[places] != UNKNOWN]
     places = places[roster.labels[places] != standing.signs()[places]]
     for position, mark in zip(places.tolist(), marks_of(data, places), strict=True):

@@ -1,6 +1,7 @@
 """`review`: draws unlabeled rows for a person to judge."""
 
 import hashlib
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,7 +87,7 @@ def review(
         command = shown("update", Path(folder), "--verdicts", filled.absolute())
     sheet = replace(_sheet(candidates, draw), filled=filled.name, command=command)
     WRITERS[path.suffix.lower()](sheet, path, overwrite)
-    if record is not None:
+    if record is not None and os.access(folder, os.W_OK):
         _note_draw(Path(folder), sheet, path)
 
     if count:

@@ -14,8 +14,9 @@ from pu_keras.ledger.standing import Standing
 HELD_FOR = timedelta(minutes=30)
 """How long a row that was offered to one reviewer is kept from the others."""
 DRAW_EVERY = 3
-MOST_DRAWN, DRAWN_SHARE = 200, 0.01
-"""Every third row is drawn, until each batch has had that many, or that share of its rows."""
+BATCH_SIZES, DRAWN_ROWS = (0, 120, 1500, 6000), (0, 12, 15, 200)
+"""Every third row is drawn, until a batch of each size has had so many. A small search reads most
+of its rows anyway, and the rule for stopping then bounds what is hidden."""
 
 
 class Choice(NamedTuple):
@@ -50,7 +51,7 @@ def choose(
     sampled, turn = standing.sampled_batches(), len(standing.offers)
     pool = Pool(chances[free], values, roster.batches[free], sampled)
     sizes = np.bincount(roster.batches)
-    wanted = np.minimum(MOST_DRAWN, np.round(DRAWN_SHARE * sizes))
+    wanted = np.interp(sizes, BATCH_SIZES, DRAWN_ROWS).round()
     lacking = np.maximum(wanted - np.bincount(sampled, minlength=len(sizes)), 0).sum()
     ranked = iter(np.lexsort((-pool.chances, -pool.priorities)))
     shares, taken = pool.shares(DRAW_EVERY * 10), np.zeros(len(free), bool)

@@ -1,4 +1,4 @@
-"""A model folder as a search sees it. Nothing here needs TensorFlow."""
+"""A model folder as a search sees it."""
 
 from dataclasses import dataclass
 from functools import cached_property

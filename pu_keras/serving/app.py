@@ -8,7 +8,6 @@ import zlib
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi_offline import FastAPIOffline
@@ -66,7 +65,7 @@ def create_app(watcher: "Watcher", name: str, scorers: Executor) -> FastAPI:
             metrics.requests.labels(code).inc()
             metrics.seconds.observe(time.perf_counter() - start)
         metrics.rows.inc(len(flagged))
-        metrics.flagged.inc(np.count_nonzero(flagged))
+        metrics.flagged.inc(int(flagged.sum()))
         return Response(content, media_type="application/json")
 
     @app.get("/metrics", response_class=PlainTextResponse)

@@ -5,6 +5,7 @@ import math
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,9 @@ def score(
         _check(classifier, serving, frame.select(columns), options)
     files = _files_of(classifier)
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()
-    shared = frame.sparkSession.sparkContext.broadcast(files)  # a closure's size is limited
+    # A closure's size is limited. But Spark Connect has no context, and so can't broadcast.
+    context = getattr(frame.sparkSession, "sparkContext", None)
+    shared = context.broadcast(files) if context else SimpleNamespace(value=files)
 
     @functions.arrow_udf("probability float, prediction int")  # type: ignore[call-overload]
     def pu_keras_scores(rows: pa.Array) -> pa.Array:
@@ -75,7 +78,8 @@ def _quoted(name: str) -> str:
 def _files_of(classifier: Classifier) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model"
-        about_rows = dict.fromkeys(["rows", "report", "page", "hidden", "origin", "record"])
+        names = ("rows", "report", "page", "hidden", "origin", "record")
+        about_rows: dict[str, Any] = dict.fromkeys(names)
         replace(classifier, **about_rows).save(model)
         return {file.name: file.read_bytes() for file in sorted(model.iterdir())}
 

@@ -63,7 +63,9 @@ def test_the_shown_commands_keep_every_round_and_no_other_may_drop_one(first, ca
     assert json.loads(report)["training"]["seed"] == 3 and "age" in json.loads(report)["left_out"]
 
     claims(1500, seed=5)[0].assign(id=TABLE["id"]).to_csv("other.csv", index=False)
-    for dropping in (f"{train} --private", "train other.csv --label fraud --id id"):
+    TABLE.assign(fraud=TABLE["plan"] == "Plus").to_csv("relabeled.csv", index=False)
+    others = (f"train {name}.csv --label fraud --id id" for name in ("other", "relabeled"))
+    for dropping in (f"{train} --private", *others):
         with pytest.raises(pu.PUError, match="drop a review"):
             command(f"{dropping} --out 'my model' --overwrite")
     with pytest.raises(pu.PUError, match="drop a review"):

@@ -70,7 +70,7 @@ def _network(graph: Graph, classifier: Exportable, rows: dict[str, str]) -> str:
         lambda *x: model(spec.pack(dict(zip(rows, x, strict=True))), training=False)
     )
     try:
-        handlers = {"Erfc": (_erfc, [])}
+        handlers: dict[str, Any] = {"Erfc": (_erfc, [])}
         converted = tf2onnx.convert.from_function(
             score, inputs, NETWORK_OPSET, custom_op_handlers=handlers
         )[0]
