@@ -56,7 +56,7 @@ def export(
     overwrite: bool = False,
     edge_runner: bool = False,
 ) -> ExportResult:
-    """Writes a SavedModel, a TFLite or an ONNX file that agrees with the model, or nothing at all."""
+    """Writes a SavedModel, TFLite or ONNX file that agrees with the model, or nothing at all."""
     path = Path(path)
     if path.suffix.lower() in (".keras", ".h5", ".pb", ".pt"):
         raise PUError(f"An export is a .tflite or .onnx file, or a folder. Received: {path}")
