@@ -33,7 +33,7 @@ CASES = {  # the kind of data, and the rows to train on and to score
     "images": ("images", 5_000, 5_000),
     "images-x10": ("images", 50_000, 50_000),
 }
-STEPS = "train, predict, and for pu-keras also tenth, which scores a tenth of the test rows"
+STEPS = "train, predict, and tenth and hundred, which score that many of the test rows"
 LABELED_SHARE = 0.3
 SCRIPT = Path(__file__).with_name("script.py")
 
@@ -118,11 +118,12 @@ def measure(*arguments):
 def run(folder, program, name, steps):
     train, test = folder / "train.csv", folder / "test.csv"
     model, scores = folder / f"{name}-model", folder / f"{name}-scores.csv"
+    parts, few = {step: folder / f"{step}.csv" for step in ("tenth", "hundred")}, folder / "few.csv"
     if program == "pu-keras":
         commands = {
             "train": ("train", train, "--label", "labeled", "--out", model),
             "predict": ("predict", model, test, "--out", scores),
-            "tenth": ("predict", model, folder / "tenth.csv", "--out", folder / "tenth-scores.csv"),
+            **{step: ("predict", model, part, "--out", few) for step, part in parts.items()},
         }
         commands = {step: ("-m", "pu_keras", *c, "--overwrite") for step, c in commands.items()}
     else:
@@ -130,6 +131,7 @@ def run(folder, program, name, steps):
         commands = {
             "train": (*peer, "train", train, model),
             "predict": (*peer, "predict", model, test, scores),
+            **{step: (*peer, "predict", model, part, few) for step, part in parts.items()},
         }
     for step in steps:
         print(f"{folder.name}, {name}, {step}: {measure(*commands[step])}", flush=True)
@@ -190,7 +192,7 @@ def main():
             run_images(folder, counts[0])
             continue
         for split, count in zip(
-            ("train", "test", "tenth"), [*counts, counts[1] // 10], strict=True
+            ("train", "test", "tenth", "hundred"), [*counts, counts[1] // 10, 100], strict=True
         ):
             if not (folder / f"{split}.npy").exists():
                 apart(write, arguments.data, folder, kind, split, count)

@@ -24,6 +24,7 @@ from sklearn.svm import LinearSVC
 import pu_keras as pu
 from pu_keras import progress
 from pu_keras.labeling.stopping import Reading
+from pu_keras.report import suspects
 
 RESULTS = Path(__file__).parent / "results" / "screening.jsonl"
 SETS = ("depression", "software", "adhd", "estrogens", "nsaids", "proton_pump")
@@ -102,6 +103,7 @@ def main() -> None:
     parser.add_argument("--ways", nargs="*", default=WAYS, choices=WAYS)
     parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2])
     arguments = parser.parse_args()
+    suspects._affordable_rows = lambda *_: 0  # the reasons take minutes, and choose no row
     done = {(row["way"], row["seed"], row["set"]) for row in finished()}
     for way, seed, name in product(arguments.ways, arguments.seeds, SETS):
         if (way, seed, name) not in done:

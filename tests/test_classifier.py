@@ -121,9 +121,12 @@ def test_own_layers_load_with_custom_objects_and_lambdas_are_refused(tmp_path):
         )
 
     with_layer(Double()).save(tmp_path / "model")
+    loaded = pu.Classifier.load(tmp_path / "model")
+    assert loaded.predict([[3.0, 0.0]]) == 1  # LiteRT needs no class
     with pytest.raises(pu.PUError, match="custom_objects"):
-        pu.Classifier.load(tmp_path / "model")
-    assert pu.Classifier.load(tmp_path / "model", custom_objects={"Double": Double}).prior == 0.4
+        loaded.export(tmp_path / "served")
+    loaded = pu.Classifier.load(tmp_path / "model", custom_objects={"Double": Double})
+    assert loaded.model(np.float32([[3, 0]]))["prediction"] == 1
     with pytest.raises(pu.PUError, match="lambda"):
         with_layer(keras.layers.Lambda(lambda x: 2 * x)).save(tmp_path / "other")
 

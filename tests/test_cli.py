@@ -145,9 +145,9 @@ def test_a_killed_run_goes_on_and_its_model_loads_in_a_new_process(tmp_path):
         ("predict {model} t.csv --out s.csv --target-precision 90", "--target-precision must lie"),
         ("train t.csv --label fraud --out m --method upu --set a=1", "--set must be one of"),
         ("train t.csv --label fraud --out m --method upu --time-budget=5", "--time-budget has no"),
-        ("export {model} --out m.onnx", "a .tflite file or a SavedModel"),
+        ("export {model} --out m.keras", "a .tflite or .onnx file, or a folder"),
         ("zoo run dgan-fig6 --only prior=0.9", "`split.prior` must be one of"),
-        ("export {model} --format onnx --out m", "'onnx'"),
+        ("export {model} --format onnx --out m.tflite", "doesn't fit the --format"),
     ],
 )
 def test_a_mistake_ends_with_status_2_and_leaves_nothing(run, line, message, tmp_path):

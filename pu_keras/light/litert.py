@@ -24,7 +24,8 @@ class LiteRT:
             with self._lock:
                 (scores,) = self._run(**raw.named(raw.each(np.ascontiguousarray, rows))).values()
         except RuntimeError as error:  # such as an index past an embedding
-            raise PUError(f"The network refuses the input: {error}".splitlines()[0]) from None
+            cause = str(error).partition("Node number")[0].strip() or error
+            raise PUError(f"The network refuses the input: {cause}") from None
         return scores
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:

@@ -107,7 +107,7 @@ def test_every_way_gives_the_same_probabilities(folder, client, spark, monkeypat
         "ONNX": session.run(["probability"], columns)[0],
     }
     expected = classifier.predict_proba(AWKWARD)
-    assert len(set(expected)) > 4
+    assert len(set(expected)) > 2 and np.ptp(expected) > 0.8
     for way, probability in found.items():
         np.testing.assert_allclose(probability, expected, atol=1e-5, err_msg=way)
     with pytest.raises(pu.PUError, match="reads text, and ONNX has no"):

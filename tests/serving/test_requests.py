@@ -194,7 +194,7 @@ def test_named_inputs_keep_their_names_and_types(tmp_path):
     for row, message in [
         ({"size": [0, 0]}, "lacks the input 'shop'"),
         ({"size": [0, 0], "shop": 1.5}, "'shop' must hold whole numbers"),
-        ({"size": [0, 0], "shop": 9}, r"network refuses.*9 is not in \[0, 3\)"),
+        ({"size": [0, 0], "shop": 9}, r"network refuses.*index out of bounds"),
     ]:
         with pytest.raises(pu.PUError, match=message):
             ask(version, instances=[row])
