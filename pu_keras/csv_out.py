@@ -1,11 +1,13 @@
 """Writes CSV files in which no cell can run as a spreadsheet formula."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, atomic
 

@@ -1,7 +1,8 @@
 """Every private name of Keras and TensorFlow that training relies on.
 
 Each is here because no public one does its job. Look here first when a new version of either
-library fails the tests. One more is an override: `Method._maybe_symbolic_build`.
+library fails the tests. Three more are overrides: `Pipeline._inputs`, and `Method`'s
+`_maybe_symbolic_build` and `_symbolic_build`.
 """
 
 from collections.abc import Iterator
@@ -9,27 +10,26 @@ from contextlib import contextmanager
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 
-class WrappedDataset(tf.data.Dataset):
-    """A base class for a data set that gives the elements of another."""
-
-    def __init__(self, dataset: tf.data.Dataset):
-        self.wrapped = dataset
-        super().__init__(dataset._variant_tensor)
-
-    def _inputs(self) -> list[tf.data.Dataset]:
-        return [self.wrapped]
-
-    @property
-    def element_spec(self) -> Any:
-        return self.wrapped.element_spec
+def handle_of(dataset: Any) -> Any:
+    """The tensor from which a subclass of `tf.data.Dataset` gives this data set's elements."""
+    return dataset._variant_tensor
 
 
-def inputs_of(dataset: tf.data.Dataset) -> list[tf.data.Dataset]:
+def inputs_of(dataset: Any) -> list[Any]:
     """The data sets that this one was made from, by its last transformation."""
     return list(dataset._inputs())
+
+
+def stored_value(variable: keras.Variable) -> Any:
+    """The variable's own tensor, whatever scope is open."""
+    return variable._value
+
+
+def variables_under(optimizer: keras.Optimizer) -> list[keras.Variable]:
+    """The variables that an optimizer was built for."""
+    return list(optimizer._trainable_variables)
 
 
 def sublayers(network: keras.layers.Layer) -> list[keras.layers.Layer]:

@@ -22,6 +22,11 @@ def verbosity(verbose: bool) -> Iterator[None]:
         _verbose.reset(token)
 
 
+def is_verbose() -> bool:
+    """Whether messages are shown here."""
+    return _verbose.get()
+
+
 def say(message: str) -> None:
     """Tells the user something, without breaking a bar."""
     if _verbose.get():

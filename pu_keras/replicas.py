@@ -1,5 +1,7 @@
 """What the workers of a `tf.distribute` strategy share: batches, files and the cluster."""
 
+from __future__ import annotations
+
 import io
 import json
 import os
@@ -10,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from pu_keras import archive
-from pu_keras.data.batches import Pipeline
+from pu_keras.backends import check_tensorflow
+from pu_keras.data.drawn import Drawn
+from pu_keras.deferred import tf
 from pu_keras.errors import PUError
 
 Stored = tuple[list[np.ndarray], dict[str, Any]]
@@ -55,7 +58,7 @@ def sharded(
         def cut(batches: tf.data.Dataset) -> tf.data.Dataset:
             return batches.filter(enough).flat_map(split)
 
-        reads_own_rows = isinstance(whole, Pipeline) and not whole.has("map", "cache")
+        reads_own_rows = isinstance(whole, Drawn) and not whole.has("map", "cache")
         mine = whole.changed(cut=cut) if reads_own_rows else cut(whole)
         # Before each step on finite input, the workers would ask each other whether it has ended.
         return mine if steps is None else mine.repeat()
@@ -139,6 +142,7 @@ def cluster() -> Iterator[tf.distribute.Strategy | None]:
     if not tasks():
         yield None
         return
+    check_tensorflow("TF_CONFIG")
     try:
         yield _joined(os.environ["TF_CONFIG"])
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:

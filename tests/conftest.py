@@ -56,7 +56,7 @@ def _xla_only_where_it_is_tested(request):
     import tensorflow as tf
 
     from pu_keras import kernels
-    from pu_keras.methods.backends import backend
+    from pu_keras.backends import backend
 
     def plain(function, *_, **__):
         return tf.function(function, reduce_retracing=True, autograph=False)
@@ -73,7 +73,11 @@ def short_training(monkeypatch):
     """The automatic method with every learner and student, each cut short."""
     from dataclasses import replace
 
+    from pu_keras.learners import fold_training, self_training
     from pu_keras.learners.registry import LEARNERS, STUDENTS
+
+    for module in (fold_training, self_training):
+        monkeypatch.setattr(module, "HALF_BATCH", 16)
 
     def shortened(learner, steps):
         most = {"steps": steps, "rounds": 20}

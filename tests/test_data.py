@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pu_keras as pu
-from pu_keras.data import batches
+from pu_keras.data import pipeline
 from pu_keras.data.pudata import check_data
 from pu_keras.inputs import rows
 
@@ -56,7 +56,7 @@ def test_rows_on_disk_give_the_same_batches(monkeypatch):
     images = toys.bars(60)[0]
     expected = drawn(pu.PUData.from_arrays(images[:20], images[20:]))
     monkeypatch.setattr(rows, "MEMORY_LIMIT", 100)
-    monkeypatch.setattr(batches, "MEMORY_LIMIT", 100)
+    monkeypatch.setattr(pipeline, "MEMORY_LIMIT", 100)
     data = pu.PUData.from_datasets(
         *map(tf.data.Dataset.from_tensor_slices, (images[:20], images[20:]))
     )

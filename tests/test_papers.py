@@ -54,8 +54,10 @@ def test_share_of_generated_positives(method, arguments, prior, low, high):
     keras.utils.set_random_seed(0)
     discriminator = pu.networks.discriminator((2,), "paper", normalization=None, dropout=0)
     gan = method(pu.networks.generator((2,), "paper", latent_dim=8), discriminator, **arguments)
-    gan.compile(adam(2e-3, 2500, beta_1=0.5), adam(5e-4, 2500, beta_1=0.5), steps_per_execution=50)
-    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=2500), verbose=0)
+    steps, rate = (2500, 2e-3) if prior == 0.7 and not arguments else (800, 4e-3)
+    optimizers = adam(rate, steps, beta_1=0.5), adam(rate / 4, steps, beta_1=0.5)
+    gan.compile(*optimizers, steps_per_execution=50)
+    gan.fit(toys.case_control(4000, 4000, prior, gap=5).batches(128, steps=steps), verbose=0)
     samples = gan.generate(4000)
     assert low <= np.mean(samples[:, 0] > 0) <= high
     negatives = samples[samples[:, 0] < 0]

@@ -90,7 +90,13 @@ def test_a_private_folder_holds_no_row(tmp_path):
         {p.name for p in (tmp_path / n).iterdir()} for n in ("all", "again", "private")
     )
     assert every == again
-    assert every - private == {"sample.npy", "report.html", "hidden_positives.csv"}
+    assert every - private == {
+        "sample.npy",
+        "report.html",
+        "hidden_positives.csv",
+        "ledger.sqlite",
+        "rows.parquet",
+    }
     assert not any(b"C0-0" in path.read_bytes() for path in (tmp_path / "private").iterdir())
     ranking = [(tmp_path / n / "hidden_positives.csv").read_text() for n in ("all", "again")]
     assert ranking[0] == ranking[1]

@@ -1,14 +1,18 @@
 """Pictures of what a GAN learns, as PNG files and in TensorBoard."""
 
+import time
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from matplotlib.figure import Figure
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from pu_keras import replicas
+from pu_keras.backends.steps import as_array
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.errors import PUError, check_count
 from pu_keras.files import PathLike, atomic, check_free
@@ -38,9 +42,7 @@ class _Picture(keras.callbacks.Callback):
             if not self.model.epoch.numpy():  # a run that goes on may replace its own pictures
                 for path in self.folder.glob(f"{self._prefix}*.png"):
                     check_free(path, self.overwrite)
-            self._writer = tf.summary.create_file_writer(
-                str(self.folder), filename_suffix=self._prefix
-            )
+            self._writer = EventFileWriter(str(self.folder), filename_suffix=self._prefix)
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._writer is not None:
@@ -50,8 +52,11 @@ class _Picture(keras.callbacks.Callback):
         png = plots.png(figure)
         with atomic(self.folder / f"{name}.png", overwrite=True) as draft:
             draft.write_bytes(png)
-        with self._writer.as_default():
-            tf.summary.image(self._prefix, tf.io.decode_png(png)[None], step=epoch)
+        self._log(epoch, tag=self._prefix, image=Summary.Image(encoded_image_string=png))
+
+    def _log(self, epoch: int, **value: Any) -> None:
+        summary = Summary(value=[Summary.Value(**value)])
+        self._writer.add_event(Event(wall_time=time.time(), step=epoch, summary=summary))
 
 
 class GeneratedSamples(_Picture):
@@ -113,11 +118,11 @@ class DiscriminatorHistogram(_Picture):
             return
         done = int(self.model.epoch.numpy())
         unlabeled = plots.real_rows(self._data.encoded_by(self.model._encoder), 2000)[1]
-        output = np.concatenate(
-            [np.ravel(self.model(unlabeled[i : i + 250])) for i in range(0, len(unlabeled), 250)]
-        )
+        parts = [self.model(unlabeled[i : i + 250]) for i in range(0, len(unlabeled), 250)]
+        output = np.concatenate(as_array(parts)).ravel()
         output = 1 - output if isinstance(self.model, PUDiscriminator) else output
         self._histograms[done] = np.histogram(output, 50, (0, 1))[0] / len(output)
         self._show(plots.histograms(self._histograms), "discriminator", done)
-        with self._writer.as_default():
-            tf.summary.histogram("discriminator_output", output, step=done)
+        counts, edges = np.histogram(output, 50, (0, 1))
+        histogram = HistogramProto(min=0, max=1, bucket_limit=edges[1:], bucket=counts)
+        self._log(done, tag="discriminator_output", histo=histogram)

@@ -1,11 +1,13 @@
 """`Classifier`: raw input, preprocessing, network, calibration, decision."""
 
-from dataclasses import dataclass, fields, replace
+from __future__ import annotations
+
+import tempfile
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras.classifier import folder, scoring
 from pu_keras.classifier.core import Core
@@ -16,7 +18,9 @@ from pu_keras.classifier.overwriting import check_file
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.scorer import Scorer, score
 from pu_keras.data.pudata import PUData, check_data
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError, check_share
+from pu_keras.export.result import ExportResult
 from pu_keras.files import PathLike
 from pu_keras.inputs import raw
 from pu_keras.inputs.raw import Raw
@@ -28,8 +32,6 @@ from pu_keras.ledger.record import Record
 
 if TYPE_CHECKING:
     import keras
-
-    from pu_keras.export.exporter import ExportResult
 
 SAMPLE_ROWS = 256
 SAMPLE_BYTES = 16 * 2**20
@@ -74,8 +76,8 @@ class Classifier(Core):
 
     @classmethod
     def calibrated(
-        cls, model: "keras.Model", data: PUData, labeling: Labeling, method: str
-    ) -> "Classifier":
+        cls, model: keras.Model, data: PUData, labeling: Labeling, method: str
+    ) -> Classifier:
         """For the rest of the package: calibrates a scorer, and keeps a few rows of `data`."""
         count = int(np.clip(SAMPLE_BYTES // data.inputs.row_bytes, 32, SAMPLE_ROWS))
         random = np.random.default_rng(0)
@@ -199,9 +201,7 @@ class Classifier(Core):
         probability = self.final_calibration.probability(chosen - 1e-5)  # room for rounding
         return float(np.clip(probability, 1e-30, 1 - 1e-7))
 
-    def adjusted(
-        self, *, prior: float | None = None, threshold: float | None = None
-    ) -> "Classifier":
+    def adjusted(self, *, prior: float | None = None, threshold: float | None = None) -> Classifier:
         """A copy for a population with another `prior`, or with another `threshold`."""
         changes: dict[str, Any] = {}
         if prior is not None:
@@ -215,7 +215,7 @@ class Classifier(Core):
         folder.save(self, path, overwrite=overwrite, private=private)
 
     @classmethod
-    def load(cls, path: PathLike, *, custom_objects: dict[str, Any] | None = None) -> "Classifier":
+    def load(cls, path: PathLike, *, custom_objects: dict[str, Any] | None = None) -> Classifier:
         """Reads a model folder. `custom_objects` names any unregistered layers of your own."""
         return cls(**folder.load(path, custom_objects), path=Path(path).absolute())
 
@@ -229,7 +229,7 @@ class Classifier(Core):
         version: int | None = None,
         overwrite: bool = False,
         edge_runner: bool = False,
-    ) -> "ExportResult":
+    ) -> ExportResult:
         """Writes a SavedModel, a TFLite or an ONNX file, and checks it in a new process.
 
         Args:
@@ -241,13 +241,27 @@ class Classifier(Core):
             edge_runner: Also write `edge_runner.py` beside a TFLite file, which scores files on a
                 device.
         """
-        from pu_keras.export.exporter import export
+        from pu_keras.backends import ON_TENSORFLOW
 
         for file in filter(Path.is_file, (Path(path), Path(f"{path}.json")) if overwrite else ()):
             check_file(file, overwrite, self.origin, data)
         checked = self if data is None else replace(self, rows=self._some_rows(data))
         options: dict[str, Any] = {"format": format, "quantize": quantize, "version": version}
-        return export(checked, path, overwrite=overwrite, edge_runner=edge_runner, **options)
+        options |= {"overwrite": overwrite, "edge_runner": edge_runner}
+        if not ON_TENSORFLOW:
+            return checked._export_elsewhere(path, options)
+        from pu_keras.export.exporter import export
+
+        return export(checked, path, **options)
+
+    def _export_elsewhere(self, path: PathLike, options: dict[str, Any]) -> ExportResult:
+        from pu_keras.backends.elsewhere import on_tensorflow
+
+        bare = replace(self, report=None, page=None, hidden=None, origin=None, record=None)
+        with tempfile.TemporaryDirectory() as scratch:
+            bare.save(saved := Path(scratch) / "model")
+            found = on_tensorflow("Exporting", _export_folder, saved, path, options)
+        return ExportResult(**found | {"path": Path(found["path"])})
 
     def _some_rows(self, data: Any) -> Raw:
         """A random sample of all of `data`, which may be sorted and larger than memory."""
@@ -269,3 +283,7 @@ class Classifier(Core):
 
     def __repr__(self) -> str:
         return f"Classifier({self.method}, prior={self.prior:.3g}, threshold={self.threshold:.3g})"
+
+
+def _export_folder(saved: str, path: str, options: dict[str, Any]) -> dict[str, Any]:
+    return asdict(Classifier.load(saved).export(path, **options))

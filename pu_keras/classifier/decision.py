@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.inputs.encoding import keras_inputs
 from pu_keras.inputs.spec import InputSpec
@@ -30,15 +30,15 @@ class Decision(keras.layers.Layer):
         self.calibration = Calibration(tuple(knots), tuple(values))
         self.threshold = threshold
 
-    def call(self, score: tf.Tensor) -> dict[str, tf.Tensor]:
+    def call(self, score: Any) -> dict[str, Any]:
         knots = np.array(self.calibration.knots)
         starts, slopes, low, high = (
-            value.astype(np.float32)
+            ops.convert_to_tensor(value.astype(np.float32))
             for value in (knots[:-1], self.calibration.slopes, *ramp_limits(knots))
         )
-        along = tf.minimum(tf.maximum(score - starts, low), high)
-        probability = tf.sigmoid(self.calibration.values[0] + tf.reduce_sum(along * slopes, axis=1))
-        prediction = tf.cast(probability >= self.threshold, "int32")
+        along = ops.minimum(ops.maximum(score - starts, low), high)
+        probability = ops.sigmoid(self.calibration.values[0] + ops.sum(along * slopes, axis=1))
+        prediction = ops.cast(probability >= self.threshold, "int32")
         return {"probability": probability, "prediction": prediction}
 
     def get_config(self) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The model folder. docs/reference/formats.md describes its files."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras.classifier import manifest, privacy
 from pu_keras.classifier.manifest import (
@@ -27,6 +28,7 @@ from pu_keras.classifier.overwriting import check_successor
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.scorer import Scorer
 from pu_keras.csv_out import csv_writer
+from pu_keras.deferred import pl
 from pu_keras.files import PathLike, atomic
 from pu_keras.inputs.raw import Raw, named
 from pu_keras.inputs.registry import spec_from_json

@@ -106,45 +106,28 @@ class Scorer:
 
     @cached_property
     def _traced(self) -> Callable[[Raw], np.ndarray]:
-        """It runs as a plain graph. XLA would take seconds to compile for each size of batch."""
-        import tensorflow as tf
+        from pu_keras.classifier.through_keras import runner
 
-        tensors = self._spec.tensors.items()
-        specs = self._spec.pack({n: tf.TensorSpec((None, *t.shape), t.dtype) for n, t in tensors})
-        function = tf.function(lambda x: self.model(x, training=False), autograph=False)
-        traced = function.get_concrete_function(specs)
-
-        def run(rows: Raw) -> np.ndarray:
-            try:
-                return traced(raw.each(tf.constant, rows)).numpy()
-            except tf.errors.InvalidArgumentError as error:  # such as an index past an embedding
-                # The message has a stack trace, then the cause, then the node in double brackets.
-                lines = [
-                    x.strip() for x in error.message.splitlines() if x.strip() and "[[" not in x
-                ]
-                raise PUError(f"The network refuses the input: {lines[-1]}") from None
-
-        return run
+        return runner(self.model, self._spec)
 
     @cached_property
     def _converted(self) -> LiteRT | None:
-        from pu_keras.export import quiet, tflite
+        from pu_keras.classifier.through_keras import as_tflite
 
         if all(tensor.dtype != "string" for tensor in self._spec.tensors.values()):
-            with suppress(PUError), quiet.quiet():
-                light = LiteRT(tflite.convert_scorer(self.model, self._spec))
+            with suppress(PUError):
+                light = LiteRT(as_tflite(self.model, self._spec))
                 return light if self._agrees(light) else None
         return None
 
     def _agrees(self, light: Callable[[Raw], np.ndarray]) -> bool:
-        import tensorflow as tf
+        from pu_keras.classifier.through_keras import exact_scores
 
         rows = self._rows
         if rows is None:
             rows = kind_of(self._spec).serving(self._spec).synthetic_rows(CHECKED_ROWS)
         rows = raw.pick(rows, slice(CHECKED_ROWS))
-        with tf.device("CPU"):  # a GPU rounds float32 products to fewer bits
-            expected = np.ravel(self.model(raw.each(tf.constant, rows), training=False))
+        expected = exact_scores(self.model, rows)
         found = np.append(light(rows), light(raw.pick(rows, slice(1))))
         return np.allclose(found, np.append(expected, expected[0]), TOLERANCE, TOLERANCE)
 

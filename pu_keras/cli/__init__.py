@@ -16,12 +16,16 @@ from pu_keras.commands import FLAGS
 from pu_keras.errors import PUError
 from pu_keras.threads import split_alike_everywhere
 
+TRAINING = {"train", "update", "tune", "compare", "zoo"}
+"""The commands that follow `KERAS_BACKEND`."""
+
 
 def main() -> None:
     """Runs a command. A user's mistake ends with one message and exit status 2."""
     silence_libraries()
     gc.set_threshold(100_000, 50, 100)  # TensorFlow makes millions of objects that all stay
-    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if not os.environ.get("KERAS_BACKEND") or not set(sys.argv[1:2]) & TRAINING:
+        os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):  # tables hold π and ±, which some code pages lack
         sys.stdout.reconfigure(encoding="utf-8")
     warnings.showwarning = _show_warning

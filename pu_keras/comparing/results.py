@@ -1,14 +1,16 @@
 """A comparison's runs, as a frame, a table and a plot."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras.comparing.figures import markdown_table, mean_and_error, shown
 from pu_keras.csv_out import csv_writer
+from pu_keras.deferred import pl
 from pu_keras.files import atomic
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ class Comparison:
     prior_given: bool
 
     @classmethod
-    def of(cls, rows: list[dict[str, Any]], prior: float, given: bool, truth: bool) -> "Comparison":
+    def of(cls, rows: list[dict[str, Any]], prior: float, given: bool, truth: bool) -> Comparison:
         """For the rest of the package: from a dict for each run."""
         kinds = ("estimated", "true") if truth else ("estimated",)
         metrics = [f"{kind}_{name}" for kind in kinds for name in METRICS]
@@ -86,7 +88,7 @@ class Comparison:
                     notes.append(f"`{method}` {what} in {len(said)} of {len(own)} runs: {said[0]}")
         return notes
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """A panel for accuracy, F1 and AUC, with each run, the mean and its standard error."""
         from matplotlib.figure import Figure
 

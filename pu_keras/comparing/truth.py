@@ -1,13 +1,15 @@
 """The true classes of a comparison, which measure the methods and never reach training."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras import progress
 from pu_keras.data.pudata import PUData
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.inputs.table.labels import parse_labels
 

@@ -1,23 +1,13 @@
-"""The `tf.data` pipeline. A batch depends on the seed and its number alone, so a run can resume."""
+"""The recipe for batches. A batch depends on the seed and its number alone, so a run can resume."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from operator import methodcaller
+from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import numpy as np
-import tensorflow as tf
-
-from pu_keras import internals
-from pu_keras.inputs.raw import Raw, count, each, named
-from pu_keras.inputs.rows import MEMORY_LIMIT
-
-Batch = dict[str, Any]
-"""Each value is a tensor, or a dict of tensors where a row has named inputs."""
-Step = Callable[[tf.data.Dataset], tf.data.Dataset]
-_FEATURES: WeakKeyDictionary[Any, tf.Tensor] = WeakKeyDictionary()
+from pu_keras.backends import ON_TENSORFLOW
+from pu_keras.data.stream import Stream
+from pu_keras.inputs.raw import Raw, count
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,169 +28,25 @@ class Batches:
     mixed: bool = False
     negative: Raw | None = None
     reshuffled: bool = True
-    start: Callable[[], tf.Tensor] | None = None
-    cut: Step | None = None
+    start: Callable[[], Any] | None = None
+    cut: Callable[[Any], Any] | None = None
 
     def __len__(self) -> int:
         positive, population = len(self.data.positive), len(self.data.population)
         rows = positive + population if self.mixed else max(positive, population)
         return self.steps or math.ceil(rows / self.size)
 
-    def dataset(self) -> "Pipeline":
-        """The batches."""
-        if self.start is not None:
-            draws = tf.data.Dataset.range(1).flat_map(self._from_start)
-        else:
-            epochs = tf.data.Dataset.random(self.seed + 1, rerandomize_each_iteration=True)
-            draws = (epochs if self.reshuffled else tf.data.Dataset.range(1)).take(1)
-            draws = draws.flat_map(self._epoch)
-            draws = draws.apply(tf.data.experimental.assert_cardinality(len(self)))
-        return Pipeline(self._load(draws if self.cut is None else self.cut(draws)), self)
-
-    def _from_start(self, _: tf.Tensor) -> tf.data.Dataset:
-        assert self.start is not None
-        start = tf.cast(self.start(), "int64")
-        epochs = tf.data.Dataset.range(start // len(self), 2**40)
-        return epochs.flat_map(self._epoch).skip(start % len(self))
-
-    def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
-        """Each batch's draws from each pool. A small pool is shuffled and used again."""
+    @property
+    def pools(self) -> list[int]:
+        """The sizes of the sets of rows from which each batch draws."""
         positive, population = len(self.data.positive), len(self.data.population)
         pools = [positive + population] if self.mixed else [positive, population]
-        pools += [] if self.negative is None else [count(self.negative)]
-        needed = len(self) * self.size
-        draws = []
-        for i, pool in enumerate(pools):
-            seed = tf.stack([tf.constant(self.seed * 4 + i, "int64"), epoch])
-            keys = tf.random.stateless_uniform(
-                (math.ceil(needed / pool), pool), seed, dtype="float64"
-            )
-            order = tf.reshape(tf.argsort(keys), [-1])[:needed]
-            draws.append(tf.reshape(order, (len(self), self.size)))
-        return tf.data.Dataset.from_tensor_slices(tuple(draws))
+        return pools + ([] if self.negative is None else [count(self.negative)])
 
-    def _load(self, draws: tf.data.Dataset) -> tf.data.Dataset:
-        data, encoded = self.data, _encoded_fetcher(self.data)
-        positive, population = tf.constant(data.positive), tf.constant(data.population)
-        labeled = tf.constant(data.labeled)
-        negative = None if self.negative is None else _negative_fetcher(data, self.negative)
+    def dataset(self) -> Any:
+        """The batches: a `tf.data` data set on TensorFlow, and else a Keras `PyDataset`."""
+        if not ON_TENSORFLOW:
+            return Stream(self)
+        from pu_keras.data.pipeline import pipeline_of
 
-        def mixed(draw: tf.Tensor) -> Batch:
-            rows = encoded(tf.gather(tf.concat([positive, population], 0), draw))
-            return {"rows": rows, "labeled": draw < len(data.positive)}
-
-        def separate(*draw: tf.Tensor) -> Batch:
-            unlabeled = tf.gather(population, draw[1])
-            batch = {
-                "positive": encoded(tf.gather(positive, draw[0])),
-                "unlabeled": encoded(unlabeled),
-            }
-            if data.single_sample:
-                batch["labeled"] = tf.gather(labeled, unlabeled)
-            if negative is not None:
-                batch["negative"] = negative(draw[2])
-            return batch
-
-        # Nothing here needs tuning, and closing an iterator would wait out the tuner's long sleep.
-        options = tf.data.Options()
-        options.autotune.enabled = False
-        return draws.map(mixed if self.mixed else separate).prefetch(2).with_options(options)
-
-
-class Pipeline(internals.WrappedDataset):
-    """What `PUData.batches` returns, also after `map`, `cache`, `prefetch` and `with_options`.
-
-    Those keep each batch in its place, so `fit` can apply them again to other batches of the same
-    data: those from the step at which a run resumes, or those under the training data's encoder.
-    """
-
-    def __init__(
-        self, dataset: tf.data.Dataset, source: Batches, steps: tuple[tuple[str, Step], ...] = ()
-    ):
-        super().__init__(dataset)
-        self.source, self.steps = source, steps
-
-    def map(self, *args: Any, **kwargs: Any) -> "Pipeline":
-        return self._then("map", methodcaller("map", *args, **kwargs))
-
-    def cache(self, *args: Any, **kwargs: Any) -> "Pipeline":
-        return self._then("cache", methodcaller("cache", *args, **kwargs))
-
-    def prefetch(self, *args: Any, **kwargs: Any) -> "Pipeline":
-        return self._then("prefetch", methodcaller("prefetch", *args, **kwargs))
-
-    def with_options(self, *args: Any, **kwargs: Any) -> "Pipeline":
-        return self._then("with_options", methodcaller("with_options", *args, **kwargs))
-
-    def _then(self, name: str, step: Step) -> "Pipeline":
-        return Pipeline(step(self.wrapped), self.source, (*self.steps, (name, step)))
-
-    def has(self, *names: str) -> bool:
-        """Whether one of the steps is one of these methods of `tf.data.Dataset`."""
-        return any(name in names for name, _ in self.steps)
-
-    def changed(self, **changes: Any) -> "Pipeline":
-        """The same steps on a source with these changes. A cache is left out: it holds the old."""
-        pipeline = replace(self.source, **changes).dataset()
-        for name, step in self.steps:
-            pipeline = pipeline if name == "cache" else pipeline._then(name, step)
-        return pipeline
-
-
-def pipeline_behind(dataset: object) -> Pipeline | None:
-    """The pipeline that `dataset` is, or that it was made from alone, by any transformations."""
-    while isinstance(dataset, tf.data.Dataset) and not isinstance(dataset, Pipeline):
-        inputs = internals.inputs_of(dataset)
-        dataset = inputs[0] if len(inputs) == 1 else None
-    return dataset if isinstance(dataset, Pipeline) else None
-
-
-def _encodes_strings(data: Any) -> bool:
-    """Whether the encoder reads strings, which takes too long to do again at every step."""
-    has_strings = any(tensor.dtype == "string" for tensor in data.spec.tensors.values())
-    return has_strings and not isinstance(data.encoder.shape, dict)
-
-
-def _encoded_fetcher(data: Any) -> Callable[[tf.Tensor], Raw]:
-    if not _encodes_strings(data):
-        fetch, encode = _fetcher(data), data.encoder.layer
-        return lambda positions: encode(fetch(positions))
-    if data not in _FEATURES:
-        _FEATURES[data] = tf.constant(data.encoder.encode(data.chunks(), len(data)))
-    return _gatherer(_FEATURES[data])
-
-
-def _negative_fetcher(data: Any, rows: Raw) -> Callable[[tf.Tensor], Raw]:
-    if _encodes_strings(data):
-        return _gatherer(data.encoder.encode([rows], count(rows)))
-    fetch, encode = _gatherer(rows), data.encoder.layer
-    return lambda positions: encode(fetch(positions))
-
-
-def _fetcher(data: Any) -> Callable[[tf.Tensor], Raw]:
-    """Looks rows up in tensors if they are few, and reads them batch by batch if not."""
-    tensors = data.spec.tensors
-    has_strings = any(tensor.dtype == "string" for tensor in tensors.values())
-    one_row = sum(array.nbytes for array in named(data.raw(np.arange(1))).values())
-    if has_strings or len(data) * one_row <= MEMORY_LIMIT:
-        return _gatherer(data.raw(np.arange(len(data))))
-
-    def read(positions: np.ndarray) -> list[np.ndarray]:
-        return list(named(data.raw(positions)).values())
-
-    def fetch(positions: tf.Tensor) -> Raw:
-        types = [tensor.dtype for tensor in tensors.values()]
-        found = tf.nest.flatten(tf.numpy_function(read, [positions], types, stateful=False))
-        return data.spec.pack(
-            {
-                name: tf.ensure_shape(rows, (*positions.shape, *tensor.shape))
-                for (name, tensor), rows in zip(tensors.items(), found, strict=True)
-            }
-        )
-
-    return fetch
-
-
-def _gatherer(rows: Raw) -> Callable[[tf.Tensor], Raw]:
-    tensors = each(tf.convert_to_tensor, rows)
-    return lambda positions: each(lambda tensor: tf.gather(tensor, positions), tensors)
+        return pipeline_of(self)

@@ -5,12 +5,14 @@ documents would take quadratic time, so they are sorted by MinHash values (Brode
 ways, and only neighbours in such an order are compared.
 """
 
+from __future__ import annotations
+
 import zlib
 
 import numpy as np
-import polars as pl
 
 from pu_keras.data import splits
+from pu_keras.deferred import pl
 from pu_keras.inputs.spec import Inputs
 from pu_keras.inputs.text.documents import UNSPACED, in_chunks
 

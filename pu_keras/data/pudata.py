@@ -542,11 +542,12 @@ class PUData:
         seed: int = 0,
         mixed: bool = False,
         negative: Any = None,
-    ) -> "tf.data.Dataset":
+    ) -> Any:
         """An epoch for `fit`: dicts of "positive" and "unlabeled", with `batch_size` rows each.
 
         Images are scaled to [0, 1], tables are encoded, and arrays stay as they are. In
         single-sample data, "unlabeled" draws from all rows, and "labeled" marks the labeled ones.
+        They are a `tf.data` data set on TensorFlow, and a Keras `PyDataset` on other back ends.
 
         Args:
             steps: The length of an epoch. By default it covers the larger of P and U once.
@@ -556,8 +557,8 @@ class PUData:
                 array of negatives, or True for the data's own known negatives.
 
         >>> data = PUData.from_arrays(np.ones((2, 3)), np.zeros((5, 3)))
-        >>> next(iter(data.batches(4)))["positive"].shape
-        TensorShape([4, 3])
+        >>> tuple(next(iter(data.batches(4)))["positive"].shape)
+        (4, 3)
         """
         from pu_keras.data.batches import Batches
 

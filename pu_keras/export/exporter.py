@@ -1,16 +1,18 @@
 """`export`: writes a draft, checks it, and only then puts it in place."""
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 
-from pu_keras import progress
+import keras
+
+from pu_keras import internals, progress
 from pu_keras.errors import PUError, check_choice, needs_extra
 from pu_keras.export import description, runner, saved_model, tflite
 from pu_keras.export.agreement import Agreement, Disagreement, Reference
 from pu_keras.export.exportable import Exportable
 from pu_keras.export.quantization import Unquantizable, with_int8_layers, with_small_weights
 from pu_keras.export.quiet import quiet
+from pu_keras.export.result import ExportResult
 from pu_keras.files import PathLike, atomic
 from pu_keras.inputs.raw import Raw, count
 from pu_keras.inputs.registry import kind_of
@@ -19,31 +21,6 @@ from pu_keras.inputs.serving import Serving, raw_feeds
 FORMATS = ("saved_model", "tflite", "onnx")
 QUANTIZATIONS = ("float16", "int8")
 SYNTHETIC_ROWS = 64
-
-
-@dataclass(frozen=True)
-class ExportResult:
-    """What was exported, and how it compared with the Keras model in a new process.
-
-    Attributes:
-        path: The file, or the SavedModel's version folder.
-        format: `"saved_model"`, `"tflite"` or `"onnx"`.
-        precision: `"float32"`, `"float16"`, `"int8"`, or `"int8 weights"` with float arithmetic.
-        size: In bytes.
-        latency: The median time to score one row, in seconds.
-        largest_difference: Between the export's probabilities and the model's.
-        decisions_changed: The share of rows whose `prediction` differs.
-        rows_checked: How many rows were compared.
-    """
-
-    path: Path
-    format: str
-    precision: str
-    size: int
-    latency: float
-    largest_difference: float
-    decisions_changed: float
-    rows_checked: int
 
 
 def export(
@@ -69,6 +46,9 @@ def export(
         if format != "tflite":
             raise PUError(f"`edge_runner` is for TFLite, not for {format!r}.")
         runner.check_place(path, overwrite)
+    for layer in internals.sublayers(classifier.model):
+        if isinstance(layer, keras.layers.LSTM | keras.layers.GRU):
+            layer.use_cudnn = False  # a server's CPU can't run cuDNN's operation
     serving = kind_of(classifier.spec).serving(classifier.spec)
     rows = serving.synthetic_rows(SYNTHETIC_ROWS) if classifier.rows is None else classifier.rows
 

@@ -11,9 +11,11 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras import progress
+from pu_keras.backends import backend
+from pu_keras.backends.steps import as_array
 from pu_keras.inputs.rows import Rows, collect
 
 BATCH = 32
@@ -80,13 +82,11 @@ def embed(embedder: keras.Model, chunks: Iterable[np.ndarray], total: int) -> Ro
     """The embeddings of `total` uint8 images, which arrive in chunks."""
     # XLA speeds transformers up on a CPU, and slows deep convnets down.
     transformer = isinstance(embedder.layers[-1], keras.layers.Concatenate)
-    run = tf.function(
-        lambda x: embedder(tf.cast(x, "float32") / 255), jit_compile=transformer, autograph=False
-    )
+    run = backend.compiled(lambda x: embedder(ops.cast(x, "float32") / 255), xla=transformer)
 
     def compute(images: np.ndarray, index: list[int]) -> np.ndarray:
         """Every batch is filled up to one size, so that XLA compiles once."""
-        return np.asarray(run(images[np.resize(index, BATCH)]))[: len(index)]
+        return as_array(run(images[np.resize(index, BATCH)]))[: len(index)]
 
     with (
         closing(Cache(embedder, _settings(embedder))) as cache,

@@ -8,8 +8,10 @@ from typing import Any, Literal, get_args
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
+from pu_keras.backends import backend, check_tensorflow
+from pu_keras.backends.steps import as_array
 from pu_keras.errors import PUError
 from pu_keras.inputs.raw import INPUT, Raw, count, each, named, pick
 from pu_keras.inputs.spec import Column, InputSpec
@@ -47,13 +49,17 @@ class Encoder:
     values: int | None = None
 
     @cached_property
+    def output(self) -> Any:
+        """The symbolic tensor of encoded rows, or a dict of such if a row has several arrays."""
+        return self.layer.compute_output_spec(keras_inputs(self.spec))
+
+    @cached_property
     def shape(self) -> Any:
-        """The shape of an encoded row, or a dict of shapes if that has several arrays."""
-        output = self.layer.compute_output_spec(keras_inputs(self.spec))
-        return each(lambda tensor: tuple(tensor.shape[1:]), output)
+        """The shape of an encoded row, or a dict of shapes."""
+        return each(lambda tensor: tuple(tensor.shape[1:]), self.output)
 
     def __call__(self, raw: Raw) -> Raw:
-        return each(np.array, self.layer(each(tf.constant, raw)))
+        return as_array(self.layer(each(ops.convert_to_tensor, raw)))
 
     def encode(self, chunks: Iterable[Raw], total: int) -> Any:
         """The features of `total` rows, which arrive in chunks, for learners to train on."""
@@ -61,7 +67,7 @@ class Encoder:
         step = max(1, ENCODED_VALUES // math.prod(self.shape))
         for chunk in chunks:
             for first in range(0, count(chunk), step):
-                part = self.layer(each(tf.constant, pick(chunk, slice(first, first + step))))
+                part = self(pick(chunk, slice(first, first + step)))
                 features[start : start + len(part)] = part
                 start += len(part)
         return features
@@ -69,6 +75,8 @@ class Encoder:
 
 def keras_inputs(spec: InputSpec, name: str = "raw") -> Raw:
     """A `keras.Input` for each of the spec's arrays, in the structure that its model takes."""
+    if any(tensor.dtype == "string" for tensor in spec.tensors.values()):
+        check_tensorflow("Text")
     alone = list(spec.tensors) == [INPUT]
     return spec.pack(
         {
@@ -112,12 +120,12 @@ def column_views(spec: InputSpec, raw: Raw, columns: Sequence[Column] = ()) -> d
         return views | {"trees": replace(views["trees"], categories=categories)}
 
     def flat(rows: Raw) -> Any:
-        arrays = [keras.ops.cast(named(rows)[name], "float32") for name in spec.tensors]
+        arrays = [ops.cast(named(rows)[name], "float32") for name in spec.tensors]
         widths = [int(np.prod(tensor.shape)) for tensor in spec.tensors.values()]
-        parts = [keras.ops.reshape(a, (-1, w)) for a, w in zip(arrays, widths, strict=True)]
-        return keras.ops.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
+        parts = [ops.reshape(a, (-1, w)) for a, w in zip(arrays, widths, strict=True)]
+        return ops.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
 
-    values = np.asarray(flat(raw))
+    values = as_array(flat(raw))
     return {
         style: Encoder(spec, chained(spec, flat, fit_columns(values, style), name=f"{style}_view"))
         for style in styles
@@ -138,7 +146,7 @@ def fit_columns(raw: np.ndarray, style: Style, columns: Sequence[Column] = ()) -
     - `trees`: numbers and codes untouched. A column that had missing values keeps them.
     """
     dates = [i for i, column in enumerate(columns) if column.kind == "date"]
-    raw = np.asarray(_with_calendar(tf.constant(raw), dates))
+    raw = as_array(_with_calendar(ops.convert_to_tensor(raw), dates))
     if style == "trees":
         medians = [None if np.isnan(c).any() else float(np.median(c)) for c in raw.T]
         return TreeColumns(dates, medians, dtype="float32", name="trees_encoding")
@@ -173,14 +181,14 @@ def fit_columns(raw: np.ndarray, style: Style, columns: Sequence[Column] = ()) -
     )
 
 
-def _with_calendar(x: tf.Tensor, dates: list[int]) -> tf.Tensor:
+def _with_calendar(x: Any, dates: list[int]) -> Any:
     """Appends the day of the week, the day of the year and the time of day of each date."""
     if not dates:
         return x
-    days = tf.gather(x, dates, axis=1)
-    whole = tf.floor(days)
-    cycles = [whole - period * tf.floor((whole + 0.125) / period) for period in (7.0, 365.25)]
-    return tf.concat([x, *cycles, days - whole], axis=1)
+    days = backend.gather(x, dates, axis=1)
+    whole = ops.floor(days)
+    cycles = [whole - period * ops.floor((whole + 0.125) / period) for period in (7.0, 365.25)]
+    return ops.concatenate([x, *cycles, days - whole], axis=1)
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -212,22 +220,22 @@ class ColumnEncoding(keras.layers.Layer):
         self.matches = np.array(matches, np.float32).reshape(-1, 2)
         self.built = True
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
+    def call(self, x: Any) -> Any:
         x = _with_calendar(x, self.dates.tolist())
-        missing = tf.math.is_nan(x)
-        x = tf.where(missing, self.fills, x)
+        missing = ops.isnan(x)
+        x = ops.where(missing, self.fills, x)
         parts = []
         if len(self.ramps):
-            column, start, slope, low, high = self.ramps.T
-            ramp = (tf.gather(x, column.astype(np.int32), axis=1) - start) * slope
-            parts.append(tf.minimum(tf.maximum(ramp, low), high))
+            start, slope, low, high = (ops.convert_to_tensor(c.copy()) for c in self.ramps.T[1:])
+            ramp = (backend.gather(x, self.ramps[:, 0].astype(np.int32), axis=1) - start) * slope
+            parts.append(ops.minimum(ops.maximum(ramp, low), high))
         if len(self.matches):
             column, value = self.matches.T
-            same = tf.equal(tf.gather(x, column.astype(np.int32), axis=1), value)
-            parts.append(tf.cast(same, "float32"))
+            same = ops.equal(backend.gather(x, column.astype(np.int32), axis=1), value)
+            parts.append(ops.cast(same, "float32"))
         if len(self.gaps):
-            parts.append(tf.gather(tf.cast(missing, "float32"), self.gaps, axis=1))
-        return tf.concat(parts, axis=1)
+            parts.append(backend.gather(ops.cast(missing, "float32"), self.gaps, axis=1))
+        return ops.concatenate(parts, axis=1)
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], len(self.ramps) + len(self.matches) + len(self.gaps))
@@ -249,9 +257,9 @@ class TreeColumns(keras.layers.Layer):
         self.dates, self.fills = np.array(dates, np.int32), np.array(fills, np.float32)
         self.built = True
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
+    def call(self, x: Any) -> Any:
         x = _with_calendar(x, self.dates.tolist())
-        return tf.where(tf.math.is_nan(x), self.fills, x)
+        return ops.where(ops.isnan(x), self.fills, x)
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], len(self.fills))

@@ -3,13 +3,15 @@
 Only the methods that build an export's graph import TensorFlow.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.inputs import json_values, raw
 from pu_keras.inputs.raw import Raw

@@ -8,7 +8,7 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.errors import check_share
 
@@ -23,18 +23,18 @@ class _Metric(keras.metrics.Metric):
         self.counts = self.add_variable((2, len(edges) + 1), "zeros", name="counts")
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        y_true, y_pred = (tf.reshape(tf.cast(y, "float32"), [-1]) for y in (y_true, y_pred))
+        y_true, y_pred = (ops.reshape(ops.cast(y, "float32"), [-1]) for y in (y_true, y_pred))
         weight = (
-            1.0 if sample_weight is None else tf.cast(tf.reshape(sample_weight, [-1]), "float32")
+            1.0 if sample_weight is None else ops.cast(ops.reshape(sample_weight, [-1]), "float32")
         )
-        bins = tf.searchsorted(tf.constant(self._edges), y_pred, side="right")
-        sides = tf.stack([y_true * weight, (1 - y_true) * weight], axis=1)
-        counts = tf.math.unsorted_segment_sum(sides, bins, len(self._edges) + 1)
-        self.counts.assign_add(tf.transpose(counts))
+        bins = ops.searchsorted(ops.convert_to_tensor(self._edges), y_pred, side="right")
+        sides = ops.stack([y_true * weight, (1 - y_true) * weight], axis=1)
+        counts = ops.segment_sum(sides, bins, len(self._edges) + 1)
+        self.counts.assign_add(ops.transpose(counts))
 
-    def _shares(self) -> list[tf.Tensor]:
-        counts = tf.convert_to_tensor(self.counts)
-        return tf.unstack(tf.math.divide_no_nan(counts, tf.reduce_sum(counts, 1, keepdims=True)))
+    def _shares(self) -> list[Any]:
+        counts = ops.convert_to_tensor(self.counts.value)
+        return ops.unstack(ops.divide_no_nan(counts, ops.sum(counts, 1, keepdims=True)))
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -50,9 +50,9 @@ class PUAUC(_Metric):
     def __init__(self, name: str = "pu_auc", **kwargs: Any):
         super().__init__(1 / (1 + np.exp(-np.linspace(-16, 16, 1023))), name, **kwargs)
 
-    def result(self) -> tf.Tensor:
+    def result(self) -> Any:
         positive, unlabeled = self._shares()
-        return tf.reduce_sum(positive * (tf.cumsum(unlabeled) - unlabeled / 2))
+        return ops.sum(positive * (ops.cumsum(unlabeled) - unlabeled / 2))
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -69,8 +69,8 @@ class EstimatedAUC(PUAUC):
         super().__init__(name, **kwargs)
         self.prior = check_share("prior", prior)
 
-    def result(self) -> tf.Tensor:
-        return tf.clip_by_value((super().result() - self.prior / 2) / (1 - self.prior), 0, 1)
+    def result(self) -> Any:
+        return ops.clip((super().result() - self.prior / 2) / (1 - self.prior), 0, 1)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "prior": self.prior}
@@ -90,7 +90,7 @@ class EstimatedRecall(_Metric):
         super().__init__(np.array([check_share("threshold", threshold)]), name, **kwargs)
         self.threshold = threshold
 
-    def result(self) -> tf.Tensor:
+    def result(self) -> Any:
         return self._shares()[0][1]
 
     def get_config(self) -> dict[str, Any]:
@@ -106,11 +106,11 @@ class _DecisionMetric(EstimatedRecall):
         super().__init__(threshold, name or self._label, **kwargs)
         self.prior = check_share("prior", prior)
 
-    def _hits_and_called(self) -> tuple[tf.Tensor, tf.Tensor]:
+    def _hits_and_called(self) -> tuple[Any, Any]:
         """π·R, and Q, the share of U that is called positive, within what π·R allows."""
         positive, unlabeled = self._shares()
         hits = self.prior * positive[1]
-        return hits, tf.clip_by_value(unlabeled[1], hits, hits + 1 - self.prior)
+        return hits, ops.clip(unlabeled[1], hits, hits + 1 - self.prior)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "prior": self.prior}
@@ -128,7 +128,7 @@ class EstimatedAccuracy(_DecisionMetric):
 
     _label = "estimated_accuracy"
 
-    def result(self) -> tf.Tensor:
+    def result(self) -> Any:
         hits, called = self._hits_and_called()
         return 2 * hits + 1 - called - self.prior
 
@@ -145,8 +145,8 @@ class EstimatedPrecision(_DecisionMetric):
 
     _label = "estimated_precision"
 
-    def result(self) -> tf.Tensor:
-        return tf.math.divide_no_nan(*self._hits_and_called())
+    def result(self) -> Any:
+        return ops.divide_no_nan(*self._hits_and_called())
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -161,6 +161,6 @@ class EstimatedF1(_DecisionMetric):
 
     _label = "estimated_f1"
 
-    def result(self) -> tf.Tensor:
+    def result(self) -> Any:
         hits, called = self._hits_and_called()
         return 2 * hits / (called + self.prior)

@@ -23,7 +23,7 @@ def label_losses(
 ) -> tuple[Any, Any]:
     """−log(c·σ(z)) for each labeled row and −log(1 − c·σ(z)) for each other, with c = σ(ceiling).
 
-    With TensorFlow's `softplus`, it works on tensors.
+    With Keras's `softplus`, it works on tensors.
     """
     labeled = softplus(-z_labeled) + softplus(-ceiling)
     other = softplus(z_other) - softplus(z_other - softplus(ceiling))

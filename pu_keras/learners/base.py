@@ -148,7 +148,7 @@ class Learner(ABC):
 
     def predict(self, model: Arrays, x: Any) -> np.ndarray:
         """One model's scores of encoded rows. Most learners have a quicker way than the layer."""
-        return np.ravel(self.layer([model], x.shape[1:], 1.0)(x))
+        return keras.ops.convert_to_numpy(self.layer([model], x.shape[1:], 1.0)(x)).ravel()
 
     def size(self, model: Arrays) -> int:
         """The bytes that one model's weights take in its layer."""

@@ -9,11 +9,12 @@ import numpy as np
 from keras import ops
 
 from pu_keras import archive, progress
+from pu_keras.backends import backend
+from pu_keras.backends.steps import as_array, loss_scaled
 from pu_keras.labeling.likelihood import fit_labels
 from pu_keras.learners.base import Arrays, Member, Task
 from pu_keras.learners.judging import cross_entropy
 from pu_keras.learners.rounds import Round, Sides, Training
-from pu_keras.methods.backends import backend
 from pu_keras.networks.jitter import Jitter
 
 HALF_BATCH = 48
@@ -46,7 +47,7 @@ class FoldTraining:
         self.network = network = build()
         self.jitter = next(layer for layer in network.layers if isinstance(layer, Jitter))
         self._adam = keras.optimizers.AdamW(RATE, weight_decay=0.05, beta_2=0.99)
-        optimizer = backend.loss_scaled(self._adam, network)
+        optimizer = loss_scaled(self._adam, network)
         optimizer.build(network.trainable_variables)
         self._variables = [*network.variables, *optimizer.variables]
 
@@ -108,7 +109,7 @@ class FoldTraining:
         scores = [np.empty(0)]
         for start in range(0, len(positions), 128):
             images = self.task.x[np.resize(positions[start : start + 128], 128)]
-            scores.append(self._infer(images[:, :, ::-1] if mirrored else images).numpy().ravel())
+            scores.append(as_array(self._infer(images[:, :, ::-1] if mirrored else images)).ravel())
         return np.concatenate(scores)[: len(positions)]
 
     def _rounds(self) -> Iterator[Round]:

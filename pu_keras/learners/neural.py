@@ -5,24 +5,26 @@ the plain graph runs nearly as fast as XLA's, which would take a second or more 
 """
 
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
+from pu_keras.backends import backend
 from pu_keras.inputs.encoding import Encoder
 from pu_keras.labeling.likelihood import label_losses
 from pu_keras.learners.base import Arrays, Member, Task
 from pu_keras.learners.dense import DenseLearner
 from pu_keras.learners.judging import held_out_loss
 from pu_keras.learners.rounds import Round, Sides, Training, looks
-from pu_keras.methods.backends import backend
 
 CHUNK = 25
-"""The steps that one call into TensorFlow takes."""
+"""The steps that one compiled call takes."""
 FEWEST_CHUNKS = 12
 CEILING_RATE = 0.02
 
@@ -96,11 +98,11 @@ class _Stack:
         start.append(np.full((task.count, 1), 1 / self.ceiling_scale))
         self.shapes, self.sizes = [a.shape for a in start], [a.size for a in start]
         flat = np.concatenate([array.ravel() for array in start]).astype(np.float32)
-        self.weights, self.average = keras.Variable(flat), tf.Variable(flat)
+        self.weights, self.average = keras.Variable(flat), keras.Variable(flat, trainable=False)
         self.optimizer = keras.optimizers.AdamW(recipe.rate, recipe.decay, beta_2=0.99)
         self.optimizer.build([self.weights])
-        self.rows = tf.constant(task.x)
-        self._chunk = backend.compiled(self._steps)
+        self.rows = ops.convert_to_tensor(task.x)
+        self._chunk = backend.repeated(self._step)
 
     def rounds(self, stops: list[int]) -> Iterator[Round]:
         """Trains in chunks of steps. A round ends after each number of them in `stops`."""
@@ -127,39 +129,36 @@ class _Stack:
             )
         return models
 
-    def _steps(self, rows: tf.Tensor, draws: tf.Tensor, labels: tf.Tensor) -> None:
-        def step(i: tf.Tensor) -> list[tf.Tensor]:
-            x = self._inputs(tf.gather(rows, draws[i]))
-            backend.descend(self.optimizer, [self.weights], lambda: (self._loss(x, labels[i]), 0))
-            pace = tf.minimum(1.0, 6 / tf.cast(self.optimizer.iterations, "float32"))
-            self.average.assign_add((self.weights.value - self.average) * pace)
-            return [i + 1]
+    def _step(self, rows: Any, draws: Any, labels: Any) -> None:
+        x = self._inputs(backend.gather(rows, draws))
+        backend.descend(self.optimizer, [self.weights], lambda: (self._loss(x, labels), 0))
+        pace = ops.minimum(1.0, 6 / ops.cast(self.optimizer.iterations, "float32"))
+        self.average.assign_add((self.weights.value - self.average.value) * pace)
 
-        tf.while_loop(lambda i: i < CHUNK, step, [0])
-
-    def _inputs(self, x: tf.Tensor) -> tf.Tensor:
+    def _inputs(self, x: Any) -> Any:
         recipe = self.recipe
         if recipe.features:
-            x = tf.gather(x, self.chosen, axis=2, batch_dims=1)
+            x = ops.stack([backend.gather(x[k], own, axis=1) for k, own in enumerate(self.chosen)])
         if recipe.dropout:
-            seed = tf.stack([self.task.seed, tf.cast(self.optimizer.iterations, "int64")])
-            kept = tf.random.stateless_uniform(x.shape[1:], seed) >= recipe.dropout
-            x *= tf.cast(kept, "float32") / (1 - recipe.dropout)
+            seed = backend.stream(self.task.seed, self.optimizer.iterations.value)
+            kept = backend.uniform(x.shape[1:], seed) >= recipe.dropout
+            x *= ops.cast(kept, "float32") / (1 - recipe.dropout)
         return x
 
-    def _loss(self, x: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        recipe, parts = self.recipe, tf.split(self.weights.value, self.sizes)
-        *layers, ceiling = map(tf.reshape, parts, self.shapes)
+    def _loss(self, x: Any, labels: Any) -> Any:
+        recipe, parts = (
+            self.recipe,
+            ops.split(self.weights.value, np.cumsum(self.sizes)[:-1].tolist()),
+        )
+        *layers, ceiling = map(ops.reshape, parts, self.shapes)
         activation = keras.activations.get(recipe.activation)
         for i in range(0, len(layers), 2):
             x = (activation(x) if i else x) @ layers[i] + layers[i + 1]
-        z = tf.squeeze(x, 2)
+        z = ops.squeeze(x, 2)
         if self.task.targets is None:
-            labeled, other = tf.split(z, 2, axis=1)
+            labeled, other = ops.split(z, 2, axis=1)
             scaled = ceiling * self.ceiling_scale
-            losses = tf.add_n(label_losses(labeled, other, scaled, tf.nn.softplus))
+            losses = operator.add(*label_losses(labeled, other, scaled, ops.softplus))
         else:
-            losses = tf.nn.softplus(z) - labels * z
-        return tf.reduce_sum(losses) / recipe.batch + recipe.sparsity * tf.reduce_sum(
-            abs(layers[0])
-        )
+            losses = ops.softplus(z) - labels * z
+        return ops.sum(losses) / recipe.batch + recipe.sparsity * ops.sum(abs(layers[0]))

@@ -1,5 +1,7 @@
 """The rows of a search by their names, without their contents."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras.data.pudata import PUData
+from pu_keras.deferred import pl
 from pu_keras.inputs.kind import POSITIVE
 from pu_keras.ledger.events import Event
 from pu_keras.ledger.tickets import id_name_of
@@ -41,7 +43,7 @@ class Roster:
     since: int = 0
 
     @classmethod
-    def of(cls, data: PUData) -> "Roster":
+    def of(cls, data: PUData) -> Roster:
         name = id_name_of(data.inputs)
         ids = None if name is None else pl.Series(data.inputs.kept[name][data.index].tolist())
         batches = np.zeros(len(data), np.int16)
@@ -49,7 +51,7 @@ class Roster:
             data.row_numbers, ids, data.labels, batches, data.values, None, data.single_sample
         )
 
-    def after(self, earlier: "Roster", events: int) -> "Roster":
+    def after(self, earlier: Roster, events: int) -> Roster:
         """The roster with the batches of an `earlier` one, and its other rows as the next."""
         found = earlier.find(self.numbers, self.ids)
         batches = np.where(found == GONE, earlier.batches.max() + 1, earlier.batches[found])
@@ -93,7 +95,7 @@ class Roster:
         frame.write_parquet(path, metadata={"roster": facts})
 
     @classmethod
-    def read(cls, path: Path) -> "Roster":
+    def read(cls, path: Path) -> Roster:
         frame = pl.read_parquet(path, glob=False)
         columns: dict[str, Any] = dict.fromkeys(_COLUMNS)
         columns |= {c.name: c if c.name == "ids" else c.to_numpy() for c in frame}

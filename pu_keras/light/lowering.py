@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from keras.ops import convert_to_numpy
 
 from pu_keras.inputs.raw import INPUT
 from pu_keras.internals import node_behind
@@ -76,8 +77,8 @@ def _calls(layer: Any, kind: str) -> list[Call]:
     if kind in ("Dropout", "Identity", "GaussianNoise"):
         return []
     if kind == "Dense":
-        kernel = np.array(layer.kernel)
-        bias = np.array(layer.bias) if layer.use_bias else np.zeros(layer.units, np.float32)
+        kernel = convert_to_numpy(layer.kernel)
+        bias = layer.bias.numpy() if layer.use_bias else np.zeros(layer.units, np.float32)
         return [("dense", {"kernel": kernel, "bias": bias}), *_activation(layer.activation)]
     if kind == "Activation":
         return _activation(layer.activation)

@@ -7,10 +7,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.backends import backend
+from pu_keras.backends.steps import as_array, loss_scaled, reseed_layers
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.methods import checks
-from pu_keras.methods.backends import backend
 from pu_keras.methods.base import Batches, Logs, Method, trainable
 from pu_keras.methods.discriminator import has_batch_norm, verdict
 from pu_keras.methods.rows import RowForm
@@ -85,7 +86,7 @@ class Adversarial(Method):
         discriminator_optimizer: Any = None,
         generator_optimizer: Any = None,
         *,
-        jit_compile: bool = True,
+        jit_compile: bool | str = "auto",
         run_eagerly: bool = False,
         steps_per_execution: int = 1,
     ) -> None:
@@ -107,7 +108,7 @@ class Adversarial(Method):
         with backend.scope(self._strategy):
             first = discriminator_optimizer or keras.optimizers.Adam(rate, beta_1=0.5)
             second = generator_optimizer or keras.optimizers.Adam(1e-3, beta_1=0.5, use_ema=True)
-            self.generator_optimizer = backend.loss_scaled(second, self)
+            self.generator_optimizer = loss_scaled(second, self)
         super().compile(
             first,
             jit_compile=jit_compile,
@@ -155,7 +156,7 @@ class Adversarial(Method):
             loss = self._generator_loss(fakes, training=True)  # D runs without dropout here
             return loss + penalties(self._generators()), (d_loss, loss)
 
-        backend.reseed_layers(self, self.seed, self.step)
+        reseed_layers(self, self.seed, self.step)
         losses = backend.descend(*for_g, generator_loss)
         self.step.assign_add(1)
         return self._log_both(*losses)
@@ -182,7 +183,8 @@ class Adversarial(Method):
         """Samples of the generator, encoded like the rows of a batch."""
         starts = range(0, check_count("count", count), 256)
         seeds = [backend.stream(check_seed(seed), start) for start in starts]
-        return np.concatenate([sample(self.generator, 256, s, False) for s in seeds])[:count]
+        parts = [as_array(sample(self.generator, 256, seed, False)) for seed in seeds]
+        return np.concatenate(parts)[:count]
 
     def to_classifier(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Refuses, since a GAN's classifier comes from its second stage."""

@@ -15,18 +15,19 @@ from keras import ops
 from scipy.special import logit
 
 from pu_keras import internals, progress, replicas
+from pu_keras.backends import backend, devices
+from pu_keras.backends.steps import as_array, loss_scaled, reseed_layers
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.scorer import scores_of
-from pu_keras.data.batches import Batch
+from pu_keras.data.drawn import Batch, drawn_behind
 from pu_keras.errors import PUError, check_seed, check_share
-from pu_keras.inputs.encoding import Encoder, keras_inputs, scorer_of
+from pu_keras.inputs.encoding import Encoder, scorer_of
 from pu_keras.inputs.raw import each
 from pu_keras.inputs.registry import spec_from_json
 from pu_keras.labeling.calibration import Calibration
 from pu_keras.labeling.labeling import Labeling
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods import checks, feeding
-from pu_keras.methods.backends import backend
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.rows import RowForm
 from pu_keras.methods.terms import Scored, Tensor, logits, penalties
@@ -78,8 +79,8 @@ class Method(keras.Model):
     def __init__(self, network: keras.Layer, *, seed: int = 0, **kwargs: Any):
         super().__init__(**{**kwargs, "autocast": False})
         self.network, self.seed = network, check_seed(seed)
-        self.step = self._state("step", 0, "int64")
-        self.epoch = self._state("epoch", 0, "int64")
+        self.step = self._state("step", 0, backend.COUNTER)
+        self.epoch = self._state("epoch", 0, backend.COUNTER)
         self._warm = False
         self._encoder: Encoder | None = None
         self._validated_on: Callable[[], Any] = lambda: None
@@ -137,7 +138,7 @@ class Method(keras.Model):
         return self.add_weight((), start, dtype, trainable=False, autocast=False, name=name)
 
     def _seed(self, stream: int) -> Tensor:
-        """A seed for this step. Each use in a step takes its own `stream`, below 16."""
+        """A seed for this step. Each use in a step takes its own `stream`, below 15."""
         return backend.stream(self.seed * 16 + stream, self.step.value)
 
     def _logits_of(self, batches: Batches) -> HeldOut:
@@ -164,7 +165,7 @@ class Method(keras.Model):
             scored = self.batch_loss(batch, training=True)
             return scored[0] + penalties(self._learning()), scored
 
-        backend.reseed_layers(self, self.seed, self.step)
+        reseed_layers(self, self.seed, self.step)
         scored = backend.descend(self.optimizer, trainable(self._learning()), loss_of)
         self.step.assign_add(1)
         return self._log(batch, *scored)
@@ -188,11 +189,12 @@ class Method(keras.Model):
         if self.train_function is None or force:
             run, calls = backend.step_function(self, self.train_step, True), itertools.count()
 
-            def watched(iterator: Any) -> Logs:
-                logs = run(iterator)
+            def watched(*arguments: Any) -> Any:
+                result = run(*arguments)  # on JAX the logs come with a state
                 if next(calls) % 32 == 0:  # reading the loss waits for the device
+                    logs = result if isinstance(result, dict) else result[0]
                     checks.check_finite(logs, self.step)
-                return logs
+                return result
 
             self.train_function = watched
 
@@ -229,28 +231,37 @@ class Method(keras.Model):
     def _build_for(self, encoder: Encoder) -> None:
         """Builds the model for the rows that `encoder` makes."""
         self._encoder = encoder
-        self._build_on(RowForm.of(encoder.layer.compute_output_spec(keras_inputs(encoder.spec))))
+        self._build_on(RowForm.of(encoder.output))
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         """`fit` has built the model. Keras's own way fails on several workers."""
+
+    _symbolic_build = _maybe_symbolic_build
 
     def compile(
         self,
         optimizer: Any = "adam",
         *,
         metrics: Any = None,
-        jit_compile: bool = True,
+        jit_compile: bool | str = "auto",
         run_eagerly: bool = False,
         steps_per_execution: int = 1,
     ) -> None:
-        """Keras's `compile`, without a loss and with XLA on. Metrics see 1 for P and 0 for U."""
+        """Keras's `compile`, without a loss. Metrics see 1 for P and 0 for U.
+
+        By default the step is compiled with XLA on TensorFlow and JAX, and is eager on PyTorch.
+        """
         if self._streams[-1] != ("positive", "negative"):
             checks.warn_of_stock_metrics(metrics)
-        options = {"run_eagerly": run_eagerly, "steps_per_execution": steps_per_execution}
+        options: dict[str, Any] = {
+            "run_eagerly": run_eagerly,
+            "steps_per_execution": steps_per_execution,
+        }
         options |= {} if metrics is None else {"metrics": metrics}
-        xla = bool(jit_compile) and not run_eagerly and self._strategy is None
+        xla = backend.COMPILES if jit_compile == "auto" else bool(jit_compile)
+        xla = xla and not run_eagerly and self._strategy is None
         with backend.scope(self._strategy):
-            super().compile(backend.loss_scaled(optimizer, self), jit_compile=xla, **options)
+            super().compile(loss_scaled(optimizer, self), jit_compile=xla, **options)
         options["jit_compile"] = jit_compile
         self._compile_arguments = keras.saving.serialize_keras_object(options)
         self._build_optimizers()
@@ -292,9 +303,13 @@ class Method(keras.Model):
         x, valid, valid_size = feeding.for_fit(x, options, self.seed, self._streams)
         self._take(feeding.form_of("x", x, type(self).__name__, self._streams), "x")
         if self._blends:
-            checks.check_blendable(self, self._rows, x)
+            checks.check_blendable(self, self._rows, feeding.each_batch(x))
         self._encoder = feeding.encoder_of(x, self._rows, self._encoder)
         self._warn_if_uncopyable()
+        if not self.step.numpy():
+            checks.check_ids(self._networks(), drawn_behind(x))
+        if options.get("verbose", "auto"):
+            devices.announce(checks.precision_of(self))
 
         x, training, steps = feeding.resumable(x, self.step, options.get("steps_per_epoch"))
         x, options["steps_per_epoch"] = replicas.sharded(self._strategy, x, steps)
@@ -429,7 +444,7 @@ class Method(keras.Model):
     def _posterior_of(self, scores: np.ndarray) -> np.ndarray:
         """The method's own probability for the scores of `_scorer`."""
         logit = ops.convert_to_tensor(self._sign * scores, "float32")
-        return np.asarray(self.posterior(logit), np.float64)
+        return as_array(self.posterior(logit)).astype(np.float64)
 
     # Saving.
 

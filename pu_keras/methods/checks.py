@@ -8,11 +8,12 @@ from typing import Any
 import keras
 import numpy as np
 
-from pu_keras.data.batches import Batch
+from pu_keras.backends import backend
+from pu_keras.backends.steps import as_array
+from pu_keras.data.drawn import Batch, Drawn
 from pu_keras.errors import Diverged, PUError
-from pu_keras.inputs.raw import named
+from pu_keras.inputs.raw import named, pick
 from pu_keras.internals import sublayers
-from pu_keras.methods.backends import backend
 from pu_keras.methods.rows import RowForm
 from pu_keras.networks.copying import lookups
 
@@ -67,7 +68,7 @@ def check_blendable(method: keras.Model, form: RowForm, batches: Iterable[Batch]
     if on_ids and not reasons and (batch := next(iter(batches), None)):
         reasons = [
             f"{name!r} holds whole numbers for an embedding"
-            for name, rows in named(batch["unlabeled"]).items()
+            for name, rows in named(as_array(batch["unlabeled"])).items()
             if np.array_equal(rows, np.round(rows)) and np.max(rows) > 1
         ]
     if reasons:
@@ -76,6 +77,37 @@ def check_blendable(method: keras.Model, form: RowForm, batches: Iterable[Batch]
             f"{reasons[0]}. Use a method that doesn't blend, such as nnPU, (TED)ⁿ, or VPU with "
             "regularizer=None."
         )
+
+
+def check_ids(networks: list[keras.Layer], batches: Drawn | None) -> None:
+    """Refuses ids past the end of an embedding, which a compiled step or a GPU reads in silence."""
+    embedding = keras.layers.Embedding
+    users = [n for n in networks if any(isinstance(layer, embedding) for layer in sublayers(n))]
+    if not users or batches is None or batches.has("map"):
+        return
+    data = batches.source.data
+    for chunk in data.chunks():
+        arrays = [a.reshape(len(a), -1) for a in named(chunk).values() if a.dtype.kind in "iuf"]
+        highest = [values.max(axis=1).argmax() for values in arrays]
+        highest += [row for values in arrays for row in values.argmax(axis=0)[:64]]
+        rows, reason = data.encoder(pick(chunk, np.unique([0, *highest]))), "it returns NaN"
+        try:
+            with backend.exactly():
+                output = users[0](keras.tree.map_structure(keras.ops.convert_to_tensor, rows))
+            if not np.isnan(as_array(output)).any():
+                continue
+        except (IndexError, backend.OpError) as error:
+            reason = str(next(iter(re.findall(r"ind(?:ices\[|ex out).*", str(error))), error))
+        raise PUError(
+            "Every id must be below the `input_dim` of its Embedding, but the network fails on "
+            f"the rows with the highest values: {reason[:200]}"
+        )
+
+
+def precision_of(model: keras.Layer) -> str:
+    """The dtype policy of the model's layers that have 16 bits, or else float32."""
+    names = (layer.dtype_policy.name for layer in sublayers(model) if layer.weights)
+    return next((name for name in names if "16" in name), "float32")
 
 
 def warn_of_stock_metrics(metrics: Any) -> None:

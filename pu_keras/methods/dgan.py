@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from pu_keras.data.batches import Batch
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import check_positive
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import critic_logits, has_batch_norm

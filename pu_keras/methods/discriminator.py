@@ -3,7 +3,7 @@
 import keras
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.data.drawn import Batch
 from pu_keras.internals import sublayers
 from pu_keras.methods.base import Method
 from pu_keras.methods.terms import (

@@ -1,5 +1,7 @@
 """From whatever `fit`, `evaluate` and `to_classifier` are given, to batches or a `PUData`."""
 
+from __future__ import annotations
+
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,13 +11,16 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from pu_keras import progress
-from pu_keras.data.batches import Batch, Pipeline, pipeline_behind
+from pu_keras.backends import ON_TENSORFLOW, backend
+from pu_keras.backends.steps import as_array
+from pu_keras.data.drawn import Batch, Drawn, drawn_behind
 from pu_keras.data.pudata import PUData
+from pu_keras.deferred import tf
 from pu_keras.errors import PUError, check_share
 from pu_keras.inputs import raw
+from pu_keras.inputs.datasets import is_dataset
 from pu_keras.inputs.encoding import Encoder, chained, rescaled
 from pu_keras.labeling.scores import HeldOut
 from pu_keras.methods.rows import RowForm
@@ -44,7 +49,7 @@ def keywords(
 
 def for_fit(
     x: Any, options: dict[str, Any], seed: int, streams: Sequence[tuple[str, ...]]
-) -> tuple[tf.data.Dataset, Any, int | None]:
+) -> tuple[Any, Any, int | None]:
     """The training batches, any validation data and its batch size. It uses up their `options`."""
     data = _as_data("x", x, options.pop("y", None))
     size, fraction = options.pop("batch_size", None), options.pop("validation_split", 0.0)
@@ -64,24 +69,21 @@ def for_fit(
     return data.batches(_batch_size(x, size), seed=seed, negative=negative), valid, valid_size
 
 
-def resumable(
-    batches: tf.data.Dataset, step: keras.Variable, steps: int | None
-) -> tuple[tf.data.Dataset, tf.data.Dataset, int | None]:
+def resumable(batches: Any, step: keras.Variable, steps: int | None) -> tuple[Any, Any, int | None]:
     """The batches from the model's `step` on where that is possible, one epoch, and its steps."""
-    if not isinstance(batches, Pipeline) or batches.has("cache"):
+    if not isinstance(batches, Drawn) or batches.has("cache"):
         return batches, batches if steps is None else batches.take(steps), steps
-    own = getattr(step.value, "values", [step.value])[0]  # under a strategy, one replica's copy
-    stream = batches.changed(start=own.read_value)
+    stream = batches.changed(start=backend.reader(step))
     return stream, batches.changed(reshuffled=False), steps or len(batches.source)
 
 
 def held_out(
     name: str, x: Any, labels: Any, size: int | None, seed: int, encoder: Encoder | None
-) -> tf.data.Dataset:
+) -> Any:
     """Batches under the training data's encoder, and the same in every epoch."""
     data = _as_data(name, x, labels)
     batches = x if data is None else data.batches(size or 256, seed=seed)
-    pipeline = pipeline_behind(batches)
+    pipeline = drawn_behind(batches)
     if pipeline is None:
         return batches
     data = pipeline.source.data
@@ -120,9 +122,11 @@ def form_of(name: str, batches: Any, method: str, streams: Iterable[tuple[str, .
             f"keys {wanted}, for {method}. Received: {element}"
         )
     tensors = [tensor for key in keys for tensor in raw.named(element[key]).values()]
-    if all(isinstance(t, tf.TensorSpec) and t.shape[1:].is_fully_defined() for t in tensors):
+    if all(map(_has_fixed_rows, tensors)):
         form, *others = (RowForm.of(element[key]) for key in keys)
-        floats = all(tensor.dtype == tf.float32 for tensor in tensors)
+        floats = all(
+            keras.backend.standardize_dtype(tensor.dtype) == "float32" for tensor in tensors
+        )
         if (isinstance(form.shape, dict) or floats) and all(other == form for other in others):
             return form
     raise PUError(
@@ -131,9 +135,15 @@ def form_of(name: str, batches: Any, method: str, streams: Iterable[tuple[str, .
     )
 
 
-def encoder_of(batches: tf.data.Dataset, form: RowForm, before: Encoder | None) -> Encoder | None:
+def _has_fixed_rows(tensor: Any) -> bool:
+    if isinstance(tensor, keras.KerasTensor):
+        return None not in tensor.shape[1:]
+    return isinstance(tensor, tf.TensorSpec) and tensor.shape[1:].is_fully_defined()
+
+
+def encoder_of(batches: Any, form: RowForm, before: Encoder | None) -> Encoder | None:
     """The encoder behind training batches. It is None if a `map` has changed their form."""
-    pipeline = pipeline_behind(batches)
+    pipeline = drawn_behind(batches)
     if pipeline is None:
         return before
     if pipeline.has("map"):
@@ -148,19 +158,25 @@ def encoder_of(batches: tf.data.Dataset, form: RowForm, before: Encoder | None) 
 def scores_of(batches: Iterable[Batch], score: Callable[[raw.Raw], Any]) -> HeldOut:
     """The scores of P and of U in one pass over the batches, or in their first `MOST_ROWS`."""
     limits: dict[str, int | None] = {"positive": None, "unlabeled": None}
-    if (pipeline := pipeline_behind(batches)) is not None:
+    if (pipeline := drawn_behind(batches)) is not None:
         # Batches repeat a small set. Counting its rows again would overstate what is known.
         data = pipeline.source.data
         limits = {"positive": len(data.positive), "unlabeled": len(data.population)}
     found: dict[str, list[float]] = {side: [] for side in limits}
-    for batch in batches:
+    for batch in each_batch(batches):
         for side, limit in limits.items():
             if limit is None or len(found[side]) < limit:
-                found[side].extend(np.asarray(score(batch[side])))
+                found[side].extend(as_array(score(batch[side])))
         if len(found["unlabeled"]) >= MOST_ROWS:
             break
     positive, unlabeled = (np.array(found[side][:limit]) for side, limit in limits.items())
     return HeldOut(positive, unlabeled)
+
+
+def each_batch(batches: Any) -> Iterable[Batch]:
+    """The batches in a form that the back end takes."""
+    foreign = is_dataset(batches) and not ON_TENSORFLOW
+    return batches.as_numpy_iterator() if foreign else batches
 
 
 def with_object_strings(x: Any) -> Any:
@@ -179,7 +195,7 @@ def _as_data(name: str, x: Any, labels: Any) -> PUData | None:
         if len(x) != 2:
             raise PUError(f"`{name}` must be (rows, labels), without weights. Received: {len(x)}")
         x, labels = x
-    if isinstance(x, PUData | tf.data.Dataset):
+    if isinstance(x, PUData | Drawn) or is_dataset(x):
         if labels is not None:
             raise PUError(f"`{name}` carries its own labels. Remove the second argument.")
         if isinstance(x, PUData):
@@ -199,7 +215,7 @@ def _as_data(name: str, x: Any, labels: Any) -> PUData | None:
 
 def _batch_size(x: Any, given: int | None) -> int:
     """The size that is given, or else that of a batched data set of rows and labels."""
-    if not isinstance(x, tf.data.Dataset) or not x.element_spec[1].shape.rank:
+    if not is_dataset(x) or not x.element_spec[1].shape.rank:
         return BATCH_SIZE if given is None else given
     if given is not None:
         raise PUError("The batches carry their own size. Remove `batch_size`.")
@@ -249,9 +265,9 @@ def _same(first: Encoder, second: Encoder) -> bool:
     return first is second or (first.spec == second.spec and next(configs) == next(configs))
 
 
-def _data_in(dataset: tf.data.Dataset, encoder: Encoder | None) -> PUData:
+def _data_in(dataset: Any, encoder: Encoder | None) -> PUData:
     """The rows of PU batches: those that they were drawn from, or else those that they hold."""
-    pipeline = pipeline_behind(dataset)
+    pipeline = drawn_behind(dataset)
     if pipeline is not None and encoder is not None:
         if not _changes_rows(pipeline):
             return pipeline.source.data
@@ -268,7 +284,7 @@ def _data_in(dataset: tf.data.Dataset, encoder: Encoder | None) -> PUData:
             f"Received: {dataset.element_spec}"
         )
     sides, count = [], 0
-    for batch in itertools.islice(dataset.as_numpy_iterator(), MOST_ROWS):
+    for batch in map(as_array, itertools.islice(each_batch(dataset), MOST_ROWS)):
         if "rows" in batch:
             sides.append([raw.pick(batch["rows"], batch["labeled"] == b) for b in (True, False)])
         else:
@@ -283,7 +299,7 @@ def _data_in(dataset: tf.data.Dataset, encoder: Encoder | None) -> PUData:
     return replace(data, groups=np.unique(data.contents, return_inverse=True)[1])
 
 
-def _changes_rows(pipeline: Pipeline) -> bool:
+def _changes_rows(pipeline: Drawn) -> bool:
     """Whether a `map` changes the first batch."""
     if not pipeline.has("map"):
         return False

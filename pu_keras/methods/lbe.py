@@ -5,9 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.backends import backend
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import PUError, check_choice, check_count
-from pu_keras.methods.backends import backend
 from pu_keras.methods.base import Method
 from pu_keras.methods.terms import (
     Scored,

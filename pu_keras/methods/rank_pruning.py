@@ -7,11 +7,13 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.backends import backend
+from pu_keras.backends.steps import as_array
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import PUError, check_count
 from pu_keras.inputs.raw import Raw
-from pu_keras.methods.backends import backend
 from pu_keras.methods.base import Batches, Method
+from pu_keras.methods.feeding import each_batch
 from pu_keras.methods.terms import (
     Scored,
     Tensor,
@@ -75,9 +77,12 @@ class RankPruning(Method):
         if self.epoch.numpy() != self.fold_epochs:
             return
         run = backend.compiled(self._out_of_fold)
-        found = [(run(b["positive"]), run(b["unlabeled"]), _unknown(b)) for b in training]
+        found = [
+            as_array((run(batch["positive"]), run(batch["unlabeled"]), _unknown(batch)))
+            for batch in each_batch(training)
+        ]
         p, u, unknown = (np.concatenate(side) for side in zip(*found, strict=True))
-        hidden = hidden_share(*(np.asarray(ops.sigmoid(g)) for g in (p, u[unknown])))
+        hidden = hidden_share(*(as_array(ops.sigmoid(g)) for g in (p, u[unknown])))
         self.cutoff.assign(np.quantile(u[unknown], 1 - hidden))
         self.positive_share.assign(np.clip(1 - unknown.mean() * (1 - hidden), 0.01, 0.99))
 
@@ -107,4 +112,5 @@ def _fold(rows: Raw) -> Tensor:
     parts = [backend.as_integers(tensor) for tensor in keras.tree.flatten(rows)]
     bits = ops.concatenate([ops.reshape(t, (-1, math.prod(t.shape[1:]))) for t in parts], 1)
     factors = np.random.default_rng(0).integers(1, 2**15, bits.shape[1])
-    return ops.sum(bits % 1_000_003 * factors, axis=1) % 65_521 % FOLDS
+    terms = bits % 1_000_003 % 65_521 * ops.convert_to_tensor(factors, bits.dtype)  # below 2³¹
+    return ops.sum(terms % 65_521, axis=1) % 65_521 % FOLDS

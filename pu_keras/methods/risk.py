@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import check_choice, check_positive, check_share
 from pu_keras.inputs.raw import are_images
 from pu_keras.labeling.calibration import SETTLED_STEPS

@@ -6,6 +6,7 @@ from typing import Any, Self
 import keras
 from keras import ops
 
+from pu_keras.backends import check_tensorflow
 from pu_keras.inputs.raw import Raw, each, named
 
 
@@ -34,6 +35,8 @@ class RowForm:
 
     def zeros(self, count: int) -> Raw:
         """A batch of zeros and empty strings."""
+        if "string" in self.not_floats.values():
+            check_tensorflow("Text")
         return self._typed(lambda shape, dtype: ops.zeros((count, *shape), dtype), self.shape)
 
     def symbols(self) -> Raw:

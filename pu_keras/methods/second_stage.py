@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.backends import backend
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import PUError, check_choice
-from pu_keras.methods.backends import backend
 from pu_keras.methods.base import Batches
 from pu_keras.methods.tedn import PriorEstimating
 from pu_keras.methods.terms import (

@@ -2,7 +2,7 @@
 
 import keras
 
-from pu_keras.data.batches import Batch
+from pu_keras.data.drawn import Batch
 from pu_keras.methods.base import Method
 from pu_keras.methods.terms import (
     Scored,

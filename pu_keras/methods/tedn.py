@@ -8,11 +8,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.backends import backend
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import check_count, check_share
 from pu_keras.labeling.prior import point_prior
 from pu_keras.labeling.scores import HeldOut
-from pu_keras.methods.backends import backend
 from pu_keras.methods.base import Batches, Method
 from pu_keras.methods.terms import (
     Scored,

@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 from scipy.special import betaincinv
 
+from pu_keras.backends import backend
 from pu_keras.inputs.raw import Raw
-from pu_keras.methods.backends import backend
 
 Tensor = Any
 """A tensor of the back end."""

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from pu_keras.data.batches import Batch
+from pu_keras.backends import backend
+from pu_keras.data.drawn import Batch
 from pu_keras.errors import PUError, check_choice, check_positive, check_share
-from pu_keras.methods.backends import backend
 from pu_keras.methods.base import Batches, Method
 from pu_keras.methods.terms import (
     Scored,

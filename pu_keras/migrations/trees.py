@@ -3,7 +3,9 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
+
+from pu_keras.backends import backend
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -24,14 +26,14 @@ class Trees(keras.layers.Layer):
         self.value = table("value", nodes, "float32")
         self.built = True
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
+    def call(self, x: Any) -> Any:
         feature, threshold, children = self.feature.value, self.threshold.value, self.children.value
-        node = tf.zeros_like(x[:, :1], "int32") + self.roots
+        node = ops.zeros_like(x[:, :1], "int32") + self.roots.value
         for _ in range(self.depth):
-            found = tf.gather(x, tf.gather(feature, node), batch_dims=1)
-            right = tf.cast(found > tf.gather(threshold, node), "int32")
-            node = tf.gather(children, 2 * node + right)
-        return tf.reduce_sum(tf.gather(self.value.value, node), axis=1, keepdims=True)
+            found = ops.take_along_axis(x, backend.gather(feature, node), 1)
+            right = ops.cast(found > backend.gather(threshold, node), "int32")
+            node = backend.gather(children, 2 * node + right)
+        return ops.sum(backend.gather(self.value.value, node), axis=1, keepdims=True)
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.errors import PUError
 from pu_keras.internals import sublayers
@@ -24,8 +24,8 @@ class Unsavable(keras.layers.Layer):
         self.network, self._message = network, str(error)
         self.built = True
 
-    def call(self, rows: Any) -> tf.Tensor:
-        return tf.cast(self.network(rows, training=False), "float32")
+    def call(self, rows: Any) -> Any:
+        return ops.cast(self.network(rows, training=False), "float32")
 
     def get_config(self) -> dict[str, Any]:
         raise NotRebuildable(self._message)
@@ -79,13 +79,13 @@ def has_own_classes(network: keras.layers.Layer) -> bool:
 
 
 def _agree(network: keras.layers.Layer, copy: keras.layers.Layer, rows: Any) -> bool:
-    def varied(tensor: tf.Tensor) -> tf.Tensor:
-        if not tensor.dtype.is_floating:
-            return tensor
-        return tf.random.stateless_uniform(tensor.shape, (0, 0), dtype=tensor.dtype)
+    def varied(tensor: Any) -> Any:
+        floats = keras.backend.is_float_dtype(tensor.dtype)
+        return keras.random.uniform(tensor.shape, seed=0) if floats else tensor
 
-    rows = tf.nest.map_structure(varied, rows)
-    first, second = (tf.cast(each(rows, training=False), "float32") for each in (network, copy))
+    rows = keras.tree.map_structure(varied, rows)
+    outputs = [ops.cast(each(rows, training=False), "float32") for each in (network, copy)]
+    first, second = map(ops.convert_to_numpy, outputs)
     exact = all(layer.compute_dtype == layer.variable_dtype for layer in sublayers(network))
     tolerance = 1e-4 if exact else 0.2
     return bool(np.allclose(first, second, tolerance, tolerance, equal_nan=True))

@@ -3,7 +3,9 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
+
+from pu_keras.backends import backend
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -23,31 +25,31 @@ class Jitter(keras.layers.Layer):
         self.seeds = keras.random.SeedGenerator(0)
         self.built = True
 
-    def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def call(self, images: Any, training: bool = False) -> Any:
         if not training:
             return images
         _, height, width, channels = images.shape
-        draw = keras.random.uniform((7, tf.shape(images)[0], 1, 1), -1, 1, "float32", self.seeds)
-        down, right, tall, wide, turn, shear = tf.unstack(draw[:6] * self.strength)
-        y = tf.range(height, dtype="float32")[:, None] - (height - 1) / 2
-        x = tf.range(width, dtype="float32") - (width - 1) / 2
-        x *= tf.where(draw[6] * self.mirror > 0, -1.0, 1.0)
+        draw = keras.random.uniform((7, ops.shape(images)[0], 1, 1), -1, 1, "float32", self.seeds)
+        down, right, tall, wide, turn, shear = ops.unstack(draw[:6] * self.strength.value)
+        y = ops.arange(height, dtype="float32")[:, None] - (height - 1) / 2
+        x = ops.arange(width, dtype="float32") - (width - 1) / 2
+        x = x * (1 - 2 * ops.cast(draw[6] * self.mirror.value > 0, "float32"))
         rows = (1 + self.STRETCH * tall) * y + self.TURN * turn * x + self.SHIFT * height * down
         columns = (1 + self.STRETCH * wide) * x + (self.SHEAR * shear - self.TURN * turn) * y
-        columns += self.SHIFT * width * right
+        columns = columns + self.SHIFT * width * right
 
-        pixels = tf.reshape(images, (-1, channels))
-        first = tf.range(tf.shape(images)[0])[:, None, None] * (height * width)
+        pixels = ops.reshape(images, (-1, channels))
+        first = ops.arange(ops.shape(images)[0])[:, None, None] * (height * width)
         return sum(
-            tf.gather(pixels, first + row * width + column) * (share * part)[..., None]
+            backend.gather(pixels, first + row * width + column) * (share * part)[..., None]
             for row, share in _neighbours(rows, height)
             for column, part in _neighbours(columns, width)
         )
 
 
-def _neighbours(place: tf.Tensor, length: int) -> list[tuple[tf.Tensor, tf.Tensor]]:
+def _neighbours(place: Any, length: int) -> list[tuple[Any, Any]]:
     """The two pixels around each place, which is counted from the centre, and their weights."""
-    place = tf.clip_by_value(place + (length - 1) / 2, 0, length - 1)
-    before = tf.cast(place, "int32")
-    beyond = place - tf.floor(place)
-    return [(before, 1 - beyond), (tf.minimum(before + 1, length - 1), beyond)]
+    place = ops.clip(place + (length - 1) / 2, 0, length - 1)
+    before = ops.cast(place, "int32")
+    beyond = place - ops.floor(place)
+    return [(before, 1 - beyond), (ops.minimum(before + 1, length - 1), beyond)]

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
+from PIL import Image
 
 from pu_keras import progress
+from pu_keras.backends.steps import as_array
 from pu_keras.errors import PUError, check_count
 from pu_keras.networks import presets
 from pu_keras.networks.presets import import_keras_hub
@@ -61,21 +63,21 @@ class BackboneInput(keras.layers.Layer):
         self.mean, self.deviation = np.array(mean, float), np.array(deviation, float)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        with tf.init_scope():
-            self._rows, self._columns = (self._resizer(n) for n in input_shape[1:3])
+        self._rows, self._columns = (self._resizer(n) for n in input_shape[1:3])
 
     def _resizer(self, length: int) -> np.ndarray:
-        identity = tf.eye(length)[..., None]
-        resized = tf.image.resize(identity, (length, self.side), "bicubic", antialias=True)
-        return np.asarray(resized[..., 0])
+        identity = Image.fromarray(np.eye(length, dtype=np.float32))
+        return np.array(identity.resize((self.side, length), Image.Resampling.BICUBIC))
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
+    def call(self, x: Any) -> Any:
         _, height, width, channels = x.shape
-        x = tf.reshape(tf.transpose(x, (0, 3, 1, 2)), (-1, width)) @ self._columns
-        x = tf.transpose(tf.reshape(x, (-1, channels, height, self.side)), (0, 1, 3, 2))
-        x = tf.reshape(x, (-1, height)) @ self._rows
-        x = tf.transpose(tf.reshape(x, (-1, channels, self.side, self.side)), (0, 3, 2, 1))
-        return (x - self.mean) / self.deviation
+        constants = self._rows, self._columns, self.mean, self.deviation
+        rows, columns, mean, deviation = (ops.convert_to_tensor(c, "float32") for c in constants)
+        x = ops.reshape(ops.transpose(x, (0, 3, 1, 2)), (-1, width)) @ columns
+        x = ops.transpose(ops.reshape(x, (-1, channels, height, self.side)), (0, 1, 3, 2))
+        x = ops.reshape(x, (-1, height)) @ rows
+        x = ops.transpose(ops.reshape(x, (-1, channels, self.side, self.side)), (0, 3, 2, 1))
+        return (x - mean) / deviation
 
     def get_config(self) -> dict[str, Any]:
         normalization = {"mean": self.mean.tolist(), "deviation": self.deviation.tolist()}
@@ -160,7 +162,7 @@ def _from_converter(hub: Any, preset: str) -> Preprocessing | None:
     if converter is None:
         return None
     black, white = (
-        np.array(converter(np.full((1, 8, 8, 3), level, np.float32)), float).mean(axis=(0, 1, 2))
+        as_array(converter(np.full((1, 8, 8, 3), level, np.float32))).mean((0, 1, 2), float)
         for level in (0, 255)
     )
     deviation = 1 / (white - black)

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
+
+from pu_keras.backends import backend
 
 BLOCK = 16
 """Tests of one column's categories are looked up this many at a time."""
@@ -126,36 +128,38 @@ class Rules(keras.layers.Layer):
         )
         return layer
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
+    def call(self, x: Any) -> Any:
         passed = [self._above_thresholds(x)]
         if self.blocks:
             passed.append(self._in_subsets(x))
-        outcomes = tf.concat(passed, axis=0)
-        outcomes = tf.concat([outcomes, tf.logical_not(outcomes)], axis=0)
+        outcomes = ops.concatenate(passed, axis=0)
+        outcomes = ops.concatenate([outcomes, ops.logical_not(outcomes)], axis=0)
+        ends = np.cumsum(self.levels)[:-1].tolist()
         tables = (
-            tf.split(t.value, list(self.levels)) for t in (self.parent, self.test, self.value)
+            ops.split(t.value, ends) if ends else [t.value]
+            for t in (self.parent, self.test, self.value)
         )
         holds, sums = None, []
         for parent, test, value in zip(*tables, strict=True):
-            own = tf.gather(outcomes, test)
-            holds = own if holds is None else own & tf.gather(holds, parent)
-            sums.append(value[None, None] @ tf.cast(holds, "float32")[None])
-        return tf.reshape(tf.add_n(sums), (-1, 1)) + self.bias
+            own = backend.gather(outcomes, test)
+            holds = own if holds is None else own & backend.gather(holds, parent)
+            sums.append(value[None, None] @ ops.cast(holds, "float32")[None])
+        return ops.reshape(sum(sums[1:], sums[0]), (-1, 1)) + self.bias.value
 
-    def _above_thresholds(self, x: tf.Tensor) -> tf.Tensor:
+    def _above_thresholds(self, x: Any) -> Any:
         """Each column stands twice: with NaN below all numbers, and with NaN above them."""
-        columns = tf.transpose(x)
-        missing = tf.math.is_nan(columns)
-        filled = [tf.where(missing, fill, columns) for fill in (-_HUGE, _HUGE)]
-        doubled = tf.reshape(tf.stack(filled, axis=1), (2 * x.shape[1], -1))
-        return tf.gather(doubled, self.number.value) > self.threshold.value
+        columns = ops.transpose(x)
+        missing = ops.isnan(columns)
+        filled = [ops.where(missing, fill, columns) for fill in (-_HUGE, _HUGE)]
+        doubled = ops.reshape(ops.stack(filled, axis=1), (2 * x.shape[1], -1))
+        return backend.gather(doubled, self.number.value) > self.threshold.value
 
-    def _in_subsets(self, x: tf.Tensor) -> tf.Tensor:
-        codes = tf.gather(x, self.category.value, axis=1)
+    def _in_subsets(self, x: Any) -> Any:
+        codes = backend.gather(x, self.category.value, axis=1)
         highest = self.highest_code.value
-        codes = tf.cast(tf.where((codes >= 0) & (codes < highest), codes, highest), "int32")
-        found = tf.gather(self.passes.value, codes + self.first_code.value)
-        return tf.transpose(tf.reshape(found, (-1, self.blocks * BLOCK)))
+        codes = ops.cast(ops.where((codes >= 0) & (codes < highest), codes, highest), "int32")
+        found = backend.gather(self.passes.value, codes + self.first_code.value)
+        return ops.transpose(ops.reshape(found, (-1, self.blocks * BLOCK)))
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], 1)

@@ -1,15 +1,17 @@
 """Opens the input of `evaluate`, its labels and its output."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras.classifier import manifest
 from pu_keras.classifier.new_input import NewInput
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike, check_free
 from pu_keras.inputs.array.files import read_array
@@ -33,7 +35,7 @@ class NewLabels:
     positive_value: Any
 
     @classmethod
-    def of(cls, truth: Any, label: Any, positive_value: Any) -> "NewLabels | None":
+    def of(cls, truth: Any, label: Any, positive_value: Any) -> NewLabels | None:
         if truth is not None and label is not None:
             raise PUError(
                 "Give either `truth`, where a no means negative, or `label`, where it means "

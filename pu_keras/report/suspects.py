@@ -1,18 +1,20 @@
 """The ranking of the unlabeled rows, their reasons, and the columns that matter overall."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.reasons import MOST_WALKS, REASONS, calls_for_a_row
 from pu_keras.classifier.scoring import with_kept
 from pu_keras.data.pudata import PUData
+from pu_keras.deferred import pl
 from pu_keras.inputs import raw
 from pu_keras.inputs.spec import Shown
 from pu_keras.labeling.draws import Draws
@@ -52,7 +54,7 @@ class Ranking(NamedTuple):
         data: PUData,
         likeness: Likeness,
         value: Estimate | None,
-    ) -> "Ranking":
+    ) -> Ranking:
         """From each row's score, or NaN if it is no suspect. Copies of labeled rows come first."""
         is_copy = likeness.data.labeled[data.each_row_once[1]]
         chances, at = np.where(is_copy, 1, draws.chance(scores)), np.flatnonzero(~np.isnan(scores))

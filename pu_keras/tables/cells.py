@@ -1,5 +1,7 @@
 """Cells as text: their normal form, the spellings of a missing value, and column names."""
 
+from __future__ import annotations
+
 import datetime
 import re
 import unicodedata
@@ -8,7 +10,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import polars as pl
+
+from pu_keras.deferred import pl
 
 EXACT = "\ue000"
 """Ends the text of a number that was stored as one, so its point can't mark thousands."""
@@ -131,7 +134,7 @@ class Cells:
         """Each cell that is a number just as programs write one, and NaN for the others."""
         return self.series.cast(pl.Float64, strict=False).to_numpy()
 
-    def distinct(self) -> tuple["Cells", np.ndarray]:
+    def distinct(self) -> tuple[Cells, np.ndarray]:
         """The first row of each distinct cell, and how many rows it stands for."""
         texts, index = self.merged
         first = np.searchsorted(np.maximum.accumulate(index), np.arange(len(texts)))
@@ -161,7 +164,7 @@ class Cells:
             return self.merged[0]
         return self.where(np.isnan(self.plain_numbers)).merged[0]
 
-    def where(self, chosen: np.ndarray) -> "Cells":
+    def where(self, chosen: np.ndarray) -> Cells:
         """The `chosen` rows."""
         return self if chosen.all() else Cells(self.series.filter(chosen), self.lines[chosen])
 

@@ -1,5 +1,7 @@
 """Cuts delimited text into cells with Arrow's CSV parser, and tells each row's line."""
 
+from __future__ import annotations
+
 import codecs
 import re
 from collections import defaultdict
@@ -7,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 from pyarrow import csv
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.tables.cells import BLANKS
 from pu_keras.tables.table import MAX_CELL, Chunk, Record, check_width

@@ -1,14 +1,16 @@
 """Tables whose columns have types: pandas and polars frames, and Parquet files."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.tables.cells import EXACT, cell_text, name_key
 from pu_keras.tables.packing import TableFile

@@ -1,11 +1,13 @@
 """Ids that name rows, and how they are compared."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.tables.cells import BLANKS, EXACT, as_text, cell_text
 
 NOT_FOUND, AMBIGUOUS = -1, -2

@@ -1,13 +1,15 @@
 """A table from JSON lines, or from a JSON array of records."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.tables.cells import cell_text
 from pu_keras.tables.table import Chunk, Table, check_width, chunk_rows, column_names

@@ -1,11 +1,13 @@
 """A table from an RIS file, with one row for each reference."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.tables.packing import TableFile
 from pu_keras.tables.table import Chunk, Table

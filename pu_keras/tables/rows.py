@@ -1,11 +1,13 @@
 """The data rows of a text file or a sheet, without repeated headers, totals and notes."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.tables import values
 from pu_keras.tables.cells import Cells, blank_cells, quote, trim

@@ -1,13 +1,13 @@
 """Opens a table from a file or a frame."""
 
+from __future__ import annotations
+
 import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from pu_keras import progress
 from pu_keras.errors import PUError
@@ -21,7 +21,7 @@ from pu_keras.tables.table import Table
 from pu_keras.tables.text import TextFile
 from pu_keras.tables.workbook import open_workbook
 
-TableSource = str | os.PathLike[str] | pl.DataFrame | Any
+TableSource = str | os.PathLike[str] | Any
 """A path, a polars frame or a pandas frame."""
 
 _APPLIES_TO = {
@@ -49,8 +49,8 @@ def is_table(obj: object) -> bool:
         path = Path(obj)
         name = path.name.lower().removesuffix(".gz")
         return name.endswith((*SUFFIXES, *OTHER_WORKBOOKS, ".xls", ".zip")) and not path.is_dir()
-    pandas = sys.modules.get("pandas")
-    return isinstance(obj, pl.DataFrame) or bool(pandas and isinstance(obj, pandas.DataFrame))
+    libraries = filter(None, map(sys.modules.get, ("pandas", "polars")))
+    return any(isinstance(obj, library.DataFrame) for library in libraries)
 
 
 def check_options(sources: Sequence[TableSource], options: TableOptions) -> None:

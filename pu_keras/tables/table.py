@@ -1,5 +1,7 @@
 """A table from any source: named columns, and rows that can be read more than once."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,9 +10,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from pu_keras import progress
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.tables.cells import Cells, blank_cells, listing, name_key, quote, trim
 
@@ -52,7 +54,7 @@ class Chunk:
     def _cells(self) -> list[Cells]:
         return [Cells(column, self.lines) for column in self.columns]
 
-    def filter(self, chosen: np.ndarray) -> "Chunk":
+    def filter(self, chosen: np.ndarray) -> Chunk:
         """The `chosen` rows."""
         if chosen.all():
             return self
@@ -133,7 +135,7 @@ class Table:
                 yield chunk
                 bar.update(len(chunk))
 
-    def load(self) -> "Table":
+    def load(self) -> Table:
         """Reads the table to its end, and keeps its rows if they fit in memory."""
         held: list[Chunk] = []
         size, length, self.void = 0, 0, self.untitled

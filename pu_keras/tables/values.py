@@ -4,6 +4,8 @@ A cell such as 1,234 or 01/02/2024 has several readings, and the parser returns 
 where one makes no sense. `spelling` chooses among them.
 """
 
+from __future__ import annotations
+
 import datetime
 import re
 import sys
@@ -11,8 +13,8 @@ from contextlib import suppress
 from math import copysign, inf, nan
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.tables.cells import EXACT, FALSE, FEW_CELLS, NO_VALUE, TRUE, Cells, normal_form, trim
 
 DECIMALS = (".", ",")

@@ -8,10 +8,10 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from scipy.special import entr
 
 from pu_keras import archive, progress, replicas
+from pu_keras.backends import backend
 from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
 from pu_keras.errors import check_choice
@@ -27,7 +27,7 @@ PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 def training_policy(precision: str | None) -> Iterator[str]:
     """Sets Keras's dtype policy inside the block: by default mixed_float16 where there is a GPU."""
     if precision is None:
-        precision = "mixed_float16" if tf.config.get_visible_devices("GPU") else "float32"
+        precision = "mixed_float16" if backend.accelerator() else "float32"
     check_choice("precision", precision, PRECISIONS)
     with dtype_policy(precision):
         yield precision
@@ -70,10 +70,11 @@ class _Bar(keras.callbacks.Callback):
         self._bar, self._steps = bar, steps
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._bar.update(epoch * self._steps - self._bar.n)
+        self._before = epoch * self._steps
+        self._bar.update(self._before - self._bar.n)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._bar.update()
+        self._bar.update(self._before + batch + 1 - self._bar.n)
 
 
 class KeepLikeliest(keras.callbacks.Callback):

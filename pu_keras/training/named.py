@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from pu_keras import progress, replicas
+from pu_keras.backends import backend
 from pu_keras.classifier.scorer import scores_of
 from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
@@ -31,7 +31,7 @@ def train_method(
     choice: MethodChoice,
     prior: float | None,
     folder: Path | None = None,
-    strategy: tf.distribute.Strategy | None = None,
+    strategy: backend.Strategy = None,
     ranking: np.ndarray | None = None,
 ) -> Outcome:
     """Trains one method on most of `data`, and scores the rest.

@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
-
 from pu_keras import replicas
+from pu_keras.backends import NAME, backend, devices
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
@@ -40,13 +39,14 @@ class Run:
 
     @contextmanager
     def begin(
-        self, settings: dict[str, Any], strategy: tf.distribute.Strategy | None = None
+        self, settings: dict[str, Any], strategy: backend.Strategy = None
     ) -> Iterator[tuple[Path | None, str]]:
         """Sets the precision and opens the folder for checkpoints, and yields the two."""
         check_outside_scope()
         with fitting.training_policy(self.precision) as precision:
             announce(self.data)
             settings = settings | {"prior": self.prior, "seed": self.seed, "precision": precision}
+            settings["back end"] = NAME
             if self.verdicts.values[self.data.labels == 0].any():
                 settings["verdicts"] = self.verdicts.digest
             known = int(self.verdicts.values.astype(bool).sum())
@@ -74,6 +74,7 @@ def automatic(run: Run, limits: Limits) -> Classifier:
                     f"Received `precision`: {run.precision!r}"
                 )
             precision = "float32"
+        devices.announce(precision)
         verdicts = run.verdicts.moved(place, len(once))
         if verdicts.values.any() or len(once.extra_negatives):
             outcome = correcting.both_rounds(cross_fitting, once, verdicts)
@@ -92,6 +93,7 @@ def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier
         replicas.cluster() as strategy,
         run.begin(choice.described(), strategy) as (folder, precision),
     ):
+        devices.announce(precision)
         outcome, verdicts = correcting.around_named(
             lambda data, ranking: named.train_method(
                 data, choice, run.prior, folder, strategy, ranking
@@ -112,7 +114,7 @@ def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier
 
 def check_outside_scope() -> None:
     """Refuses to train inside a strategy's scope."""
-    if tf.distribute.has_strategy():
+    if backend.current_strategy() is not None:
         raise PUError("Call this outside a strategy's scope. `train` follows TF_CONFIG by itself.")
 
 
@@ -126,4 +128,5 @@ def check_one_process(what: str) -> None:
 
 
 def _noted(outcome: Outcome, **choices: Any) -> Outcome:
-    return replace(outcome, choices=outcome.choices | choices)
+    where = {"backend": NAME, "device": devices.device()}
+    return replace(outcome, choices=outcome.choices | choices | where)

@@ -10,13 +10,13 @@ from typing import Any
 import keras
 
 from pu_keras import networks
+from pu_keras.backends import NAME, ON_TENSORFLOW, backend
 from pu_keras.data.batches import Batches
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.inputs.raw import Raw
 from pu_keras.internals import sublayers
 from pu_keras.methods.adversarial import Adversarial
-from pu_keras.methods.backends import backend
 from pu_keras.methods.base import Method
 from pu_keras.methods.tedn import PriorEstimating
 from pu_keras.networks.jitter import Jitter
@@ -39,6 +39,7 @@ NETWORKS: dict[str, Callable[[Shape], keras.Model]] = {
     "vpu-mlp": networks.vpu_mlp,
     "vpu-convnet": networks.vpu_convnet,
 }
+MOST_STEPS_AT_ONCE = 50
 FEWEST_STEPS_FOR_XLA = 1500
 """A shorter run on vectors would spend more time compiling than XLA saves."""
 
@@ -78,6 +79,12 @@ class Trainer:
             return None
         return Batches(self.valid, 256, self.plan.seed, min(40, len(Batches(self.valid, 256))))
 
+    @property
+    def at_once(self) -> int:
+        """The steps of one call, which divide an epoch. A GPU would idle between short calls."""
+        most = MOST_STEPS_AT_ONCE if NAME == "jax" and backend.accelerator() else 1
+        return max(n for n in range(1, most + 1) if len(self.batches) % n == 0)
+
     def rehearse(self) -> None:
         """Builds the models once, so that a mistake is refused before any training."""
         self.batches  # noqa: B018
@@ -105,7 +112,9 @@ class Trainer:
             )
             model._build_for(self.train.encoder)
             adam = keras.optimizers.Adam
-            model.compile(adam(for_d, 0.5), adam(for_g, 0.5, **average))
+            model.compile(
+                adam(for_d, 0.5), adam(for_g, 0.5, **average), steps_per_execution=self.at_once
+            )
         return model
 
     def new_model(self, gan: Adversarial | None = None) -> Method:
@@ -132,7 +141,8 @@ class Trainer:
         short = epochs * steps < FEWEST_STEPS_FOR_XLA and are_vectors(self.train.encoder.shape)
         with backend.scope(self.strategy):
             adam = keras.optimizers.Adam(rate, *schedule.betas, weight_decay=schedule.weight_decay)
-            model.compile(adam, metrics=metrics, jit_compile=not short)
+            xla = False if short and ON_TENSORFLOW else "auto"
+            model.compile(adam, metrics=metrics, jit_compile=xla, steps_per_execution=self.at_once)
 
     def fit_gan(self, checkpoint: Path | None = None, callbacks: Callbacks = ()) -> Adversarial:
         """Trains the first stage, or goes on from `checkpoint`."""

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from pu_keras import archive, progress, replicas
+from pu_keras.backends import backend
 from pu_keras.classifier.overwriting import check_successor
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
@@ -27,7 +27,7 @@ def workspace(
     overwrite: bool,
     data: PUData,
     settings: dict[str, Any],
-    strategy: tf.distribute.Strategy | None = None,
+    strategy: backend.Strategy = None,
     known: int = 0,
 ) -> Iterator[Path | None]:
     """Yields `OUT.partial`, and removes it when the block succeeds. Without `out`, yields None.

@@ -1,11 +1,12 @@
 """The automatic method in a recipe, and the review sheet that is drawn from its suspects."""
 
+from __future__ import annotations
+
 import tempfile
 from pathlib import Path
 
-import polars as pl
-
 from pu_keras.classifier.classifier import Classifier
+from pu_keras.deferred import pl
 from pu_keras.reviewing.review import review
 from pu_keras.training.one_call import train
 from pu_keras.zoo.problems import Problem

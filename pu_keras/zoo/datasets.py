@@ -1,20 +1,22 @@
 """Fully labeled data sets, from a local folder, from TensorFlow Datasets, or drawn at random."""
 
+from __future__ import annotations
+
 import csv
 import gzip
 import io
 import tarfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from PIL import Image
-from polars.exceptions import PolarsError
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError, needs_extra
 from pu_keras.inputs.image.files import fit_image
 
@@ -29,7 +31,7 @@ TABLES = {
 """Each table's files under `uci/`, and how many columns are features. The last is the class."""
 FACE = (64, 64, 3)
 DEBIAN = Path("/usr/share/datasets")
-_DAMAGE = (OSError, EOFError, ValueError, csv.Error, zlib.error, tarfile.TarError, PolarsError)
+_DAMAGE = (OSError, EOFError, ValueError, csv.Error, zlib.error, tarfile.TarError)
 
 
 class Labeled(NamedTuple):
@@ -111,6 +113,16 @@ def _table(name: str, root: Path | None) -> Labeled:
     return Labeled(*parts[0], *parts[1], "UCI files")
 
 
+@contextmanager
+def _through_polars() -> Iterator[None]:
+    """Turns polars's errors into one of `_DAMAGE`."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(str(error)) from error
+
+
+@_through_polars()
 def _adult(root: Path | None) -> Labeled:
     """The six numbers, and an indicator for each category. Class 1 earns more than 50K."""
     paths = [_file("adult", root, f"uci/adult-{part}.csv.gz") for part in ("train", "test")]
@@ -123,6 +135,7 @@ def _adult(root: Path | None) -> Labeled:
     return Labeled(x[:count], y[:count], x[count:], y[count:], "UCI files")
 
 
+@_through_polars()
 def _messages(root: Path | None) -> Labeled:
     table = pl.read_csv(_file("sms-spam", root, "text/sms_spam.csv.gz"))
     return _with_test(table["text"].to_numpy(), table["spam"].to_numpy(), "the SMS Spam Collection")

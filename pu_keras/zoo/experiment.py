@@ -111,8 +111,9 @@ class _Clock(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.epochs.append([])
-        self._last = time.perf_counter()
+        self._last, self._batch = time.perf_counter(), -1
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         before, self._last = self._last, time.perf_counter()
-        self.epochs[-1].append(self._last - before)
+        self.epochs[-1].append((self._last - before) / (batch - self._batch))
+        self._batch = batch

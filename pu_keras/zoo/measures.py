@@ -39,7 +39,7 @@ class Histograms(keras.callbacks.Callback):
         self.metrics: dict[str, float] = {}
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        d = 1 - np.ravel(self.model(self._rows))
+        d = 1 - keras.ops.convert_to_numpy(self.model(self._rows)).ravel()
         self.counts.append(np.histogram(d, BINS, (0, 1))[0].tolist())
         self.metrics = {
             "d_positive": float(d[self._truth].mean()),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 from pu_keras.data import sources
 from pu_keras.data.pudata import PUData
@@ -81,6 +81,5 @@ def _resized(images: np.ndarray, side: int) -> np.ndarray:
     if images.ndim != 4:
         raise PUError(f"`data.side` is for images. Received rows of shape {images.shape[1:]}")
     parts = np.array_split(images, 1 + len(images) // 1000)
-    return np.concatenate(
-        [np.rint(tf.image.resize(part, (side, side))).astype(np.uint8) for part in parts]
-    )
+    resized = (ops.image.resize(ops.cast(part, "float32"), (side, side)) for part in parts)
+    return np.concatenate([np.rint(ops.convert_to_numpy(x)).astype(np.uint8) for x in resized])

@@ -7,8 +7,8 @@ import json
 import os
 import platform
 import secrets
+import sys
 from collections.abc import Iterable
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -92,17 +92,14 @@ def _parse(text: bytes, path: Path, where: str) -> dict[str, Any]:
 
 def environment() -> dict[str, Any]:
     """A record's `hardware` and `versions`."""
-    import tensorflow as tf
+    from pu_keras.backends import NAME, backend
 
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     named = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     parts = [next(named, platform.processor() or platform.machine()), f"{cores} core(s)"]
-    for device in tf.config.get_visible_devices("GPU")[:1]:
-        parts.append(tf.config.experimental.get_device_details(device).get("device_name", "GPU"))
+    parts += filter(None, [backend.accelerator()])
     versions = {"pu-keras": __version__, "python": platform.python_version()}
-    versions |= {"tensorflow": tf.__version__} | {
-        n: metadata.version(n) for n in ("keras", "numpy")
-    }
+    versions |= {name: sys.modules[name].__version__ for name in (NAME, "keras", "numpy")}
     return {"hardware": ", ".join(parts), "versions": versions}

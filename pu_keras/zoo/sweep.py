@@ -16,6 +16,7 @@ from scipy.stats import loguniform
 from sklearn.model_selection import ParameterSampler
 
 from pu_keras import archive, progress
+from pu_keras.backends import devices
 from pu_keras.comparing.figures import rounded
 from pu_keras.errors import Diverged
 from pu_keras.files import atomic
@@ -67,6 +68,8 @@ class Sweep:
         known, writer = self.known(), records.Writer(self.folder)
         left = sum(run.settings.id not in known for group in groups for run in group)
         progress.say(f"{left} of {sum(map(len, groups))} runs are still to do.")
+        if left:
+            devices.announce(keras.config.dtype_policy().name)
         start, done = time.monotonic(), 0
         for group in groups:
             tuned = next((known[s.id].tuned for _, s in group if s.id in known), None)

@@ -16,7 +16,7 @@ SPEC = ArraySpec((5,))
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("m", {"format": "onnx"}, "`format` must be one of.*'onnx'"),
+        ("m", {"format": "pickle"}, "`format` must be one of.*'pickle'"),
         ("m.tflite", {"quantize": "int4"}, "`quantize` must be one of.*'int4'"),
         ("m", {"quantize": "int8"}, "`quantize` is for TFLite"),
         ("m.tflite", {"version": 2}, "`version` is for a SavedModel"),
@@ -87,4 +87,4 @@ def test_each_tolerance_can_fail(tmp_path, monkeypatch, shift, flipped, message)
     monkeypatch.setattr(agreement, "_run", lambda *_: found)
     reference = agreement.Reference(probability[:100], np.zeros(100), 0.5)
     with pytest.raises(pu.PUError, match=message):
-        reference.check(tmp_path, {"serving_default": {"input": np.zeros(100)}}, "int8")
+        reference.check(tmp_path, {"serving_default": {"input": np.zeros(100)}}, "int8", "tflite")

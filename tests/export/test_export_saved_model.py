@@ -12,10 +12,11 @@ from PIL import ExifTags, Image
 
 from pu_keras import PUError
 from pu_keras.export import saved_model
-from pu_keras.inputs.image import serving as images
+from pu_keras.inputs.image import graph as images
 from pu_keras.inputs.image.files import iter_images
 from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table import serving as columns
+from pu_keras.inputs.table import graph as columns
+from pu_keras.inputs.table import serving
 from pu_keras.inputs.table.spec import TableSpec
 from pu_keras.tables.cells import normal_form
 
@@ -109,7 +110,7 @@ def test_categories_take_the_readers_normal_form():
 def test_legal_names_are_kept_and_the_others_stay_distinct():
     names = ["a b", "a_b", "Age", "age", "2020", "größe", "年齢", "性別", "self", "in"]
     spec = TableSpec(tuple(Column(name, "number") for name in names))
-    assert columns.tensor_names(spec) == [
+    assert serving.tensor_names(spec) == [
         *("a_b_1", "a_b", "Age", "age_4", "column_2020", "gro_e"),
         *("column___", "column____8", "self_", "in_"),
     ]

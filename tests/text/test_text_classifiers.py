@@ -136,7 +136,7 @@ def test_the_server_reads_text_columns(from_table, tmp_path):
     from_table.save(tmp_path / "model")
     frame = corpus.table(3, seed=5)[0].drop(columns="y")
     body = json.dumps({"instances": frame.to_dict("records")}).encode()
-    answers = json.loads(Version(tmp_path / "model", 1, None).predict(body))["predictions"]
+    answers = json.loads(Version(tmp_path / "model", 1, None).predict(body)[0])["predictions"]
     found = [answer["probability"] for answer in answers]
     np.testing.assert_allclose(found, from_table.predict_proba(frame), atol=1e-5)
 

@@ -1,12 +1,14 @@
 """The ids of a training table, and the lists of ids that label its rows."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import NEGATIVE, POSITIVE, Sources
 from pu_keras.inputs.table.names import is_id_name

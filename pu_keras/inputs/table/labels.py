@@ -1,13 +1,16 @@
 """Which rows are labeled positive or known to be negative, from the usual spellings of a label."""
 
+from __future__ import annotations
+
+import numbers
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras import progress
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.tables.cells import FALSE, TRUE, Cells, cell_text, listing, normal_form
 from pu_keras.tables.frames import from_pandas
@@ -25,7 +28,7 @@ def parse_labels(values: Any, positive_value: object = None, name: str = "labels
 
     Without `positive_value`, the labels must be 1/0, 1/-1, 1/empty, yes/no or true/false.
     """
-    texts, index = Cells(as_series(values, name)).merged
+    texts, index = _distinct(values, name)
     return _positives([*map(normal_form, texts)], positive_value, f"`{name}`")[index]
 
 
@@ -39,9 +42,20 @@ def parse_signed_labels(
     >>> parse_signed_labels(["yes", "no", ""], negative_value="no").tolist()
     [1, -1, 0]
     """
-    texts, index = Cells(as_series(values, name)).merged
+    texts, index = _distinct(values, name)
     levels = [*map(normal_form, texts)]
     return label_signs(levels, positive_value, negative_value, f"`{name}`")[index]
+
+
+def _distinct(values: Any, name: str) -> tuple[Sequence[str], np.ndarray]:
+    """The different labels as text, and each label's place among them. Numbers need no polars."""
+    plain = isinstance(values, list | tuple | np.ndarray) and not np.ma.is_masked(values)
+    if plain and all(isinstance(value, numbers.Real | np.bool_) for value in values[:100]):
+        array = np.asarray(values)
+        if array.ndim == 1 and array.dtype.kind in "biuf":
+            levels, index = np.unique(array, return_inverse=True)
+            return [cell_text(level) for level in levels.tolist()], index
+    return Cells(as_series(values, name)).merged
 
 
 def label_signs(

@@ -1,13 +1,15 @@
 """Looks rows of tables up again, as they were written."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras import progress
+from pu_keras.deferred import pl
 from pu_keras.inputs.spec import Inputs
 from pu_keras.tables.cells import original_text
 from pu_keras.tables.options import TableOptions

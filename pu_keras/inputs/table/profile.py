@@ -1,13 +1,15 @@
 """What a training column holds, gathered chunk by chunk in bounded memory."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections import Counter
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.tables import values
 from pu_keras.tables.cells import MISSING, NO_VALUE, Cells, Example, trim
 from pu_keras.tables.columns import MAX_CATEGORIES

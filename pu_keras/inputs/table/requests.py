@@ -1,11 +1,13 @@
 """The values of a JSON request as a table's cells. Each is read by itself, as in training."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.inputs.column import Column
 from pu_keras.inputs.json_values import to_text

@@ -1,5 +1,7 @@
 """How exports and the server take a table: as a tensor, or a key, for each column."""
 
+from __future__ import annotations
+
 import keyword
 import re
 import unicodedata
@@ -8,8 +10,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.inputs import raw
 from pu_keras.inputs.raw import INPUT, Raw

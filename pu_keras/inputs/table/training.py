@@ -1,14 +1,16 @@
 """Reads training rows from one table with labels, or from a table for each kind of label."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from pu_keras import progress
+from pu_keras.deferred import pl
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import LABELS, NEGATIVE, UNKNOWN, Sources, is_added
 from pu_keras.inputs.rows import Rows, collect

@@ -1,15 +1,17 @@
 """The encodings of text, for documents alone and for a table's text columns."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from scipy import sparse
 
 from pu_keras import progress
+from pu_keras.deferred import tf
 from pu_keras.inputs.encoding import Encoder, chained
 from pu_keras.inputs.raw import INPUT, Raw
 from pu_keras.inputs.spec import InputSpec

@@ -7,6 +7,8 @@ pairs of a heading also count as n-grams of their own.
 The layer holds no word. It knows a number for each n-gram that several training documents share.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,9 +16,9 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from scipy import sparse
 
+from pu_keras.deferred import tf
 from pu_keras.inputs.text.documents import Authors, in_chunks, lengths
 from pu_keras.inputs.text.keys import HEADING, HEADING_WITHIN, LONGEST, MULTIPLIERS, RUN, chained
 from pu_keras.inputs.text.spelling import spelled
@@ -53,14 +55,14 @@ class NGrams(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def empty(cls) -> "NGrams":
+    def empty(cls) -> NGrams:
         """A layer that knows no n-gram. It needs a width, and no n-gram has the key 0."""
         return cls([0], [1.0], dtype="float32")
 
     @classmethod
     def fitted(
         cls, documents: np.ndarray, most: int = MAX_NGRAMS, authors: Authors | None = None
-    ) -> "NGrams":
+    ) -> NGrams:
         """Learns the `most` common n-grams. Documents that are spelled alike count once.
 
         With `authors`, an n-gram must also come from several of them, or from all.

@@ -1,14 +1,16 @@
 """A frozen sentence encoder from keras-hub, as a layer from raw strings to vectors."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from pu_keras import progress
+from pu_keras.deferred import tf
 from pu_keras.inputs.embeddings import Cache
 from pu_keras.networks import presets
 
@@ -16,7 +18,7 @@ BATCH = 16
 CHARACTERS_PER_TOKEN = 16
 """More than any token takes on average, so that the rest of a long document needs no tokenizing."""
 
-Tokens = dict[str, tf.Tensor]
+Tokens = dict[str, Any]
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -38,7 +40,7 @@ class SentenceVectors(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def from_preset(cls, name: str) -> "SentenceVectors":
+    def from_preset(cls, name: str) -> SentenceVectors:
         """The encoder of a keras-hub preset, or of a folder that holds one."""
         hub = presets.import_keras_hub()
         with presets.loading(name) as preset:
@@ -115,7 +117,7 @@ class SentenceVectors(keras.layers.Layer):
         return {**super().get_config(), "embedder": embedder}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "SentenceVectors":
+    def from_config(cls, config: dict[str, Any]) -> SentenceVectors:
         presets.import_keras_hub()
         return cls(**{**config, "embedder": keras.layers.deserialize(config["embedder"])})
 

@@ -4,12 +4,14 @@ Only operations of TensorFlow itself are used, so that a server needs nothing el
 repeats these rules in plain Python.
 """
 
+from __future__ import annotations
+
 import unicodedata
 from functools import cache
 
 import numpy as np
-import tensorflow as tf
 
+from pu_keras.deferred import tf
 from pu_keras.inputs.text.documents import MAX_CHARACTERS, UNSPACED
 
 _RULES = (

@@ -1,4 +1,4 @@
-"""Gradients, compiling, loss scaling, random streams and replicas, on TensorFlow.
+"""Gradients, compiling, random streams and replicas, on TensorFlow.
 
 Under `tf.distribute`, stock `fit` fails when it reduces scalar logs. It also clips gradients and
 checks them for overflow before they are summed, and lets batch norm's statistics drift apart. So
@@ -22,6 +22,10 @@ Logs = dict[str, Tensor]
 Step = Callable[[Any], Logs]
 Strategy: TypeAlias = tf.distribute.Strategy | None
 
+COUNTER = "int64"
+"""The type of the variables that count steps."""
+COMPILES = True
+"""Whether a step is compiled by default."""
 OpError = tf.errors.OpError
 """What an operation raises when it can't take its inputs."""
 
@@ -46,18 +50,22 @@ def descend(
     return result
 
 
-def loss_scaled(optimizer: Any, model: keras.Layer) -> keras.Optimizer:
-    """The optimizer, with loss scaling if a layer of `model` computes in float16."""
-    optimizer = keras.optimizers.get(optimizer)
-    half = any(layer.compute_dtype == "float16" for layer in internals.sublayers(model))
-    if half and not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-        return keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=2.0**10)
-    return optimizer
-
-
 def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
     """`function` as a graph. With `xla` that takes longer to make, and runs faster."""
     return tf.function(function, jit_compile=xla, reduce_retracing=not xla, autograph=False)
+
+
+def repeated(step: Callable[..., Any]) -> Callable[..., Any]:
+    """A compiled loop. Given `shared` and stacks, it calls `step(shared, *parts)` along them."""
+
+    def run(shared: Any, *stacks: Tensor) -> None:
+        def one(i: Tensor) -> list[Tensor]:
+            step(shared, *(stack[i] for stack in stacks))
+            return [i + 1]
+
+        tf.while_loop(lambda i: i < stacks[0].shape[0], one, [0])
+
+    return compiled(run)
 
 
 def step_function(model: Any, step: Step, training: bool) -> Callable[[Iterator], Logs]:
@@ -96,6 +104,11 @@ def step_function(model: Any, step: Step, training: bool) -> Callable[[Iterator]
     return execute
 
 
+def reader(variable: keras.Variable) -> Callable[[], Any]:
+    """A function with which an input pipeline reads the variable's value when it starts."""
+    return getattr(variable.value, "values", [variable.value])[0].read_value  # one replica's copy
+
+
 def stream(number: int, step: Any) -> Tensor:
     """A seed for the draws below, which differs between the streams, the steps and the replicas."""
     return tf.stack([number + 2**40 * _replica(), tf.cast(step, "int64")])
@@ -104,6 +117,11 @@ def stream(number: int, step: Any) -> Tensor:
 def normal(shape: Sequence[Any], seed: Tensor) -> Tensor:
     """Standard normal float32 values."""
     return tf.random.stateless_normal(shape, seed)
+
+
+def uniform(shape: Sequence[Any], seed: Tensor) -> Tensor:
+    """float32 values between 0 and 1."""
+    return tf.random.stateless_uniform(shape, seed)
 
 
 def integers(count: Any, below: int, seed: Tensor) -> Tensor:
@@ -116,12 +134,14 @@ def permutation(count: Any, seed: Tensor) -> Tensor:
     return tf.argsort(tf.random.stateless_uniform([count], seed))
 
 
-def reseed_layers(model: keras.Layer, seed: int, step: keras.Variable) -> None:
-    """Ties dropout and augmentation to the step, since Keras doesn't save their state."""
-    states = [v for v in model.variables if v.name == "seed_generator_state"]
-    for i, state in enumerate(states):
-        own = (seed * 1009 + i + 1 + 1_000_003 * _replica()) % (2**31 - 1)
-        state.assign(tf.cast(tf.stack([own, step.value * 64]), state.dtype))
+def layer_seed(seed: int, layer: int, step: Tensor) -> Tensor:
+    """The state for the `SeedGenerator` of a model's random layer, by its number, in this step."""
+    return tf.stack([(seed * 1009 + layer + 1 + 1_000_003 * _replica()) % (2**31 - 1), step * 64])
+
+
+def gather(values: Any, positions: Any, axis: int = 0) -> Tensor:
+    """`ops.take` for positions that are never negative, without its operations for those."""
+    return tf.gather(values, positions, axis=axis)
 
 
 def as_integers(values: Tensor) -> Tensor:
@@ -141,6 +161,23 @@ def is_probability(output: Tensor) -> bool:
 def require(condition: Tensor, message: str, values: Tensor) -> None:
     """Inside a step, raises an error with some of the `values` unless `condition` holds."""
     tf.debugging.Assert(condition, [message, values], summarize=20)
+
+
+def accelerator() -> str | None:
+    """The model of the GPU on which steps run, if they run on one."""
+    for device in tf.config.get_visible_devices("GPU"):
+        return str(tf.config.experimental.get_device_details(device).get("device_name", "a GPU"))
+    return None
+
+
+def repeatably() -> None:
+    """Asks for operations whose results don't depend on the order of a GPU's threads."""
+    tf.config.experimental.enable_op_determinism()
+
+
+def exactly() -> AbstractContextManager[Any]:
+    """Inside the block, float32 products keep all their bits, and a bad index is not read as 0."""
+    return tf.device("CPU")
 
 
 def current_strategy() -> Strategy:
