@@ -5,7 +5,6 @@ import numpy as np
 from steps_clock import now
 
 import pu_keras as pu
-from pu_keras import kernels
 from pu_keras.internals import sublayers
 
 IMAGE = (28, 28, 1)
@@ -41,6 +40,8 @@ def random_batches(shape, size, steps):
 
 def through_fit(case, steps, **options):
     """Functions that time `steps` steps of `fit`, and as many of the bare compiled step."""
+    from pu_keras import kernels  # gpu.py has no TensorFlow
+
     model, shape, size = make(case, **options)
     batches = random_batches(shape, size, steps + 1)
     batch, step = next(iter(batches)), kernels.compiled(model.train_step, sublayers(model))

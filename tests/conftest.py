@@ -41,13 +41,10 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _quick_tracing():
-    """Tidy tracebacks and optimized graphs cost more than most tests' steps do."""
-    import keras
-    import tensorflow as tf
+    import hurry
 
-    keras.config.disable_traceback_filtering()
-    tf.debugging.disable_traceback_filtering()
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    hurry.in_graphs()
+    hurry.in_eager_operations()
 
 
 @pytest.fixture(scope="module", autouse=True)

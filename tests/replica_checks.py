@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+import hurry
 import keras
 import numpy as np
 import tensorflow as tf
@@ -143,6 +144,7 @@ def worker(folder, config, die):
     from pu_keras.cli import main
     from pu_keras.training import fitting, named, trainer
 
+    hurry.in_graphs()
     fit = fitting.fit
 
     def watched(model, batches, epochs, title, checkpoint, held=None, callbacks=()):
@@ -171,4 +173,6 @@ def mirrored(check):
     """Runs one of the checks above on two devices."""
     device = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(device, [tf.config.LogicalDeviceConfiguration()] * 2)
+    hurry.in_graphs()
+    hurry.in_eager_operations()
     globals()[check](tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))

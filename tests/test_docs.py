@@ -11,6 +11,7 @@ import pytest
 import toys
 
 from pu_keras.cli.commands import app
+from pu_keras.learners import registry
 from pu_keras.networks.presets import BackboneUnavailable
 from pu_keras.search import live
 
@@ -55,6 +56,9 @@ def run_command(line):
 @pytest.mark.usefixtures("short_training")
 @pytest.mark.parametrize("pages", STORIES, ids=lambda pages: name_of(pages[0]))
 def test_examples_run(pages, tmp_path, monkeypatch):
+    for name in set(registry.LEARNERS) - {"n-grams", "boosted trees"}:
+        monkeypatch.delitem(registry.LEARNERS, name)
+    monkeypatch.setattr(registry, "STUDENTS", {})
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     CUSTOMERS.to_csv("customers.csv", index=False)

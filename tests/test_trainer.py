@@ -167,6 +167,7 @@ def test_a_late_collapse_is_undone_and_reported():
 
 def test_a_hidden_gpu_gives_no_half_precision(monkeypatch):
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind=None: ["GPU:0"])
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda device: {})
     for visible, expected in (([], "float32"), (["GPU:0"], "mixed_float16")):
         monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind, found=visible: found)
         with fitting.training_policy(None) as precision:

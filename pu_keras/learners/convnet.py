@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import layers
 
+from pu_keras.backends import devices
 from pu_keras.learners.base import Arrays, Learner, Member, Task
 from pu_keras.learners.fold_training import FoldTraining
 from pu_keras.learners.self_training import SelfTraining
@@ -36,7 +37,7 @@ class Convnet(Learner):
     def _steps(self, task: Task) -> int:
         """The work is set by the data and not by the clock, so that a seed gives one model."""
         rows, height, width, _ = task.x.shape
-        cost = max(1, min(height, 48) * min(width, 48) / 28**2)
+        cost = max(1, min(height, 48) * min(width, 48) / 28**2) / devices.speed()
         most = self.steps * (0.7 if rows > 20_000 else 1)  # scoring many rows takes time too
         steps = min(most / cost * task.limits.seconds(self.seconds) / self.seconds, 200 + rows / 4)
         return max(30, int(min(steps, 240) if task.limits.quick else steps))

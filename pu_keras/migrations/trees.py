@@ -29,8 +29,10 @@ class Trees(keras.layers.Layer):
     def call(self, x: Any) -> Any:
         feature, threshold, children = self.feature.value, self.threshold.value, self.children.value
         node = ops.zeros_like(x[:, :1], "int32") + self.roots.value
+        cells = ops.reshape(x, [-1])
+        first = (ops.cumsum(ops.ones_like(node[:, :1]), axis=0) - 1) * x.shape[1]
         for _ in range(self.depth):
-            found = ops.take_along_axis(x, backend.gather(feature, node), 1)
+            found = backend.gather(cells, first + backend.gather(feature, node))
             right = ops.cast(found > backend.gather(threshold, node), "int32")
             node = backend.gather(children, 2 * node + right)
         return ops.sum(backend.gather(self.value.value, node), axis=1, keepdims=True)

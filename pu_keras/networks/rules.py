@@ -7,6 +7,7 @@ booleans and a logical and, for one level of all trees at a time.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import keras
@@ -134,13 +135,9 @@ class Rules(keras.layers.Layer):
             passed.append(self._in_subsets(x))
         outcomes = ops.concatenate(passed, axis=0)
         outcomes = ops.concatenate([outcomes, ops.logical_not(outcomes)], axis=0)
-        ends = np.cumsum(self.levels)[:-1].tolist()
-        tables = (
-            ops.split(t.value, ends) if ends else [t.value]
-            for t in (self.parent, self.test, self.value)
-        )
         holds, sums = None, []
-        for parent, test, value in zip(*tables, strict=True):
+        for start, end in pairwise(accumulate(self.levels, initial=0)):
+            parent, test, value = (t.value[start:end] for t in (self.parent, self.test, self.value))
             own = backend.gather(outcomes, test)
             holds = own if holds is None else own & backend.gather(holds, parent)
             sums.append(value[None, None] @ ops.cast(holds, "float32")[None])

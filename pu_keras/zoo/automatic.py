@@ -18,7 +18,10 @@ _sheets: dict[str, pl.DataFrame] = {}
 def automatic(settings: Settings, problem: Problem, verdicts: pl.DataFrame | None) -> Classifier:
     """The automatic method on all of the problem's PU data."""
     budget = 1.0 if settings.limit else None
-    return train(problem.whole, verdicts=verdicts, seed=settings.seed, time_budget=budget)
+    seed, precision = settings.seed, settings.precision
+    return train(
+        problem.whole, verdicts=verdicts, seed=seed, time_budget=budget, precision=precision
+    )
 
 
 def answered_sheet(settings: Settings, problem: Problem) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.files import atomic
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import PUDiscriminator
+from pu_keras.networks.copying import dtype_policy
 from pu_keras.training.one_call import train
 from pu_keras.zoo import builders, measures
 from pu_keras.zoo.automatic import answered_sheet, automatic
@@ -34,7 +35,8 @@ def generator_key(settings: Settings) -> str:
     stated = settings.stated()
     first["data"] = {"name", "positive", "negative", *stated["data"]}
     first["split"] = {"n_labeled", "labeled_share", "rho", "prior", "held_out", *stated["split"]}
-    return digest(settings.model_dump(include=first | {"seed": True, "limit": True}))
+    first |= {"seed": True, "limit": True} | ({"precision": True} if "precision" in stated else {})
+    return digest(settings.model_dump(include=first))
 
 
 @dataclass
@@ -56,6 +58,10 @@ class Experiment:
     reused_epochs: int = 0
 
     def train(self) -> "Experiment":
+        with dtype_policy(self.settings.precision):
+            return self._train()
+
+    def _train(self) -> "Experiment":
         settings, problem = self.settings, self.problem
         if settings.through_train:
             self.classifier = self._as_a_user_would()
@@ -84,7 +90,8 @@ class Experiment:
         verdicts = answered_sheet(settings, self.problem) if settings.split.verdicts else None
         if settings.method.name == AUTO:
             return automatic(settings, self.problem, verdicts)
-        return train(data, verdicts=verdicts, **builders.train_arguments(settings, self.added))
+        arguments = builders.train_arguments(settings, self.added)
+        return train(data, verdicts=verdicts, precision=settings.precision, **arguments)
 
     def _checkpoint(self, epochs: int) -> Path:
         """The first stage's file. It starts as a copy of the longest shorter run's."""

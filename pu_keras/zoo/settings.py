@@ -83,6 +83,7 @@ class Settings(Section):
     network: Network = Network()
     schedule: Schedule = Schedule()
     tuning: Tuning = Tuning()
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
     seed: Seed = 0
     limit: Count | None = None
     """For a quick try: each stage ends after two epochs of this many steps."""

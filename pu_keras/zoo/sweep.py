@@ -69,7 +69,7 @@ class Sweep:
         left = sum(run.settings.id not in known for group in groups for run in group)
         progress.say(f"{left} of {sum(map(len, groups))} runs are still to do.")
         if left:
-            devices.announce(keras.config.dtype_policy().name)
+            devices.announce(" and ".join(sorted({s.precision for g in groups for _, s in g})))
         start, done = time.monotonic(), 0
         for group in groups:
             tuned = next((known[s.id].tuned for _, s in group if s.id in known), None)

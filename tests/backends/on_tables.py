@@ -32,7 +32,8 @@ def test_the_readme_example_runs_and_its_classifier_is_exported(capsys):
     TABLE.drop(columns=["id", "fraud"]).to_csv("new.csv", index=False)
     found = {}
     exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0], found)
-    assert f"Training on the CPU with {keras.backend.backend()}" in capsys.readouterr().err
+    title = {"jax": "JAX", "torch": "PyTorch"}[keras.backend.backend()]
+    assert f"Training on the CPU with {title}, in float32." in capsys.readouterr().err
     result = found["classifier"].export("model.tflite")
     assert result.path.exists() and result.largest_difference < 1e-4 and result.rows_checked > 99
 

@@ -59,13 +59,13 @@ def test_a_gpu_is_named_and_one_that_goes_unused_is_noticed(monkeypatch, tmp_pat
     monkeypatch.setattr(devices, "DRIVER", tmp_path)
     monkeypatch.setattr(backend, "accelerator", lambda: None)
     devices.announce("float32")
-    assert "a GPU that tensorflow can't use" in capsys.readouterr().err
+    assert "a GPU that TensorFlow can't use" in capsys.readouterr().err
 
     asked = []
     monkeypatch.setattr(backend, "accelerator", lambda: "NVIDIA T4")
     monkeypatch.setattr(backend, "repeatably", lambda: asked.append(True))
     devices.announce("mixed_float16")
-    assert capsys.readouterr().err == "Training on NVIDIA T4 with tensorflow, in mixed_float16.\n"
+    assert capsys.readouterr().err == "Training on NVIDIA T4 with TensorFlow, in mixed_float16.\n"
     assert asked
 
 

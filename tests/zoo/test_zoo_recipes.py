@@ -9,6 +9,7 @@ import tensorflow as tf
 from sklearn.datasets import load_digits
 
 import pu_keras as pu
+from pu_keras.training import named
 from pu_keras.zoo import builders, content, datasets, problems, recipes, records
 from pu_keras.zoo.sweep import Sweep
 
@@ -26,7 +27,7 @@ def telling_runs():
             parts = {method, s.network.name, s.network.normalization, s.data.name}
             parts |= {*recipe.table.metrics, ("side", s.data.side), ("bias", s.split.bias)}
             parts |= {("train", s.through_train), ("l2", s.schedule.l2_on)}
-            parts |= {("averaged", s.gan.ema_momentum)}
+            parts |= {("averaged", s.gan.ema_momentum), s.precision}
             if not parts <= seen:
                 chosen.setdefault(name, []).append(run)
                 seen |= parts
@@ -49,6 +50,7 @@ def eager():
 @pytest.mark.parametrize(("name", "runs"), TELLING.items(), ids=list(TELLING))
 def test_each_kind_of_run_works_on_stand_in_data(name, runs, data, tmp_path, monkeypatch):
     monkeypatch.setattr(datasets, "FACE", (12, 12, 3))
+    monkeypatch.setattr(named, "quick_scores", lambda data, *_: np.arange(len(data)) % 7.0)
     short = {"limit": 1, "tuning.trials": 1, "schedule.batch_size": 8, "gan.size": "compact"}
     if runs[0].settings.data.name == "cifar10" and runs[0].settings.split.n_labeled:
         short["split.n_labeled"] = 40  # the stand-in has 30 images of each class

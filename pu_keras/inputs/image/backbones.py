@@ -7,6 +7,8 @@ import keras
 import numpy as np
 
 from pu_keras import progress
+from pu_keras.backends import devices
+from pu_keras.backends.steps import as_array
 from pu_keras.errors import PUError
 from pu_keras.inputs.embeddings import embed
 from pu_keras.inputs.encoding import Encoder, chained, fit_columns
@@ -32,7 +34,7 @@ class Embedding(Encoder):
 
     def encode(self, chunks: Iterable[np.ndarray], total: int) -> np.ndarray:
         vectors = embed(self.embedder, chunks, total)
-        return np.concatenate([self.scaling(chunk) for chunk in in_chunks(vectors)])
+        return np.concatenate([as_array(self.scaling(chunk)) for chunk in in_chunks(vectors)])
 
 
 @dtype_policy("float32")
@@ -101,5 +103,6 @@ def _sides(shape: Shape, preset: pretrained.Preset) -> list[int]:
 
 def _side(shape: Shape, total: int, limits: Limits, preset: pretrained.Preset) -> int:
     """The largest side at which all images are embedded in 60% of the budget, or 0."""
-    seconds, allowed = total * preset.gigaflops_at_224 / GIGAFLOPS, 0.6 * limits.seconds(BUDGET)
+    seconds = total * preset.gigaflops_at_224 / (GIGAFLOPS * devices.speed())
+    allowed = 0.6 * limits.seconds(BUDGET)
     return max((s for s in _sides(shape, preset) if seconds * (s / 224) ** 2 <= allowed), default=0)

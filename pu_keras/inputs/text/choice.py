@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pu_keras import progress
+from pu_keras.backends import devices
 from pu_keras.errors import PUError
 from pu_keras.inputs.text.documents import lengths
 from pu_keras.limits import Limits
@@ -56,7 +57,8 @@ def _obstacle(documents: np.ndarray, total: int, limits: Limits) -> str | None:
     if limits.bytes <= DEFAULT_BYTES:
         return f"The sentence encoder takes {DEFAULT_BYTES / 1e6:.0f} MB, above `max_size`."
     tokens = np.minimum(2 + lengths(documents) / CHARACTERS_PER_TOKEN, MOST_TOKENS)
-    needed = total * tokens.mean() / TOKENS_A_SECOND / 0.6  # the rest of the budget is for training
+    rate = TOKENS_A_SECOND * devices.speed()
+    needed = total * tokens.mean() / rate / 0.6  # the rest of the budget is for training
     if needed > limits.seconds(BUDGET):
         return f"The sentence encoder needs a `time_budget` of {np.ceil(needed):.0f} seconds."
     return None
