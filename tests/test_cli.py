@@ -16,6 +16,8 @@ from pu_keras import cli
 from pu_keras.cli.train import METHOD_HELP
 from pu_keras.methods.registry import pu_methods
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "pu_keras"]
 MODEL = Path(__file__).parent / "fixtures" / "format-1" / "table"
 

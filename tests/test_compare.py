@@ -15,7 +15,7 @@ from pu_keras.comparing import runs
 from pu_keras.comparing.results import Comparison
 from pu_keras.errors import Diverged
 
-pytestmark = pytest.mark.usefixtures("short_training")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_training")]
 X, Y = toys.gaussians(1200, seed=1)
 LABELED = Y & (np.arange(1200) % 2 == 0)
 DATA = pu.PUData.from_labels(X, LABELED)

@@ -16,6 +16,8 @@ from pu_keras.export import saved_model
 from pu_keras.methods.registry import METHODS
 from pu_keras.training.fitting import training_policy
 
+pytestmark = pytest.mark.slow
+
 TRAIN, VALID = toys.case_control().split(0.25)
 X, Y = toys.gaussians(500, seed=1)
 NEGATIVES = toys.gaussians(300, prior=0.0, seed=2)[0]
@@ -26,7 +28,7 @@ AFTER_TWO_EPOCHS = {}
 def sharing_a_model(names):
     """Tracing and compiling take most of the time, so a method's tests share one trained model."""
     params = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
-    return lambda test: pytest.mark.slow(pytest.mark.parametrize("name", params)(test))
+    return pytest.mark.parametrize("name", params)
 
 
 def small(*more):

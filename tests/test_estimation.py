@@ -35,6 +35,7 @@ def test_rates_by_hand():
 
 
 @pytest.mark.parametrize(("prior", "gap"), [(0.005, 2.9), (0.05, 2.9), (0.4, 2.9)])
+@pytest.mark.slow
 def test_the_prior_is_found_even_when_rare(prior, gap):
     draws = (scores(prior, gap, 300, 50_000, seed) for seed in range(11))
     found = [pu.estimate_prior(held.positive, held.unlabeled).estimate for held in draws]
@@ -80,6 +81,7 @@ def test_any_scores_give_ordered_intervals_and_a_rising_calibration(
 @pytest.mark.parametrize(
     ("prior", "gap", "single_sample"), [(0.3, 2, False), (0.3, 2, True), (0.05, 3, False)]
 )
+@pytest.mark.slow
 def test_intervals_cover_the_truth(prior, gap, single_sample):
     recall, alarms = norm.cdf(gap / 2), norm.sf(gap / 2)
     truth = {

@@ -10,6 +10,8 @@ import pytest
 
 import pu_keras as pu
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(pu.__file__).parent
 MODULES = [
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")

@@ -11,6 +11,8 @@ from keras import layers
 import pu_keras as pu
 from pu_keras.export import saved_model
 
+pytestmark = pytest.mark.slow
+
 X, Y = toys.gaussians(1000, seed=1)
 LABELS = (Y & (np.arange(1000) % 2 == 0)).astype(int)
 TRAIN, VALID = toys.case_control().split(0.25)

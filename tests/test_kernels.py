@@ -13,6 +13,8 @@ from pu_keras import kernels
 from pu_keras.internals import sublayers
 from pu_keras.kernels import winograd
 
+pytestmark = pytest.mark.slow
+
 SLOW_OPS = {"Conv2DBackpropInput", "Conv2DBackpropFilter", "MaxPoolGrad"}
 
 

@@ -32,6 +32,8 @@ from pu_keras.training import thinning
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels
 from pu_keras.training.racing import Race
 
+pytestmark = pytest.mark.slow
+
 short = pytest.mark.usefixtures("short_training")
 X, Y = toys.gaussians(1000, seed=1)
 

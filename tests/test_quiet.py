@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent / "fixtures" / "format-1"
 NOTE = "I0000 00:00:1798268624.068315    8285 port.cc:153] oneDNN custom operations are on."
 FAILURE = "F0000 00:00:1798268624.068315    8285 cpu_feature_guard.cc:38] AVX is missing."

@@ -19,6 +19,8 @@ from pu_keras.learners import registry
 from pu_keras.learners.neural import Neural
 from pu_keras.methods.registry import pu_methods
 
+pytestmark = pytest.mark.slow
+
 DATA = toys.case_control()
 X, Y = toys.gaussians(1000, seed=1)
 LABELS = np.where(Y & (np.arange(1000) % 2 == 0), 1, -1)

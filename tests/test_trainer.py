@@ -17,6 +17,8 @@ from pu_keras.training import fitting, named
 from pu_keras.training.choice import MethodChoice
 from pu_keras.training.trainer import Trainer
 
+pytestmark = pytest.mark.slow
+
 DATA = toys.case_control()
 X, Y = toys.gaussians(1000, seed=1)
 IMAGES = pu.PUData.from_arrays(*np.random.default_rng(0).integers(0, 255, (2, 9, 8, 8, 1), "uint8"))

@@ -17,6 +17,8 @@ from pu_keras.export import description
 from pu_keras.inputs.image import files as images
 from pu_keras.tables import cells
 
+pytestmark = pytest.mark.slow
+
 RUNNER = Path(__file__).parents[2] / "export" / "edge_runner.py"
 BLOCKED = """
 import runpy, sys

@@ -10,6 +10,8 @@ from pu_keras.inputs.encoding import scorer_of
 from pu_keras.inputs.image.spec import ImageSpec
 from pu_keras.networks import presets, pretrained
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def blobs():

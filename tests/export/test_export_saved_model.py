@@ -20,6 +20,8 @@ from pu_keras.inputs.table import serving
 from pu_keras.inputs.table.spec import TableSpec
 from pu_keras.tables.cells import normal_form
 
+pytestmark = pytest.mark.slow
+
 PERSON = {
     "Age": 31.5,
     "capital_gain": 99999.0,

@@ -9,6 +9,8 @@ from pu_keras.inputs.array.spec import ArraySpec
 from pu_keras.inputs.encoding import scorer_of
 from pu_keras.inputs.registry import spec_from_json
 
+pytestmark = pytest.mark.slow
+
 
 def run(path, rows):
     return Interpreter(str(path)).get_signature_runner("serving_default")(input=rows)

@@ -23,7 +23,7 @@ from pu_keras.light.lowering import lowered
 from pu_keras.light.ngrams import ngrams
 from pu_keras.networks.rules import Rules
 
-pytestmark = pytest.mark.xdist_group("light")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("light")]
 
 
 @settings(max_examples=6)

@@ -7,7 +7,7 @@ import sys
 import pandas as pd
 import pytest
 
-pytestmark = pytest.mark.xdist_group("report")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 SCRIPT = """
 import atexit, sys
 from pu_keras.cli import main

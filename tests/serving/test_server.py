@@ -21,7 +21,7 @@ import pytest
 import pu_keras as pu
 
 pytest.importorskip("fastapi_offline")
-pytestmark = pytest.mark.xdist_group("server")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("server")]
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 TABLE = pl.read_csv(STORED / "table.csv")

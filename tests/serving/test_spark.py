@@ -43,7 +43,10 @@ def test_a_table_is_scored_as_by_predict_and_each_row_only_once(spark, tmp_path,
 def test_times_are_read_in_any_zone_of_the_session(spark, zone):
     table = pl.from_pandas(toys.customers(20, seed=3)[0])
     table = table.with_columns(pl.col("joined").cast(pl.Datetime("us", "UTC")))
-    classifier, before = pu.Classifier.load(STORED.with_name("format-3") / "table"), spark.conf.get(ZONE)
+    classifier, before = (
+        pu.Classifier.load(STORED.with_name("format-3") / "table"),
+        spark.conf.get(ZONE),
+    )
     spark.conf.set(ZONE, zone)
     try:
         frame = spark.createDataFrame(table.to_arrow()).coalesce(1)

@@ -12,6 +12,8 @@ from pu_keras.inputs.text.sentences import SentenceVectors
 from pu_keras.limits import Limits
 from pu_keras.networks.presets import BackboneUnavailable
 
+pytestmark = pytest.mark.slow
+
 hub = pytest.importorskip("keras_hub", reason="needs the `pretrained` extra")
 DOCUMENTS = np.array(["", "refund " * 40, *corpus.tickets(30)[0], "refund", "refund"], object)
 SERVING_TEXT_OPERATIONS = {  # tensorflow_text:ops_lib, which TensorFlow Serving links

@@ -20,6 +20,8 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import pu_keras as pu
 from pu_keras.inputs.text.ngrams import NGrams
 
+pytestmark = pytest.mark.slow
+
 RUNNER = Path(__file__).parents[2] / "export" / "edge_runner.py"
 FRESH, TRUTH, _ = corpus.tickets(60, seed=1)
 

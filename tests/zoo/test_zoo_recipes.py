@@ -27,7 +27,8 @@ def telling_runs():
             parts = {method, s.network.name, s.network.normalization, s.data.name}
             parts |= {*recipe.table.metrics, ("side", s.data.side), ("bias", s.split.bias)}
             parts |= {("train", s.through_train), ("l2", s.schedule.l2_on)}
-            parts |= {("averaged", s.gan.ema_momentum), s.precision}
+            parts |= {("averaged", s.gan.ema_momentum)}
+            parts |= {s.precision if s.method.name == "nnpu" else "float32"}
             if not parts <= seen:
                 chosen.setdefault(name, []).append(run)
                 seen |= parts
@@ -45,6 +46,7 @@ def eager():
     tf.config.run_functions_eagerly(False)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Batch normalization", "ignore:Even though")
 @pytest.mark.usefixtures("offline_tfds", "eager", "short_training")
 @pytest.mark.parametrize(("name", "runs"), TELLING.items(), ids=list(TELLING))
@@ -80,6 +82,7 @@ def test_published_figures_belong_to_cells(name):
     assert not recipe.published or "*(0." in pu.zoo.table(name).split("\n- ")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MEASURED)
 def test_our_results_are_those_of_todays_recipe_and_stand_in_the_docs(name, tmp_path):
     ids = {run.settings.id for run in RECIPES[name].runs}

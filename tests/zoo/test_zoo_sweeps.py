@@ -12,6 +12,8 @@ from pu_keras.cli.commands import app
 from pu_keras.errors import Diverged
 from pu_keras.zoo import builders, datasets, experiment, measures, problems, recipes, records, sweep
 
+pytestmark = pytest.mark.slow
+
 RECIPE = """format_version = 1
 title = "Points"
 seeds = [0, 1]

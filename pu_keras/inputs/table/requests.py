@@ -19,6 +19,7 @@ from pu_keras.tables.table import check_cell
 _FORMS = {"number": "a JSON number", "boolean": "true or false"}
 _FORMS["date"] = "a date such as 2024-01-31 or 2024-01-31T12:30:00Z"
 _ORDINARY = 1e38
+_REMEMBERED = 2000
 
 
 class RequestReader:
@@ -26,12 +27,26 @@ class RequestReader:
 
     def __init__(self, columns: Sequence[Column]):
         self._columns = [(column, NoData.of(column.hints)) for column in columns]
+        self._known: list[dict[str | bool, float]] = [{} for _ in columns]
 
     def __call__(self, cells: Sequence[list[Any]]) -> np.ndarray:
         """The float32 rows for a list of values from each column."""
-        columns = zip(self._columns, cells, strict=True)
-        codes = [[_code(*each, *row) for row in enumerate(values, 1)] for each, values in columns]
+        columns = zip(self._columns, self._known, cells, strict=True)
+        codes = [_codes(*each, known, values) for each, known, values in columns]
         return np.array(codes, np.float32).T
+
+
+def _codes(column: Column, no_data: NoData, known: dict[Any, float], values: list[Any]) -> list:
+    """Words and dates repeat, and are slow to read, so `known` remembers the first of them."""
+    codes = []
+    for row, value in enumerate(values, 1):
+        short = type(value) is bool or (type(value) is str and len(value) <= 64)
+        if (code := known.get(value) if short else None) is None:
+            code = _code(column, no_data, row, value)
+            if short and len(known) < _REMEMBERED:
+                known[value] = code
+        codes.append(code)
+    return codes
 
 
 def _code(column: Column, no_data: NoData, row: int, value: Any) -> float:
