@@ -254,9 +254,7 @@ def test_embeddings_are_cached_by_weights_and_pixels(monkeypatch):
     first = embeddings.embed(network, [images], 5)
     np.testing.assert_allclose(first, network(images / 255), atol=1e-5)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            embeddings.backend, "compiled", lambda *_, **__: None
-        )  # running it would fail
+        patch.setattr(embeddings.backend, "compiled", lambda *_, **__: None)  # running it fails
         np.testing.assert_array_equal(embeddings.embed(network, [images[::-1]], 5), first[::-1])
     network.set_weights([2 * weight for weight in network.get_weights()])
     np.testing.assert_allclose(embeddings.embed(network, [images], 5), 2 * first, atol=1e-5)

@@ -256,7 +256,13 @@ class Classifier(Core):
 
     def _export_elsewhere(self, path: PathLike, options: dict[str, Any]) -> ExportResult:
         from pu_keras.backends.elsewhere import on_tensorflow
+        from pu_keras.networks.copying import has_own_classes
 
+        if has_own_classes(self.scorer.model):
+            raise PUError(
+                "Exporting a network with classes of your own needs TensorFlow in this program. "
+                "Save the classifier, and load and export it with KERAS_BACKEND=tensorflow."
+            )
         bare = replace(self, report=None, page=None, hidden=None, origin=None, record=None)
         with tempfile.TemporaryDirectory() as scratch:
             bare.save(saved := Path(scratch) / "model")

@@ -71,6 +71,9 @@ class Scorer:
     @property
     def model(self) -> "keras.Model":
         if self._model is None and self._stored is not None:
+            from pu_keras.inputs.encoding import keras_inputs
+
+            keras_inputs(self._spec)  # which refuses text on a back end that has no strings
             self._model = _load(*self._stored)
         return self._model
 

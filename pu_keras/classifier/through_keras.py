@@ -1,5 +1,6 @@
 """What a `Scorer` needs Keras for: running its model, and converting it."""
 
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -34,12 +35,16 @@ def runner(model: keras.Model, spec: InputSpec) -> Callable[[Raw], np.ndarray]:
     def run(rows: Raw) -> np.ndarray:
         try:
             with place():
-                return ops.convert_to_numpy(function(raw.each(ops.convert_to_tensor, rows)))
+                scores = ops.convert_to_numpy(function(raw.each(ops.convert_to_tensor, rows)))
         except (IndexError, backend.OpError) as error:  # such as an index past an embedding
             # TensorFlow's message has a stack trace, the cause, and the node in double brackets.
             lines = getattr(error, "message", str(error)).splitlines()
-            cause = [line.strip() for line in lines if line.strip() and "[[" not in line][-1]
+            lines = [line.strip() for line in lines if line.strip() and "[[" not in line]
+            cause = ([line for line in lines if re.search("ind(ex|ices)", line)] or lines)[-1]
             raise PUError(f"The network refuses the input: {cause}") from None
+        if looks_up and np.isnan(scores).any():  # which is what JAX reads past an embedding
+            raise PUError("The network returns NaN. Every id must be below its `input_dim`.")
+        return scores
 
     return run
 

@@ -32,7 +32,7 @@ _APPLIES_TO = {
 }
 _TEXT_FORMATS = {
     rb'\s*(\{\s*["}]|\[\s*\{)': "JSON",
-    rb"(?:.*[\r\n]+){0,10}?TY {1,2}- ?\w+\s*[\r\n][A-Z][A-Z0-9] {1,2}-": "RIS",
+    rb"(?:[^\r\n]*+[\r\n]++){0,10}?TY {1,2}- ?\w+\s*[\r\n][A-Z][A-Z0-9] {1,2}-": "RIS",
 }
 _NOT_TABLES = {
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "is XML or HTML. Save it as CSV or .xlsx",

@@ -68,3 +68,9 @@ def test_an_id_past_an_embedding_is_refused():
     model.compile()
     with pytest.raises(pu.PUError, match="below the `input_dim`"):
         model.fit({"shop": np.array([1, 2, 3, 5], "int32")}, [1, 0, 0, 0], verbose=0)
+    rows = {"shop": np.arange(40, dtype="int32") % 5}
+    model.fit(rows, rows["shop"] == 0, validation_data=(rows, rows["shop"] == 0), verbose=0)
+    with pytest.raises(pu.PUError, match=r"input_dim|index out of range"):
+        model.to_classifier().predict({"shop": [5]})
+    with pytest.raises(pu.PUError, match="Text needs TensorFlow"):
+        pu.Classifier.load(Path(__file__).parents[1] / "fixtures" / "format-2" / "text")

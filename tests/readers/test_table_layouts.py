@@ -92,6 +92,16 @@ def test_a_header_of_two_rows(upper, save):
     assert next(new_rows(path, table.spec.columns)).rows[1].tolist() == [1.5, 1.1, 1.25, 2.1]
 
 
+def test_units_that_repeat_are_not_the_lower_row_of_a_header(save):
+    body = "".join(f"C{i},{i}.5,{i},{i},1.{i}\n" for i in range(12))
+    path = save(f"id,litres,stops,days,price\n,l,-,-,$\n{body}")
+    assert next(new_rows(path, LITRES)).rows[2].tolist() == [2.5, 1.2]
+
+
+def test_many_lines_that_end_in_a_carriage_return_alone(save):
+    assert len(ids(save((HEADER + BODY * 20).replace("\n", "\r")))) == 240
+
+
 def references(numbers, tags=("TI", "AB")):
     return "".join(
         f"TY  - JOUR\n{tags[0]}  - Trial {i}\n{tags[1]}  - We grew\nwheat {i}.\nKW  - soil\n"
