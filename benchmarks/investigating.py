@@ -1,14 +1,15 @@
 """An analyst's three months, and kinds of positive that were never labeled.
 
     python benchmarks/investigating.py DATA months [--rows 99761] [--seeds ...] [--short]
-    python benchmarks/investigating.py DATA digits|topics [--seeds 0 1 2]
+    python benchmarks/investigating.py DATA digits|topics|topics-encoder [--seeds 0 1 2]
 
 `months` cuts Census-Income into three months of `--rows`, labels the obvious positives, and gives
 each row a made-up value with a heavy tail. Each month comes in by `update`, and gets 100 verdicts.
 With an odd seed, the later months come without labels. `--short` is that of figures.py.
 
 `digits` and `topics` take two of ten classes as labeled at random, and a third as positive but
-never labeled. A sheet of 200 rows is answered, and the test rows are scored.
+never labeled. A sheet of 200 rows is answered, and the test rows are scored. `topics` uses
+n-grams alone, and `topics-encoder` also the sentence encoder.
 """
 
 import argparse
@@ -87,7 +88,8 @@ def new_kind(root: Path, job: str, seed: int) -> dict[str, Any]:
     *old, new = random.choice(10, 3, replace=False)
     y = np.isin(classes, [*old, new])
     data = pu.PUData.from_labels(x, np.isin(classes, old) & (random.random(len(y)) < 0.3))
-    options: dict[str, Any] = {"seed": seed, "backbone": "none", "verbose": False}
+    options: dict[str, Any] = {"seed": seed, "verbose": False}
+    options["backbone"] = None if job == "topics-encoder" else "none"
     before = pu.train(data, **options)
     after = pu.train(data, verdicts=biased.answered(before, data, y, seed), **options)
     kinds = test_classes == new, np.isin(test_classes, old), ~np.isin(test_classes, [*old, new])
@@ -119,7 +121,7 @@ def summary(runs: list[dict[str, Any]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("job", choices=("months", "digits", "topics"))
+    parser.add_argument("job", choices=("months", "digits", "topics", "topics-encoder"))
     parser.add_argument("--rows", type=int, default=99_761)
     parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2])
     parser.add_argument("--short", action="store_true")
