@@ -129,8 +129,8 @@ def find_layout(
         if start and (joined := _joined(rows[start - 1], titles)):
             skipped, titles = skipped[:-1], joined
         elif rows[end:] and shape.is_names(rows[end]) and (joined := _joined(titles, rows[end])):
-            if len(set(filled(titles))) < width or not shape.is_units(rows[end]):  # units repeat
-                end, titles = end + 1, joined
+            units = len(set(filled(titles))) == width and shape.is_units(rows[end])  # they repeat
+            end, titles = (end, titles) if units else (end + 1, joined)
         if width > 1 and len(rows) > end + 2 and shape.is_units(rows[end]):
             skipped, end = [*skipped, head[end]], end + 1
     if skipped:
