@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -36,13 +36,19 @@ def candidates(
     return [sorted(own, key=lambda word: -alone[word])[:CANDIDATES] for own in found]
 
 
-def without(document: str, words: set[str]) -> str:
-    """The document less every occurrence of these lower-case words.
+def pieces(document: str, words: list[str]) -> list[tuple[int | None, str]]:
+    """The document cut at these lower-case words, each with its place among them.
 
-    >>> without("Free tea, free!", {"free"})
-    ' tea, !'
+    >>> pieces("Free tea, free!", ["free"])
+    [(None, ''), (0, 'Free'), (None, ' tea, '), (0, 'free'), (None, '!')]
     """
-    return _word().sub(lambda word: "" if word[0].lower() in words else word[0], document)
+    found: list[tuple[int | None, str]] = []
+    start = 0
+    for match in _word().finditer(document):
+        if (word := match[0].lower()) in words:
+            found += [(None, document[start : match.start()]), (words.index(word), match[0])]
+            start = match.end()
+    return [*found, (None, document[start:])]
 
 
 @dataclass(frozen=True)
@@ -61,17 +67,24 @@ class WordUnits:
     def differing(self, reference: int) -> np.ndarray:
         return np.arange(CANDIDATES) < np.array([len(words) for words in self.words])[:, None]
 
+    @cached_property
+    def _pieces(self) -> list[list[list[tuple[int | None, str]]]]:
+        """Those of each text of each row. Cutting takes far longer than joining."""
+        rows = zip(self.texts, self.words, strict=True)
+        return [[pieces(cell, words) for cell in np.array(row, object).flat] for row, words in rows]
+
     def mixed(self, rows: np.ndarray, reference: int, present: np.ndarray) -> np.ndarray:
         texts = self.texts[rows].reshape(len(rows), -1)
-        for cells, row, kept in zip(texts, rows, present, strict=True):
-            absent = {word for word, stays in zip(self.words[row], kept, strict=False) if not stays}
-            cells[:] = [without(cell, absent) for cell in cells]
+        for cells, row, kept in zip(texts, rows, present.tolist(), strict=True):
+            cells[:] = [
+                "".join(piece for unit, piece in cell if unit is None or kept[unit])
+                for cell in self._pieces[row]
+            ]
         return texts.reshape(len(rows), *self.texts.shape[1:])
 
     def column(self, row: int, unit: int) -> int:
         """The first of a row's texts that holds the word."""
-        word = self.words[row][unit]
-        return next(i for i, cell in enumerate(self.texts[row]) if without(cell, {word}) != cell)
+        return next(i for i, cell in enumerate(self._pieces[row]) if unit in dict(cell))
 
     def name(self, row: int, unit: int) -> str:
         return self.words[row][unit]
