@@ -4,6 +4,9 @@ Let h = Pr(labeled | x), which all rows teach, and q = Pr(positive | x, unlabele
 verdicts teach. Without any assumption q = odds(h)·(1 − e)/e, where e(x) is the chance that a
 positive is labeled. Random labeling makes e constant. Otherwise e is usually simple, so a logistic
 regression on a few hundred verdicts can bend the assumed q into the true one.
+
+No such bend lifts a kind of positive that was never labeled, whose assumed q is nearly 0. So a
+document or a picture has a second way to be positive: it looks like those that the model missed.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,6 +30,8 @@ DOUBT_OF_OFFSET, DOUBT_OF_SLOPES = 2.5, 0.5
 COLUMN_PENALTY = 3.0
 """The L1 penalty on each column's weight, for 200 verdicts. Labeling follows few columns."""
 MOST_CATEGORIES = 12
+NEW_KIND, DOUBT_OF_NEW_KIND = (-5.0, 2.0), (2.0, 1.5)
+"""The offset and the slope that are expected of the second way, and how far off they may be."""
 LOOKS = 4.0
 """The scale of the likeness to the positives. It is large, so that the penalty spares it."""
 
@@ -76,22 +81,39 @@ def log_odds(chances: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Correction:
-    """The weights of an offset, of two functions of the assumed chance, and of the columns."""
+    """A chance that is the assumed one bent, or else that of a new kind.
+
+    Attributes:
+        weights: Those of an offset, of two functions of the assumed chance, and of the columns.
+        new_kind: The offset and the slope of the likeness to the missed positives.
+    """
 
     weights: np.ndarray
+    new_kind: np.ndarray
 
     @classmethod
-    def fit(cls, assumed: np.ndarray, features: np.ndarray, positive: np.ndarray) -> "Correction":
+    def fit(
+        cls,
+        assumed: np.ndarray,
+        features: np.ndarray,
+        positive: np.ndarray,
+        like_missed: np.ndarray | None = None,
+    ) -> "Correction":
         """Fits the reviewed rows' verdicts, starting from the belief that `assumed` is right."""
-        x, belief = _terms(assumed), np.array([0.0, 1.0, 0.0])
+        x = _terms(assumed)
         penalties = np.full(features.shape[1], COLUMN_PENALTY * np.sqrt(max(len(x), 50) / 200))
-        weights = _logistic(x, positive, belief, features, penalties)
+        weights = _fitted(x, positive, features, penalties, like_missed).weights
         # A column that clearly matters is then shrunk less, and the others no less.
-        lighter = penalties / (0.75 + 2.5 * np.abs(weights[len(belief) :]))
-        return cls(_logistic(x, positive, belief, features, lighter))
+        lighter = penalties / (0.75 + 2.5 * np.abs(weights[x.shape[1] :]))
+        return _fitted(x, positive, features, lighter, like_missed)
 
-    def __call__(self, assumed: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return expit(np.hstack([_terms(assumed), features]) @ self.weights)
+    def __call__(
+        self, assumed: np.ndarray, features: np.ndarray, like_missed: np.ndarray | None = None
+    ) -> np.ndarray:
+        bent = expit(np.hstack([_terms(assumed), features]) @ self.weights)
+        if like_missed is None:
+            return bent
+        return bent + (1 - bent) * expit(self.new_kind[0] + self.new_kind[1] * like_missed)
 
 
 def _terms(assumed: np.ndarray) -> np.ndarray:
@@ -100,27 +122,37 @@ def _terms(assumed: np.ndarray) -> np.ndarray:
     return np.stack([np.ones(len(z)), z, np.logaddexp(0, z)], axis=1)
 
 
-def _logistic(
-    x: np.ndarray, y: np.ndarray, belief: np.ndarray, sparse: np.ndarray, penalties: np.ndarray
-) -> np.ndarray:
-    """The weights of a logistic regression on `x`, whose first column is 1, and on `sparse`.
+def _fitted(
+    x: np.ndarray,
+    y: np.ndarray,
+    sparse: np.ndarray,
+    penalties: np.ndarray,
+    like_missed: np.ndarray | None,
+) -> Correction:
+    """The likeliest correction, from the `_terms` in `x` and the columns in `sparse`.
 
-    Those of `x` are pulled towards `belief`, and the others towards 0 by L1 `penalties`.
+    The columns' weights are pulled towards 0 by L1 `penalties`, and the others to what is expected.
     """
-    penalties, dense = np.tile(penalties, 2), len(belief)
+    belief = np.array([*NEW_KIND, 0.0, 1.0, 0.0])
+    doubt = np.array([*DOUBT_OF_NEW_KIND, DOUBT_OF_OFFSET, DOUBT_OF_SLOPES, DOUBT_OF_SLOPES])
+    penalties, dense, precision = np.tile(penalties, 2), len(belief), doubt**-2.0
     design = np.hstack([x, sparse, -sparse])  # each weight as two positive parts
-    precision = np.append(DOUBT_OF_OFFSET, np.full(dense - 1, DOUBT_OF_SLOPES)) ** -2.0
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        z, away = design @ weights, weights[:dense] - belief
-        value = -(y * log_expit(z) + (1 - y) * log_expit(-z)).sum()
+        z, away = design @ weights[2:], weights[:dense] - belief
+        new = -np.inf if like_missed is None else weights[0] + weights[1] * like_missed
+        log_negative = np.minimum(log_expit(-z) + log_expit(-new), -1e-100)
+        chance = -np.expm1(log_negative)
+        value = -(y * np.log(chance) + (1 - y) * log_negative).sum()
         value += precision @ away**2 / 2 + penalties @ weights[dense:]
-        return value, (expit(z) - y) @ design + np.append(precision * away, penalties)
+        by_z, by_new = (expit(way) * (1 - y / chance) for way in (z, new))
+        slopes = by_new.sum(), 0 if like_missed is None else by_new @ like_missed
+        return value, np.append(slopes, by_z @ design) + np.append(precision * away, penalties)
 
     start = np.append(belief, np.zeros(len(penalties)))
     bounds = [(None, None)] * dense + [(0, None)] * len(penalties)
     fit = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x
-    return np.append(fit[:dense], np.subtract(*np.split(fit[dense:], 2)))
+    return Correction(np.append(fit[2:dense], np.subtract(*np.split(fit[dense:], 2))), fit[:2])
 
 
 def teaching_rows(verdicts: Verdicts, assumed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,15 +182,26 @@ class Corrector:
         self, assumed: np.ndarray, rows: np.ndarray, targets: np.ndarray
     ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """Learns the `targets` of `rows`. The result takes positions and their `columns`."""
-        looks = np.empty((len(assumed), 0))
-        if self.likeness.applies:
-            labeled = np.random.default_rng(0).permutation(self.likeness.data.positive)
-            labeled = labeled[: max(10, int(targets.sum()))]
-            positive = np.append(targets > 0.5, np.ones(len(labeled), bool))
-            looks = self.likeness.held_out_scores(np.append(rows, labeled), positive)[:, None]
-            looks = LOOKS * (looks - looks.mean()) / (looks.std() + 1e-9)
-        fit = Correction.fit(assumed[rows], np.hstack([self.columns(rows), looks[rows]]), targets)
-        return lambda at, columns: fit(assumed[at], np.hstack([columns, looks[at]]))
+        if not self.likeness.applies:
+            fit = Correction.fit(assumed[rows], self.columns(rows), targets)
+            return lambda at, columns: fit(assumed[at], columns)
+        looks, like_missed = self._looks(assumed, rows, targets)
+        features = np.column_stack([self.columns(rows), looks[rows]])
+        fit = Correction.fit(assumed[rows], features, targets, like_missed[rows])
+        return lambda at, columns: fit(
+            assumed[at], np.column_stack([columns, looks[at]]), like_missed[at]
+        )
+
+    def _looks(self, assumed: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """How much each row is like the positives, and like those that the model missed."""
+        random = np.random.default_rng(0)
+        labeled = random.permutation(self.likeness.data.positive)[: max(10, int(targets.sum()))]
+        both = np.column_stack([targets, targets * (1 - assumed[rows])])
+        both = np.vstack([both, np.tile([1, 0], (len(labeled), 1))])
+        order = random.permutation(len(both))
+        found = self.likeness.held_out_fit(np.append(rows, labeled)[order], both[order])
+        found = (found - np.median(found, axis=0)) / (found.std(axis=0) + 1e-9)
+        return (found * (LOOKS, 1)).T
 
     def columns(self, positions: np.ndarray) -> np.ndarray:
         data = self.likeness.data

@@ -15,21 +15,22 @@ from scipy import sparse
 from pu_keras.data.pudata import PUData
 
 ANCHORS, MOST_NGRAMS, DIRECTIONS = 8000, 50_000, 100
+MOST_FITTED = 1000
+RIDGE, OFFSET = 0.2, 0.1
+"""The regression's penalty, and the room for its offset, against a row's mean squared length."""
+COST, EMPHASIS = 0.05, 5
+"""The ranking's cost of an error, and how much all positives weigh against all negatives."""
 
 
 class Model(NamedTuple):
-    """A linear support vector machine.
+    """How the features are mixed.
 
     Attributes:
-        cost: That of an error. A lower one gives a smoother model.
-        emphasis: How much all positives weigh against all negatives.
         headings, directions, places, vectors: The length of each part of the features, where the
             n-grams have 1.
         graph: How many neighbours a row has, and how many numbers give its place.
     """
 
-    cost: float
-    emphasis: float
     headings: float
     directions: float
     places: float
@@ -37,11 +38,9 @@ class Model(NamedTuple):
     graph: tuple[int, int]
 
 
-FOR_RANKING = Model(0.05, 5, headings=0.55, directions=0.4, places=0.3, vectors=0.45, graph=(8, 60))
+FOR_RANKING = Model(headings=0.55, directions=0.4, places=0.3, vectors=0.45, graph=(8, 60))
 """It must find the last positives, and so reaches far from the known ones."""
-FOR_NEW_KINDS = Model(
-    1.0, 1, headings=0.55, directions=0.5, places=1.5, vectors=0.7, graph=(15, 30)
-)
+FOR_NEW_KINDS = Model(headings=0.55, directions=0.5, places=1.5, vectors=0.7, graph=(15, 30))
 """It must draw a border around a dozen examples."""
 
 
@@ -59,24 +58,32 @@ class Likeness:
         spec, inputs, first = self.data.inputs.spec, self.data.inputs, self.data.index[:1]
         return spec.documents(inputs, first) is not None or spec.sketch(inputs, first) is not None
 
-    def scores(self, known: np.ndarray, positive: np.ndarray, rows: Any = None) -> np.ndarray:
-        """How much the `rows`, or all, are like those of the `known` ones that are `positive`."""
+    def scores(self, known: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        """How much each row is like those of the `known` ones that are `positive`."""
         from sklearn.svm import LinearSVC
 
-        x = self._features if rows is None else self._features[rows]
+        x = self._features
         if positive.all() or not positive.any():
             return np.zeros(x.shape[0])
-        weights = np.where(positive, self.model.emphasis * (~positive).sum() / positive.sum(), 1)
-        machine = LinearSVC(C=self.model.cost, dual=True, tol=0.05, random_state=0)
-        machine.fit(self._features[known], positive, weights / weights.mean())
+        weights = np.where(positive, EMPHASIS * (~positive).sum() / positive.sum(), 1)
+        machine = LinearSVC(C=COST, dual=True, tol=0.05, random_state=0)
+        machine.fit(x[known], positive, weights / weights.mean())
         return x @ machine.coef_[0] + machine.intercept_[0]
 
-    def held_out_scores(self, known: np.ndarray, positive: np.ndarray) -> np.ndarray:
-        """`scores` of all rows, where each of the `known` gets that of a model without it."""
-        scores, folds = self.scores(known, positive), np.argsort(np.argsort(positive)) % 8
-        for held in (folds == k for k in range(min(8, len(known)))):
-            scores[known[held]] = self.scores(known[~held], positive[~held], known[held])
-        return scores
+    def held_out_fit(self, known: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Predicts each column of `targets` for all rows, by ridge regression on the `known`.
+
+        Each of those gets the prediction of a model without it.
+        """
+        known, targets = known[:MOST_FITTED], targets[:MOST_FITTED]
+        x = self._features[known]
+        gram = (x @ x.T).toarray() if sparse.issparse(x) else x @ x.T
+        size = gram.diagonal().mean() or 1.0
+        inverse = np.linalg.inv(gram + size * (OFFSET + RIDGE * np.eye(len(known))))
+        weights = inverse @ targets
+        found = self._features @ (x.T @ weights) + size * OFFSET * weights.sum(axis=0)
+        found[known] = targets - weights / inverse.diagonal()[:, None]
+        return found
 
     def most_like(self, rows: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
         """For each of the `rows`, the positions of the `count` most similar of those `among`."""
