@@ -1,5 +1,6 @@
 """The zoo's own recipes, results and models."""
 
+import json
 import re
 from pathlib import Path
 
@@ -115,6 +116,8 @@ def test_trained_models_are_small_and_have_cards():
     for name in content.model_summaries():
         headings = re.findall("^## (.*)", pu.zoo.card(name), re.MULTILINE)
         assert headings == ["Input", "Data", "Protocol", "Metrics", "Limits"]
+        record = json.loads((content.MODELS / name / "record.json").read_text("utf-8"))
+        assert f"accuracy {record['metrics']['accuracy']:.3f}" in pu.zoo.card(name)
         classifier = pu.zoo.load(name)
         assert classifier.evaluate()["auc"].estimate > 0.9
 
