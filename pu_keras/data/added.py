@@ -9,7 +9,10 @@ from pu_keras import progress
 from pu_keras.errors import PUError
 from pu_keras.inputs.kind import UNKNOWN, Sources, is_added
 from pu_keras.inputs.spec import Inputs
+from pu_keras.tables.cells import quote
 from pu_keras.tables.ids import match_ids
+
+FEWEST_COMPARED, MOST_COMPARED = 10, 2000
 
 
 def merged(inputs: Inputs, contents: np.ndarray, sources: Sources) -> tuple[Inputs, np.ndarray]:
@@ -34,6 +37,8 @@ def merged(inputs: Inputs, contents: np.ndarray, sources: Sources) -> tuple[Inpu
             ids = inputs.kept[inputs.id_name]
             found = match_ids(ids[old], ids[new])
         newer, before, fresh = new[found >= 0], old[found[found >= 0]], new[found < 0]
+        if len(newer) >= FEWEST_COMPARED and (contents[newer] != contents[before]).mean() > 0.9:
+            _refuse_strangers(inputs, before, newer, name)
         labels[newer] = np.where(labels[newer] == UNKNOWN, labels[before], labels[newer])
         changed = (contents[newer] != contents[before]) | (labels[newer] != labels[before])
         if not len(fresh) and not changed.any():
@@ -44,6 +49,26 @@ def merged(inputs: Inputs, contents: np.ndarray, sources: Sources) -> tuple[Inpu
         index = np.append(index, fresh)
         progress.say(f"{name} adds {len(fresh):,} rows, and changes {changed.sum():,} older ones.")
     return replace(inputs, labels=labels, numbers=numbers, places=inputs.numbers, kept=kept), index
+
+
+def _refuse_strangers(inputs: Inputs, before: np.ndarray, newer: np.ndarray, name: object) -> None:
+    """Each export may number its rows from 1. A newer form of a row is like it in some column."""
+    from scipy.stats import rankdata
+
+    rows = np.append(before[:MOST_COMPARED], newer[:MOST_COMPARED])
+    columns, values = inputs.spec.features(inputs.spec.raw(inputs, rows))
+    if columns:
+        old, new = np.split(rankdata(np.nan_to_num(values, nan=-np.inf), axis=0), 2)
+        others = new[np.random.default_rng(0).permutation(len(new))]
+        own, by_chance = (np.abs(old - each).mean(axis=0) for each in (new, others))
+        if (own < by_chance * np.clip(1 - 4 / np.sqrt(len(new)), 0.2, 0.7)).any():
+            return
+    raise PUError(
+        f"{name} has {len(newer):,} ids that the search knows, such as "
+        f"{quote(str(inputs.kept[str(inputs.id_name)][newer[0]]))}, but its rows are no more like "
+        "the earlier ones than any others are. An id must name the same case in every file. Give "
+        "new cases ids of their own, such as with the month in front."
+    )
 
 
 def _refuse_repeats(old: np.ndarray, new: np.ndarray, name: object) -> None:

@@ -38,7 +38,16 @@ def copies_in_u(contents: np.ndarray, labeled: np.ndarray) -> np.ndarray | None:
     copies = _match(contents[labeled], others)
     if copies is None or len(copies) == len(others):
         return None
-    return copies if len(np.unique(others)) >= 0.9 * len(others) else None
+    return copies if _rarely_repeat(others) else None
+
+
+def copies_of_labeled(contents: np.ndarray, labeled: np.ndarray) -> np.ndarray:
+    """Marks the other rows that equal a labeled one, if that is no coincidence."""
+    return ~labeled & np.isin(contents, contents[labeled]) & _rarely_repeat(contents[~labeled])
+
+
+def _rarely_repeat(contents: np.ndarray) -> bool:
+    return len(np.unique(contents)) >= 0.9 * len(contents)
 
 
 def repeat_by_chance(values: np.ndarray, total: int) -> bool:

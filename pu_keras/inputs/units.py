@@ -64,7 +64,7 @@ class ColumnUnits:
 
     def reason(self, row: int, unit: int) -> str:
         name, text = self.name(row, unit), self.cell(row, unit)
-        return f"{name} = {text}" if text else f"{name} is empty"
+        return f"{name} = {text}" if text else f"{name} is missing"
 
     def _reference(self, number: int) -> np.ndarray:
         return self.references[number % len(self.references)]

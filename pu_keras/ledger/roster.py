@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pu_keras.data.pudata import PUData
+from pu_keras.data.splits import copies_of_labeled
 from pu_keras.deferred import pl
 from pu_keras.inputs.kind import POSITIVE
 from pu_keras.ledger.events import Event
@@ -31,6 +32,7 @@ class Roster:
         values: What each row is worth if it is positive, where the user has said.
         scores: Each row's out-of-fold score, once a model has trained.
         since: How many events the ledger held when the last batch came.
+        copies: Which rows of U also stand among the labeled ones, if the two were given apart.
     """
 
     numbers: np.ndarray
@@ -41,15 +43,16 @@ class Roster:
     scores: np.ndarray | None
     single_sample: bool
     since: int = 0
+    copies: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: PUData) -> Roster:
         name = id_name_of(data.inputs)
         ids = None if name is None else pl.Series(data.inputs.kept[name][data.index].tolist())
         batches = np.zeros(len(data), np.int16)
-        return cls(
-            data.row_numbers, ids, data.labels, batches, data.values, None, data.single_sample
-        )
+        copies = None if data.single_sample else copies_of_labeled(data.contents, data.labeled)
+        arrays = data.row_numbers, ids, data.labels, batches, data.values
+        return cls(*arrays, None, data.single_sample, copies=copies)
 
     def after(self, earlier: Roster, events: int) -> Roster:
         """The roster with the batches of an `earlier` one, and its other rows as the next."""
@@ -102,4 +105,4 @@ class Roster:
         return cls(**columns, **json.loads(pl.read_parquet_metadata(path)["roster"]))
 
 
-_COLUMNS = ("numbers", "ids", "labels", "batches", "values", "scores")
+_COLUMNS = ("numbers", "ids", "labels", "batches", "values", "scores", "copies")

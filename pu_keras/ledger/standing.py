@@ -18,6 +18,7 @@ class Standing:
         offers: The latest offer before the first answer.
         turns: That offer's place among the events. Without one, that of the first answer.
         second_offers: The latest offer for a second opinion.
+        seconded: The verdict as it stood when the second opinion came.
     """
 
     roster: Roster
@@ -28,6 +29,7 @@ class Standing:
     offers: dict[int, Event] = field(default_factory=dict)
     second_offers: dict[int, Event] = field(default_factory=dict)
     turns: dict[int, int] = field(default_factory=dict)
+    seconded: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, events: list[Event], roster: Roster) -> "Standing":
@@ -44,6 +46,8 @@ class Standing:
             return
         if event.chosen == SECOND:
             (self.second_offers if event.verdict == OFFERED else self.seconds)[position] = event
+            if event.verdict in SIGNS:
+                self.seconded.setdefault(position, self.answers[position].verdict)
         elif event.verdict != OFFERED:
             self.answers[position] = event
             self.turns.setdefault(position, turn)

@@ -10,7 +10,7 @@ from pu_keras import progress
 from pu_keras.data import sources
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
-from pu_keras.inputs.kind import UNKNOWN, is_path
+from pu_keras.inputs.kind import UNKNOWN, is_added, is_path
 from pu_keras.inputs.spec import Inputs
 from pu_keras.inputs.table.originals import Originals
 from pu_keras.labeling.calibration import given_unlabeled
@@ -88,6 +88,12 @@ def find_candidates(classifier: "Classifier", given: Any) -> Candidates:
         files = _files(origin, given)
         source, options = next(iter(files.values())), origin.get("options", {})
         lacking = [role for role, file in files.items() if file is None or _is_gone(file)]
+        if gone := [str(files[role]) for role in lacking if is_added(role) and files[role]]:
+            raise PUError(
+                f"This search also has rows in {' and '.join(gone)}, which can't be found. Give "
+                f"the new places of all its files as --data, in this order: "
+                f"{', '.join(Path(file).name for file in files.values() if file)}."
+            )
         with progress.verbosity(False):
             if ranked and source is not None and (lacking or "sources" not in origin):
                 return _without_labels(classifier, source, options)

@@ -11,7 +11,7 @@ from pu_keras.classifier import manifest
 from pu_keras.data.pudata import PUData
 from pu_keras.errors import PUError
 from pu_keras.files import PathLike
-from pu_keras.inputs.kind import POSITIVE, UNKNOWN, is_path
+from pu_keras.inputs.kind import POSITIVE, UNKNOWN, is_added, is_path
 from pu_keras.labeling.verdicts import Verdicts
 from pu_keras.ledger.events import NO, OFFERED, PICKED, SECOND, SIGNS, YES, Event, has_answers, now
 from pu_keras.ledger.evidence import evidence
@@ -20,6 +20,7 @@ from pu_keras.ledger.roster import GONE, Roster
 from pu_keras.ledger.standing import Standing
 from pu_keras.ledger.tickets import Ticket, are_other_rows, marks_of
 from pu_keras.reviewing.reading import Entry, read_entries
+from pu_keras.tables.cells import listing
 
 
 class Gathered(NamedTuple):
@@ -37,6 +38,7 @@ def gather(sources: Any, data: PUData, folder: PathLike | None = None) -> Gather
     """Reads files or frames of verdicts, and goes on with the search in `folder` if it has one."""
     sources = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
     earlier = origin_of(folder)
+    data = _with_added(data, earlier, Path(folder or ""))
     standing = (
         None if data.private or not earlier else _continued(Path(folder or ""), data, bool(sources))
     )
@@ -116,6 +118,20 @@ def origin_of(folder: PathLike | None) -> dict[str, Any]:
     return {}
 
 
+def _with_added(data: PUData, earlier: dict[str, Any], folder: Path) -> PUData:
+    """The data with the files that `update` has added to it, if it lacks their rows."""
+    origin, files = data.origin or {}, earlier.get("sources", {})
+    added = {role: file for role, file in files.items() if is_added(role)}
+    if not added or origin.get("sources", {}) | added != files or origin["sources"] == files:
+        return data
+    if (record := Record.read(folder)) is None:
+        return data
+    if GONE not in Roster.of(data).find(record.roster.numbers, record.roster.ids):
+        return data
+    progress.say(f"Going on with the files that were added to {folder}.")
+    return PUData.read(files, origin["scenario"], **origin["options"])
+
+
 def _continued(folder: Path, data: PUData, with_sheets: bool) -> Standing | None:
     """The folder's events on the rows of `data`, or None if it has none or they are on others.
 
@@ -142,12 +158,21 @@ def _continued(folder: Path, data: PUData, with_sheets: bool) -> Standing | None
         places = places[standing.signs()[places] != UNKNOWN]
     places = places[roster.labels[places] != UNKNOWN]
     places = places[roster.labels[places] != standing.signs()[places]]
+    if reversed_ := [roster.key(p) for p in places[standing.signs()[places] != UNKNOWN]]:
+        names = listing([name or f"row {row}" for row, name in reversed_])
+        progress.say(f"Warning: new labels reverse the verdicts on {names}. The ledger keeps both.")
     for position, mark in zip(places.tolist(), marks_of(data, places), strict=True):
         verdict = YES if roster.labels[position] == POSITIVE else NO
         event = Event(now(), *roster.key(position), verdict, source="the data's labels", mark=mark)
         standing.add(standing.placed(event, position), position)
     if answered := sum(event.verdict in SIGNS for event in standing.answers.values()):
         progress.say(f"Going on with the {answered:,} verdicts in the ledger of {folder}.")
+    answers = zip(standing.events, standing.positions, strict=True)
+    if left := {(e.row, e.id) for e, p in answers if p == GONE and e.verdict in SIGNS}:
+        progress.say(
+            f"Warning: {len(left):,} rows with a verdict are no longer in the data. The ledger "
+            "keeps their verdicts, but the model and its figures leave them out."
+        )
     return standing
 
 

@@ -90,7 +90,13 @@ def review(
     if record is not None and os.access(folder, os.W_OK):
         _note_draw(Path(folder), sheet, path)
 
-    if count:
+    if count and len(pool.sampled) >= FEWEST_SAMPLED:
+        narrower = 1 - np.sqrt(len(pool.sampled) / (len(pool.sampled) + count))
+        progress.say(
+            f"With the {len(pool.sampled):,} rows that were drawn before, these {count:,} should "
+            f"narrow the ranges by roughly {narrower:.0%}, and by more if new rows have come since."
+        )
+    elif count:
         _tell_margins(draw, candidates.population)
     if sheet.rows[0].picture is not None and not on_page:
         progress.say("A sheet can't show the pictures. A path that ends in .html gives a page.")

@@ -28,14 +28,18 @@ def read_rows(state: State, given: Sequence[PathLike] = ()) -> PUData:
         )
     files, options = dict(origin["sources"]), dict(origin["options"])
 
+    needed = [str(file) for file in (*files.values(), options.get("positive_ids")) if is_path(file)]
+    names = {path.name for path in paths}
+    if gone := [file for file in needed if not (Path(file).exists() or Path(file).name in names)]:
+        raise PUError(
+            f"This search has rows in {' and '.join(gone)}, which no longer "
+            f"exist{'s' * (len(gone) == 1)}. Put each file back, or give its new place to the "
+            "command update as --data."
+        )
+
     def found(file: str) -> str:
-        if Path(file).exists():
+        if Path(file).exists() or not (moved := [p for p in paths if p.name == Path(file).name]):
             return file
-        if not (moved := [path for path in paths if path.name == Path(file).name]):
-            raise PUError(
-                f"{file} holds rows of this search, and no longer exists. Put it back, or give its "
-                "new place to the command update as --data."
-            )
         paths.remove(moved[0])
         return str(moved[0])
 

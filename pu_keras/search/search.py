@@ -139,8 +139,8 @@ class Search:
     def write_found(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Writes the labeled rows and those with the verdict yes, to a `.csv` or a `.ris` file."""
         path, rows = self._output(path, overwrite, ".csv", ".ris"), self.rows
-        labels, verdicts = evidence(rows.state.standing())
-        found = np.flatnonzero((labels > 0) | (verdicts.values > 0))
+        standing = rows.state.standing()
+        found = np.flatnonzero(status.found_among(standing.roster, *evidence(standing)))
         if path.suffix.lower() == ".ris":
             outputs.write_references(rows.data, found, rows.state.origin, path, overwrite)
         else:

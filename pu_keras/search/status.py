@@ -16,7 +16,9 @@ from pu_keras.labeling.verdicts import Verdicts
 from pu_keras.labeling.wording import count
 from pu_keras.ledger.events import PENDING, SIGNS, SKIPPED, has_answers
 from pu_keras.ledger.evidence import evidence
+from pu_keras.ledger.roster import Roster
 from pu_keras.ledger.standing import Standing
+from pu_keras.search.overlooked import Overlooked
 from pu_keras.search.state import State
 
 ASSUMPTION = "The rule assumes that the search's choice of rows is no worse than a random one."
@@ -38,7 +40,7 @@ def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
         chances = np.interp(
             np.linspace(0, 1, draws.open_rows), np.linspace(0, 1, len(chances)), chances
         )
-        opinions = labeling.opinions
+        opinions, overlooked = labeling.opinions, Overlooked()
     else:
         standing, roster = state.standing(), state.stored.roster
         labels, verdicts = evidence(standing)
@@ -48,13 +50,21 @@ def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
         chances = np.sort(draws.chance(roster.scores[is_open]))[::-1]
         value = hidden_value(draws, roster.scores, roster.values, labels > 0, verdicts)
         answers = [event.verdict for event in standing.answers.values()]
-        found = int((labels > 0).sum() + (verdicts.values > 0).sum())
+        found, overlooked = (
+            int(found_among(roster, labels, verdicts).sum()),
+            Overlooked.of(standing),
+        )
         reviewed, reading = sum(answer in SIGNS for answer in answers), verdicts.reading
         warnings, opinions = [*verdicts.warnings], verdicts.opinions
 
-    hidden, may_stop = draws.hidden, reading.may_stop(found, recall, confidence)
-    shares = (found / (found + number) for number in (hidden.estimate, hidden.high, hidden.low))
+    hidden, missed = draws.hidden, overlooked.positives
+    doubted = replace(reading, undecided=reading.undecided + int(missed.estimate))
+    may_stop = doubted.may_stop(found, recall, confidence)
+    likely, fewest, most = np.add(hidden, missed).tolist()
+    shares = (found / (found + number) for number in (likely, most, fewest))
     more = 0 if may_stop else max(1, reading.rows_until_stop(found, chances, recall, confidence))
+    if missed.estimate and not may_stop:
+        more += overlooked.unchecked + len(overlooked.unsettled)
     return {
         "found": found,
         "reviewed": reviewed,
@@ -63,6 +73,7 @@ def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
         "pending": answers.count(PENDING),
         "hidden": hidden._asdict(),
         "hidden_value": value and value._asdict(),
+        "overlooked": missed._asdict(),
         "found_share": Estimate(*shares)._asdict(),
         "basis": "assumption"
         if wording.is_assumed(labeling)
@@ -73,8 +84,14 @@ def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
         "more_to_review": more,
         "second_opinions": dict(zip(("rows", "differing"), opinions, strict=True)),
         "has_ledger": state.stored is not None,
-        "warnings": warnings,
+        "warnings": [*overlooked.warnings(), *warnings],
     }
+
+
+def found_among(roster: Roster, labels: np.ndarray, verdicts: Verdicts) -> np.ndarray:
+    """Marks the labeled rows and those with a yes. A labeled row's copy is no further find."""
+    is_new = True if roster.copies is None else ~roster.copies
+    return (labels > 0) | ((verdicts.values > 0) & is_new)
 
 
 def current(
@@ -109,10 +126,11 @@ def sentences(status: dict[str, Any]) -> list[str]:
         stop = f"You may stop: the search has reached {goal}."
     else:
         stop = f"Don't stop yet: {goal} takes about {count(status['more_to_review'])} more rows."
+    so = "With those that may have been overlooked," if status["overlooked"]["high"] else "So"
     found = [
         f"Found {count(status['found'])} positives, with the labeled ones, after reviewing "
         f"{count(status['reviewed'])} rows.",
-        f"{wording.still_hidden(hidden, status['open'], assumed, status['reviewed'], 0)} So "
+        f"{wording.still_hidden(hidden, status['open'], assumed, status['reviewed'], 0)} {so} "
         f"{share.low:.0%} to {share.high:.0%} of all positives are found.",
         f"{stop} {ASSUMPTION}",
     ]
@@ -124,8 +142,7 @@ def sentences(status: dict[str, Any]) -> list[str]:
         found.append(f"{count(undecided)} rows are skipped or pending, and may all be positive.")
     if (second := status["second_opinions"])["rows"]:
         found.append(
-            "A second reviewer disagreed on {differing:,} of {rows:,} rows. The ranges allow for "
-            "that, but the rule for stopping takes the verdicts as right.".format(**second)
+            "A second reviewer disagreed on {differing:,} of {rows:,} rows.".format(**second)
         )
     if not status["has_ledger"]:
         found.append("This folder has no ledger, so these are the figures of its training.")

@@ -64,7 +64,7 @@ def test_only_units_that_raise_the_score_are_named():
     units = units_of([[1, np.nan, 3, 4], [1, 2, 3, 4]], [[0, 0, 0, 0]])
     found = reasons.strongest(np.array([[0.5, 2, 0.01, -1], [-1, -1, 0, -2]]), units)
     assert [column.tolist() for column in found.values()] == [
-        ["b is empty", ""],
+        ["b is missing", ""],
         ["a = 1", ""],
         ["", ""],
     ]

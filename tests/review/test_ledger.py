@@ -92,6 +92,40 @@ def test_reviewers_at_once_get_different_rows_and_a_share_twice(search):
     assert status["found"] == TABLE["fraud"].sum() + sum(TRUTH[name] for name in seen)
 
 
+def test_positives_that_a_second_reviewer_finds_among_the_noes_count_as_not_found(search):
+    missed = set([name for name in TRUTH if TRUTH[name]][::2])
+    while not search.status()["may_stop"]:
+        rows = search.next(300)
+        said = [TRUTH[name] and name not in missed for name in rows["id"]]
+        search.record(rows.with_columns(verdict=np.array(said)))
+    other = pu.Search("model", reviewer="b", second_share=0.2)
+    contested = [name for name in answer(other, 400) if name in missed]
+    status = search.status()
+    assert holds(status["found_share"], status["found"] / sum(TRUTH.values()))
+    assert not status["may_stop"] and any(name in status["warnings"][0] for name in contested)
+
+    # As the warning advises.
+    other = pu.Search("model", reviewer="b", second_share=1)
+    while len(other.next(3000)):
+        answer(other, 3000)
+    noes = history(search).query("reviewer == 'a' and event == 'no'")["id"]
+    search.record(pl.DataFrame({"id": [name for name in noes if TRUTH[name]], "verdict": "yes"}))
+    status = search.status()
+    assert status["may_stop"] and status["overlooked"]["high"] == 0
+    assert status["found"] == sum(TRUTH.values())
+
+
+@pytest.mark.slow
+def test_newer_forms_of_many_rows_are_taken_and_train_keeps_the_added_files(search, first):
+    pd.concat([TABLE.assign(amount=TABLE["amount"] + 7), MONTH]).to_csv("may.csv", index=False)
+    answer(search, 5)
+    search.update(data="may.csv")
+    command(f"train {first[1] / 'claims.csv'} --label fraud --id id --out model --overwrite")
+    status = search.status()
+    assert status["reviewed"] == 5
+    assert status["open"] == (TABLE["fraud"] == 0).sum() + (MONTH["fraud"] == 0).sum() - 5
+
+
 @pytest.mark.slow
 def test_an_answer_outlives_a_kill_and_no_training_library_loads(search):
     code = """
@@ -163,12 +197,14 @@ def test_bad_input_leaves_the_ledger_as_it_was(search, first):
     rows = search.next(12)
     MONTH.drop(columns="age").to_csv("short.csv", index=False)
     shutil.copy(first[1] / "claims.csv", "copy.csv")
+    MONTH.assign(id=TABLE["id"][: len(MONTH)]).to_csv("restarted.csv", index=False)
     twice = pl.concat([rows.with_columns(verdict=pl.lit(word)) for word in ("yes", "no")])
     before = Path("model/ledger.sqlite").read_bytes()
     for arguments, message in [
         ({"data": "short.csv"}, r"short\.csv lacks 'age'"),
         ({"data": "copy.csv"}, r"copy\.csv adds nothing"),
         ({"data": first[1] / "claims.csv"}, "adds nothing"),
+        ({"data": "restarted.csv"}, r"restarted\.csv has 700 ids that the search knows"),
         ({"data": "nowhere.csv"}, "does not exist"),
         ({"verdicts": twice}, "conflict"),
         ({"verdicts": MONTH.assign(verdict="no")}, "the data has no id"),
@@ -224,20 +260,23 @@ def test_a_private_folder_says_that_it_has_no_ledger(first):
 
 
 @pytest.mark.slow
-def test_screening_goes_from_three_references_to_a_file_of_the_found():
+@pytest.mark.parametrize("in_library", [3, 2])
+def test_screening_goes_from_three_references_to_a_file_of_the_found(in_library):
     documents, y, _ = corpus.tickets(240)
     kept = ~y | (np.cumsum(y) <= 25)
     documents, y = np.array(documents)[kept], y[kept]
     records = [f"TY  - JOUR\nTI  - {text}\nVL  - {i}\nER  - \n" for i, text in enumerate(documents)]
-    Path("library.ris").write_text("\n".join(records))
+    library = np.delete(np.arange(len(y)), np.flatnonzero(y)[in_library:3])
+    Path("library.ris").write_text("\n".join(records[i] for i in library))
     Path("known.ris").write_text("\n".join(records[i] for i in np.flatnonzero(y)[:3]))
     command("train --positive known.ris --unlabeled library.ris --question Relevant? --out model")
     search = pu.Search("model")
     for _ in range(5):
         rows = search.next(8)
-        search.record(rows.with_columns(verdict=y[rows["row"]]))
+        search.record(rows.with_columns(verdict=y[library[rows["row"]]]))
     assert search.status()["found"] == 25
     command("status model --found found.ris")
     volumes = [line[6:] for line in Path("found.ris").read_text().splitlines() if line[:2] == "VL"]
-    assert [*map(int, volumes)] == np.flatnonzero(y).tolist()
-    assert search.update().report["rows"]["found_by_verdicts"] == 22
+    assert sorted(map(int, volumes)) == np.flatnonzero(y).tolist()
+    if in_library == 3:
+        assert search.update().report["rows"]["found_by_verdicts"] == 22

@@ -235,15 +235,14 @@ def check_ids(table: Table, name: str, ids: pl.Series, lines: np.ndarray) -> Non
     if (empty := (ids == "").to_numpy()).any():
         raise PUError(
             f"{table.at(lines[empty.argmax()])}: the id column {quote(name)} is empty. Give every "
-            "row an id, or copy the column to the output with --keep (`keep` in Python) in place "
-            "of --id."
+            "row an id, or train with the column as --keep (`keep` in Python) in place of --id."
         )
     if (repeated := ~ids.is_first_distinct().to_numpy()).any():
         row = int(repeated.argmax())
         first = lines[(ids == ids[row]).to_numpy().argmax()]
         raise PUError(
             f"{table.at(lines[row])}: the id {quote(ids[row])} in column {quote(name)} also "
-            f"stands in {table.line_word} {first}, but an id must name one row. If several rows "
-            "belong to one customer or case, pass the column to --group and --keep (`group` and "
-            "`keep` in Python) in place of --id."
+            f"stands in {table.line_word} {first}, but an id must name one row. Correct or remove "
+            "one of the two. Or, if several rows belong to one customer or case, train with the "
+            "column as --group and --keep (`group` and `keep` in Python) in place of --id."
         )
