@@ -68,6 +68,9 @@ def create_app(watcher: "Watcher", name: str, scorers: Executor) -> FastAPI:
         metrics.flagged.inc(int(flagged.sum()))
         return Response(content, media_type="application/json")
 
+    # A plain route answers first, and spares FastAPI's look at the arguments. Its own is below.
+    app.add_route(f"{model_path}:predict", predict, ["POST"], include_in_schema=False)
+
     @app.get("/metrics", response_class=PlainTextResponse)
     def prometheus() -> Response:
         """Counts, latency, and the check of recent requests, in Prometheus's format."""
