@@ -86,6 +86,11 @@ class Roster:
         """The `row` and the `id` of an event."""
         return int(self.numbers[position]), "" if self.ids is None else self.ids[int(position)]
 
+    def name(self, position: int) -> str:
+        """What a message calls a row: its id, or else its number."""
+        row, name = self.key(position)
+        return name or f"row {row}"
+
     @cached_property
     def _unlabeled_first(self) -> np.ndarray:
         """P and U may use the same numbers or ids, and verdicts are about U."""

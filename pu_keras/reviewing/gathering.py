@@ -153,13 +153,12 @@ def _continued(folder: Path, data: PUData, with_sheets: bool) -> Standing | None
     still_labeled = roster.labeled[places[old.labeled & (places != GONE)]]
     if roster.single_sample and 2 * still_labeled.sum() < len(still_labeled):
         return None  # the labels answer another question
-    places = places[(old.labels == UNKNOWN) & (places != GONE)]
+    places, signs = places[(old.labels == UNKNOWN) & (places != GONE)], standing.signs()
     if not with_sheets and not len(standing.sampled_batches()):
-        places = places[standing.signs()[places] != UNKNOWN]
+        places = places[signs[places] != UNKNOWN]
     places = places[roster.labels[places] != UNKNOWN]
-    places = places[roster.labels[places] != standing.signs()[places]]
-    if reversed_ := [roster.key(p) for p in places[standing.signs()[places] != UNKNOWN]]:
-        names = listing([name or f"row {row}" for row, name in reversed_])
+    places = places[roster.labels[places] != signs[places]]
+    if names := listing([roster.name(p) for p in places[signs[places] != UNKNOWN]]):
         progress.say(f"Warning: new labels reverse the verdicts on {names}. The ledger keeps both.")
     for position, mark in zip(places.tolist(), marks_of(data, places), strict=True):
         verdict = YES if roster.labels[position] == POSITIVE else NO

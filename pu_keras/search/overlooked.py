@@ -35,8 +35,7 @@ class Overlooked(NamedTuple):
         theirs = {p: a.verdict for p, a in standing.answers.items() if a.reviewer in reviewers}
         noes = {p for p, verdict in theirs.items() if verdict == NO}
         checked = {p for p, verdict in seconds.items() if verdict in SIGNS and p in theirs}
-        keys = map(standing.roster.key, sorted(contested & noes))
-        names = tuple(name or f"row {row}" for row, name in keys)
+        names = tuple(map(standing.roster.name, sorted(contested & noes)))
         return cls(len(checked), len(contested), names, len(noes - checked))
 
     @property

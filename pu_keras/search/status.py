@@ -50,10 +50,8 @@ def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
         chances = np.sort(draws.chance(roster.scores[is_open]))[::-1]
         value = hidden_value(draws, roster.scores, roster.values, labels > 0, verdicts)
         answers = [event.verdict for event in standing.answers.values()]
-        found, overlooked = (
-            int(found_among(roster, labels, verdicts).sum()),
-            Overlooked.of(standing),
-        )
+        found = int(found_among(roster, labels, verdicts).sum())
+        overlooked = Overlooked.of(standing)
         reviewed, reading = sum(answer in SIGNS for answer in answers), verdicts.reading
         warnings, opinions = [*verdicts.warnings], verdicts.opinions
 
