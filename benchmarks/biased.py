@@ -20,7 +20,7 @@ import tasks
 from lightgbm import LGBMClassifier
 
 import pu_keras as pu
-from pu_keras import progress
+from pu_keras.utils import progress
 
 RESULTS = Path(__file__).parent / "results" / "biased.jsonl"
 TABLES = ("adult", "grid", "avila", "page-blocks")

@@ -29,7 +29,7 @@ import pandas as pd
 import small_tables
 
 import pu_keras as pu
-from pu_keras import progress
+from pu_keras.utils import progress
 
 RESULTS = Path(__file__).parent / "results" / "figures.jsonl"
 FIRST_SEED = 8800
@@ -95,8 +95,8 @@ def careless(sheet: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
 
 
 def shorten() -> None:
-    from pu_keras.learners.registry import LEARNERS, STUDENTS
     from pu_keras.report import assembling, page, suspects
+    from pu_keras.training.learners.registry import LEARNERS, STUDENTS
 
     trees, network = LEARNERS["boosted trees"], LEARNERS["network"]
     LEARNERS.clear()

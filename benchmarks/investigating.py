@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 
 import pu_keras as pu
-from pu_keras import progress
+from pu_keras.utils import progress
 from pu_keras.zoo import datasets
 
 RESULTS = Path(__file__).parent / "results" / "investigating.jsonl"

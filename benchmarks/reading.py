@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pu_keras import progress
-from pu_keras.csv_out import csv_writer
-from pu_keras.inputs.registry import read_new
-from pu_keras.inputs.table.training import read_training
+from pu_keras.data.inputs.registry import read_new
+from pu_keras.data.inputs.table.training import read_training
+from pu_keras.utils import progress
+from pu_keras.utils.csv_out import csv_writer
 
 ROWS = 200_000
 LABEL = "over_50k"

@@ -22,9 +22,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 import pu_keras as pu
-from pu_keras import progress
-from pu_keras.labeling.stopping import Reading
+from pu_keras.estimates.stopping import Reading
 from pu_keras.report import suspects
+from pu_keras.utils import progress
 
 RESULTS = Path(__file__).parent / "results" / "screening.jsonl"
 SETS = ("depression", "software", "adhd", "estrogens", "nsaids", "proton_pump")

@@ -18,8 +18,8 @@ import pandas as pd
 import tensorflow as tf
 from huggingface_hub import hf_hub_download
 
-from pu_keras.inputs.text.choice import DEFAULT
-from pu_keras.inputs.text.sentences import BATCH, SentenceVectors
+from pu_keras.data.inputs.text.choice import DEFAULT
+from pu_keras.data.inputs.text.sentences import BATCH, SentenceVectors
 
 SETS = {"sms_spam": "text", "clothing_reviews": "review_text", "review_depression": "abstract"}
 

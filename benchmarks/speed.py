@@ -165,7 +165,7 @@ def main():
     measures += start_up() if "help" in parts else []
     show(["Measure", "Value", "Target", "Met"], [list(m.values()) for m in measures])
     if options.json:
-        from pu_keras.files import atomic  # here, since a side may import another version
+        from pu_keras.utils.files import atomic  # here, since a side may import another version
 
         with atomic(options.json, overwrite=True) as draft:
             draft.write_text(json.dumps(measures, indent=1) + "\n")

@@ -5,7 +5,7 @@ import numpy as np
 from steps_clock import now
 
 import pu_keras as pu
-from pu_keras.internals import sublayers
+from pu_keras.utils.internals import sublayers
 
 IMAGE = (28, 28, 1)
 NETWORKS = {"mlp": pu.networks.vpu_mlp, "lenet": pu.networks.lenet, "convnet": pu.networks.convnet}
@@ -40,7 +40,7 @@ def random_batches(shape, size, steps):
 
 def through_fit(case, steps, **options):
     """Functions that time `steps` steps of `fit`, and as many of the bare compiled step."""
-    from pu_keras import kernels  # gpu.py has no TensorFlow
+    from pu_keras.backends import kernels  # gpu.py has no TensorFlow
 
     model, shape, size = make(case, **options)
     batches = random_batches(shape, size, steps + 1)

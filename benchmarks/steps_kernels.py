@@ -17,9 +17,9 @@ from keras import layers
 from steps_clock import now
 from steps_keras import make, random_batches
 
-from pu_keras import kernels
-from pu_keras.internals import sublayers
-from pu_keras.kernels import convolutions, winograd
+from pu_keras.backends import kernels
+from pu_keras.backends.kernels import convolutions, winograd
+from pu_keras.utils.internals import sublayers
 
 
 def variants(model):

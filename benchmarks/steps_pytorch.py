@@ -114,7 +114,7 @@ def plain(case, steps):
 def tuned(case, steps, compiled):
     """With our shortcuts: one noise draw, one pass through D, a fused Adam, and kept memory."""
     libc = ctypes.CDLL(None)
-    libc.mallopt(-4, 0)  # see pu_keras/kernels/memory.py
+    libc.mallopt(-4, 0)  # see pu_keras/backends/kernels/memory.py
     libc.mallopt(-1, 2**30)
     with FlopCounterMode(display=False) as counter:
         make(case, shortcuts=True)()

@@ -15,7 +15,7 @@ _HOMES = {
     "Classifier": "classifier.classifier",
     "DGAN": "methods.dgan",
     "DistPU": "methods.dist_pu",
-    "Estimate": "labeling.scores",
+    "Estimate": "estimates.scores",
     "GenPU": "methods.genpu",
     "LBE": "methods.lbe",
     "Method": "methods.base",
@@ -26,7 +26,7 @@ _HOMES = {
     "PNU": "methods.pnu",
     "PUData": "data.pudata",
     "PUDiscriminator": "methods.discriminator",
-    "PUError": "errors",
+    "PUError": "utils.errors",
     "PUSB": "methods.pusb",
     "RankPruning": "methods.rank_pruning",
     "Search": "search.search",
@@ -36,7 +36,7 @@ _HOMES = {
     "VPUDual": "methods.vpu_variants",
     "VPUR2": "methods.vpu_variants",
     "VPUR3": "methods.vpu_variants",
-    "compare": "comparing.one_call",
+    "compare": "training.comparing.one_call",
     "estimate_prior": "training.one_call",
     "evaluate": "report.evaluation",
     "review": "reviewing.review",
@@ -50,10 +50,8 @@ __all__ = [*_HOMES, *_MODULES]
 if TYPE_CHECKING:
     from pu_keras import callbacks, losses, metrics, networks, serving, sklearn, tuning, zoo
     from pu_keras.classifier.classifier import Classifier
-    from pu_keras.comparing.one_call import compare
     from pu_keras.data.pudata import PUData
-    from pu_keras.errors import PUError
-    from pu_keras.labeling.scores import Estimate
+    from pu_keras.estimates.scores import Estimate
     from pu_keras.methods.base import Method
     from pu_keras.methods.dgan import DGAN, PGAN, PNGAN
     from pu_keras.methods.discriminator import PUDiscriminator
@@ -71,8 +69,10 @@ if TYPE_CHECKING:
     from pu_keras.report.evaluation import evaluate
     from pu_keras.reviewing.review import review
     from pu_keras.search.search import Search
+    from pu_keras.training.comparing.one_call import compare
     from pu_keras.training.one_call import estimate_prior, train
     from pu_keras.tuning.search import tune
+    from pu_keras.utils.errors import PUError
 
 
 def __getattr__(name: str) -> Any:

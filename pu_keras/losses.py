@@ -10,10 +10,10 @@ import keras
 from keras import ops
 
 from pu_keras.backends import backend
-from pu_keras.errors import PUError, check_choice, check_positive, check_share
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
 from pu_keras.methods.terms import Tensor
 from pu_keras.methods.vpu import variational_risk
+from pu_keras.utils.errors import PUError, check_choice, check_positive, check_share
 
 __all__ = ["NNPU", "UPU", "VPU"]
 

@@ -1,6 +1,6 @@
 """Keras metrics that need no negatives, for `compile(metrics=...)` and `EarlyStopping`."""
 
-from pu_keras.labeling.keras_metrics import (
+from pu_keras.estimates.keras_metrics import (
     PUAUC,
     EstimatedAccuracy,
     EstimatedAUC,

@@ -10,14 +10,14 @@ from sklearn.metrics import make_scorer
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pu_keras import progress
+from pu_keras.data.inputs.table.labels import parse_labels
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS, SINGLE_SAMPLE
 from pu_keras.data.weighting import weighted
-from pu_keras.errors import PUError, check_choice, check_share
-from pu_keras.inputs.table.labels import parse_labels
-from pu_keras.labeling.scores import HeldOut, rates
+from pu_keras.estimates.scores import HeldOut, rates
 from pu_keras.training.one_call import train
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_choice, check_share
 
 __all__ = ["PUClassifier", "pu_scorer"]
 

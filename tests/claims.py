@@ -60,7 +60,7 @@ def ranked(data):
 @contextmanager
 def one_learner_each():
     """The automatic method with only the first learner for each kind of input, and no student."""
-    from pu_keras.learners import registry
+    from pu_keras.training.learners import registry
 
     kept = {name: registry.LEARNERS[name] for name in ("n-grams", "boosted trees", "convnet")}
     with pytest.MonkeyPatch.context() as patch:

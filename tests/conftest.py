@@ -52,8 +52,7 @@ def _xla_only_where_it_is_tested(request):
     """Elsewhere a step runs as a plain graph, which is ready seconds sooner."""
     import tensorflow as tf
 
-    from pu_keras import kernels
-    from pu_keras.backends import backend
+    from pu_keras.backends import backend, kernels
 
     def plain(function, *_, **__):
         return tf.function(function, reduce_retracing=True, autograph=False)
@@ -70,8 +69,8 @@ def short_training(monkeypatch):
     """The automatic method with every learner and student, each cut short."""
     from dataclasses import replace
 
-    from pu_keras.learners import fold_training, self_training
-    from pu_keras.learners.registry import LEARNERS, STUDENTS
+    from pu_keras.training.learners import fold_training, self_training
+    from pu_keras.training.learners.registry import LEARNERS, STUDENTS
 
     for module in (fold_training, self_training):
         monkeypatch.setattr(module, "HALF_BATCH", 16)
@@ -91,7 +90,7 @@ def short_training(monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def _no_sentence_encoder():
     """Only the tests that ask for an encoder download or run one."""
-    from pu_keras.inputs.text import choice
+    from pu_keras.data.inputs.text import choice
 
     choice.DEFAULT = "none"
 

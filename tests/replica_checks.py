@@ -11,7 +11,7 @@ import tensorflow as tf
 import toys
 
 import pu_keras as pu
-from pu_keras import replicas
+from pu_keras.methods import replicas
 from pu_keras.methods.registry import METHODS
 from pu_keras.training.fitting import training_policy
 

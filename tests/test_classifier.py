@@ -14,9 +14,9 @@ import toys
 from PIL import Image
 
 import pu_keras as pu
-from pu_keras import archive
 from pu_keras.classifier import manifest
-from pu_keras.files import atomic
+from pu_keras.utils import archive
+from pu_keras.utils.files import atomic
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = toys.gaussians(20_000, gap=2, seed=1)

@@ -11,9 +11,9 @@ import toys
 
 import pu_keras as pu
 from pu_keras.cli.commands import app
-from pu_keras.comparing import runs
-from pu_keras.comparing.results import Comparison
-from pu_keras.errors import Diverged
+from pu_keras.training.comparing import runs
+from pu_keras.training.comparing.results import Comparison
+from pu_keras.utils.errors import Diverged
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_training")]
 X, Y = toys.gaussians(1200, seed=1)

@@ -7,10 +7,10 @@ import pytest
 import toys
 from scipy.special import expit
 
-from pu_keras.learners.base import Member, Task
-from pu_keras.learners.convnet import Convnet
-from pu_keras.learners.self_training import SelfTraining
-from pu_keras.limits import Limits
+from pu_keras.training.learners.base import Member, Task
+from pu_keras.training.learners.convnet import Convnet
+from pu_keras.training.learners.self_training import SelfTraining
+from pu_keras.utils.limits import Limits
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def test_it_returns_the_weighted_mean_of_the_soft_labels_outside_its_fold():
 
 
 def test_a_settled_network_claims_the_border_and_a_broken_run_ends_the_same(tmp_path, monkeypatch):
-    monkeypatch.setattr("pu_keras.learners.self_training.SETTLED_STEPS", 30)
+    monkeypatch.setattr("pu_keras.training.learners.self_training.SETTLED_STEPS", 30)
     images, upright = toys.bars(400, prior=0.4)
     x, position = (images / 255).astype(np.float32), np.arange(400)
     task = Task(x, upright & (position % 4 < 2), position % 2, 0, limits=Limits(quick=True))

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import pu_keras as pu
 from pu_keras.data import pipeline
+from pu_keras.data.inputs import rows
 from pu_keras.data.pudata import check_data
-from pu_keras.inputs import rows
 
 P, U = np.arange(10.0)[:, None], np.arange(100.0, 140)[:, None]
 

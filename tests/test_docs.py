@@ -11,9 +11,9 @@ import pytest
 import toys
 
 from pu_keras.cli.commands import app
-from pu_keras.learners import registry
 from pu_keras.networks.presets import BackboneUnavailable
 from pu_keras.search import live
+from pu_keras.training.learners import registry
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

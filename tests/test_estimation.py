@@ -6,10 +6,10 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 import pu_keras as pu
-from pu_keras.labeling.calibration import Calibration, calibrate, given_unlabeled
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.likelihood import fit_labels
-from pu_keras.labeling.scores import HeldOut, rates
+from pu_keras.estimates.calibration import Calibration, calibrate, given_unlabeled
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.likelihood import fit_labels
+from pu_keras.estimates.scores import HeldOut, rates
 
 
 def scores(prior, gap, n_positive, n_unlabeled, seed=0, single_sample=False):

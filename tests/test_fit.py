@@ -7,9 +7,9 @@ import tensorflow as tf
 import toys
 
 import pu_keras as pu
-from pu_keras import archive
-from pu_keras.internals import sublayers
 from pu_keras.training.fitting import training_policy
+from pu_keras.utils import archive
+from pu_keras.utils.internals import sublayers
 
 TRAIN, VALID = toys.case_control().split(0.25)
 X, Y = toys.gaussians(300, seed=1)

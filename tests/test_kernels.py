@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from keras import layers
 
 import pu_keras as pu
-from pu_keras import kernels
-from pu_keras.internals import sublayers
-from pu_keras.kernels import winograd
+from pu_keras.backends import kernels
+from pu_keras.backends.kernels import winograd
+from pu_keras.utils.internals import sublayers
 
 pytestmark = pytest.mark.slow
 

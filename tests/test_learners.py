@@ -17,20 +17,20 @@ from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
 from pu_keras.classifier.scorer import scores_of
-from pu_keras.inputs.encoding import scorer_of
-from pu_keras.labeling.likelihood import fit_labels
-from pu_keras.learners import registry
-from pu_keras.learners.base import Task
-from pu_keras.learners.blend import Blend
-from pu_keras.learners.boosting import Boosted, forest_of
-from pu_keras.learners.judging import fit_binned
-from pu_keras.learners.neural import Neural
-from pu_keras.learners.rounds import Round, Training
-from pu_keras.limits import Limits
+from pu_keras.data.inputs.encoding import scorer_of
+from pu_keras.estimates.likelihood import fit_labels
 from pu_keras.networks.rules import Rules
 from pu_keras.training import thinning
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels
+from pu_keras.training.learners import registry
+from pu_keras.training.learners.base import Task
+from pu_keras.training.learners.blend import Blend
+from pu_keras.training.learners.boosting import Boosted, forest_of
+from pu_keras.training.learners.judging import fit_binned
+from pu_keras.training.learners.neural import Neural
+from pu_keras.training.learners.rounds import Round, Training
 from pu_keras.training.racing import Race
+from pu_keras.utils.limits import Limits
 
 pytestmark = pytest.mark.slow
 
@@ -212,7 +212,7 @@ def test_a_thinned_table_has_a_score_for_every_row(soft, monkeypatch):
     ],
 )
 def test_the_loop_keeps_the_best_round_without_reading_the_clock(rule, rounds, kept, monkeypatch):
-    monkeypatch.setattr("pu_keras.learners.base.time", None)
+    monkeypatch.setattr("pu_keras.training.learners.base.time", None)
     training = Training(Task(X, Y, np.arange(1000) % 5, 0), **rule)
     best = training.run(Round(loss, i) for i, loss in enumerate([3, 2, 2, 4, 1, 1.5], 1))
     assert (len(training.curve), training.kept, best.models) == (rounds, kept, kept)
@@ -222,7 +222,7 @@ def test_the_loop_keeps_the_best_round_without_reading_the_clock(rule, rounds, k
 def test_the_loop_begins_no_round_that_would_pass_a_deadline(deadline, rounds, monkeypatch):
     training = Training(Task(X, Y, np.arange(1000) % 5, 0, deadline=deadline))
     clock = SimpleNamespace(monotonic=lambda: 10 * len(training.curve))
-    monkeypatch.setattr("pu_keras.learners.base.time", clock)
+    monkeypatch.setattr("pu_keras.training.learners.base.time", clock)
     training.run(Round(1.0, None) for _ in range(9))
     assert len(training.curve) == rounds
 
@@ -231,7 +231,7 @@ def test_the_number_of_cores_changes_no_tree(monkeypatch):
     learner = Boosted("trees", 8, 20, emphasis=2, two_steps=True)
     task, found = Task(X, Y & (np.arange(1000) % 2 == 0), np.arange(1000) % 5, 0), []
     for cores in (1, 5):
-        monkeypatch.setattr("pu_keras.learners.boosting.cores", lambda cores=cores: cores)
+        monkeypatch.setattr("pu_keras.training.learners.boosting.cores", lambda cores=cores: cores)
         found.append(learner.fit(task).scores)
     np.testing.assert_array_equal(*found)
 

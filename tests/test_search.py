@@ -15,9 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pu_keras as pu
-from pu_keras.learners import registry
-from pu_keras.learners.neural import Neural
 from pu_keras.methods.registry import pu_methods
+from pu_keras.training.learners import registry
+from pu_keras.training.learners.neural import Neural
 
 pytestmark = pytest.mark.slow
 

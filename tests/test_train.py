@@ -16,9 +16,9 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
-from pu_keras import archive
-from pu_keras.inputs import embeddings
+from pu_keras.data.inputs import embeddings
 from pu_keras.networks import jitter, presets, pretrained
+from pu_keras.utils import archive
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("short_training")]
 tables = pytest.mark.xdist_group("tables")

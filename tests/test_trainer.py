@@ -11,7 +11,7 @@ import toys
 from scipy.special import expit
 
 import pu_keras as pu
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.estimates.scores import HeldOut
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.training import fitting, named
 from pu_keras.training.choice import MethodChoice

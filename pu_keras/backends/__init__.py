@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import keras
 
-from pu_keras.errors import PUError, check_choice
+from pu_keras.utils.errors import PUError, check_choice
 
 # Else the first process would take all of a GPU's memory. Both are read when it is first used.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from pu_keras import progress
 from pu_keras.backends import NAME, backend
+from pu_keras.utils import progress
 
 TITLE = {"tensorflow": "TensorFlow", "jax": "JAX", "torch": "PyTorch"}[NAME]
 DRIVER = Path("/dev/nvidiactl")

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pu_keras import progress
-from pu_keras.errors import PUError
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 
 def on_tensorflow(what: str, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -17,9 +17,9 @@ import jax.numpy as jnp
 import keras
 import numpy as np
 
-from pu_keras import internals
 from pu_keras.backends.one_device import *  # noqa: F403
-from pu_keras.errors import PUError
+from pu_keras.utils import internals
+from pu_keras.utils.errors import PUError
 
 Values = dict[int, jax.Array]
 """Variables' values, by the variables' ids."""

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from pu_keras import internals
 from pu_keras.backends import backend
+from pu_keras.utils import internals
 
 
 def loss_scaled(optimizer: Any, model: keras.Layer) -> keras.Optimizer:

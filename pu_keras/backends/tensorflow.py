@@ -14,8 +14,9 @@ from typing import Any, TypeAlias
 import keras
 import tensorflow as tf
 
-from pu_keras import internals, kernels
-from pu_keras.errors import PUError
+from pu_keras.backends import kernels
+from pu_keras.utils import internals
+from pu_keras.utils.errors import PUError
 
 Tensor: TypeAlias = tf.Tensor
 Logs = dict[str, Tensor]

@@ -10,7 +10,7 @@ import torch
 from keras import ops
 
 from pu_keras.backends.one_device import *  # noqa: F403
-from pu_keras.errors import PUError
+from pu_keras.utils.errors import PUError
 
 COUNTER = "int64"
 COMPILES = False

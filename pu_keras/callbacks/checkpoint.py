@@ -6,10 +6,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from pu_keras import archive, internals, progress, replicas
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
+from pu_keras.methods import replicas
 from pu_keras.migrations.checkpoints import with_averages
+from pu_keras.utils import archive, internals, progress
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
 
 
 class Checkpoint(keras.callbacks.Callback):

@@ -11,14 +11,14 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-from pu_keras import replicas
 from pu_keras.backends.steps import as_array
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.errors import PUError, check_count
-from pu_keras.files import PathLike, atomic, check_free
+from pu_keras.methods import replicas
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import PUDiscriminator
 from pu_keras.report import plots
+from pu_keras.utils.errors import PUError, check_count
+from pu_keras.utils.files import PathLike, atomic, check_free
 
 
 class _Picture(keras.callbacks.Callback):

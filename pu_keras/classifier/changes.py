@@ -21,8 +21,8 @@ from pu_keras.classifier.profile import (
     Profile,
     bin_counts,
 )
-from pu_keras.inputs.spec import Column
-from pu_keras.tables.cells import listing, quote
+from pu_keras.data.inputs.spec import Column
+from pu_keras.data.tables.cells import listing, quote
 
 LARGE_GAP, FORGIVEN_GAP = 0.45, 0.2
 FALSE_ALARM = 1e-5

@@ -13,11 +13,11 @@ from pu_keras.classifier.changes import (
     column_changes,
 )
 from pu_keras.classifier.core import Core
-from pu_keras.errors import PUError
-from pu_keras.inputs import raw
-from pu_keras.inputs.kind import Chunk
-from pu_keras.inputs.spec import Column
-from pu_keras.tables.cells import listing, quote
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.kind import Chunk
+from pu_keras.data.inputs.spec import Column
+from pu_keras.data.tables.cells import listing, quote
+from pu_keras.utils.errors import PUError
 
 PROBABILITIES = (0.1, 0.5, 0.9)
 """The shares of rows that reach these probabilities in the training population are compared."""

@@ -17,18 +17,18 @@ from pu_keras.classifier.open_rows import with_signs
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.scorer import Scorer, score
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.registry import read_new
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.deferred import pl
-from pu_keras.errors import PUError, check_share
+from pu_keras.estimates.draws import Rows
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.scores import Estimate
 from pu_keras.export.result import ExportResult
-from pu_keras.files import PathLike
-from pu_keras.inputs import raw
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.registry import read_new
-from pu_keras.labeling.draws import Rows
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.scores import Estimate
 from pu_keras.ledger.record import Record
+from pu_keras.utils.deferred import pl
+from pu_keras.utils.errors import PUError, check_share
+from pu_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
     import keras

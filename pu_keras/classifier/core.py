@@ -8,11 +8,11 @@ import numpy as np
 
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.scorer import Scorer
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.labeling import Labeling
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.registry import kind_of
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.estimates.calibration import Calibration
+from pu_keras.estimates.labeling import Labeling
 
 if TYPE_CHECKING:
     import keras

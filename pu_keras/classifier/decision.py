@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.inputs.encoding import keras_inputs
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.labeling.calibration import Calibration, ramp_limits
+from pu_keras.data.inputs.encoding import keras_inputs
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.estimates.calibration import Calibration, ramp_limits
 from pu_keras.networks.copying import dtype_policy
 
 

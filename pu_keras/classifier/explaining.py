@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier import reasons
 from pu_keras.classifier.core import Core
-from pu_keras.errors import PUError
-from pu_keras.inputs import raw
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.spec import Shown
-from pu_keras.inputs.units import Units
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.spec import Shown
+from pu_keras.data.inputs.units import Units
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 ROWS_AT_ONCE = 256
 FEWEST_OWN_REFERENCES = 4

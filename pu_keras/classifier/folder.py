@@ -27,16 +27,16 @@ from pu_keras.classifier.manifest import (
 from pu_keras.classifier.overwriting import check_successor
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.scorer import Scorer
-from pu_keras.csv_out import csv_writer
-from pu_keras.deferred import pl
-from pu_keras.files import PathLike, atomic
-from pu_keras.inputs.raw import Raw, named
-from pu_keras.inputs.registry import spec_from_json
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.labeling.calibration import Calibration
+from pu_keras.data.inputs.raw import Raw, named
+from pu_keras.data.inputs.registry import spec_from_json
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.estimates.calibration import Calibration
 from pu_keras.ledger import events as ledger
 from pu_keras.ledger.events import Event
 from pu_keras.ledger.record import Record
+from pu_keras.utils.csv_out import csv_writer
+from pu_keras.utils.deferred import pl
+from pu_keras.utils.files import PathLike, atomic
 
 
 @dataclass(frozen=True)

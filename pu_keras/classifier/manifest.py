@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike, recover
-from pu_keras.inputs.registry import spec_from_json
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.labeling.labeling import Labeling
+from pu_keras.data.inputs.registry import spec_from_json
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.estimates.labeling import Labeling
 from pu_keras.ledger.record import ROSTER, VECTORS
 from pu_keras.migrations.folders import upgraded, upgraded_labeling
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike, recover
 
 FORMAT_VERSION = 3
 MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"

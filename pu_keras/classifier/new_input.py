@@ -6,14 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from pu_keras import commands
 from pu_keras.classifier.overwriting import Origin, check_file
-from pu_keras.errors import PUError, check_count
-from pu_keras.files import PathLike
-from pu_keras.inputs import raw
-from pu_keras.inputs.kind import Chunk, is_path
-from pu_keras.inputs.registry import read_new
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.kind import Chunk, is_path
+from pu_keras.data.inputs.registry import read_new
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.utils import commands
+from pu_keras.utils.errors import PUError, check_count
+from pu_keras.utils.files import PathLike
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".json", ".jsonl", ".npy", ".gz", ".zip")
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier.new_input import NewInput
-from pu_keras.errors import PUError
-from pu_keras.inputs import raw
-from pu_keras.inputs.kind import Chunk, is_path
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.inputs.table.labels import signs_as_trained
-from pu_keras.inputs.table.originals import spelling_options
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.kind import Chunk, is_path
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.data.inputs.table.labels import signs_as_trained
+from pu_keras.data.inputs.table.originals import spelling_options
+from pu_keras.data.tables.cells import name_key
+from pu_keras.data.tables.sources import is_table, open_table
 from pu_keras.ledger.record import Record
 from pu_keras.ledger.roster import GONE
 from pu_keras.ledger.standing import Standing
-from pu_keras.tables.cells import name_key
-from pu_keras.tables.sources import is_table, open_table
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 
 def with_signs(

@@ -4,17 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pu_keras import progress
 from pu_keras.classifier import manifest
 from pu_keras.classifier.manifest import HELD_OUT, MANIFEST, MODEL_FILES, READER_FILES, SCORER
-from pu_keras.commands import shown
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike, check_free
-from pu_keras.inputs.kind import is_path
+from pu_keras.data.inputs.kind import is_path
+from pu_keras.data.tables.cells import original_text
+from pu_keras.data.tables.options import TableOptions
+from pu_keras.data.tables.sources import open_table
 from pu_keras.ledger import events as ledger
-from pu_keras.tables.cells import original_text
-from pu_keras.tables.options import TableOptions
-from pu_keras.tables.sources import open_table
+from pu_keras.utils import progress
+from pu_keras.utils.commands import shown
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike, check_free
 
 VERDICT = "verdict"
 _LEDGER_FILES = (ledger.LEDGER, f"{ledger.LEDGER}-journal")

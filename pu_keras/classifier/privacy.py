@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.tables.cells import listing, quote
-from pu_keras.tables.options import spell_kind
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.data.tables.cells import listing, quote
+from pu_keras.data.tables.options import spell_kind
+from pu_keras.utils.errors import PUError
 
 _QUOTED = re.compile(r"""(?<!\w)(['"]).*?\1(?!\w)""")
 _COMMAND = re.compile(r"`(pu-keras \w+) [^`]*`")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pu_keras.data.inputs.spec import Column
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.spec import Column
 
 LEVELS = (0.01, 0.05, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 0.95, 0.99)
 MOST_ROWS, MOST_BYTES = 20_000, 2**25

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.inputs.units import Units
+from pu_keras.data.inputs.units import Units
 
 REASONS = ("reason_1", "reason_2", "reason_3")
 CALLS_FOR_A_ROW = 128

@@ -14,15 +14,15 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from pu_keras.classifier.manifest import PROGRAM, SCORER, TFLITE
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.registry import kind_of
+from pu_keras.data.inputs.spec import InputSpec
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import Diverged, PUError
-from pu_keras.inputs import raw
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.light.litert import LiteRT
-from pu_keras.light.program import Program
-from pu_keras.limits import cores
+from pu_keras.export.light.litert import LiteRT
+from pu_keras.export.light.program import Program
+from pu_keras.utils.errors import Diverged, PUError
+from pu_keras.utils.limits import cores
 
 if TYPE_CHECKING:
     import keras
@@ -71,7 +71,7 @@ class Scorer:
     @property
     def model(self) -> "keras.Model":
         if self._model is None and self._stored is not None:
-            from pu_keras.inputs.encoding import keras_inputs
+            from pu_keras.data.inputs.encoding import keras_inputs
 
             keras_inputs(self._spec)  # which refuses text on a back end that has no strings
             self._model = _load(*self._stored)
@@ -79,7 +79,7 @@ class Scorer:
 
     @cached_property
     def light(self) -> Program | LiteRT | None:
-        from pu_keras.light.lowering import lowered
+        from pu_keras.export.light.lowering import lowered
 
         program = lowered(self.model)
         return program if program and self._agrees(program) else None

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier.checking import InputCheck
 from pu_keras.classifier.core import Core
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.new_input import NewInput
-from pu_keras.csv_out import csv_writer
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
-from pu_keras.inputs import raw
-from pu_keras.inputs.kind import Chunk
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.spec import Inputs, InputSpec, Shown
-from pu_keras.labeling import wording
-from pu_keras.labeling.draws import Draws, Rows, binned
-from pu_keras.labeling.scores import Estimate
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.kind import Chunk
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.spec import Inputs, InputSpec, Shown
+from pu_keras.estimates import wording
+from pu_keras.estimates.draws import Draws, Rows, binned
+from pu_keras.estimates.scores import Estimate
+from pu_keras.utils import progress
+from pu_keras.utils.csv_out import csv_writer
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
 
 SCORES = ("probability", "prediction")
 EXPLAINED_AT_ONCE = 1024

@@ -14,13 +14,13 @@ from keras import ops
 import pu_keras.classifier.layers  # noqa: F401
 from pu_keras.backends import ON_TENSORFLOW, backend
 from pu_keras.backends.elsewhere import on_tensorflow
-from pu_keras.deferred import tf
-from pu_keras.errors import PUError
-from pu_keras.inputs import raw
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.registry import spec_from_json
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.internals import sublayers
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.registry import spec_from_json
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.utils.deferred import tf
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.internals import sublayers
 
 
 def runner(model: keras.Model, spec: InputSpec) -> Callable[[Raw], np.ndarray]:

@@ -12,9 +12,9 @@ from typing import Any
 import typer
 
 from pu_keras.cli.quiet import silence_libraries
-from pu_keras.commands import FLAGS
-from pu_keras.errors import PUError
-from pu_keras.threads import split_alike_everywhere
+from pu_keras.utils.commands import FLAGS
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.threads import split_alike_everywhere
 
 TRAINING = {"train", "update", "tune", "compare", "zoo"}
 """The commands that follow `KERAS_BACKEND`."""

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import pu_keras
-from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.cli.training_data import read_data, with_data
-from pu_keras.errors import PUError, check_count, check_share
 from pu_keras.methods.registry import pu_methods
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_count, check_share
 
 if TYPE_CHECKING:
     from pu_keras.data.pudata import PUData
@@ -49,8 +49,8 @@ def compare(
     **given: Any,
 ) -> None:
     """Run several methods on the same splits of your data. Repeat the command to resume."""
-    from pu_keras.comparing.contestants import check_methods
-    from pu_keras.comparing.ledger import check_folder
+    from pu_keras.training.comparing.contestants import check_methods
+    from pu_keras.training.comparing.ledger import check_folder
 
     check_methods(method)
     check_count("--seeds", seeds)

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from pu_keras import progress
 from pu_keras.cli import options as o
-from pu_keras.files import atomic
+from pu_keras.utils import progress
+from pu_keras.utils.files import atomic
 
 LABELED, REVIEWED = 200, 200
 EXPORT, PAGE = "model.tflite", "review.html"

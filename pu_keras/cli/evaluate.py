@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 
 import pu_keras
-from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.cli.loading import check_adjustments, load
 from pu_keras.cli.predict import Input, Strict
+from pu_keras.utils import progress
 
 
 @o.including(o.spelling)

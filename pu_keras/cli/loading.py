@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import pu_keras
-from pu_keras import progress
-from pu_keras.errors import PUError, check_share
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_share
 
 
 def check_adjustments(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pu_keras.errors import PUError
+from pu_keras.utils.errors import PUError
 
 Command = Callable[..., None]
 

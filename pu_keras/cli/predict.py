@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from pu_keras import progress
 from pu_keras.cli import options as o
 from pu_keras.cli.loading import check_adjustments, load
 from pu_keras.cli.threads import read_ahead
-from pu_keras.threads import keep_operations_whole
+from pu_keras.utils import progress
+from pu_keras.utils.threads import keep_operations_whole
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A table, a .npy file, or images or text files.")

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import pu_keras
-from pu_keras import progress
 from pu_keras.cli import options as o
-from pu_keras.commands import shown
-from pu_keras.errors import PUError, needs_extra
+from pu_keras.utils import progress
+from pu_keras.utils.commands import shown
+from pu_keras.utils.errors import PUError, needs_extra
 
 
 def _sheet(text: str) -> Any:

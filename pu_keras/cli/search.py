@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import pu_keras
-from pu_keras import progress
 from pu_keras.cli import options as o
+from pu_keras.utils import progress
 
 
 def update(

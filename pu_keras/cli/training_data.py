@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pu_keras import progress
 from pu_keras.cli import options as o
-from pu_keras.errors import PUError, check_share
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_share
 
 if TYPE_CHECKING:
     from pu_keras.data.pudata import PUData
@@ -132,7 +132,7 @@ def training(out: Path, overwrite: bool, private: bool, prior: float | None) -> 
 
 
 def _is_chief() -> bool:
-    from pu_keras import replicas
+    from pu_keras.methods import replicas
 
     if replicas.tasks() <= 1:
         return True

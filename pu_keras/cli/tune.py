@@ -7,8 +7,8 @@ import typer
 import pu_keras
 from pu_keras.cli import options as o
 from pu_keras.cli.training_data import read_data, training, with_data
-from pu_keras.errors import check_choice
 from pu_keras.methods.registry import pu_methods
+from pu_keras.utils.errors import check_choice
 
 
 @with_data

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from pu_keras import progress, zoo
+from pu_keras import zoo
 from pu_keras.cli import options as o
-from pu_keras.errors import PUError
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 app = typer.Typer(no_args_is_help=True, help="The papers' experiments, and trained models.")
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pu_keras import progress
-from pu_keras.errors import PUError
-from pu_keras.inputs.kind import UNKNOWN, Sources, is_added
-from pu_keras.inputs.spec import Inputs
-from pu_keras.tables.cells import quote
-from pu_keras.tables.ids import match_ids
+from pu_keras.data.inputs.kind import UNKNOWN, Sources, is_added
+from pu_keras.data.inputs.spec import Inputs
+from pu_keras.data.tables.cells import quote
+from pu_keras.data.tables.ids import match_ids
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 FEWEST_COMPARED, MOST_COMPARED = 10, 2000
 

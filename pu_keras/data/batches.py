@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pu_keras.backends import ON_TENSORFLOW
+from pu_keras.data.inputs.raw import Raw, count
 from pu_keras.data.stream import Stream
-from pu_keras.inputs.raw import Raw, count
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.raw import Raw, named
-from pu_keras.inputs.spec import Inputs
+from pu_keras.data.inputs.raw import Raw, named
+from pu_keras.data.inputs.spec import Inputs
+from pu_keras.utils.errors import PUError
 
 BIASES = ("obvious", "column")
 USUAL_SHARE = 0.3

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pu_keras import internals
-from pu_keras.inputs.datasets import is_dataset
+from pu_keras.data.inputs.datasets import is_dataset
+from pu_keras.utils import internals
 
 Batch = dict[str, Any]
 """Each value is a tensor, or a dict of tensors where a row has named inputs."""

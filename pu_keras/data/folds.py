@@ -3,7 +3,7 @@
 import numpy as np
 
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
+from pu_keras.utils.errors import PUError
 
 FEWEST_ROWS = 3
 

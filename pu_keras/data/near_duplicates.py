@@ -12,9 +12,9 @@ import zlib
 import numpy as np
 
 from pu_keras.data import splits
-from pu_keras.deferred import pl
-from pu_keras.inputs.spec import Inputs
-from pu_keras.inputs.text.documents import UNSPACED, in_chunks
+from pu_keras.data.inputs.spec import Inputs
+from pu_keras.data.inputs.text.documents import UNSPACED, in_chunks
+from pu_keras.utils.deferred import pl
 
 LIKENESS = 0.5
 """The share of two documents' words and pairs that both must have. One word in six may differ."""

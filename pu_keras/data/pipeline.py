@@ -11,10 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import tensorflow as tf
 
-from pu_keras import internals
 from pu_keras.data.drawn import Batch, Drawn
-from pu_keras.inputs.raw import Raw, count, each, named
-from pu_keras.inputs.rows import MEMORY_LIMIT
+from pu_keras.data.inputs.raw import Raw, count, each, named
+from pu_keras.data.inputs.rows import MEMORY_LIMIT
+from pu_keras.utils import internals
 
 Step = Callable[[tf.data.Dataset], tf.data.Dataset]
 _FEATURES: WeakKeyDictionary[Any, tf.Tensor] = WeakKeyDictionary()

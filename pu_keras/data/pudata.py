@@ -11,18 +11,18 @@ import numpy as np
 
 from pu_keras.data import added, near_duplicates, simulation, sources, splits
 from pu_keras.data.bias import preference
+from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_added
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.rows import CHUNK_BYTES
+from pu_keras.data.inputs.spec import Inputs, InputSpec
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
-from pu_keras.errors import PUError, check_choice, check_count, check_seed, check_share
-from pu_keras.files import PathLike
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_added
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.rows import CHUNK_BYTES
-from pu_keras.inputs.spec import Inputs, InputSpec
+from pu_keras.utils.errors import PUError, check_choice, check_count, check_seed, check_share
+from pu_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
-    from pu_keras.inputs.encoding import Encoder
+    from pu_keras.data.inputs.encoding import Encoder
 
 
 @dataclass(frozen=True, eq=False, repr=False)

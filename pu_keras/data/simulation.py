@@ -4,7 +4,7 @@ import numpy as np
 
 from pu_keras.data import bias
 from pu_keras.data.scenarios import CASE_CONTROL, SINGLE_SAMPLE
-from pu_keras.errors import PUError, check_count, check_share
+from pu_keras.utils.errors import PUError, check_count, check_share
 
 
 def hide(

@@ -8,16 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import progress
-from pu_keras.errors import PUError
-from pu_keras.inputs import datasets, raw, registry
-from pu_keras.inputs.array.checks import as_rows
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Sources, in_order, is_npy, is_path
-from pu_keras.inputs.spec import Inputs, InputSpec
-from pu_keras.inputs.table.labels import as_series, parse_labels, parse_signed_labels
-from pu_keras.inputs.table.training import group_hashes, number_groups
-from pu_keras.tables.cells import Cells
-from pu_keras.tables.sources import is_table
+from pu_keras.data.inputs import datasets, raw, registry
+from pu_keras.data.inputs.array.checks import as_rows
+from pu_keras.data.inputs.kind import (
+    NEGATIVE,
+    POSITIVE,
+    UNKNOWN,
+    Sources,
+    in_order,
+    is_npy,
+    is_path,
+)
+from pu_keras.data.inputs.spec import Inputs, InputSpec
+from pu_keras.data.inputs.table.labels import as_series, parse_labels, parse_signed_labels
+from pu_keras.data.inputs.table.training import group_hashes, number_groups
+from pu_keras.data.tables.cells import Cells
+from pu_keras.data.tables.sources import is_table
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 
 def present(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,9 +4,9 @@ import hashlib
 
 import numpy as np
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.rows import chunk_length
-from pu_keras.inputs.spec import Inputs
+from pu_keras.data.inputs.rows import chunk_length
+from pu_keras.data.inputs.spec import Inputs
+from pu_keras.utils.errors import PUError
 
 
 def fingerprints(inputs: Inputs, only: np.ndarray | None = None) -> np.ndarray:

@@ -13,9 +13,9 @@ from keras import ops
 
 from pu_keras.backends import backend, check_tensorflow
 from pu_keras.data.drawn import Batch, Drawn
-from pu_keras.errors import PUError
-from pu_keras.inputs import raw
-from pu_keras.inputs.rows import MEMORY_LIMIT
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.rows import MEMORY_LIMIT
+from pu_keras.utils.errors import PUError
 
 
 class Stream(Drawn, keras.utils.PyDataset):

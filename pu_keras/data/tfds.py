@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.errors import PUError, needs_extra
-from pu_keras.files import PathLike
-from pu_keras.inputs.image.files import DEFAULT_SIDE, fit_image
-from pu_keras.inputs.rows import Rows, collect
+from pu_keras.data.inputs.image.files import DEFAULT_SIDE, fit_image
+from pu_keras.data.inputs.rows import Rows, collect
+from pu_keras.utils.errors import PUError, needs_extra
+from pu_keras.utils.files import PathLike
 
 
 def load(

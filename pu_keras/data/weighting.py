@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
+from pu_keras.utils.errors import PUError
 
 MOST_COPIES = 5
 """How many times the rows may grow in all."""

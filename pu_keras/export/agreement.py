@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.errors import PUError
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.serving import Feeds
 from pu_keras.export import standalone
 from pu_keras.export.exportable import Exportable, traced_model
-from pu_keras.inputs import raw
-from pu_keras.inputs.serving import Feeds
+from pu_keras.utils.errors import PUError
 
 
 class Tolerance(NamedTuple):

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pu_keras.data.inputs.raw import INPUT
 from pu_keras.export.exportable import Exportable
-from pu_keras.inputs.raw import INPUT
 
 FORMAT_VERSION = 2
 

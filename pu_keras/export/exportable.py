@@ -6,11 +6,11 @@ from typing import Any, Protocol
 import keras
 import tensorflow as tf
 
-from pu_keras.inputs.graph import tensor_specs
-from pu_keras.inputs.raw import Raw, named
-from pu_keras.inputs.serving import Serving
-from pu_keras.inputs.spec import InputSpec, Tensor
-from pu_keras.labeling.calibration import Calibration
+from pu_keras.data.inputs.graph import tensor_specs
+from pu_keras.data.inputs.raw import Raw, named
+from pu_keras.data.inputs.serving import Serving
+from pu_keras.data.inputs.spec import InputSpec, Tensor
+from pu_keras.estimates.calibration import Calibration
 
 
 class Exportable(Protocol):

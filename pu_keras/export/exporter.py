@@ -5,18 +5,18 @@ from pathlib import Path
 
 import keras
 
-from pu_keras import internals, progress
-from pu_keras.errors import PUError, check_choice, needs_extra
+from pu_keras.data.inputs.raw import Raw, count
+from pu_keras.data.inputs.registry import kind_of
+from pu_keras.data.inputs.serving import Serving, raw_feeds
 from pu_keras.export import description, runner, saved_model, tflite
 from pu_keras.export.agreement import Agreement, Disagreement, Reference
 from pu_keras.export.exportable import Exportable
 from pu_keras.export.quantization import Unquantizable, with_int8_layers, with_small_weights
 from pu_keras.export.quiet import quiet
 from pu_keras.export.result import ExportResult
-from pu_keras.files import PathLike, atomic
-from pu_keras.inputs.raw import Raw, count
-from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.serving import Serving, raw_feeds
+from pu_keras.utils import internals, progress
+from pu_keras.utils.errors import PUError, check_choice, needs_extra
+from pu_keras.utils.files import PathLike, atomic
 
 FORMATS = ("saved_model", "tflite", "onnx")
 QUANTIZATIONS = ("float16", "int8")

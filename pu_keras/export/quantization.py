@@ -11,7 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.tools import flatbuffer_utils
 
-from pu_keras.inputs import raw
+from pu_keras.data.inputs import raw
 
 _OPS, _TYPES = schema.BuiltinOperator, schema.TensorType
 _CHANNEL_AXES = {_OPS.FULLY_CONNECTED: 0, _OPS.CONV_2D: 0, _OPS.DEPTHWISE_CONV_2D: 3}

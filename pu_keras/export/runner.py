@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pu_keras.files import atomic, check_free
+from pu_keras.utils.files import atomic, check_free
 
 NAME = "edge_runner.py"
 _HERE = Path(__file__).parent

@@ -9,12 +9,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pu_keras.errors import PUError, check_count
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.registry import kind_of
+from pu_keras.data.inputs.serving import Serving
 from pu_keras.export import description, xla
 from pu_keras.export.exportable import Exportable, traced, traced_model
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.serving import Serving
+from pu_keras.utils.errors import PUError, check_count
 
 WARM_UP_SIZES = (1, 8)
 

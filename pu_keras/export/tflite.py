@@ -6,12 +6,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from pu_keras import internals
-from pu_keras.errors import PUError
+from pu_keras.data.inputs.serving import SIGNATURE, Edge, Serving
+from pu_keras.data.inputs.spec import InputSpec
 from pu_keras.export import saved_model
 from pu_keras.export.exportable import traced
-from pu_keras.inputs.serving import SIGNATURE, Edge, Serving
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.utils import internals
+from pu_keras.utils.errors import PUError
 
 
 def convert(edge: Edge, model: keras.Model) -> bytes:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from pu_keras.errors import PUError
+from pu_keras.utils.errors import PUError
 
 _MUST_COMPILE = "_XlaMustCompile"
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from pu_keras.errors import PUError, check_version
+from pu_keras.utils.errors import PUError, check_version
 
 LEDGER = "ledger.sqlite"
 FORMAT_VERSION = 1

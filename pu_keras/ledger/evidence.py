@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
-from pu_keras.labeling.sampling import TOP
-from pu_keras.labeling.stopping import Reading
-from pu_keras.labeling.verdicts import Round, Verdicts
+from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
+from pu_keras.data.tables.cells import quote
+from pu_keras.estimates.sampling import TOP
+from pu_keras.estimates.stopping import Reading
+from pu_keras.estimates.verdicts import Round, Verdicts
 from pu_keras.ledger.events import DRAWN, OFFERED, PICKED, SIGNS
 from pu_keras.ledger.roster import GONE, Roster
 from pu_keras.ledger.standing import Standing
 from pu_keras.ledger.tickets import Ticket
-from pu_keras.tables.cells import quote
 
 FEWEST_SAMPLED = 10
 """Fewer verdicts of a draw are facts about their rows, and too few to estimate from."""

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from pu_keras.data.inputs.kind import POSITIVE
 from pu_keras.data.pudata import PUData
 from pu_keras.data.splits import copies_of_labeled
-from pu_keras.deferred import pl
-from pu_keras.inputs.kind import POSITIVE
+from pu_keras.data.tables.ids import NOT_FOUND, match_ids
 from pu_keras.ledger.events import Event
 from pu_keras.ledger.tickets import id_name_of
-from pu_keras.tables.ids import NOT_FOUND, match_ids
+from pu_keras.utils.deferred import pl
 
 GONE = NOT_FOUND
 """The position of a row that is no longer in the data."""

@@ -12,9 +12,9 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from pu_keras.data.inputs.spec import Inputs, Shown
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.spec import Inputs, Shown
-from pu_keras.tables.ids import normal_ids
+from pu_keras.data.tables.ids import normal_ids
 
 FORMAT_VERSION = 1
 _LAYOUT = struct.Struct(">IHHbIHIIIIHHH")

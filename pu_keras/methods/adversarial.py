@@ -10,7 +10,6 @@ from keras import ops
 from pu_keras.backends import backend
 from pu_keras.backends.steps import as_array, loss_scaled, reseed_layers
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import PUError, check_choice, check_count, check_seed
 from pu_keras.methods import checks
 from pu_keras.methods.base import Batches, Logs, Method, trainable
 from pu_keras.methods.discriminator import has_batch_norm, verdict
@@ -25,6 +24,7 @@ from pu_keras.methods.terms import (
     rows_in,
 )
 from pu_keras.networks.copying import float32_copy
+from pu_keras.utils.errors import PUError, check_choice, check_count, check_seed
 
 
 class Adversarial(Method):

@@ -14,24 +14,24 @@ import numpy as np
 from keras import ops
 from scipy.special import logit
 
-from pu_keras import internals, progress, replicas
 from pu_keras.backends import backend, devices
 from pu_keras.backends.steps import as_array, loss_scaled, reseed_layers
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.scorer import scores_of
 from pu_keras.data.drawn import Batch, drawn_behind
-from pu_keras.errors import PUError, check_seed, check_share
-from pu_keras.inputs.encoding import Encoder, scorer_of
-from pu_keras.inputs.raw import each
-from pu_keras.inputs.registry import spec_from_json
-from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.scores import HeldOut
-from pu_keras.methods import checks, feeding
+from pu_keras.data.inputs.encoding import Encoder, scorer_of
+from pu_keras.data.inputs.raw import each
+from pu_keras.data.inputs.registry import spec_from_json
+from pu_keras.estimates.calibration import Calibration
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.scores import HeldOut
+from pu_keras.methods import checks, feeding, replicas
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.rows import RowForm
 from pu_keras.methods.terms import Scored, Tensor, logits, penalties
 from pu_keras.networks.copying import NotRebuildable, Unsavable, float32_copy, has_own_classes
+from pu_keras.utils import internals, progress
+from pu_keras.utils.errors import PUError, check_seed, check_share
 
 Batches = Iterable[Batch]
 Logs = dict[str, Tensor]

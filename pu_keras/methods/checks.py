@@ -11,11 +11,11 @@ import numpy as np
 from pu_keras.backends import backend
 from pu_keras.backends.steps import as_array
 from pu_keras.data.drawn import Batch, Drawn
-from pu_keras.errors import Diverged, PUError
-from pu_keras.inputs.raw import named, pick
-from pu_keras.internals import sublayers
+from pu_keras.data.inputs.raw import named, pick
 from pu_keras.methods.rows import RowForm
 from pu_keras.networks.copying import lookups
+from pu_keras.utils.errors import Diverged, PUError
+from pu_keras.utils.internals import sublayers
 
 _ON_IDS = keras.layers.Embedding, keras.layers.IntegerLookup, keras.layers.CategoryEncoding
 

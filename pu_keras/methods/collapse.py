@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.estimates.scores import HeldOut
 
 ADVICE = "Try a lower learning rate, another seed, or another method."
 

@@ -6,13 +6,13 @@ from typing import Any
 import keras
 
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import check_positive
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import critic_logits, has_batch_norm
 from pu_keras.methods.supervised import WITH_NEGATIVES
 from pu_keras.methods.terms import (
     Tensor,
 )
+from pu_keras.utils.errors import check_positive
 
 
 @keras.saving.register_keras_serializable("pu_keras")

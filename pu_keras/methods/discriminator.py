@@ -4,7 +4,6 @@ import keras
 from keras import ops
 
 from pu_keras.data.drawn import Batch
-from pu_keras.internals import sublayers
 from pu_keras.methods.base import Method
 from pu_keras.methods.terms import (
     Scored,
@@ -13,6 +12,7 @@ from pu_keras.methods.terms import (
     logits,
     mean,
 )
+from pu_keras.utils.internals import sublayers
 
 _DROPOUTS = keras.layers.Dropout, keras.layers.GaussianDropout, keras.layers.AlphaDropout
 

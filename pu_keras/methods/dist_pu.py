@@ -9,8 +9,7 @@ from keras import ops
 
 from pu_keras.backends import backend
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import check_count, check_positive, check_share
-from pu_keras.inputs.raw import each
+from pu_keras.data.inputs.raw import each
 from pu_keras.methods.base import Method
 from pu_keras.methods.terms import (
     Scored,
@@ -23,6 +22,7 @@ from pu_keras.methods.terms import (
     mean,
     rows_in,
 )
+from pu_keras.utils.errors import check_count, check_positive, check_share
 
 LARGEST_LOGIT = 10.0
 """The authors clamp logits to this size in every entropy, and in all terms after the warm-up."""

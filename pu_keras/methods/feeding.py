@@ -12,19 +12,19 @@ from typing import Any
 import keras
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.backends import ON_TENSORFLOW, backend
 from pu_keras.backends.steps import as_array
 from pu_keras.data.drawn import Batch, Drawn, drawn_behind
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.datasets import is_dataset
+from pu_keras.data.inputs.encoding import Encoder, chained, rescaled
 from pu_keras.data.pudata import PUData
-from pu_keras.deferred import tf
-from pu_keras.errors import PUError, check_share
-from pu_keras.inputs import raw
-from pu_keras.inputs.datasets import is_dataset
-from pu_keras.inputs.encoding import Encoder, chained, rescaled
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.data.tables.sources import is_table
+from pu_keras.estimates.scores import HeldOut
 from pu_keras.methods.rows import RowForm
-from pu_keras.tables.sources import is_table
+from pu_keras.utils import progress
+from pu_keras.utils.deferred import tf
+from pu_keras.utils.errors import PUError, check_share
 
 BATCH_SIZE = 32
 """Keras's default."""

@@ -6,13 +6,13 @@ from typing import Any
 import keras
 
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import check_positive, check_share
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import critic_logits, verdict
 from pu_keras.methods.terms import (
     Tensor,
 )
 from pu_keras.networks.copying import fresh_copy
+from pu_keras.utils.errors import check_positive, check_share
 
 
 @keras.saving.register_keras_serializable("pu_keras")

@@ -7,7 +7,6 @@ from keras import ops
 
 from pu_keras.backends import backend
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import PUError, check_choice, check_count
 from pu_keras.methods.base import Method
 from pu_keras.methods.terms import (
     Scored,
@@ -17,6 +16,7 @@ from pu_keras.methods.terms import (
     mean,
 )
 from pu_keras.networks.copying import fresh_copy
+from pu_keras.utils.errors import PUError, check_choice, check_count
 
 
 @keras.saving.register_keras_serializable("pu_keras")

@@ -7,7 +7,6 @@ import keras
 
 from pu_keras.backends import backend
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import PUError, check_choice, check_share
 from pu_keras.methods.base import Method
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
 from pu_keras.methods.terms import (
@@ -16,6 +15,7 @@ from pu_keras.methods.terms import (
     logits,
     mean,
 )
+from pu_keras.utils.errors import PUError, check_choice, check_share
 
 
 @keras.saving.register_keras_serializable("pu_keras")

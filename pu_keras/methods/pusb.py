@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.estimates.calibration import Calibration
+from pu_keras.estimates.scores import HeldOut
 from pu_keras.methods.base import Batches
 from pu_keras.methods.risk import NNPU
 from pu_keras.methods.terms import (

@@ -10,8 +10,7 @@ from keras import ops
 from pu_keras.backends import backend
 from pu_keras.backends.steps import as_array
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import PUError, check_count
-from pu_keras.inputs.raw import Raw
+from pu_keras.data.inputs.raw import Raw
 from pu_keras.methods.base import Batches, Method
 from pu_keras.methods.feeding import each_batch
 from pu_keras.methods.terms import (
@@ -24,6 +23,7 @@ from pu_keras.methods.terms import (
     rows_in,
 )
 from pu_keras.networks.copying import fresh_copy
+from pu_keras.utils.errors import PUError, check_count
 
 FOLDS = 3
 

@@ -6,9 +6,8 @@ import keras
 from keras import ops
 
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import check_choice, check_positive, check_share
-from pu_keras.inputs.raw import are_images
-from pu_keras.labeling.calibration import SETTLED_STEPS
+from pu_keras.data.inputs.raw import are_images
+from pu_keras.estimates.calibration import SETTLED_STEPS
 from pu_keras.methods.base import Method
 from pu_keras.methods.terms import (
     Scored,
@@ -16,6 +15,7 @@ from pu_keras.methods.terms import (
     logits,
     mean,
 )
+from pu_keras.utils.errors import check_choice, check_positive, check_share
 
 SURROGATES = {"sigmoid": lambda z: ops.sigmoid(-z), "logistic": lambda z: ops.softplus(-z)}
 

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from pu_keras.backends import check_tensorflow
-from pu_keras.inputs.raw import Raw, each, named
+from pu_keras.data.inputs.raw import Raw, each, named
 
 
 @dataclass(frozen=True)

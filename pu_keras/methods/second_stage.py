@@ -8,7 +8,6 @@ from keras import ops
 
 from pu_keras.backends import backend
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import PUError, check_choice
 from pu_keras.methods.base import Batches
 from pu_keras.methods.tedn import PriorEstimating
 from pu_keras.methods.terms import (
@@ -20,6 +19,7 @@ from pu_keras.methods.terms import (
     mean,
     rows_in,
 )
+from pu_keras.utils.errors import PUError, check_choice
 
 
 @keras.saving.register_keras_serializable("pu_keras")

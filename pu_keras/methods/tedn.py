@@ -10,9 +10,8 @@ from keras import ops
 
 from pu_keras.backends import backend
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import check_count, check_share
-from pu_keras.labeling.prior import point_prior
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.estimates.prior import point_prior
+from pu_keras.estimates.scores import HeldOut
 from pu_keras.methods.base import Batches, Method
 from pu_keras.methods.terms import (
     Scored,
@@ -21,6 +20,7 @@ from pu_keras.methods.terms import (
     logits,
 )
 from pu_keras.networks.copying import NotRebuildable
+from pu_keras.utils.errors import check_count, check_share
 
 MOST_DISCARDED = 0.95
 """A weak early network estimates a prior near 1, and would then have no negatives to learn from."""

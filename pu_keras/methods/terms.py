@@ -9,7 +9,7 @@ from keras import ops
 from scipy.special import betaincinv
 
 from pu_keras.backends import backend
-from pu_keras.inputs.raw import Raw
+from pu_keras.data.inputs.raw import Raw
 
 Tensor = Any
 """A tensor of the back end."""

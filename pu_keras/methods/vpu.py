@@ -8,7 +8,6 @@ from keras import ops
 
 from pu_keras.backends import backend
 from pu_keras.data.drawn import Batch
-from pu_keras.errors import PUError, check_choice, check_positive, check_share
 from pu_keras.methods.base import Batches, Method
 from pu_keras.methods.terms import (
     Scored,
@@ -19,6 +18,7 @@ from pu_keras.methods.terms import (
     mean,
     rows_in,
 )
+from pu_keras.utils.errors import PUError, check_choice, check_positive, check_share
 
 
 @keras.saving.register_keras_serializable("pu_keras")

@@ -7,12 +7,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.errors import check_positive, check_share
 from pu_keras.methods.base import Batches, Method
 from pu_keras.methods.terms import (
     Tensor,
     mean,
 )
+from pu_keras.utils.errors import check_positive, check_share
 
 
 @keras.saving.register_keras_serializable("pu_keras")

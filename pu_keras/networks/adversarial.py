@@ -9,8 +9,8 @@ import math
 import keras
 from keras import layers
 
-from pu_keras.errors import check_choice, check_count, check_rate
 from pu_keras.networks.classifiers import SIZES, Shape
+from pu_keras.utils.errors import check_choice, check_count, check_rate
 
 NORMALIZATIONS = ("spectral", "layer", "batch", None)
 

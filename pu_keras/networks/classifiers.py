@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import keras
 from keras import layers
 
-from pu_keras.errors import PUError, check_choice, check_count, check_rate
+from pu_keras.utils.errors import PUError, check_choice, check_count, check_rate
 
 Shape = Sequence[int]
 SIZES = ("compact", "paper")

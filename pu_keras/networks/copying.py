@@ -8,8 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.errors import PUError
-from pu_keras.internals import sublayers
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.internals import sublayers
 
 
 class NotRebuildable(PUError):

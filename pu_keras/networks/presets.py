@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pu_keras.errors import PUError, needs_extra
+from pu_keras.utils.errors import PUError, needs_extra
 
 _HUGGING_FACE = "hf://"
 

@@ -9,11 +9,11 @@ import numpy as np
 from keras import ops
 from PIL import Image
 
-from pu_keras import progress
 from pu_keras.backends.steps import as_array
-from pu_keras.errors import PUError, check_count
 from pu_keras.networks import presets
 from pu_keras.networks.presets import import_keras_hub
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_count
 
 USUAL_SIDE = 224
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

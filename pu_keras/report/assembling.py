@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from pu_keras import progress
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
-from pu_keras.labeling import wording
-from pu_keras.labeling.draws import METRICS, Draws
-from pu_keras.labeling.labeling import MOST_BIAS, Labeling
-from pu_keras.labeling.scores import Estimate
-from pu_keras.labeling.wording import count, percent
+from pu_keras.estimates import wording
+from pu_keras.estimates.draws import METRICS, Draws
+from pu_keras.estimates.labeling import MOST_BIAS, Labeling
+from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.wording import count, percent
 from pu_keras.report import plots, steps, suspects
 from pu_keras.report.findings import Findings
 from pu_keras.report.page import Page, Plot
 from pu_keras.report.plots import Curves
+from pu_keras.utils import progress
 
 FORMAT_VERSION = 2
 

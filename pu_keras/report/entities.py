@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.names import is_entity_name
+from pu_keras.data.inputs.spec import Column
+from pu_keras.data.inputs.table.names import is_entity_name
 
 FEWEST_ENTITIES = 20
 LEAST_REPEATED = 0.3

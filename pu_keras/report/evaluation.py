@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier import manifest
 from pu_keras.classifier.checking import refuse
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.explaining import Explainer
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike, atomic
-from pu_keras.inputs.kind import POSITIVE, UNKNOWN
-from pu_keras.labeling import wording
-from pu_keras.labeling.draws import METRICS, Draws, Rows
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.scores import Estimate, HeldOut
-from pu_keras.labeling.wording import count
+from pu_keras.data.inputs.kind import POSITIVE, UNKNOWN
+from pu_keras.estimates import wording
+from pu_keras.estimates.draws import METRICS, Draws, Rows
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.scores import Estimate, HeldOut
+from pu_keras.estimates.wording import count
 from pu_keras.report import plots, steps, suspects
 from pu_keras.report.assembling import check_the_top, opening, tell
 from pu_keras.report.new_data import NewLabels, check_report_target, open_input
 from pu_keras.report.page import Page, Plot
 from pu_keras.report.scored_input import ScoredInput, score_input
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike, atomic
 
 
 def evaluate(

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
+from pu_keras.data.inputs.spec import Column
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.spec import Column
-from pu_keras.labeling import wording
-from pu_keras.labeling.scores import Estimate
-from pu_keras.labeling.wording import count, percent
+from pu_keras.data.tables.cells import listing, quote
+from pu_keras.estimates import wording
+from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.wording import count, percent
 from pu_keras.report.entities import Entity, find_entity
 from pu_keras.report.leaks import find_leaks
-from pu_keras.tables.cells import listing, quote
 
 FEW_POSITIVES = 50
 NEARLY_ALL = 0.97

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-from pu_keras.inputs.spec import Column
-from pu_keras.tables.cells import quote
+from pu_keras.data.inputs.spec import Column
+from pu_keras.data.tables.cells import quote
 
 FEWEST_ROWS = 10
 LEAST_COVERAGE = 0.03

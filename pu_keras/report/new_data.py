@@ -11,16 +11,16 @@ import numpy as np
 
 from pu_keras.classifier import manifest
 from pu_keras.classifier.new_input import NewInput
-from pu_keras.deferred import pl
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike, check_free
-from pu_keras.inputs.array.files import read_array
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_npy, is_path
-from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.spec import InputSpec
-from pu_keras.inputs.table.labels import parse_labels
-from pu_keras.tables.cells import MISSING, Cells, cell_text, name_key
-from pu_keras.tables.options import as_list
+from pu_keras.data.inputs.array.files import read_array
+from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_npy, is_path
+from pu_keras.data.inputs.registry import kind_of
+from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.data.inputs.table.labels import parse_labels
+from pu_keras.data.tables.cells import MISSING, Cells, cell_text, name_key
+from pu_keras.data.tables.options import as_list
+from pu_keras.utils.deferred import pl
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike, check_free
 
 
 @dataclass(frozen=True)

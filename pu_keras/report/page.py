@@ -10,8 +10,8 @@ import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from pu_keras.labeling import wording
-from pu_keras.labeling.draws import Draws
+from pu_keras.estimates import wording
+from pu_keras.estimates.draws import Draws
 from pu_keras.report import plots
 from pu_keras.report.suspects import Suspect
 

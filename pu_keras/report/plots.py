@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from pu_keras.data.pudata import PUData
-from pu_keras.labeling.draws import Draws
+from pu_keras.estimates.draws import Draws
 
 POSITIVE, UNLABELED, GENERATED = "#c2571a", "#3b6ea5", "#2a8c5b"
 Curves = dict[str, dict[str, list[float]]]

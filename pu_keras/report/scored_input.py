@@ -9,7 +9,7 @@ from pu_keras.classifier import scoring
 from pu_keras.classifier.checking import InputCheck
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.new_input import NewInput
-from pu_keras.inputs.kind import UNKNOWN
+from pu_keras.data.inputs.kind import UNKNOWN
 from pu_keras.report import suspects
 from pu_keras.report.new_data import NewLabels
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.commands import can_update, free_name, input_words, shown
-from pu_keras.labeling import wording
-from pu_keras.labeling.draws import Draws
+from pu_keras.estimates import wording
+from pu_keras.estimates.draws import Draws
 from pu_keras.report.findings import FEW_POSITIVES, Findings
+from pu_keras.utils.commands import can_update, free_name, input_words, shown
 
 CHECKED = 100
 

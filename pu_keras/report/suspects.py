@@ -13,13 +13,13 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.reasons import MOST_WALKS, REASONS, calls_for_a_row
 from pu_keras.classifier.scoring import with_kept
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.spec import Shown
 from pu_keras.data.pudata import PUData
-from pu_keras.deferred import pl
-from pu_keras.inputs import raw
-from pu_keras.inputs.spec import Shown
-from pu_keras.labeling.draws import Draws
-from pu_keras.labeling.likeness import Likeness
-from pu_keras.labeling.scores import Estimate
+from pu_keras.estimates.draws import Draws
+from pu_keras.estimates.likeness import Likeness
+from pu_keras.estimates.scores import Estimate
+from pu_keras.utils.deferred import pl
 
 SHOWN = 20
 EXPLAINED = (1000, 500, 200, 100, 50)

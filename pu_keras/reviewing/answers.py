@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
+from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
+from pu_keras.data.tables.cells import FALSE, NO_VALUE, TRUE, normal_form, quote
 from pu_keras.ledger.events import NO, OFFERED, PENDING, SKIPPED, YES
-from pu_keras.tables.cells import FALSE, NO_VALUE, TRUE, normal_form, quote
+from pu_keras.utils.errors import PUError
 
 _UNDECIDED = {"skip": SKIPPED, "skipped": SKIPPED, "pending": PENDING}
 _USUAL = {

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.data import sources
+from pu_keras.data.inputs.kind import UNKNOWN, is_added, is_path
+from pu_keras.data.inputs.spec import Inputs
+from pu_keras.data.inputs.table.originals import Originals
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.inputs.kind import UNKNOWN, is_added, is_path
-from pu_keras.inputs.spec import Inputs
-from pu_keras.inputs.table.originals import Originals
-from pu_keras.labeling.calibration import given_unlabeled
-from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.data.tables.ids import match_ids
+from pu_keras.estimates.calibration import given_unlabeled
+from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.ledger.tickets import id_name_of
-from pu_keras.tables.ids import match_ids
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 if TYPE_CHECKING:
     from pu_keras.classifier.classifier import Classifier

@@ -6,13 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pu_keras import progress
 from pu_keras.classifier import manifest
+from pu_keras.data.inputs.kind import POSITIVE, UNKNOWN, is_added, is_path
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
-from pu_keras.inputs.kind import POSITIVE, UNKNOWN, is_added, is_path
-from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.data.tables.cells import listing
+from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.ledger.events import NO, OFFERED, PICKED, SECOND, SIGNS, YES, Event, has_answers, now
 from pu_keras.ledger.evidence import evidence
 from pu_keras.ledger.record import Record
@@ -20,7 +18,9 @@ from pu_keras.ledger.roster import GONE, Roster
 from pu_keras.ledger.standing import Standing
 from pu_keras.ledger.tickets import Ticket, are_other_rows, marks_of
 from pu_keras.reviewing.reading import Entry, read_entries
-from pu_keras.tables.cells import listing
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
 
 
 class Gathered(NamedTuple):

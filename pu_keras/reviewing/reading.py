@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pu_keras.data.inputs.kind import is_path
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.inputs.kind import is_path
-from pu_keras.labeling.sampling import TOP
+from pu_keras.data.tables.cells import normal_form, quote
+from pu_keras.data.tables.ids import AMBIGUOUS, match_ids
+from pu_keras.data.tables.verbatim import VerbatimTable, read_verbatim
+from pu_keras.estimates.sampling import TOP
 from pu_keras.ledger.events import DRAWN, OFFERED, SUSPECT, Event, now
 from pu_keras.ledger.roster import GONE, Roster
 from pu_keras.ledger.tickets import Ticket, are_other_rows, id_checksums, id_name_of, marks_of
 from pu_keras.reviewing.answers import read_answers
 from pu_keras.reviewing.sheets import DRAW, REVIEWER, ROW, VERDICT, own_name
-from pu_keras.tables.cells import normal_form, quote
-from pu_keras.tables.ids import AMBIGUOUS, match_ids
-from pu_keras.tables.verbatim import VerbatimTable, read_verbatim
+from pu_keras.utils.errors import PUError
 
 _ROUNDED_OR_DATED = re.compile(
     r"\d[.,]?\d*e\+?\d+|\d{16,}|\d+[-/. ]\w+([-/. ]\d+)?( [\d:]+)?", re.I

@@ -8,12 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier.overwriting import check_file
-from pu_keras.commands import can_update, free_name, shown
-from pu_keras.errors import PUError, check_count, check_seed
-from pu_keras.files import PathLike
-from pu_keras.labeling import sampling
+from pu_keras.estimates import sampling
 from pu_keras.ledger import events as ledger
 from pu_keras.ledger.events import OFFERED, Event
 from pu_keras.ledger.evidence import FEWEST_SAMPLED, evidence
@@ -25,6 +21,10 @@ from pu_keras.reviewing.gathering import origin_of
 from pu_keras.reviewing.reading import with_ticket
 from pu_keras.reviewing.sheets import WITHOUT_COMMAND, WRITERS, Sheet
 from pu_keras.reviewing.showing import as_written, question_of
+from pu_keras.utils import progress
+from pu_keras.utils.commands import can_update, free_name, shown
+from pu_keras.utils.errors import PUError, check_count, check_seed
+from pu_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
     from pu_keras.classifier.classifier import Classifier

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from pu_keras.classifier.overwriting import VERDICT
-from pu_keras.csv_out import csv_writer, spreadsheet_safe
-from pu_keras.files import atomic
-from pu_keras.inputs.spec import Shown
+from pu_keras.data.inputs.spec import Shown
 from pu_keras.ledger.tickets import Ticket
 from pu_keras.reviewing.showing import LONG_TEXT, for_page, render_page
+from pu_keras.utils.csv_out import csv_writer, spreadsheet_safe
+from pu_keras.utils.files import atomic
 
 ROW, DRAW, REVIEWER = "row", "draw", "reviewer"
 BOM = "\ufeff"

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.inputs.spec import Inputs, Shown
-from pu_keras.inputs.table.originals import Originals
+from pu_keras.data.inputs.spec import Inputs, Shown
+from pu_keras.data.inputs.table.originals import Originals
 
 LONG_TEXT = 120
 """The page shows a longer cell as a document."""

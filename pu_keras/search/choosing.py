@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pu_keras.inputs.kind import UNKNOWN
-from pu_keras.labeling.sampling import Pool
+from pu_keras.data.inputs.kind import UNKNOWN
+from pu_keras.estimates.sampling import Pool
 from pu_keras.ledger.events import DRAWN, SECOND, SIGNS, SUSPECT, Event
 from pu_keras.ledger.standing import Standing
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pu_keras.data.inputs.kind import ADDED, is_added, is_path
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
-from pu_keras.inputs.kind import ADDED, is_added, is_path
 from pu_keras.ledger.roster import GONE, Roster
 from pu_keras.search.state import State
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
 
 
 def read_rows(state: State, given: Sequence[PathLike] = ()) -> PUData:

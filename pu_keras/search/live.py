@@ -13,8 +13,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, Field
 
-from pu_keras import progress
-from pu_keras.errors import PUError
 from pu_keras.ledger.events import OFFERED, Event, now
 from pu_keras.ledger.roster import GONE
 from pu_keras.ledger.tickets import id_name_of, marks_of
@@ -22,7 +20,9 @@ from pu_keras.reviewing.showing import for_page, question_of, render_page
 from pu_keras.search.rows import Rows
 from pu_keras.search.search import Search
 from pu_keras.search.status import sentences
-from pu_keras.sockets import bound
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.sockets import bound
 
 AHEAD = 2
 """How many rows a reviewer holds at a time."""

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pu_keras.csv_out import csv_writer
+from pu_keras.data.inputs.table.originals import Originals
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.files import atomic
-from pu_keras.inputs.table.originals import Originals
+from pu_keras.data.tables.references import written_references
 from pu_keras.ledger.events import Event
 from pu_keras.reviewing.sheets import table_of
 from pu_keras.reviewing.showing import as_written
-from pu_keras.tables.references import written_references
+from pu_keras.utils.csv_out import csv_writer
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import atomic
 
 _COLUMNS = {name: name for name in Event._fields if name != "mark"} | {"verdict": "event"}
 """No column is called `verdict`, so that the history is never taken for a sheet."""

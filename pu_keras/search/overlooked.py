@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from scipy.special import betaincinv
 
-from pu_keras.labeling.draws import TAIL
-from pu_keras.labeling.scores import Estimate
+from pu_keras.data.tables.cells import listing
+from pu_keras.estimates.draws import TAIL
+from pu_keras.estimates.scores import Estimate
 from pu_keras.ledger.events import NO, SIGNS, YES
 from pu_keras.ledger.standing import Standing
-from pu_keras.tables.cells import listing
 
 
 class Overlooked(NamedTuple):

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from pu_keras.labeling.correction import Corrector
-from pu_keras.labeling.likeness import FOR_RANKING, Likeness
+from pu_keras.estimates.correction import Corrector
+from pu_keras.estimates.likeness import FOR_RANKING, Likeness
 from pu_keras.ledger.events import PICKED
 from pu_keras.ledger.standing import Standing
 

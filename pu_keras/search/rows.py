@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pu_keras import progress
+from pu_keras.data.inputs.spec import Shown
+from pu_keras.data.inputs.table.originals import Originals
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.spec import Shown
-from pu_keras.inputs.table.originals import Originals
-from pu_keras.labeling.likeness import Likeness
+from pu_keras.estimates.likeness import Likeness
 from pu_keras.ledger.evidence import evidence
 from pu_keras.ledger.roster import Roster
 from pu_keras.ledger.standing import Standing
@@ -17,6 +16,7 @@ from pu_keras.reviewing.showing import as_written
 from pu_keras.search import files, status
 from pu_keras.search.ranking import Ranker
 from pu_keras.search.state import State
+from pu_keras.utils import progress
 
 
 @dataclass(eq=False)

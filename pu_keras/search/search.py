@@ -10,11 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from pu_keras import progress
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.errors import PUError, check_count, check_share
-from pu_keras.files import PathLike
 from pu_keras.ledger import events as ledger
 from pu_keras.ledger.events import OFFERED, Event
 from pu_keras.ledger.evidence import evidence
@@ -26,6 +23,9 @@ from pu_keras.search import choosing, files, outputs, status
 from pu_keras.search.rows import Rows
 from pu_keras.search.state import State
 from pu_keras.training.one_call import train
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_count, check_share
+from pu_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
     from pu_keras.classifier.classifier import Classifier

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from pu_keras.classifier import manifest
-from pu_keras.commands import shown
-from pu_keras.errors import PUError
-from pu_keras.labeling.labeling import Labeling
+from pu_keras.estimates.labeling import Labeling
 from pu_keras.ledger import events as ledger
 from pu_keras.ledger.record import Record
 from pu_keras.ledger.standing import Standing
+from pu_keras.utils.commands import shown
+from pu_keras.utils.errors import PUError
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.errors import check_share
-from pu_keras.labeling import wording
-from pu_keras.labeling.draws import Draws
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.scores import Estimate, HeldOut
-from pu_keras.labeling.stopping import Reading
-from pu_keras.labeling.value import hidden_value
-from pu_keras.labeling.verdicts import Verdicts
-from pu_keras.labeling.wording import count
+from pu_keras.estimates import wording
+from pu_keras.estimates.draws import Draws
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.scores import Estimate, HeldOut
+from pu_keras.estimates.stopping import Reading
+from pu_keras.estimates.value import hidden_value
+from pu_keras.estimates.verdicts import Verdicts
+from pu_keras.estimates.wording import count
 from pu_keras.ledger.events import PENDING, SIGNS, SKIPPED, has_answers
 from pu_keras.ledger.evidence import evidence
 from pu_keras.ledger.roster import Roster
 from pu_keras.ledger.standing import Standing
 from pu_keras.search.overlooked import Overlooked
 from pu_keras.search.state import State
+from pu_keras.utils.errors import check_share
 
 ASSUMPTION = "The rule assumes that the search's choice of rows is no worse than a random one."
 

@@ -5,9 +5,9 @@ Each function imports its extra only when it is called.
 
 from typing import TYPE_CHECKING, Any
 
-from pu_keras import progress
-from pu_keras.errors import PUError, needs_extra
-from pu_keras.files import PathLike
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, needs_extra
+from pu_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -39,7 +39,7 @@ def serve(
     >>> pu.serving.serve("model", port=8501)  # doctest: +SKIP
     >>> pu.serving.serve("nowhere")
     Traceback (most recent call last):
-    pu_keras.errors.PUError: nowhere is not a model folder: it does not exist.
+    pu_keras.utils.errors.PUError: nowhere is not a model folder: it does not exist.
     """
     try:
         from pu_keras.serving import server

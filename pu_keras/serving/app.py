@@ -14,10 +14,10 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from pu_keras import progress
-from pu_keras.errors import PUError
 from pu_keras.serving import protocol
 from pu_keras.serving.metrics import Metrics
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 from pu_keras.version import __version__
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from prometheus_client.core import GaugeMetricFamily
 
 from pu_keras.classifier.checking import InputCheck
 from pu_keras.classifier.core import Core
-from pu_keras.inputs import raw
-from pu_keras.inputs.kind import Chunk
-from pu_keras.inputs.raw import Raw
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.kind import Chunk
+from pu_keras.data.inputs.raw import Raw
 
 if TYPE_CHECKING:
     from pu_keras.serving.model import Version

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.errors import PUError
-from pu_keras.inputs.registry import kind_of
+from pu_keras.data.inputs.registry import kind_of
 from pu_keras.ledger.events import LEDGER
 from pu_keras.serving import protocol
 from pu_keras.serving.metrics import Recent
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 POLL_SECONDS = 0.5
 QUICK_SECONDS, QUICK_BYTES = 0.005, 4096

@@ -5,11 +5,11 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.spec import Tensor
+from pu_keras.data.inputs.spec import Tensor
+from pu_keras.utils.errors import PUError
 
 if TYPE_CHECKING:
-    from pu_keras.inputs.serving import Serving
+    from pu_keras.data.inputs.serving import Serving
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_ROWS = 10_000

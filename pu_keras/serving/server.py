@@ -12,14 +12,14 @@ from typing import Any
 
 import uvicorn
 
-from pu_keras import progress
 from pu_keras.classifier.manifest import read_spec
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
-from pu_keras.limits import cores
 from pu_keras.serving.app import create_app
 from pu_keras.serving.model import Watcher
-from pu_keras.sockets import bound
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
+from pu_keras.utils.limits import cores
+from pu_keras.utils.sockets import bound
 
 IDLE_SECONDS = 75
 """How long an idle connection stays open. Proxies expect theirs to last a minute."""

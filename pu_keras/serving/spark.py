@@ -13,14 +13,14 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
 
-from pu_keras import progress
 from pu_keras.classifier.checking import InputCheck
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.errors import PUError, check_choice
-from pu_keras.inputs.kind import Chunk
-from pu_keras.inputs.raw import Raw
-from pu_keras.inputs.registry import kind_of
-from pu_keras.inputs.serving import Serving
+from pu_keras.data.inputs.kind import Chunk
+from pu_keras.data.inputs.raw import Raw
+from pu_keras.data.inputs.registry import kind_of
+from pu_keras.data.inputs.serving import Serving
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_choice
 
 OUTPUTS = ("probability", "prediction")
 VALUES_AT_ONCE = 2**22

@@ -9,8 +9,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from pu_keras.data.inputs.raw import are_images
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import (
+from pu_keras.methods.registry import METHODS, Entry, pu_methods
+from pu_keras.training.plan import NETWORKS, Gan, Network, Plan, Schedule
+from pu_keras.utils.errors import (
     PUError,
     check_choice,
     check_count,
@@ -18,9 +21,6 @@ from pu_keras.errors import (
     check_rate,
     check_seed,
 )
-from pu_keras.inputs.raw import are_images
-from pu_keras.methods.registry import METHODS, Entry, pu_methods
-from pu_keras.training.plan import NETWORKS, Gan, Network, Plan, Schedule
 
 DEFAULTS = {"epochs": 20, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.0}
 GAN_OPTIONS = ("gan_epochs", "normalization", "dropout", "plain", "warmup_epochs")

@@ -9,18 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier.scorer import scores_of
 from pu_keras.data.folds import assign_folds
+from pu_keras.data.inputs.encoding import Encoder
+from pu_keras.data.inputs.kind import NEGATIVE
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.encoding import Encoder
-from pu_keras.inputs.kind import NEGATIVE
-from pu_keras.labeling.correction import assumed_chances, corrected_chances, log_odds
-from pu_keras.labeling.likelihood import fit_labels
-from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.estimates.correction import assumed_chances, corrected_chances, log_odds
+from pu_keras.estimates.likelihood import fit_labels
+from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.ledger.evidence import FEWEST_SAMPLED
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels, quick_scores
 from pu_keras.training.outcome import Outcome
+from pu_keras.utils import progress
 
 VERDICT_WEIGHT = 3.0
 MOST_KNOWN_WEIGHT = 10.0

@@ -13,18 +13,18 @@ import numpy as np
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from pu_keras import archive, progress
 from pu_keras.data.folds import assign_folds
+from pu_keras.data.inputs.encoding import Encoder, scorer_of
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.encoding import Encoder, scorer_of
-from pu_keras.learners import registry
-from pu_keras.learners.base import Learner, Task
-from pu_keras.learners.blend import Blend
-from pu_keras.limits import Limits
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.training import thinning
+from pu_keras.training.learners import registry
+from pu_keras.training.learners.base import Learner, Task
+from pu_keras.training.learners.blend import Blend
 from pu_keras.training.outcome import Outcome
 from pu_keras.training.racing import Race, encoded, side_by_side
+from pu_keras.utils import archive, progress
+from pu_keras.utils.limits import Limits
 
 TRAINING_SHARE = 0.8
 """The share of a user's time budget for training. Scoring and the report take the rest."""

@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier.classifier import Classifier
+from pu_keras.data.inputs.encoding import Encoder
+from pu_keras.data.inputs.kind import POSITIVE
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
-from pu_keras.files import PathLike
-from pu_keras.inputs.encoding import Encoder
-from pu_keras.inputs.kind import POSITIVE
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.likeness import Likeness
-from pu_keras.labeling.missed import missed_rows, review_findings
-from pu_keras.labeling.scores import Estimate
-from pu_keras.labeling.value import hidden_value
-from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.likeness import Likeness
+from pu_keras.estimates.missed import missed_rows, review_findings
+from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.value import hidden_value
+from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.ledger.record import Record
 from pu_keras.ledger.roster import Roster
 from pu_keras.report.assembling import with_report
 from pu_keras.report.suspects import Ranking
 from pu_keras.reviewing.candidates import describe_training
 from pu_keras.training.outcome import Outcome
+from pu_keras.utils import progress
+from pu_keras.utils.files import PathLike
 
 OTHER_RANKING = (
     "quick out-of-fold models, since the network itself trained on those rows as unlabeled. They "

@@ -10,15 +10,16 @@ import keras
 import numpy as np
 from scipy.special import entr
 
-from pu_keras import archive, progress, replicas
 from pu_keras.backends import backend
 from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
-from pu_keras.errors import check_choice
-from pu_keras.labeling.likelihood import fit_labels
+from pu_keras.estimates.likelihood import fit_labels
+from pu_keras.methods import replicas
 from pu_keras.methods.base import Method
 from pu_keras.methods.collapse import ADVICE
 from pu_keras.networks.copying import dtype_policy
+from pu_keras.utils import archive, progress
+from pu_keras.utils.errors import check_choice
 
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import progress, replicas
 from pu_keras.backends import backend
 from pu_keras.classifier.scorer import scores_of
 from pu_keras.data import splits
+from pu_keras.data.inputs.named.spec import NamedSpec
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.inputs.named.spec import NamedSpec
-from pu_keras.labeling.prior import point_prior
-from pu_keras.labeling.scores import HeldOut
-from pu_keras.labeling.wording import percent
+from pu_keras.estimates.prior import point_prior
+from pu_keras.estimates.scores import HeldOut
+from pu_keras.estimates.wording import percent
+from pu_keras.methods import replicas
 from pu_keras.methods.base import Method
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.second_stage import SecondStage
@@ -24,6 +23,8 @@ from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import quick_scores
 from pu_keras.training.outcome import Outcome
 from pu_keras.training.trainer import Trainer
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError
 
 
 def train_method(

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pu_keras import progress, threads
 from pu_keras.classifier import privacy
 from pu_keras.data.pudata import PUData, check_data
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
-from pu_keras.errors import PUError, check_choice, check_seed, check_share
-from pu_keras.files import PathLike
-from pu_keras.labeling.scores import Estimate, HeldOut
-from pu_keras.limits import Limits
+from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.methods.registry import pu_methods
 from pu_keras.reviewing.gathering import gather
 from pu_keras.training.choice import MethodChoice
+from pu_keras.utils import progress, threads
+from pu_keras.utils.errors import PUError, check_choice, check_seed, check_share
+from pu_keras.utils.files import PathLike
+from pu_keras.utils.limits import Limits
 
 if TYPE_CHECKING:
     import keras
@@ -151,7 +151,7 @@ def estimate_prior(
         check_choice("scenario", scenario or CASE_CONTROL, SCENARIOS)
         held = HeldOut(data, unlabeled, scenario == SINGLE_SAMPLE)
 
-    from pu_keras.labeling.labeling import Labeling
+    from pu_keras.estimates.labeling import Labeling
 
     return Labeling.of_scores(held).estimates(0.0)["prior"]
 

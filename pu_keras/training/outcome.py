@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pu_keras.inputs.spec import InputSpec
+from pu_keras.data.inputs.spec import InputSpec
 
 if TYPE_CHECKING:
     import keras
     from matplotlib.figure import Figure
 
-    from pu_keras.labeling.calibration import Calibration
+    from pu_keras.estimates.calibration import Calibration
 
 
 @dataclass(frozen=True)

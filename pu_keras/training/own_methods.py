@@ -5,9 +5,9 @@ import runpy
 import traceback
 from pathlib import Path
 
-from pu_keras.errors import PUError
 from pu_keras.methods.base import Method
 from pu_keras.methods.registry import Entry
+from pu_keras.utils.errors import PUError
 
 
 def methods_in(path: Path) -> tuple[dict[str, Entry], str]:

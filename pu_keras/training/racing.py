@@ -14,13 +14,13 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from pu_keras import progress
+from pu_keras.data.inputs.encoding import Encoder, Style
 from pu_keras.data.pudata import PUData
-from pu_keras.inputs.encoding import Encoder, Style
-from pu_keras.learners import registry, student
-from pu_keras.learners.base import Learner, Member, Task
-from pu_keras.learners.blend import Blend, Part
-from pu_keras.limits import cores
+from pu_keras.training.learners import registry, student
+from pu_keras.training.learners.base import Learner, Member, Task
+from pu_keras.training.learners.blend import Blend, Part
+from pu_keras.utils import progress
+from pu_keras.utils.limits import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -6,21 +6,21 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pu_keras import replicas
 from pu_keras.backends import NAME, backend, devices
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
-from pu_keras.labeling.verdicts import Verdicts
+from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.ledger.record import Record
-from pu_keras.limits import Limits
+from pu_keras.methods import replicas
 from pu_keras.training import correcting, fitting, named
 from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import CrossFitting
 from pu_keras.training.finishing import announce, finish
 from pu_keras.training.outcome import Outcome
 from pu_keras.training.workspace import workspace
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
+from pu_keras.utils.limits import Limits
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,8 @@ import keras
 from pu_keras import networks
 from pu_keras.backends import NAME, ON_TENSORFLOW, backend
 from pu_keras.data.batches import Batches
+from pu_keras.data.inputs.raw import Raw
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.inputs.raw import Raw
-from pu_keras.internals import sublayers
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.base import Method
 from pu_keras.methods.tedn import PriorEstimating
@@ -23,6 +21,8 @@ from pu_keras.networks.jitter import Jitter
 from pu_keras.training import fitting
 from pu_keras.training.choice import are_vectors
 from pu_keras.training.plan import Plan
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.internals import sublayers
 
 Shape = tuple[int, ...]
 Callbacks = Sequence[keras.callbacks.Callback]

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras import archive, progress, replicas
 from pu_keras.backends import backend
 from pu_keras.classifier.overwriting import check_successor
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
+from pu_keras.methods import replicas
+from pu_keras.utils import archive, progress
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
 from pu_keras.version import __version__
 
 RUN = "run.npz"

@@ -7,11 +7,10 @@ from typing import Any
 import keras
 import keras_tuner as kt
 
-from pu_keras import networks, progress
+from pu_keras import networks
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.errors import PUError, check_count, check_share
-from pu_keras.labeling.keras_metrics import PUAUC
+from pu_keras.estimates.keras_metrics import PUAUC
 from pu_keras.methods.base import Method
 from pu_keras.methods.registry import Range
 from pu_keras.networks.copying import dtype_policy
@@ -19,6 +18,8 @@ from pu_keras.training.choice import MethodChoice, method_choices
 from pu_keras.training.named import prepared
 from pu_keras.training.one_call import estimate_prior
 from pu_keras.training.trainer import Shape, Trainer
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_count, check_share
 
 OBJECTIVE = kt.Objective("val_pu_auc", "max")
 """The held-out AUC of P against U. It needs no prior, so it compares any two methods."""

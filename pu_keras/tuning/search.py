@@ -13,11 +13,8 @@ from typing import Any
 import keras_tuner as kt
 import numpy as np
 
-from pu_keras import progress
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
-from pu_keras.errors import PUError, check_choice, check_count, check_seed
-from pu_keras.files import PathLike
 from pu_keras.training import fitting, named
 from pu_keras.training.choice import method_choices
 from pu_keras.training.cross_fitting import quick_scores
@@ -26,6 +23,9 @@ from pu_keras.training.one_call import checked
 from pu_keras.training.routes import check_one_process, check_outside_scope
 from pu_keras.training.workspace import workspace
 from pu_keras.tuning.hypermodel import OBJECTIVE, Network, PUHyperModel
+from pu_keras.utils import progress
+from pu_keras.utils.errors import PUError, check_choice, check_count, check_seed
+from pu_keras.utils.files import PathLike
 
 TUNERS = {"random": kt.RandomSearch, "hyperband": kt.Hyperband, "bayesian": kt.BayesianOptimization}
 

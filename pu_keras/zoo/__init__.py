@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pu_keras import progress
-from pu_keras.files import PathLike
+from pu_keras.utils import progress
+from pu_keras.utils.files import PathLike
 from pu_keras.zoo import content
 
 if TYPE_CHECKING:

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pu_keras.errors import PUError, check_choice
 from pu_keras.methods.discriminator import PUDiscriminator
 from pu_keras.methods.registry import METHODS, Entry
 from pu_keras.training import named
 from pu_keras.training.choice import MethodChoice, options_of
 from pu_keras.training.plan import NETWORKS, Gan, Plan
 from pu_keras.training.trainer import Trainer, discriminator
+from pu_keras.utils.errors import PUError, check_choice
 from pu_keras.zoo.problems import Problem
 from pu_keras.zoo.settings import AUTO, Settings, Tuning
 

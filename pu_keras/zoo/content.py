@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pu_keras.errors import check_choice
+from pu_keras.utils.errors import check_choice
 
 _HERE = Path(__file__).parent
 ROOT = _HERE / "files" if (_HERE / "files").is_dir() else _HERE.parent.parent / "zoo"

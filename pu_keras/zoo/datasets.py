@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from pu_keras.deferred import pl
-from pu_keras.errors import PUError, needs_extra
-from pu_keras.inputs.image.files import fit_image
+from pu_keras.data.inputs.image.files import fit_image
+from pu_keras.utils.deferred import pl
+from pu_keras.utils.errors import PUError, needs_extra
 
 UNKNOWN = -1
 """The class of rows that their data set leaves unlabeled."""

@@ -10,11 +10,11 @@ import keras
 import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.files import atomic
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import PUDiscriminator
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.training.one_call import train
+from pu_keras.utils.files import atomic
 from pu_keras.zoo import builders, measures
 from pu_keras.zoo.automatic import answered_sheet, automatic
 from pu_keras.zoo.problems import Problem

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from pu_keras.errors import PUError, check_choice
-from pu_keras.files import atomic
+from pu_keras.utils.errors import PUError, check_choice
+from pu_keras.utils.files import atomic
 from pu_keras.zoo.records import Record
 from pu_keras.zoo.tables import Results
 

@@ -6,8 +6,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from pu_keras import progress
-from pu_keras.errors import Diverged, PUError
+from pu_keras.utils import progress
+from pu_keras.utils.errors import Diverged, PUError
 from pu_keras.zoo import builders, problems
 from pu_keras.zoo.experiment import generator_key
 from pu_keras.zoo.recipes import Run

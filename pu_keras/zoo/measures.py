@@ -6,12 +6,12 @@ import keras
 import numpy as np
 from sklearn import metrics
 
-from pu_keras.comparing.figures import true_metrics
 from pu_keras.data.batches import Batches
 from pu_keras.data.pudata import PUData
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.supervised import PN
 from pu_keras.report import plots
+from pu_keras.training.comparing.figures import true_metrics
 from pu_keras.training.fitting import cosine
 from pu_keras.training.trainer import NETWORKS
 from pu_keras.zoo.problems import Problem

@@ -9,8 +9,8 @@ from keras import ops
 from pu_keras.data import sources
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL
-from pu_keras.errors import PUError
 from pu_keras.training.named import prepared
+from pu_keras.utils.errors import PUError
 from pu_keras.zoo import datasets
 from pu_keras.zoo.settings import Settings
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from pu_keras.errors import PUError, check_version
-from pu_keras.files import PathLike
 from pu_keras.training.plan import Section
+from pu_keras.utils.errors import PUError, check_version
+from pu_keras.utils.files import PathLike
 from pu_keras.zoo import content
 from pu_keras.zoo.settings import Seed, Settings, merged, nested, validated
 

@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pu_keras.errors import PUError, check_version
-from pu_keras.files import atomic
 from pu_keras.training.plan import Section
+from pu_keras.utils.errors import PUError, check_version
+from pu_keras.utils.files import atomic
 from pu_keras.version import __version__
 from pu_keras.zoo import recipes
 from pu_keras.zoo.settings import validated

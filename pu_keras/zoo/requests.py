@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pu_keras.errors import PUError, check_choice, check_count
-from pu_keras.files import PathLike, check_free
 from pu_keras.training.own_methods import methods_in
+from pu_keras.utils.errors import PUError, check_choice, check_count
+from pu_keras.utils.files import PathLike, check_free
 from pu_keras.zoo import builders, datasets, recipes, records
 from pu_keras.zoo.recipes import Recipe, Run
 from pu_keras.zoo.sweep import Sweep

@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
-from pu_keras.errors import PUError
 from pu_keras.training.plan import (
     Count,
     Gan,
@@ -23,6 +22,7 @@ from pu_keras.training.plan import (
     Section,
     Share,
 )
+from pu_keras.utils.errors import PUError
 
 AUTO = "auto"
 

@@ -15,11 +15,11 @@ from PIL import Image
 from scipy.stats import loguniform
 from sklearn.model_selection import ParameterSampler
 
-from pu_keras import archive, progress
 from pu_keras.backends import devices
-from pu_keras.comparing.figures import rounded
-from pu_keras.errors import Diverged
-from pu_keras.files import atomic
+from pu_keras.training.comparing.figures import rounded
+from pu_keras.utils import archive, progress
+from pu_keras.utils.errors import Diverged
+from pu_keras.utils.files import atomic
 from pu_keras.zoo import builders, measures, problems, records
 from pu_keras.zoo.experiment import Experiment, generator_key
 from pu_keras.zoo.recipes import Run

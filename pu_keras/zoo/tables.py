@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pu_keras.comparing.figures import markdown_table, mean_and_error, shown
-from pu_keras.errors import PUError
-from pu_keras.files import PathLike
+from pu_keras.training.comparing.figures import markdown_table, mean_and_error, shown
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import PathLike
 from pu_keras.zoo import content, recipes, records
 from pu_keras.zoo.records import Record
 

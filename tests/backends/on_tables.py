@@ -12,7 +12,7 @@ import toys
 from keras import layers
 
 import pu_keras as pu
-from pu_keras.learners import registry
+from pu_keras.training.learners import registry
 
 TABLE, TRUTH = toys.customers(1200)
 

@@ -11,14 +11,14 @@ from PIL import Image
 
 import pu_keras as pu
 from pu_keras.classifier.scorer import Scorer
-from pu_keras.inputs.array.spec import ArraySpec
-from pu_keras.inputs.encoding import Encoder, fit_columns, scorer_of
-from pu_keras.inputs.image.spec import ImageSpec
-from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.scores import HeldOut
-from pu_keras.learners.boosting import forest_of
+from pu_keras.data.inputs.array.spec import ArraySpec
+from pu_keras.data.inputs.encoding import Encoder, fit_columns, scorer_of
+from pu_keras.data.inputs.image.spec import ImageSpec
+from pu_keras.estimates.calibration import Calibration
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.scores import HeldOut
 from pu_keras.networks.rules import Rules
+from pu_keras.training.learners.boosting import forest_of
 
 
 def _assemble(spec, scorer, rows):

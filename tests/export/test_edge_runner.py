@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from pu_keras.data.inputs.image import files as images
+from pu_keras.data.tables import cells
 from pu_keras.export import description
-from pu_keras.inputs.image import files as images
-from pu_keras.tables import cells
 
 pytestmark = pytest.mark.slow
 

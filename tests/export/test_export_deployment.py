@@ -14,9 +14,9 @@ from keras import layers
 from test_edge_runner import RUNNER, edge, read
 
 import pu_keras as pu
-from pu_keras.inputs.encoding import keras_inputs
-from pu_keras.inputs.named.spec import NamedSpec
-from pu_keras.inputs.spec import Tensor
+from pu_keras.data.inputs.encoding import keras_inputs
+from pu_keras.data.inputs.named.spec import NamedSpec
+from pu_keras.data.inputs.spec import Tensor
 
 
 def test_a_grouped_convolution_is_exported_without_xla(assemble, image_classifier, tmp_path):

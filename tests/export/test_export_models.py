@@ -6,8 +6,8 @@ import pytest
 from keras import layers
 
 import pu_keras as pu
-from pu_keras.inputs.encoding import scorer_of
-from pu_keras.inputs.image.spec import ImageSpec
+from pu_keras.data.inputs.encoding import scorer_of
+from pu_keras.data.inputs.image.spec import ImageSpec
 from pu_keras.networks import presets, pretrained
 
 pytestmark = pytest.mark.slow

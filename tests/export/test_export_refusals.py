@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 
 import pu_keras as pu
+from pu_keras.data.inputs.array.spec import ArraySpec
+from pu_keras.data.inputs.encoding import scorer_of
 from pu_keras.export import agreement, tflite
-from pu_keras.inputs.array.spec import ArraySpec
-from pu_keras.inputs.encoding import scorer_of
 
 SPEC = ArraySpec((5,))
 

@@ -11,14 +11,14 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from PIL import ExifTags, Image
 
 from pu_keras import PUError
+from pu_keras.data.inputs.image import graph as images
+from pu_keras.data.inputs.image.files import iter_images
+from pu_keras.data.inputs.spec import Column
+from pu_keras.data.inputs.table import graph as columns
+from pu_keras.data.inputs.table import serving
+from pu_keras.data.inputs.table.spec import TableSpec
+from pu_keras.data.tables.cells import normal_form
 from pu_keras.export import saved_model
-from pu_keras.inputs.image import graph as images
-from pu_keras.inputs.image.files import iter_images
-from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table import graph as columns
-from pu_keras.inputs.table import serving
-from pu_keras.inputs.table.spec import TableSpec
-from pu_keras.tables.cells import normal_form
 
 pytestmark = pytest.mark.slow
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from pu_keras.inputs.array.spec import ArraySpec
-from pu_keras.inputs.encoding import scorer_of
-from pu_keras.inputs.registry import spec_from_json
+from pu_keras.data.inputs.array.spec import ArraySpec
+from pu_keras.data.inputs.encoding import scorer_of
+from pu_keras.data.inputs.registry import spec_from_json
 
 pytestmark = pytest.mark.slow
 

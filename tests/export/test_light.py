@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 
 import pu_keras as pu
 from pu_keras.classifier.scorer import Scorer
+from pu_keras.data.inputs.array.spec import ArraySpec
+from pu_keras.data.inputs.encoding import scorer_of
+from pu_keras.data.inputs.text.ngrams import NGrams
+from pu_keras.export.light import program
+from pu_keras.export.light.litert import LiteRT
+from pu_keras.export.light.lowering import lowered
+from pu_keras.export.light.ngrams import ngrams
 from pu_keras.export.onnx import trees
 from pu_keras.export.onnx.graph import Graph
-from pu_keras.inputs.array.spec import ArraySpec
-from pu_keras.inputs.encoding import scorer_of
-from pu_keras.inputs.text.ngrams import NGrams
-from pu_keras.learners.boosting import forest_of
-from pu_keras.light import program
-from pu_keras.light.litert import LiteRT
-from pu_keras.light.lowering import lowered
-from pu_keras.light.ngrams import ngrams
 from pu_keras.networks.rules import Rules
+from pu_keras.training.learners.boosting import forest_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("light")]
 

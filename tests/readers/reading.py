@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from pu_keras.inputs.table.prediction import read_new_table
-from pu_keras.inputs.table.text import spec_of
-from pu_keras.inputs.table.training import read_training
-from pu_keras.tables.options import TableOptions
+from pu_keras.data.inputs.table.prediction import read_new_table
+from pu_keras.data.inputs.table.text import spec_of
+from pu_keras.data.inputs.table.training import read_training
+from pu_keras.data.tables.options import TableOptions
 
 
 def training_rows(table, unlabeled=None, negative=None, **options):

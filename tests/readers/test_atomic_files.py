@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from pu_keras.errors import PUError
-from pu_keras.files import atomic, check_free
+from pu_keras.utils.errors import PUError
+from pu_keras.utils.files import atomic, check_free
 
 KILLED_SAVE = """
 import os, pathlib, sys
-from pu_keras.files import atomic
+from pu_keras.utils.files import atomic
 
 pathlib.Path.replace = lambda *_: os._exit(9)
 with atomic(sys.argv[1], overwrite=True, folder=True) as draft:

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.image import files as images
-from pu_keras.inputs.image.files import (
+from pu_keras.data.inputs.image import files as images
+from pu_keras.data.inputs.image.files import (
     count_pixels,
     decode_image,
     fit_image,
@@ -12,6 +11,7 @@ from pu_keras.inputs.image.files import (
     list_images,
     read_image_folders,
 )
+from pu_keras.utils.errors import PUError
 
 
 def put(path, mode="RGB", colour=(200, 100, 0), size=(6, 4), **options):

@@ -3,10 +3,10 @@ import csv
 import numpy as np
 import pytest
 
-from pu_keras.csv_out import csv_writer
-from pu_keras.errors import PUError
-from pu_keras.inputs import rows
-from pu_keras.inputs.array.files import read_array
+from pu_keras.data.inputs import rows
+from pu_keras.data.inputs.array.files import read_array
+from pu_keras.utils.csv_out import csv_writer
+from pu_keras.utils.errors import PUError
 
 ARRAY = np.arange(12.0).reshape(4, 3)
 

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from reading import new_rows, training_rows
 
-from pu_keras.errors import PUError
-from pu_keras.inputs import rows
+from pu_keras.data.inputs import rows
+from pu_keras.utils.errors import PUError
 
 N = 40
 SCATTERED = [i * 7919 % 1009 for i in range(N)]
@@ -70,7 +70,7 @@ def test_a_dirty_cell_stops_training_until_the_user_decides(decode):
 
 
 def test_too_many_categories(monkeypatch):
-    monkeypatch.setattr("pu_keras.tables.columns.MAX_CATEGORIES", 3)
+    monkeypatch.setattr("pu_keras.data.tables.columns.MAX_CATEGORIES", 3)
     with pytest.raises(PUError, match=r"more than 3 categories.*c=ignore"):
         train(c=list("abcd") * 10)
 
@@ -108,8 +108,8 @@ def test_groups_and_times(save, decode):
 
 def test_long_tables_stream_and_late_evidence_counts(save, decode, monkeypatch):
     monkeypatch.setattr(rows, "MEMORY_LIMIT", 1000)
-    monkeypatch.setattr("pu_keras.tables.delimited.BLOCK_BYTES", 1)
-    monkeypatch.setattr("pu_keras.tables.text.READ_BYTES", 20_000)
+    monkeypatch.setattr("pu_keras.data.tables.delimited.BLOCK_BYTES", 1)
+    monkeypatch.setattr("pu_keras.data.tables.text.READ_BYTES", 20_000)
     path = save("x;c;y\n" + "1.234;a;0\n" * 30_000 + "0,5;b;1\n")
     table = training_rows(path, label="y")
     expected = {"x": [1234] * 30_000 + [0.5], "c": ["a"] * 30_000 + ["b"]}

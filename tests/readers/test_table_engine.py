@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import new_rows, training_rows
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.column import Column
-from pu_keras.tables import values
-from pu_keras.tables.cells import Cells
-from pu_keras.tables.csv_engine import Splitter
+from pu_keras.data.inputs.column import Column
+from pu_keras.data.tables import values
+from pu_keras.data.tables.cells import Cells
+from pu_keras.data.tables.csv_engine import Splitter
+from pu_keras.utils.errors import PUError
 
 PLAIN = ["a", "b c", "", "Köln", "NA", "#", "x ", " a", '5" nail', "\0"]
 QUOTED = ['"a"', '""', '"a,b;c"', '"say ""hi"""', '"two\nlines"', '"a\r\n\nb, c"', '" a"', ' "a,b"']
@@ -60,13 +60,13 @@ def test_many_times_read_as_each_does_alone():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("pu_keras.tables.text.READ_BYTES", 1000)
-    monkeypatch.setattr("pu_keras.tables.delimited.BLOCK_BYTES", 4000)
+    monkeypatch.setattr("pu_keras.data.tables.text.READ_BYTES", 1000)
+    monkeypatch.setattr("pu_keras.data.tables.delimited.BLOCK_BYTES", 4000)
 
 
 @pytest.mark.parametrize("tail", ["", ",,\n" * 3000, "4500000.0,Total,1500\n", "\nMade by us\n"])
 def test_a_table_past_the_memory_limit_is_read_again(tail, save, decode, monkeypatch, small_blocks):
-    monkeypatch.setattr("pu_keras.tables.table.MEMORY_LIMIT", 3000)
+    monkeypatch.setattr("pu_keras.data.tables.table.MEMORY_LIMIT", 3000)
     path = save("x,c,y\n" + "".join(f"{i}.5,{'abc'[i % 3]},{i % 2}\n" for i in range(3000)) + tail)
     table = training_rows(path, label="y")
     assert decode(table) == {"x": [i + 0.5 for i in range(3000)], "c": list("abc") * 1000}

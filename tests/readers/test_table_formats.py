@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 from reading import new_rows, training_rows
 
-from pu_keras.errors import PUError
-from pu_keras.tables.options import TableOptions
-from pu_keras.tables.sources import is_table
+from pu_keras.data.tables.options import TableOptions
+from pu_keras.data.tables.sources import is_table
+from pu_keras.utils.errors import PUError
 
 HEADER = "size,city,member,joined,label\n"
 BODY = "1.5,Köln,true,1970-01-14,1\n-2,Oslo,false,1970-02-01,0\n,Köln,true,1971-01-01,0\n"

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from reading import new_rows, training_rows
 
-from pu_keras.csv_out import csv_writer
-from pu_keras.errors import PUError
-from pu_keras.inputs.table.labels import parse_signed_labels
-from pu_keras.tables.ids import AMBIGUOUS, NOT_FOUND, match_ids
-from pu_keras.tables.verbatim import read_verbatim
+from pu_keras.data.inputs.table.labels import parse_signed_labels
+from pu_keras.data.tables.ids import AMBIGUOUS, NOT_FOUND, match_ids
+from pu_keras.data.tables.verbatim import read_verbatim
+from pu_keras.utils.csv_out import csv_writer
+from pu_keras.utils.errors import PUError
 
 CASES = "x,Case,y\n1.5,007,1\n2.5,B 2,0\n3.5,c3,\n4.5,d4,\n"
 GENES = "mag,gene\n" + "".join(f"{i % 7}.5,G{i}X\n" for i in range(30))

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from reading import new_rows, training_rows
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.column import Column
-from pu_keras.tables.verbatim import read_verbatim
+from pu_keras.data.inputs.column import Column
+from pu_keras.data.tables.verbatim import read_verbatim
+from pu_keras.utils.errors import PUError
 
 HEADER = "id,supplier,litres,price\n"
 ROWS = [f"C{i},{['Shell', 'Esso'][i % 2]},{30 + i % 7}.5,1.{50 + i}\n" for i in range(12)]

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from reading import new_rows, training_rows
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.table.requests import RequestReader
+from pu_keras.data.inputs.table.requests import RequestReader
+from pu_keras.utils.errors import PUError
 
 N = 90
 X = [f"{20 + i * 7 % 31}.5" for i in range(N)]

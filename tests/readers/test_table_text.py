@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from reading import new_rows, training_rows
 
-from pu_keras.errors import PUError
+from pu_keras.utils.errors import PUError
 
 N = 40
 NOTES = [f"Called about order {i} again" for i in range(N - 2)] + [None, " N/A"]

@@ -17,8 +17,8 @@ import pyarrow.parquet as pq
 import pytest
 from reading import new_rows, training_rows
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.spec import Column
+from pu_keras.data.inputs.spec import Column
+from pu_keras.utils.errors import PUError
 
 N = 60
 X = [i % 7 / 2 for i in range(N)]
@@ -278,7 +278,7 @@ def test_repeated_entities_are_noticed():
 
 
 def test_an_accent_far_down_decides_the_encoding(save, decode, capsys, monkeypatch):
-    monkeypatch.setattr("pu_keras.tables.text.READ_BYTES", 1000)
+    monkeypatch.setattr("pu_keras.data.tables.text.READ_BYTES", 1000)
     for city, encoding in (("Köln", "cp1252"), ("★★★ 😀", "utf-8"), ("ÉÉ ½", "cp1252")):
         path = save("c,y\n" + "a,1\n" * 1000 + f"{city},0\n", encoding=encoding)
         assert decode(training_rows(path, label="y"))["c"][-1] == city.lower()
@@ -286,7 +286,7 @@ def test_an_accent_far_down_decides_the_encoding(save, decode, capsys, monkeypat
 
 
 def test_a_bad_byte_far_down_is_found(save, monkeypatch):
-    monkeypatch.setattr("pu_keras.tables.text.READ_BYTES", 1000)
+    monkeypatch.setattr("pu_keras.data.tables.text.READ_BYTES", 1000)
     path = save(("c,y\né,1\n" + "a,0\n" * 1000).encode() + b"\xe9,0\n")
     with pytest.raises(PUError, match=r"line 1003: the text is not valid utf_8.*--encoding"):
         training_rows(path, label="y")

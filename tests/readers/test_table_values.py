@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import new_rows
 
-from pu_keras.errors import PUError
-from pu_keras.inputs.spec import Column
-from pu_keras.inputs.table.labels import parse_labels
-from pu_keras.tables.cells import normal_form
+from pu_keras.data.inputs.spec import Column
+from pu_keras.data.inputs.table.labels import parse_labels
+from pu_keras.data.tables.cells import normal_form
+from pu_keras.utils.errors import PUError
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 

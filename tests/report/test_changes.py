@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pu_keras.classifier.changes import RowSample, column_changes
 from pu_keras.classifier.profile import Profile
-from pu_keras.inputs.spec import Column
+from pu_keras.data.inputs.spec import Column
 
 COLUMNS = (
     Column("amount", "number"),

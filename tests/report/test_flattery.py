@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pu_keras.inputs.spec import Column
+from pu_keras.data.inputs.spec import Column
 from pu_keras.report.entities import find_entity
 from pu_keras.report.leaks import find_leaks
 

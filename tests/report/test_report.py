@@ -10,8 +10,8 @@ import toys
 
 import pu_keras as pu
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.labeling.draws import DRAWS, Draws, Rows
-from pu_keras.labeling.labeling import Labeling
+from pu_keras.estimates.draws import DRAWS, Draws, Rows
+from pu_keras.estimates.labeling import Labeling
 from pu_keras.report.findings import Findings
 
 pytestmark = pytest.mark.xdist_group("report")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pu_keras.classifier import reasons
-from pu_keras.inputs.spec import Column
-from pu_keras.inputs.units import ColumnUnits
+from pu_keras.data.inputs.spec import Column
+from pu_keras.data.inputs.units import ColumnUnits
 
 
 def units_of(values, references):

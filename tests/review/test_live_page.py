@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 import pu_keras as pu
 from pu_keras.ledger import events as ledger
 from pu_keras.search.live import create_app
-from pu_keras.sockets import bound
+from pu_keras.utils.sockets import bound
 
 pytestmark = pytest.mark.xdist_group("review")
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import pu_keras as pu
-from pu_keras.labeling import correction, likeness, sampling
-from pu_keras.labeling.verdicts import Round, Verdicts
+from pu_keras.estimates import correction, likeness, sampling
+from pu_keras.estimates.verdicts import Round, Verdicts
 
 KINDS = np.arange(1200) % 8
 

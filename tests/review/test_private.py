@@ -69,7 +69,7 @@ def test_without_groups_a_private_model_leaves_out_what_may_name_a_person(first)
 
 
 def test_a_word_of_one_group_is_no_ngram():
-    from pu_keras.inputs.text.ngrams import NGrams
+    from pu_keras.data.inputs.text.ngrams import NGrams
 
     table = people()[:200]
     for group, known in ((None, [True, True]), ("customer", [False, True])):

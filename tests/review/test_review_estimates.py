@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 
 import pu_keras as pu
-from pu_keras.labeling import correction, sampling
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.missed import review_findings
-from pu_keras.labeling.scores import Estimate
-from pu_keras.labeling.verdicts import Round, Verdicts
+from pu_keras.estimates import correction, sampling
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.missed import review_findings
+from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.verdicts import Round, Verdicts
 from pu_keras.ledger.tickets import Ticket
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import pu_keras as pu
-from pu_keras.labeling import sampling
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.stopping import Reading
-from pu_keras.labeling.verdicts import Round, Verdicts
+from pu_keras.estimates import sampling
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.stopping import Reading
+from pu_keras.estimates.verdicts import Round, Verdicts
 
 
 @given(st.lists(st.booleans(), max_size=25), st.integers(1, 30), st.integers(1, 30))

@@ -5,11 +5,11 @@ import numpy as np
 
 import pu_keras as pu
 from pu_keras.classifier.scorer import Scorer
-from pu_keras.inputs.encoding import keras_inputs
-from pu_keras.inputs.text.spec import TextSpec
-from pu_keras.labeling.calibration import Calibration
-from pu_keras.labeling.labeling import Labeling
-from pu_keras.labeling.scores import HeldOut
+from pu_keras.data.inputs.encoding import keras_inputs
+from pu_keras.data.inputs.text.spec import TextSpec
+from pu_keras.estimates.calibration import Calibration
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.scores import HeldOut
 
 
 def classifier(spec, score):

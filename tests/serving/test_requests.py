@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import pu_keras as pu
-from pu_keras.inputs.array.spec import ArraySpec
-from pu_keras.inputs.named.spec import NamedSpec
-from pu_keras.inputs.registry import kind_of, read_new
-from pu_keras.inputs.spec import Column, Tensor
-from pu_keras.inputs.table.spec import TableSpec
+from pu_keras.data.inputs.array.spec import ArraySpec
+from pu_keras.data.inputs.named.spec import NamedSpec
+from pu_keras.data.inputs.registry import kind_of, read_new
+from pu_keras.data.inputs.spec import Column, Tensor
+from pu_keras.data.inputs.table.spec import TableSpec
 from pu_keras.serving import protocol
 from pu_keras.serving.model import Version
 

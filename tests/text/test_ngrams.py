@@ -11,11 +11,11 @@ import tensorflow as tf
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from pu_keras.inputs.text.documents import MAX_CHARACTERS
-from pu_keras.inputs.text.ngrams import NGrams
-from pu_keras.inputs.text.spelling import spelled
-from pu_keras.learners.base import Task
-from pu_keras.learners.linear import Centred, Contrasted, Topical
+from pu_keras.data.inputs.text.documents import MAX_CHARACTERS
+from pu_keras.data.inputs.text.ngrams import NGrams
+from pu_keras.data.inputs.text.spelling import spelled
+from pu_keras.training.learners.base import Task
+from pu_keras.training.learners.linear import Centred, Contrasted, Topical
 
 
 def strings(*documents):

@@ -7,10 +7,10 @@ import pytest
 import tensorflow as tf
 
 import pu_keras as pu
-from pu_keras.inputs.text import choice
-from pu_keras.inputs.text.sentences import SentenceVectors
-from pu_keras.limits import Limits
+from pu_keras.data.inputs.text import choice
+from pu_keras.data.inputs.text.sentences import SentenceVectors
 from pu_keras.networks.presets import BackboneUnavailable
+from pu_keras.utils.limits import Limits
 
 pytestmark = pytest.mark.slow
 
@@ -54,7 +54,7 @@ def test_vectors_are_the_presets_own_and_are_computed_once(embedder, preset, mon
 def test_a_classifier_with_an_encoder_is_saved_and_exported(preset, tmp_path, monkeypatch):
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-    from pu_keras.learners import registry
+    from pu_keras.training.learners import registry
 
     monkeypatch.setattr(registry, "LEARNERS", {"only": registry.LEARNERS["sentence encoder"]})
     documents, truth, labeled = corpus.tickets(200)

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import pu_keras as pu
-from pu_keras.inputs.text.ngrams import NGrams
+from pu_keras.data.inputs.text.ngrams import NGrams
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +59,7 @@ def from_folders(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_table():
-    from pu_keras.learners import registry
+    from pu_keras.training.learners import registry
 
     few = {name: registry.LEARNERS[name] for name in ("n-grams", "boosted trees")}
     with pytest.MonkeyPatch.context() as patch:

@@ -9,9 +9,9 @@ import tensorflow as tf
 from PIL import Image
 
 import pu_keras as pu
-from pu_keras.inputs.registry import spec_from_json
-from pu_keras.inputs.text.documents import MAX_CHARACTERS
-from pu_keras.inputs.text.words import candidates
+from pu_keras.data.inputs.registry import spec_from_json
+from pu_keras.data.inputs.text.documents import MAX_CHARACTERS
+from pu_keras.data.inputs.text.words import candidates
 
 
 def rows(data):

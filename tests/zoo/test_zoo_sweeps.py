@@ -9,7 +9,7 @@ import pytest
 
 import pu_keras as pu
 from pu_keras.cli.commands import app
-from pu_keras.errors import Diverged
+from pu_keras.utils.errors import Diverged
 from pu_keras.zoo import builders, datasets, experiment, measures, problems, recipes, records, sweep
 
 pytestmark = pytest.mark.slow

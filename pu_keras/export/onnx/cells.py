@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pu_keras.data.inputs.column import Column
+from pu_keras.data.tables.cells import BLANKS, MISSING
+from pu_keras.data.tables.missing import HUGE, MARKERS, NoData
 from pu_keras.export.onnx.graph import Graph
-from pu_keras.inputs.column import Column
-from pu_keras.tables.cells import BLANKS, MISSING
-from pu_keras.tables.missing import HUGE, MARKERS, NoData
 
 
 def rows(graph: Graph, columns: Sequence[Column]) -> str:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import onnx
 
-from pu_keras.errors import PUError
+from pu_keras.data.inputs import raw
+from pu_keras.data.inputs.serving import SIGNATURE, Feeds, Serving
+from pu_keras.estimates.calibration import ramp_limits
 from pu_keras.export.exportable import Exportable
+from pu_keras.export.light.program import Program
 from pu_keras.export.onnx import cells, trees
 from pu_keras.export.onnx.graph import Graph
-from pu_keras.inputs import raw
-from pu_keras.inputs.serving import SIGNATURE, Feeds, Serving
-from pu_keras.labeling.calibration import ramp_limits
-from pu_keras.light.program import Program
+from pu_keras.utils.errors import PUError
 
 NETWORK_OPSET = 18
 """The highest that tf2onnx writes. Its operators mean the same in the file's own."""

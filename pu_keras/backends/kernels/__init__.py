@@ -1,0 +1,25 @@
+"""Faster arithmetic for stock Keras layers, while a training step is compiled for a CPU.
+
+The layers and their weights stay what they are, so saving and exporting never see any of this.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from pu_keras.backends.kernels.layers import lowered
+from pu_keras.backends.kernels.memory import keep_freed_memory
+
+
+def compiled(step: Callable[[Any], Any], layers: list[keras.layers.Layer]) -> Callable[[Any], Any]:
+    """`step` under XLA. Without a GPU, those of `layers` that have a faster form use it."""
+
+    def on_cpu(batch: Any) -> Any:
+        keep_freed_memory()
+        with lowered(layers):
+            return step(batch)
+
+    chosen = step if tf.config.get_visible_devices("GPU") else on_cpu
+    return tf.function(chosen, jit_compile=True, autograph=False)

@@ -1,0 +1,332 @@
+"""`Labeling`: the held-out scores and the verdicts, and the one set of draws that they give."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import expit, logit
+
+from pu_keras.data.pudata import PUData
+from pu_keras.estimates import curves
+from pu_keras.estimates.calibration import Calibration, calibrate, calibrate_to
+from pu_keras.estimates.draws import DRAWS, Draws, Rows, binned, cell_edges, log_odds, to_totals
+from pu_keras.estimates.prior import HIGHEST, point_prior
+from pu_keras.estimates.sample import Sample, error_rate
+from pu_keras.estimates.scores import Estimate, HeldOut
+from pu_keras.estimates.verdicts import Judged, Verdicts
+
+MOST_BIAS = 4.0
+"""Without a review, the most obvious positives may be this many times as likely to be labeled as
+the average one. Labeling by the square of a positive's rank gives 3."""
+SMALL_SAMPLE_EXCESS = 4.0
+"""Where classes overlap, the best bin's prior is too high by about this over the labeled rows."""
+IMPURITY = (0.02, 1.1)
+"""It may be higher still: in the mean, by the first plus the second over their square root."""
+DRIFT = 0.35
+"""The deviation, in its logarithm, of the number of positives in a batch that wasn't sampled."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labeling:
+    """What the labels and the verdicts say about a scorer. It holds scores, and names no row.
+
+    Attributes:
+        held: The scores of labeled and other rows that the scorer didn't train on.
+        prior: The share of positives in the training population, which the probabilities assume.
+        prior_given: Whether the user gave it.
+        totals: The population's labeled rows, and its open ones, which have neither a label nor a
+            verdict. By default they are those of `held`.
+        open: The held-out scores of open rows, if those are not all of `held.unlabeled`.
+        labeled_since: How many of the rows that the samples stand for are labeled by now.
+        unsampled: The share of the open rows that came after the samples, and how many fewer labels
+            they have than the older rows would lead one to expect.
+        opinions: See `Verdicts`.
+        bounds: If a search has been choosing rows, its `Reading.bounds`.
+        review: What a review found, for the report. See `review_findings`.
+        trained_share: The weight of the positives in the scorer's loss, if known. See `calibrate`.
+        most_bias: `MOST_BIAS`, or 1 to take the labeled positives for a random sample.
+    """
+
+    held: HeldOut
+    prior: float
+    prior_given: bool
+    totals: tuple[int, int] | None = None
+    open: np.ndarray | None = None
+    judged: Judged = field(default_factory=lambda: Judged(*np.empty((4, 0))))
+    labeled_since: float = 0.0
+    unsampled: tuple[float, float] = (0.0, 0.0)
+    opinions: tuple[int, int] = (0, 0)
+    bounds: tuple[int, int] | None = None
+    review: dict[str, Any] | None = None
+    trained_share: float | None = None
+    most_bias: float = MOST_BIAS
+
+    @classmethod
+    def of(
+        cls,
+        scores: np.ndarray,
+        data: PUData,
+        prior: float | None = None,
+        trained_share: float | None = None,
+        verdicts: Verdicts | None = None,
+    ) -> "Labeling":
+        """From a score for each row of `data`, which is NaN where the scorer trained on the row."""
+        held, (once, place) = HeldOut.of(scores, data), data.each_row_once
+        scores = scores[np.unique(place, return_index=True)[1]].astype(np.float64)
+        verdicts = (verdicts or Verdicts.of_labels(data.labels)).moved(place, len(once))
+        return cls.of_rows(held, scores, once.labeled, verdicts, prior, trained_share)
+
+    @classmethod
+    def of_rows(
+        cls,
+        held: HeldOut,
+        scores: np.ndarray,
+        labeled: np.ndarray,
+        verdicts: Verdicts,
+        prior: float | None = None,
+        trained_share: float | None = None,
+    ) -> "Labeling":
+        """`of`, for rows that each stand once."""
+        is_open, new, reading = (
+            ~labeled & (verdicts.values == 0),
+            verdicts.unsampled,
+            verdicts.reading,
+        )
+        unsampled = 0.0, 0.0
+        if new is not None and is_open[new].any():
+            lacking = labeled[~new].mean() * new.sum() - labeled[new].sum()
+            unsampled = float(new[is_open].mean()), float(lacking * held.single_sample)
+        labeling = cls(
+            held,
+            prior or HIGHEST,
+            prior is not None,
+            (int(labeled.sum() * held.single_sample), int(is_open.sum())),
+            np.sort(scores[is_open & ~np.isnan(scores)]) if verdicts.values.any() else None,
+            verdicts.by_score(scores, held),
+            float(max((each.labeled_since for each in verdicts.rounds), default=0)),
+            unsampled,
+            verdicts.opinions,
+            reading.bounds if reading and reading.live else None,
+            trained_share=trained_share,
+        )
+        return labeling if prior else labeling.estimated()
+
+    @classmethod
+    def of_scores(cls, held: HeldOut) -> "Labeling":
+        """From held-out scores alone."""
+        return cls(held, HIGHEST, False).estimated()
+
+    def estimated(self) -> "Labeling":
+        """The labeling with the prior that its evidence gives, in place of any other."""
+        labeling, lowest = replace(self, prior_given=False), self._rows.positive.sum() / self._size
+        if self.basis == "assumption":
+            excess = SMALL_SAMPLE_EXCESS / max(30, len(self.held.positive)) * self._overlap
+            prior = point_prior(self.held) * np.exp(-excess * self.held.informative)
+            labeling = replace(labeling, prior=float(np.clip(prior, lowest, HIGHEST)))
+        if not len(self.judged.scores):
+            return labeling
+        prior = labeling._found.prior.estimate
+        # Picked rows can show that there are more positives than the labels suggest, never fewer.
+        prior = prior if self.basis == "review" or self.bounds else max(prior, labeling.prior)
+        return replace(labeling, prior=float(np.clip(prior, 1e-6, HIGHEST)))
+
+    @property
+    def basis(self) -> str:
+        """What the figures rest on: "assumption" or "review"."""
+        return "review" if self.judged.weights.any() else "assumption"
+
+    @cached_property
+    def informative(self) -> bool:
+        """Whether the scores tell positives from other rows by clearly more than chance."""
+        reviewed = self.basis == "review"
+        return self.held.informative or (reviewed and self.draws.metrics(0.0)["auc"].low > 0.55)
+
+    @cached_property
+    def draws(self) -> Draws:
+        """The draws for the training rows. Their estimates agree with `prior`."""
+        hidden = self.prior * self._size - self._found.rows.positive.sum()
+        drawn = np.full(DRAWS, hidden) if self.prior_given else self._found.totals[1:]
+        return self._found.with_totals(np.append(hidden, drawn))
+
+    def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
+        """The prior and the metrics. See `Draws.metrics`."""
+        found = self.draws.metrics(cut, target or (self.prior if self.prior_given else None))
+        if target is None:  # exactly, where the draws only come near it
+            _, low, high = found["prior"]
+            found["prior"] = Estimate(self.prior, min(low, self.prior), max(high, self.prior))
+        if self.informative or self.prior_given or self.basis == "review":
+            return found
+        # Scores that say nothing look like a population of positives alone, in which calling
+        # everything positive is perfect.
+        return found | dict.fromkeys(found.keys() - {"recall", "prior"}, Estimate(0.5, 0.0, 1.0))
+
+    def calibrate(self) -> Calibration:
+        """Fits the map from a score to the log-odds in the training population."""
+        if self.basis == "review":
+            return calibrate_to(*self.draws.classes)
+        return calibrate(self.held, self.prior, self.trained_share)
+
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """What a model folder keeps: facts for JSON, and arrays by their names."""
+        held, names = self.held, ["prior", "prior_given", "totals", "labeled_since", "review"]
+        names += ["unsampled", "opinions", "bounds"]
+        facts = {name: getattr(self, name) for name in names}
+        facts |= {"single_sample": held.single_sample, "independence": held.independence}
+        arrays = {"positive": held.positive, "unlabeled": held.unlabeled}
+        arrays["judged"] = np.array(self.judged)
+        return facts, arrays | ({} if self.open is None else {"open": self.open})
+
+    @classmethod
+    def from_stored(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Labeling":
+        """The labeling that `to_stored` described."""
+        own = dict(facts)
+        about_held = own.pop("single_sample"), own.pop("independence")
+        held = HeldOut(arrays["positive"], arrays["unlabeled"], *about_held)
+        return cls(held, open=arrays.get("open"), judged=Judged(*arrays["judged"]), **own)
+
+    @cached_property
+    def _found(self) -> Draws:
+        """The draws as the evidence alone gives them."""
+        estimate, rates = self._from_verdicts() if self.basis == "review" else self._from_labels()
+        labeled, others = self._label_counts
+        estimate = isotonic_regression(estimate, weights=others + 1e-3 * labeled + 1e-9).x
+        chances = expit(np.interp(self._rows.scores, self._centres, log_odds(estimate)))
+        worth = self.held.independence / self._open_weight
+        draws = Draws(self._rows, self.edges, rates, chances, worth, out_of_fold=True)
+        if self.basis == "review":
+            draws = self._with_errors(self._with_unsampled(draws))
+        else:
+            draws = draws.without_picked(self._picked)
+        return draws.at_most(*self.bounds) if self.bounds else draws
+
+    def _from_labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells' rates, if hidden positives score as labeled ones do, up to a bias.
+
+        Half of the draws have no bias, and the estimate is their median.
+        """
+        random = np.random.default_rng(0)
+        bias = np.append(np.ones(DRAWS // 2), random.uniform(1, self.most_bias, DRAWS // 2))
+        priors = np.full(DRAWS, self.prior)
+        if not self.prior_given:  # about `bias` times as many, but never more than all rows
+            priors = 1 - (1 - self._unbiased_priors(random)) ** bias
+
+        labeled, others = (side * self.held.independence for side in self._label_counts)
+        seen = curves.Seen(np.arange(len(labeled)), labeled, others)
+        odds = logit(curves.curve_draws(self._curve.log_odds, seen, curves.OF_LABELS)[1])
+        odds *= (bias ** -random.random(DRAWS))[:, None]  # missed positives score lower
+        unlabeled = self._rows.binned(self.edges)[2] + sum(self._picked.binned(self.edges))
+        hidden = priors * self._size - self._totals[0]
+        rates = to_totals(odds, unlabeled, hidden, lambda z: np.exp(np.minimum(z, 0)))
+        return np.median(rates[: DRAWS // 2], axis=0), rates
+
+    def _unbiased_priors(self, random: np.random.Generator) -> np.ndarray:
+        """Draws of the prior: the luck of the top rows' labels, less the negatives among them."""
+        lowest = self._totals[0] / self._size
+        if not self.held.informative:
+            return random.uniform(lowest, 1, DRAWS)
+        labeled, others = self._label_counts
+        top = np.cumsum(labeled) >= 0.4 * labeled.sum()
+        p, u, count = labeled[top].sum() + 0.5, others[top].sum() + 0.5, labeled.sum() + 1
+        variance = u / (p + u) / p if self.held.single_sample else 1 / p - 1 / count + 1 / u
+        luck = random.normal(0, np.sqrt(variance / self.held.independence), 4 * DRAWS)
+        impurity = IMPURITY[0] + IMPURITY[1] / np.sqrt(count * self.held.independence)
+        excess = random.exponential(impurity * self._overlap, 4 * DRAWS)
+        priors = np.minimum(self.prior * np.exp(luck - excess), HIGHEST)
+        return np.resize(np.append(priors[priors >= lowest], self.prior), DRAWS)
+
+    def _from_verdicts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells' rates, as the samples bend the curve that the labels suggest."""
+        held = binned(self._open, self.edges)
+        since = self.labeled_since * self._label_counts[0] / len(self.held.positive)
+        sample = Sample.of(self.judged, self.edges, held * self._open_weight, since, self.opinions)
+        estimate, rates = sample.rates(self._curve.posterior)
+        if self._open_weight > 1:  # only a part was held out, so the cells' sizes are estimates
+            sizes = np.random.default_rng(0).dirichlet(held + 0.5, DRAWS) * (held + 0.5).sum()
+            rates = to_totals(log_odds(rates), held + 0.5, (rates * sizes).sum(axis=1))
+        return estimate, rates
+
+    def _with_unsampled(self, draws: Draws) -> Draws:
+        """Rows that came after the samples hide the positives that they lack labels for."""
+        share, lacking = self.unsampled
+        if not share:
+            return draws
+        doubt = np.append(1, np.random.default_rng(3).lognormal(0, DRIFT, DRAWS))
+        theirs = np.maximum(share * draws.totals + lacking, share * draws.totals / 4)
+        return draws.with_totals((1 - share) * draws.totals + doubt * theirs)
+
+    def _with_errors(self, draws: Draws) -> Draws:
+        """Where reviewers disagree, a sampled row is only probably what its verdict says."""
+        error, judged = error_rate(*self.opinions), self.judged
+        if not error:
+            return draws
+        which = (judged.weights > 0) & (judged.signs != 0)
+        scores, signs = judged.scores[which], judged.signs[which]
+        wrong = expit(-signs * log_odds(draws.chance(scores)) + logit(error))
+        moved = np.zeros(len(draws.chances))
+        np.add.at(moved, np.searchsorted(draws.rows.scores, scores), -signs * wrong)
+        _, positive, negative, _ = draws.rows
+        moved = np.clip(moved, -positive, negative)
+        rows = draws.rows._replace(positive=positive + moved, negative=negative - moved)
+        return replace(draws, rows=rows)
+
+    @cached_property
+    def _overlap(self) -> float:
+        """From 0 where the labeled rows stand clear of all negatives, to 1 where many don't."""
+        labeled = self._label_counts[0]
+        return float(min(1, 5 * labeled @ (1 - self._curve.posterior) / labeled.sum()))
+
+    @cached_property
+    def _curve(self) -> curves.LabelCurve:
+        return curves.label_curve(self._centres, *self._label_counts)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The scores between the cells."""
+        return cell_edges(self.held)
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        scores = np.append(self.held.positive, self.held.unlabeled)
+        return binned(scores, self.edges, scores) / binned(scores, self.edges)
+
+    @cached_property
+    def _label_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The held-out rows in each cell that are labeled, and those that are not."""
+        judged = binned(self.judged.scores, self.edges, self.judged.signs != 0) / self._open_weight
+        return binned(self.held.positive, self.edges), binned(self._open, self.edges) + judged
+
+    @property
+    def _open(self) -> np.ndarray:
+        return self.held.unlabeled if self.open is None else self.open
+
+    @property
+    def _totals(self) -> tuple[int, int]:
+        return self.totals or (len(self.held.positive) * self.held.single_sample, len(self._open))
+
+    @property
+    def _open_weight(self) -> float:
+        """How many open rows each held-out one stands for."""
+        return max(1.0, self._totals[1] / max(1, len(self._open)))
+
+    @property
+    def _size(self) -> int:
+        return sum(self._totals) + int(np.count_nonzero(self.judged.signs))
+
+    @cached_property
+    def _rows(self) -> Rows:
+        """The population."""
+        labeled, judged = self.held.positive, self.judged
+        sizes = len(labeled), len(self._open)
+        weights = np.repeat([self._totals[0] / len(labeled), self._open_weight], sizes)
+        return Rows.of(
+            np.concatenate([labeled, self._open, judged.scores]),
+            np.append(np.repeat([1, 0], sizes), judged.signs),
+            np.append(weights, judged.signs != 0),
+        )
+
+    @cached_property
+    def _picked(self) -> Rows:
+        """Without a sample, the judged rows, which the labels speak for too."""
+        return Rows.of(self.judged.scores, self.judged.signs, self.judged.signs != 0)

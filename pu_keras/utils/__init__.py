@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of PU learning: errors, atomic files, progress and threads."""
