@@ -115,9 +115,9 @@ def test_simulated_splits():
 
 
 def test_labeled_rows_that_also_stand_in_u_are_counted_once():
-    once, position = check_data(pu.PUData.from_arrays(U[[7, 3]], U)).each_row_once
-    assert (len(once), once.positive.tolist(), position[:3].tolist()) == (40, [3, 7], [7, 3, 0])
-    assert len(check_data(pu.PUData.from_arrays(P, U)).each_row_once[0]) == 50
+    once = check_data(pu.PUData.from_arrays(U[[7, 3]], U)).without_copies()
+    assert (len(once), once.positive.tolist(), once.scenario) == (40, [3, 7], "single-sample")
+    assert len(check_data(pu.PUData.from_arrays(P, U)).without_copies()) == 50
 
 
 def test_tensorflow_datasets(tmp_path, monkeypatch):

@@ -21,8 +21,8 @@ from pu_keras.data.inputs import raw
 from pu_keras.data.inputs.raw import Raw
 from pu_keras.data.inputs.registry import read_new
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.estimates.draws import Rows
 from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.posterior import ScoredRows
 from pu_keras.estimates.scores import Estimate
 from pu_keras.export.result import ExportResult
 from pu_keras.ledger.record import Record
@@ -167,10 +167,10 @@ class Classifier(Core):
         """
         if data is None:
             return self.labeling.estimates(self.cut, self.target_prior)
-        scores = self._scores_of(data := check_data(data))
+        scores = self._scores_of(data := check_data(data).without_copies())
         if self.labeling.basis == "assumption":
             return Labeling.of(scores, data).estimates(self.cut)
-        rows = Rows.of(scores[data.population], data.labels[data.population])
+        rows = ScoredRows.of(scores[data.population], data.labels[data.population])
         return self.labeling.draws.carried_to(rows).metrics(self.cut)
 
     def _scores_of(self, data: PUData, positions: np.ndarray | None = None) -> np.ndarray:

@@ -16,7 +16,7 @@ from pu_keras.data.inputs.kind import Chunk
 from pu_keras.data.inputs.raw import Raw
 from pu_keras.data.inputs.spec import Inputs, InputSpec, Shown
 from pu_keras.estimates import wording
-from pu_keras.estimates.draws import Draws, Rows, binned
+from pu_keras.estimates.posterior import Posterior, ScoredRows, binned
 from pu_keras.estimates.scores import Estimate
 from pu_keras.utils import progress
 from pu_keras.utils.csv_out import csv_writer
@@ -99,12 +99,12 @@ class Scoring:
         self._edges = classifier.labeling.edges
         self._in_cells = np.zeros((3, len(self._edges) + 1))
 
-    def draws(self) -> Draws:
+    def draws(self) -> Posterior:
         """The draws for the rows so far. They need only how many rows each cell holds."""
-        rows = Rows(np.append(-np.inf, self._edges), *self._in_cells)
+        rows = ScoredRows(np.append(-np.inf, self._edges), *self._in_cells)
         return self.classifier.labeling.draws.carried_to(rows)
 
-    def hits(self, draws: Draws, probabilities: np.ndarray) -> Estimate:
+    def hits(self, draws: Posterior, probabilities: np.ndarray) -> Estimate:
         """How many positives the top rows hold, which have these `probabilities`."""
         if (np.diff(probabilities) <= 0).all():
             return draws.hits(len(probabilities))

@@ -471,22 +471,19 @@ class PUData:
         order = np.argsort(own)
         return order[np.searchsorted(own[order], wanted)]
 
-    @cached_property
-    def each_row_once(self) -> tuple[Self, np.ndarray]:
-        """The data with each row once, and the place in it of each of this data's positions.
+    def without_copies(self) -> Self:
+        """The data with each row once, if every labeled row also stands among the unlabeled ones.
 
-        Where every labeled row also stands in U, as when U is a whole data set, the data is really
-        single-sample. Saying so keeps those rows from being trained on as unlabeled.
+        That happens when U is a whole data set, and the data is then really single-sample. The
+        copies in U get the label, which keeps them from being trained on as unlabeled.
         """
         copies = None if self.single_sample else splits.copies_in_u(self.contents, self.labeled)
         if copies is None:
-            return self, np.arange(len(self))
+            return self
         once = self.take(self.population)
-        place = np.empty(len(self), int)
-        place[self.population], place[self.positive] = np.arange(len(once)), copies
         labels = once.labels.copy()
         labels[copies] = POSITIVE
-        return replace(once, labels=labels, scenario=SINGLE_SAMPLE), place
+        return replace(once, labels=labels, scenario=SINGLE_SAMPLE, origin=self.origin)
 
     def with_chance_repeats_apart(self) -> Self:
         """The data with its repeated rows free to be split up, if they must repeat by chance.

@@ -20,9 +20,9 @@ from scipy.special import expit, log_expit, logit
 from pu_keras.data.inputs.spec import Column
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates.calibration import calibrate, given_unlabeled
-from pu_keras.estimates.likeness import Likeness
 from pu_keras.estimates.prior import point_prior
 from pu_keras.estimates.scores import HeldOut
+from pu_keras.estimates.similarity import Similarity
 from pu_keras.estimates.verdicts import Verdicts
 
 DOUBT_OF_OFFSET, DOUBT_OF_SLOPES = 2.5, 0.5
@@ -176,7 +176,7 @@ def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
 class Corrector:
     """Bends the assumed chances of the rows of `likeness`, by their columns and their looks."""
 
-    likeness: Likeness
+    likeness: Similarity
 
     def fitted(
         self, assumed: np.ndarray, rows: np.ndarray, targets: np.ndarray
@@ -224,7 +224,7 @@ def corrected_chances(
 ) -> np.ndarray:
     """The chances as the verdicts correct them, of shape (folds, rows): each without one fold."""
     corrector, (rows, targets) = (
-        Corrector(Likeness(data, vectors)),
+        Corrector(Similarity(data, vectors)),
         teaching_rows(verdicts, assumed),
     )
     others = (folds[rows] != k for k in range(folds.max() + 1))

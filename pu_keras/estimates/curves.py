@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, logit
 
-from pu_keras.estimates.draws import DRAWS
 from pu_keras.estimates.likelihood import fit_labels
+from pu_keras.estimates.posterior import DRAWS
 
 FITTED_ROWS = 100
 """How many labeled rows the smooth fit is worth, beside the cells' own counts."""

@@ -11,7 +11,15 @@ from scipy.special import expit, logit
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates import curves
 from pu_keras.estimates.calibration import Calibration, calibrate, calibrate_to
-from pu_keras.estimates.draws import DRAWS, Draws, Rows, binned, cell_edges, log_odds, to_totals
+from pu_keras.estimates.posterior import (
+    DRAWS,
+    Posterior,
+    ScoredRows,
+    binned,
+    cell_edges,
+    log_odds,
+    to_totals,
+)
 from pu_keras.estimates.prior import HIGHEST, point_prior
 from pu_keras.estimates.sample import Sample, error_rate
 from pu_keras.estimates.scores import Estimate, HeldOut
@@ -73,10 +81,9 @@ class Labeling:
         verdicts: Verdicts | None = None,
     ) -> "Labeling":
         """From a score for each row of `data`, which is NaN where the scorer trained on the row."""
-        held, (once, place) = HeldOut.of(scores, data), data.each_row_once
-        scores = scores[np.unique(place, return_index=True)[1]].astype(np.float64)
-        verdicts = (verdicts or Verdicts.of_labels(data.labels)).moved(place, len(once))
-        return cls.of_rows(held, scores, once.labeled, verdicts, prior, trained_share)
+        held, verdicts = HeldOut.of(scores, data), verdicts or Verdicts.of_labels(data.labels)
+        scores = scores.astype(np.float64)
+        return cls.of_rows(held, scores, data.labeled, verdicts, prior, trained_share)
 
     @classmethod
     def of_rows(
@@ -88,7 +95,7 @@ class Labeling:
         prior: float | None = None,
         trained_share: float | None = None,
     ) -> "Labeling":
-        """`of`, for rows that each stand once."""
+        """`of`, from the rows' scores and labels in place of their data."""
         is_open, new, reading = (
             ~labeled & (verdicts.values == 0),
             verdicts.unsampled,
@@ -144,14 +151,14 @@ class Labeling:
         return self.held.informative or (reviewed and self.draws.metrics(0.0)["auc"].low > 0.55)
 
     @cached_property
-    def draws(self) -> Draws:
+    def draws(self) -> Posterior:
         """The draws for the training rows. Their estimates agree with `prior`."""
         hidden = self.prior * self._size - self._found.rows.positive.sum()
         drawn = np.full(DRAWS, hidden) if self.prior_given else self._found.totals[1:]
         return self._found.with_totals(np.append(hidden, drawn))
 
     def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
-        """The prior and the metrics. See `Draws.metrics`."""
+        """The prior and the metrics. See `Posterior.metrics`."""
         found = self.draws.metrics(cut, target or (self.prior if self.prior_given else None))
         if target is None:  # exactly, where the draws only come near it
             _, low, high = found["prior"]
@@ -187,14 +194,14 @@ class Labeling:
         return cls(held, open=arrays.get("open"), judged=Judged(*arrays["judged"]), **own)
 
     @cached_property
-    def _found(self) -> Draws:
+    def _found(self) -> Posterior:
         """The draws as the evidence alone gives them."""
         estimate, rates = self._from_verdicts() if self.basis == "review" else self._from_labels()
         labeled, others = self._label_counts
         estimate = isotonic_regression(estimate, weights=others + 1e-3 * labeled + 1e-9).x
         chances = expit(np.interp(self._rows.scores, self._centres, log_odds(estimate)))
         worth = self.held.independence / self._open_weight
-        draws = Draws(self._rows, self.edges, rates, chances, worth, out_of_fold=True)
+        draws = Posterior(self._rows, self.edges, rates, chances, worth, out_of_fold=True)
         if self.basis == "review":
             draws = self._with_errors(self._with_unsampled(draws))
         else:
@@ -247,7 +254,7 @@ class Labeling:
             rates = to_totals(log_odds(rates), held + 0.5, (rates * sizes).sum(axis=1))
         return estimate, rates
 
-    def _with_unsampled(self, draws: Draws) -> Draws:
+    def _with_unsampled(self, draws: Posterior) -> Posterior:
         """Rows that came after the samples hide the positives that they lack labels for."""
         share, lacking = self.unsampled
         if not share:
@@ -256,7 +263,7 @@ class Labeling:
         theirs = np.maximum(share * draws.totals + lacking, share * draws.totals / 4)
         return draws.with_totals((1 - share) * draws.totals + doubt * theirs)
 
-    def _with_errors(self, draws: Draws) -> Draws:
+    def _with_errors(self, draws: Posterior) -> Posterior:
         """Where reviewers disagree, a sampled row is only probably what its verdict says."""
         error, judged = error_rate(*self.opinions), self.judged
         if not error:
@@ -315,18 +322,18 @@ class Labeling:
         return sum(self._totals) + int(np.count_nonzero(self.judged.signs))
 
     @cached_property
-    def _rows(self) -> Rows:
+    def _rows(self) -> ScoredRows:
         """The population."""
         labeled, judged = self.held.positive, self.judged
         sizes = len(labeled), len(self._open)
         weights = np.repeat([self._totals[0] / len(labeled), self._open_weight], sizes)
-        return Rows.of(
+        return ScoredRows.of(
             np.concatenate([labeled, self._open, judged.scores]),
             np.append(np.repeat([1, 0], sizes), judged.signs),
             np.append(weights, judged.signs != 0),
         )
 
     @cached_property
-    def _picked(self) -> Rows:
+    def _picked(self) -> ScoredRows:
         """Without a sample, the judged rows, which the labels speak for too."""
-        return Rows.of(self.judged.scores, self.judged.signs, self.judged.signs != 0)
+        return ScoredRows.of(self.judged.scores, self.judged.signs, self.judged.signs != 0)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betaincinv, logit
 
 from pu_keras.estimates import curves
-from pu_keras.estimates.draws import DRAWS, binned
+from pu_keras.estimates.posterior import DRAWS, binned
 from pu_keras.estimates.verdicts import Judged
 
 ERROR_LEVELS = (0.03, 0.2, 0.5, 0.8, 0.97)

@@ -53,8 +53,6 @@ class HeldOut:
     @classmethod
     def of(cls, scores: np.ndarray, data: PUData) -> "HeldOut":
         """From a score for each row of `data`, which is NaN where the row wasn't held out."""
-        data, place = data.each_row_once
-        scores = scores[np.unique(place, return_index=True)[1]]
         if np.isnan(scores).any():
             data, scores = data.take(~np.isnan(scores)), scores[~np.isnan(scores)]
         independence = 1.0

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pu_keras.estimates.draws import Draws
 from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.posterior import Posterior
 from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.verdicts import Verdicts
 
 
 def hidden_value(
-    draws: Draws,
+    draws: Posterior,
     scores: np.ndarray,
     values: np.ndarray | None,
     labeled: np.ndarray,

@@ -1,8 +1,8 @@
 """What people have said about unlabeled rows, and how those rows were chosen."""
 
 import hashlib
-from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -99,16 +99,6 @@ class Verdicts:
     def teaching(self) -> np.ndarray:
         """The verdicts on rows that were chosen by their contents alone, so speak for others."""
         return self.drawn if self.searched is None else self.drawn | self.searched
-
-    def moved(self, place: np.ndarray, count: int) -> "Verdicts":
-        """The verdicts in data of `count` rows, in which each position has its `place`."""
-        arrays: dict[str, Any] = {}
-        for name in (each.name for each in fields(self)):
-            if isinstance(old := getattr(self, name), np.ndarray):
-                arrays[name] = np.zeros(count, old.dtype)
-                arrays[name][place[old != 0]] = old[old != 0]
-        rounds = tuple(replace(each, rows=place[each.rows]) for each in self.rounds)
-        return replace(self, rounds=rounds, **arrays)
 
     def weighted(self, factors: np.ndarray) -> "Verdicts":
         """The verdicts with samples in which each position counts by its factor."""

@@ -416,7 +416,7 @@ class Method(keras.Model):
         """
         self._check_trained("to_classifier")
         valid = self._validated_on() if valid is None else valid
-        data = feeding.for_calibration(valid, labels, self._encoder, self._rows)
+        data = feeding.for_calibration(valid, labels, self._encoder, self._rows).without_copies()
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
         labeling = Labeling.of(scores_of(scorer, data), data, prior, self._trained_share())

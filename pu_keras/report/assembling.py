@@ -12,8 +12,8 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
 from pu_keras.estimates import wording
-from pu_keras.estimates.draws import METRICS, Draws
 from pu_keras.estimates.labeling import MOST_BIAS, Labeling
+from pu_keras.estimates.posterior import METRICS, Posterior
 from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.wording import count, percent
 from pu_keras.report import plots, steps, suspects
@@ -121,7 +121,7 @@ def opening(
     }
 
 
-def check_the_top(draws: Draws) -> list[dict[str, Any]]:
+def check_the_top(draws: Posterior) -> list[dict[str, Any]]:
     """The positives to expect among round numbers of top suspects."""
     checks = suspects.checks(draws) if draws.hidden.high else []
     return [{"rows": rows, "positives": draws.hits(rows)._asdict()} for rows in checks]

@@ -13,8 +13,8 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.data.inputs.kind import POSITIVE, UNKNOWN
 from pu_keras.estimates import wording
-from pu_keras.estimates.draws import METRICS, Draws, Rows
 from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.posterior import METRICS, Posterior, ScoredRows
 from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.wording import count
 from pu_keras.report import plots, steps, suspects
@@ -107,10 +107,10 @@ class Evaluation:
         return self.labeling is self.classifier.labeling and not self.measured
 
     @cached_property
-    def draws(self) -> Draws:
+    def draws(self) -> Posterior:
         if self.labeling is not self.classifier.labeling:
             return self.labeling.draws
-        return self.labeling.draws.carried_to(Rows.of(self.scored.scores, self.scored.labels))
+        return self.labeling.draws.carried_to(ScoredRows.of(self.scored.scores, self.scored.labels))
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -214,7 +214,7 @@ class Evaluation:
             details_title="What was evaluated",
             details={
                 "Input": scored.source.name,
-                "Rows": count(len(scored.scores)),
+                "ScoredRows": count(len(scored.scores)),
                 "Method": classifier.method,
                 "Share of positives in training": wording.percent(classifier.labeling.prior),
             },

@@ -64,7 +64,7 @@ class Findings:
         labeling = self.classifier.labeling
         if not wording.is_assumed(labeling) or not labeling.informative or self.judged[1]:
             return False
-        if self.data.each_row_once[0].single_sample:
+        if self.data.single_sample:
             return self.hidden.estimate <= HARDLY_ANY_HIDDEN * self.data.n_positive
         return self.hidden.estimate < 1
 
@@ -173,27 +173,27 @@ class Findings:
     @cached_property
     def flattery(self) -> list[str]:
         """Warnings of a repeated entity and of leaks."""
-        once, place = self.data.each_row_once
-        width = len(once.spec.features(once.raw(np.arange(1)))[0])
+        data = self.data
+        width = len(data.spec.features(data.raw(np.arange(1)))[0])
         if not width or not self.classifier.labeling.informative:
             return []
-        some = self._some_positions(once, int(np.clip(MOST_CELLS // width, 2000, MOST_ROWS)))
-        columns, values = once.spec.exact_features(once.inputs, once.index[some])
-        labeled = once.labeled[some]
-        scores = self.scores[np.unique(place, return_index=True)[1]][some]
+        some = self._some_positions(data, int(np.clip(MOST_CELLS // width, 2000, MOST_ROWS)))
+        columns, values = data.spec.exact_features(data.inputs, data.index[some])
+        labeled = data.labeled[some]
+        scores = self.scores[some]
 
         # Where only some labeled or unlabeled rows were taken, their odds have changed.
-        positives = self.classifier.labeling.prior * len(once.population)
-        hidden = max(positives - once.n_positive * once.single_sample, 0)
-        hidden *= (~labeled).sum() / (~once.labeled).sum()
-        together = once.units[some]
+        positives = self.classifier.labeling.prior * len(data.population)
+        hidden = max(positives - data.n_positive * data.single_sample, 0)
+        hidden *= (~labeled).sum() / (~data.labeled).sum()
+        together = data.units[some]
         ceiling = labeled.sum() / (labeled.sum() + hidden)
-        named, candidates = _with_ids(once, some, columns, values)
+        named, candidates = _with_ids(data, some, columns, values)
         entity = find_entity(named, candidates, labeled, together, ceiling)
-        groups = None if once.groups is None else once.groups[some]
+        groups = None if data.groups is None else data.groups[some]
         if entity is not None:
             groups = np.nan_to_num(candidates[:, [c.name for c in named].index(entity.column)])
-        leaks = find_leaks(columns, values, labeled, scores, once.single_sample, groups)
+        leaks = find_leaks(columns, values, labeled, scores, data.single_sample, groups)
         found = [] if entity is None else [_entity_warning(entity)]
         return found + [leak.warning(labeled) for leak in leaks[:MOST_LEAKS]]
 

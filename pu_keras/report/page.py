@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from pu_keras.estimates import wording
-from pu_keras.estimates.draws import Draws
+from pu_keras.estimates.posterior import Posterior
 from pu_keras.report import plots
 from pu_keras.report.suspects import Suspect
 
@@ -38,7 +38,7 @@ class Page:
     title: str
     verdict: list[str]
     steps: list[str]
-    draws: Draws
+    draws: Posterior
     suspects: list[Suspect]
     about_suspects: str
     about_figures: str

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from pu_keras.data.pudata import PUData
-from pu_keras.estimates.draws import Draws
+from pu_keras.estimates.posterior import Posterior
 
 POSITIVE, UNLABELED, GENERATED = "#c2571a", "#3b6ea5", "#2a8c5b"
 Curves = dict[str, dict[str, list[float]]]
@@ -50,7 +50,7 @@ def _histograms(probabilities: dict[str, np.ndarray], threshold: float) -> Figur
     return figure
 
 
-def effort(draws: Draws, most: int) -> Figure:
+def effort(draws: Posterior, most: int) -> Figure:
     figure, axes = _figure("Rows checked", "Positives found")
     checked = np.unique(np.linspace(1, most, 40).astype(int))
     found, low, high = np.transpose([draws.hits(rows) for rows in checked])

@@ -7,7 +7,7 @@ import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.estimates import wording
-from pu_keras.estimates.draws import Draws
+from pu_keras.estimates.posterior import Posterior
 from pu_keras.report.findings import FEW_POSITIVES, Findings
 from pu_keras.utils.commands import can_update, free_name, input_words, shown
 
@@ -15,7 +15,7 @@ CHECKED = 100
 
 
 def after_training(
-    findings: Findings, draws: Draws, has_reasons: bool, folder: Path | None
+    findings: Findings, draws: Posterior, has_reasons: bool, folder: Path | None
 ) -> list[str]:
     """The steps for a classifier that is saved in `folder`, if anywhere."""
     classifier, labeling = findings.classifier, findings.classifier.labeling
@@ -59,7 +59,7 @@ def _predict(folder: Path, words: list[Any]) -> str:
     return shown("predict", folder, *words, "--top", CHECKED, "--out", out)
 
 
-def _review(findings: Findings, draws: Draws, folder: Path | None) -> list[str]:
+def _review(findings: Findings, draws: Posterior, folder: Path | None) -> list[str]:
     origin, rows = findings.classifier.origin or {}, min(200, draws.open_rows)
     if rows < 10:
         return []

@@ -16,9 +16,9 @@ from pu_keras.classifier.scoring import with_kept
 from pu_keras.data.inputs import raw
 from pu_keras.data.inputs.spec import Shown
 from pu_keras.data.pudata import PUData
-from pu_keras.estimates.draws import Draws
-from pu_keras.estimates.likeness import Likeness
+from pu_keras.estimates.posterior import Posterior
 from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.similarity import Similarity
 from pu_keras.utils.deferred import pl
 
 SHOWN = 20
@@ -40,28 +40,27 @@ class Ranking(NamedTuple):
         value: What the hidden positives are worth, if rows have values.
     """
 
-    draws: Draws
+    draws: Posterior
     chances: np.ndarray
     positions: np.ndarray
-    likeness: Likeness
+    likeness: Similarity
     value: Estimate | None
 
     @classmethod
     def of(
         cls,
-        draws: Draws,
+        draws: Posterior,
         scores: np.ndarray,
         data: PUData,
-        likeness: Likeness,
+        likeness: Similarity,
         value: Estimate | None,
     ) -> Ranking:
-        """From each row's score, or NaN if it is no suspect. Copies of labeled rows come first."""
-        is_copy = likeness.data.labeled[data.each_row_once[1]]
-        chances, at = np.where(is_copy, 1, draws.chance(scores)), np.flatnonzero(~np.isnan(scores))
+        """From each row's score, or NaN if it is no suspect."""
+        chances, at = draws.chance(scores), np.flatnonzero(~np.isnan(scores))
         worth = np.zeros(len(at)) if data.values is None else (chances * data.values)[at]
-        at = at[np.lexsort((-scores[at], -worth, ~is_copy[at]))]
+        at = at[np.lexsort((-scores[at], -worth))]
         if data.values is not None:
-            draws = replace(draws, ranked=scores[at[~is_copy[at]]])
+            draws = replace(draws, ranked=scores[at])
         return cls(draws, chances, at, likeness, value)
 
 
@@ -81,7 +80,7 @@ def row_name(number: int, kept: dict[str, str]) -> str:
     return " · ".join([*filter(None, map(str, kept.values())), f"row {number}"])
 
 
-def checks(draws: Draws) -> list[int]:
+def checks(draws: Posterior) -> list[int]:
     """Round numbers of top rows to check, up to one that holds most of the hidden positives."""
     steps = np.outer(10 ** np.arange(1, 10), [1, 2, 5]).ravel()
     rows = draws.rows.open
@@ -99,12 +98,10 @@ def rank(
     """Ranks the suspects.
 
     Returns the table for `hidden_positives.csv`, the suspects for the page, and how many rows of
-    the table were given reasons. Copies of labeled rows come first, and get no reasons.
+    the table were given reasons.
     """
-    once, place = data.each_row_once
     chances, positions = ranking.chances, ranking.positions
-    copies = once.labeled[place[positions]]
-    top = np.flatnonzero(~copies)[: _affordable_rows(classifier, data)]
+    top = np.arange(min(len(positions), _affordable_rows(classifier, data)))
     index = data.index[positions]
     shown = data.spec.show(data.inputs, index[top])
 
@@ -113,16 +110,14 @@ def rank(
     reasons = explainer.reasons(rows, shown) if has_reasons else {}
     alike = np.empty((len(top), 0), int)
     if shown and shown[0].picture is not None:
-        alike = ranking.likeness.most_like(place[positions[top]], once.positive, len(REASONS))
-        names = once.inputs.kept.get("file")
-        names = "row " + once.row_numbers.astype(str) if names is None else names[once.index]
+        alike = ranking.likeness.most_like(positions[top], data.positive, len(REASONS))
+        names = data.inputs.kept.get("file")
+        names = "row " + data.row_numbers.astype(str) if names is None else names[data.index]
         reasons = {name: "like " + names[own] for name, own in zip(REASONS, alike.T, strict=False)}
 
     numbers = data.row_numbers[positions].astype(np.int64)
     kept = {name: cells[index] for name, cells in data.inputs.kept.items()}
     own: dict[str, object] = {"probability": chances[positions].astype(np.float32)}
-    if once is not data:
-        own["also_labeled"] = copies.astype(np.int8)
     for name, cells in reasons.items():
         own[name] = pl.repeat("", len(positions), eager=True).scatter(top, cells.tolist())
     texts = {name: cells.tolist() for name, cells in kept.items()}
@@ -132,7 +127,7 @@ def rank(
             float(chances[positions[at]]),
             [reasons[name][i] for name in REASONS if name in reasons and reasons[name][i]],
             shown[i],
-            once.spec.show(once.inputs, once.index[alike[i]]) if alike.size else [],
+            data.spec.show(data.inputs, data.index[alike[i]]) if alike.size else [],
         )
         for i, at in enumerate(top[:SHOWN])
     ]

@@ -74,7 +74,7 @@ def describe_training(data: PUData, verdicts: Verdicts) -> dict[str, Any]:
     """What a classifier keeps of its training data, so that `review` can find it again."""
     known = int(np.count_nonzero(verdicts.values))
     facts = {"rows": len(data), "labeled": data.n_positive, "known": known}
-    facts |= {"population": len(data.each_row_once[0].population)}
+    facts |= {"population": len(data.without_copies().population)}
     return (data.origin or {}) | facts | {"digest": data.digest, "warnings": [*data.warnings]}
 
 
@@ -105,7 +105,7 @@ def find_candidates(classifier: "Classifier", given: Any) -> Candidates:
     if data.digest != origin.get("digest", data.digest) and id_name_of(data.inputs) is None:
         raise _other_data(source)
 
-    once = data.each_row_once[0]
+    once = data.without_copies()
     unknown = np.flatnonzero(once.labels == UNKNOWN)
     if ranked:
         index, chances = _ranked(classifier, data.inputs, once.index[unknown], source)

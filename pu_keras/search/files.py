@@ -62,7 +62,7 @@ def read_rows(state: State, given: Sequence[PathLike] = ()) -> PUData:
 
 def check_rows(state: State, data: PUData) -> None:
     """Refuses `data` that lacks rows of the search, or that has others in their places."""
-    origin, new = state.origin, Roster.of(data.each_row_once[0])
+    origin, new = state.origin, Roster.of(data.without_copies())
     if state.stored is None or data.digest == origin["digest"]:
         return
     old = state.stored.roster

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from scipy.special import betaincinv
 
 from pu_keras.data.tables.cells import listing
-from pu_keras.estimates.draws import TAIL
+from pu_keras.estimates.posterior import TAIL
 from pu_keras.estimates.scores import Estimate
 from pu_keras.ledger.events import NO, SIGNS, YES
 from pu_keras.ledger.standing import Standing

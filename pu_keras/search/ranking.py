@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from pu_keras.estimates.correction import Corrector
-from pu_keras.estimates.likeness import FOR_RANKING, Likeness
+from pu_keras.estimates.similarity import FOR_RANKING, Similarity
 from pu_keras.ledger.events import PICKED
 from pu_keras.ledger.standing import Standing
 
@@ -27,7 +27,7 @@ class Ranker:
     `learned` are the positions that had a verdict or a label then.
     """
 
-    likeness: Likeness
+    likeness: Similarity
     chances: np.ndarray
     learned: np.ndarray
 
@@ -61,7 +61,7 @@ class Ranker:
         return expit(STEEPNESS * (scores - np.quantile(scores, 0.95)))
 
     @cached_property
-    def _looks(self) -> Likeness:
+    def _looks(self) -> Similarity:
         return replace(self.likeness, model=FOR_RANKING)
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from pu_keras.data.inputs.spec import Shown
 from pu_keras.data.inputs.table.originals import Originals
 from pu_keras.data.pudata import PUData
-from pu_keras.estimates.likeness import Likeness
+from pu_keras.estimates.similarity import Similarity
 from pu_keras.ledger.evidence import evidence
 from pu_keras.ledger.roster import Roster
 from pu_keras.ledger.standing import Standing
@@ -34,7 +34,7 @@ class Rows:
         with progress.verbosity(False):
             data = given or files.read_rows(state)
         files.check_rows(state, data)
-        once = data.each_row_once[0]
+        once = data.without_copies()
         if data.digest != state.origin["digest"]:
             once = once.take(Roster.of(once).find(roster.numbers, roster.ids))
         origin = data.origin or {}
@@ -52,7 +52,7 @@ class Rows:
         record = self.state.record
         trained = Standing.of(record.events[: self.state.origin.get("events", 0)], record.roster)
         learned = (trained.signs() != 0) | (record.roster.labels != 0)
-        return Ranker(Likeness(self.data, record.vectors), self.chances, learned)
+        return Ranker(Similarity(self.data, record.vectors), self.chances, learned)
 
     def shown(self, positions: np.ndarray) -> list[Shown]:
         index = self.data.index[positions]

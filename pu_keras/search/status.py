@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pu_keras.estimates import wording
-from pu_keras.estimates.draws import Draws
 from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.posterior import Posterior
 from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.stopping import Reading
 from pu_keras.estimates.value import hidden_value
@@ -94,7 +94,7 @@ def found_among(roster: Roster, labels: np.ndarray, verdicts: Verdicts) -> np.nd
 
 def current(
     state: State, standing: Standing, labels: np.ndarray, verdicts: Verdicts
-) -> tuple[Labeling, Draws]:
+) -> tuple[Labeling, Posterior]:
     """The labeling and the draws with all verdicts. Without new ones, they are the report's."""
     stored, scores = state.labeling, standing.roster.scores
     assert scores is not None

@@ -160,9 +160,7 @@ class CrossFitting:
 
 def cross_fit(data: PUData, limits: Limits, seed: int, folder: Path | None) -> Outcome:
     """Trains the automatic method on the labels alone, for the sake of its out-of-fold scores."""
-    once, place = data.each_row_once
-    outcome = CrossFitting(once, limits, seed, folder).fit(final=False)
-    return replace(outcome, scores=outcome.scores[place])
+    return CrossFitting(data, limits, seed, folder).fit(final=False)
 
 
 def quick_scores(data: PUData, seed: int, folder: Path | None) -> np.ndarray:

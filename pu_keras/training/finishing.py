@@ -8,13 +8,12 @@ import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.inputs.encoding import Encoder
-from pu_keras.data.inputs.kind import POSITIVE
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
 from pu_keras.estimates.labeling import Labeling
-from pu_keras.estimates.likeness import Likeness
 from pu_keras.estimates.missed import missed_rows, review_findings
 from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.similarity import Similarity
 from pu_keras.estimates.value import hidden_value
 from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.ledger.record import Record
@@ -75,10 +74,8 @@ def finish(
     record = _once(record or Record(Roster.of(data), []), data, order, outcome.vectors)
     classifier = replace(classifier, record=record, origin=origin | {"events": len(record.events)})
     suspects = np.where(data.labeled | (verdicts.values != 0), np.nan, order)
-    once, place = data.each_row_once
-    roster, moved = record.roster, verdicts.moved(place, len(once))
-    value = hidden_value(draws, np.asarray(roster.scores), roster.values, once.labeled, moved)
-    ranking = Ranking.of(draws, suspects, data, Likeness(once, record.vectors), value)
+    value = hidden_value(draws, order, data.values, data.labeled, verdicts)
+    ranking = Ranking.of(draws, suspects, data, Similarity(data, record.vectors), value)
     complete = not np.isnan(outcome.scores).any()
     return with_report(
         classifier,
@@ -95,18 +92,9 @@ def finish(
 
 
 def _once(record: Record, data: PUData, scores: np.ndarray, vectors: np.ndarray | None) -> Record:
-    """The record with each row once, and with its score."""
-    once, place = data.each_row_once
-    kept = np.arange(len(data)) if once is data else data.population
-    labels = np.where(once.labeled & ~data.labeled[kept], POSITIVE, record.roster.labels[kept])
-    roster = replace(
-        Roster.of(once),
-        labels=labels.astype(np.int8),
-        batches=record.roster.batches[kept],
-        scores=scores[np.unique(place, return_index=True)[1]].astype(np.float64),
-        since=record.roster.since,
-    )
-    return Record(roster, record.events, None if vectors is None else vectors[: len(once)])
+    """The record with each row's score."""
+    roster = replace(record.roster, scores=scores.astype(np.float64))
+    return Record(roster, record.events, None if vectors is None else vectors[: len(data)])
 
 
 def _review(
@@ -114,10 +102,8 @@ def _review(
 ) -> dict[str, Any]:
     """What the review found, beside what random labeling would have implied."""
     assert outcome.ranking is not None
-    once, place = data.each_row_once
-    scores = outcome.ranking[np.unique(place, return_index=True)[1]]
-    verdicts = verdicts.moved(place, len(once))
-    assumed = replace(Labeling.of(scores, once), most_bias=1).draws.hidden
+    scores = outcome.ranking
+    assumed = replace(Labeling.of(scores, data), most_bias=1).draws.hidden
     free = labeling.estimated() if labeling.prior_given else labeling
     reviewed = Estimate(*np.add(free.draws.hidden, np.count_nonzero(verdicts.values > 0)))
-    return review_findings(once, verdicts, scores, assumed, reviewed)
+    return review_findings(data, verdicts, scores, assumed, reviewed)

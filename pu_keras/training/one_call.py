@@ -142,7 +142,7 @@ def estimate_prior(
     if unlabeled is None and scenario is not None:
         raise PUError("`scenario` goes with scores. A PUData knows its own.")
     if unlabeled is None:
-        data, seed = check_data(data).encoded_by(None), check_seed(seed)
+        data, seed = check_data(data).encoded_by(None).without_copies(), check_seed(seed)
         from pu_keras.training import cross_fitting, fitting
 
         with progress.verbosity(verbose), fitting.training_policy(None):
@@ -160,7 +160,7 @@ def checked(
     data: PUData, prior: float | None, out: PathLike | None, overwrite: bool, private: bool
 ) -> tuple[PUData, float | None]:
     """The data and the prior, after the checks that `train` and `tune` share."""
-    data = check_data(data).encoded_by(None)
+    data = check_data(data).encoded_by(None).without_copies()
     origin = (data.origin or {}) | ({} if out is None else {"out": str(Path(out).absolute())})
     data = replace(data, private=private, origin=origin)
     if private:

@@ -1,6 +1,6 @@
 """What every route through training returns."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,9 +50,3 @@ class Outcome:
     generated: "Figure | None" = None
     warnings: tuple[str, ...] = ()
     vectors: np.ndarray | None = None
-
-    def for_rows(self, rows: np.ndarray) -> "Outcome":
-        """The outcome with each array that has an entry for each row indexed by `rows`."""
-        arrays = {"scores": self.scores, "ranking": self.ranking, "suspicion": self.suspicion}
-        chosen: dict[str, Any] = {n: a[rows] for n, a in arrays.items() if a is not None}
-        return replace(self, **chosen)

@@ -65,8 +65,8 @@ def automatic(run: Run, limits: Limits) -> Classifier:
     check_one_process("The automatic method")
     settings = {**asdict(limits), "method": "auto"}
     with run.begin(settings) as (folder, precision):
-        once, place = run.data.each_row_once
-        cross_fitting = CrossFitting(once.with_extra_negatives(), limits, run.seed, folder)
+        data, verdicts = run.data, run.verdicts
+        cross_fitting = CrossFitting(data.with_extra_negatives(), limits, run.seed, folder)
         if "pixels" not in cross_fitting.views:  # the other learners gain nothing from 16 bits
             if run.precision not in (None, "float32") and "embedding" not in cross_fitting.views:
                 raise PUError(
@@ -75,12 +75,11 @@ def automatic(run: Run, limits: Limits) -> Classifier:
                 )
             precision = "float32"
         devices.announce(precision)
-        verdicts = run.verdicts.moved(place, len(once))
-        if verdicts.values.any() or len(once.extra_negatives):
-            outcome = correcting.both_rounds(cross_fitting, once, verdicts)
+        if verdicts.values.any() or len(data.extra_negatives):
+            outcome = correcting.both_rounds(cross_fitting, data, verdicts)
         else:
             outcome = cross_fitting.fit()
-        outcome = _noted(outcome.for_rows(place), precision=precision, seed=run.seed)
+        outcome = _noted(outcome, precision=precision, seed=run.seed)
         classifier = finish(outcome, run.data, "auto", run.prior, run.verdicts, run.out, run.record)
         run.save(classifier)
     return classifier

@@ -10,8 +10,8 @@ import toys
 
 import pu_keras as pu
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.estimates.draws import DRAWS, Draws, Rows
 from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.posterior import DRAWS, Posterior, ScoredRows
 from pu_keras.report.findings import Findings
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -54,7 +54,7 @@ def test_the_ranking_has_reasons_and_keeps_its_promise(trained, claims):
 def test_the_expected_finds_are_the_sum_of_the_chances():
     chances = np.repeat([0.0, 0.1, 0.9], [900, 50, 50])
     rates = np.tile([0.0, 0.1, 0.9], (DRAWS, 1))
-    draws = Draws(Rows.of(chances, np.zeros(1000)), np.array([0.05, 0.5]), rates, chances)
+    draws = Posterior(ScoredRows.of(chances, np.zeros(1000)), np.array([0.05, 0.5]), rates, chances)
     assert [draws.hits(rows).estimate for rows in (10, 20, 50, 100)] == [9, 18, 45, 50]
     assert draws.hits(50)[1:] == (40, 49)  # the binomial's 2% and 98% points
 

@@ -44,7 +44,7 @@ def test_a_third_kind_is_found_if_and_only_if_the_verdicts_say_so(rows, positive
 
 def test_a_known_row_is_predicted_by_a_regression_without_it():
     random = np.random.default_rng(0)
-    looks = likeness.Likeness(pu.PUData.from_labels(pictures(random), KINDS == 0))
+    looks = likeness.Similarity(pu.PUData.from_labels(pictures(random), KINDS == 0))
     known, targets = np.arange(30), random.random((30, 2))
     size = np.mean(np.sum(looks._features[known] ** 2, axis=1))
     x = np.column_stack([looks._features, np.full(len(KINDS), np.sqrt(likeness.OFFSET * size))])

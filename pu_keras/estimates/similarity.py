@@ -45,7 +45,7 @@ FOR_NEW_KINDS = Model(headings=0.55, directions=0.5, places=1.5, vectors=0.7, gr
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class Similarity:
     """The rows of `data`, with a pretrained network's `vectors` if there are any."""
 
     data: PUData

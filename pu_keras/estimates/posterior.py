@@ -23,7 +23,7 @@ GAIN = (0.04, 0.14)
 """The mean and the deviation of what it gains over them, in the log-odds of an error."""
 
 
-class Rows(NamedTuple):
+class ScoredRows(NamedTuple):
     """Rising scores, and how many rows each stands for: known to be of either class, or open."""
 
     scores: np.ndarray
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
     open: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, signs: np.ndarray, weights: Any = 1.0) -> "Rows":
+    def of(cls, scores: np.ndarray, signs: np.ndarray, weights: Any = 1.0) -> "ScoredRows":
         """From each row's score and its sign: 1 for positive, -1 for negative and 0 for open."""
         order = np.argsort(scores, kind="stable")
         return cls(scores[order], *(((signs == s) * weights)[order] for s in (1, -1, 0)))
@@ -43,7 +43,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class Posterior:
     """What the open rows may be.
 
     Attributes:
@@ -57,7 +57,7 @@ class Draws:
         ranked: The open rows' scores in the order of the suspects, if that isn't theirs.
     """
 
-    rows: Rows
+    rows: ScoredRows
     edges: np.ndarray
     rates: np.ndarray
     chances: np.ndarray
@@ -185,19 +185,19 @@ class Draws:
         prior = positives / (positives + negatives) if target is None else target
         return decision_metrics(recall, alarms, prior) | {"auc": auc}
 
-    def with_totals(self, totals: np.ndarray) -> "Draws":
+    def with_totals(self, totals: np.ndarray) -> "Posterior":
         """The draws with all odds multiplied by the factors that give them these `totals`."""
         chances = to_totals(log_odds(self.chances)[None], self.rows.open, totals[:1])[0]
         rates = to_totals(log_odds(self.rates), self._sizes, totals[1:])
         return replace(self, chances=chances, rates=rates)
 
-    def at_most(self, likely: float, most: float) -> "Draws":
+    def at_most(self, likely: float, most: float) -> "Posterior":
         """The draws with a median total of at most `likely`, and none above `most`."""
         ranks = np.append(0.5, (np.argsort(np.argsort(self.totals[1:])) + 0.5) / DRAWS)
         caps = np.interp(ranks, [0, 0.5, 0.95], [0, likely, most])
         return replace(self.with_totals(np.minimum(self.totals, caps)), most=most)
 
-    def without_picked(self, picked: Rows) -> "Draws":
+    def without_picked(self, picked: ScoredRows) -> "Posterior":
         """The draws, if their rates were those of the open and the `picked` rows together.
 
         Whoever picks rows may know more than the score does, so their verdicts say nothing about
@@ -215,7 +215,7 @@ class Draws:
         totals[0] = max(totals[0], self.totals[0] / 2)  # so many finds show that it was too low
         return self.with_totals(totals)
 
-    def carried_to(self, rows: Rows) -> "Draws":
+    def carried_to(self, rows: ScoredRows) -> "Posterior":
         """The draws for new `rows`, whose classes look as they did, in shares that may have moved.
 
         The mean chance of a row is linear in the share of positives, which gives that share
@@ -237,9 +237,11 @@ class Draws:
         shares[0] += moved - believed  # so that without a move, it is the sum of the chances
 
         sharpened = expit(log_odds(rates[1:]) * np.exp(random.normal(*GAIN, (DRAWS, 1))))
-        all_open = Rows.of(rows.scores, np.zeros(len(rows.scores)), sum(rows[1:]))
+        all_open = ScoredRows.of(rows.scores, np.zeros(len(rows.scores)), sum(rows[1:]))
         cells = np.searchsorted(self.edges, rows.scores, "right")
-        whole = Draws(all_open, self.edges, sharpened, chance[cells]).with_totals(shares * count)
+        whole = Posterior(all_open, self.edges, sharpened, chance[cells]).with_totals(
+            shares * count
+        )
         return replace(whole, rows=rows).without_picked(rows._replace(open=0 * rows.open))
 
     def _rates_of_all_rows(self) -> np.ndarray:
