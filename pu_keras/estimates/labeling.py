@@ -51,7 +51,6 @@ class Labeling:
         unsampled: The share of the open rows that came after the samples, and how many fewer labels
             they have than the older rows would lead one to expect.
         opinions: See `Verdicts`.
-        bounds: If a search has been choosing rows, its `Reading.bounds`.
         review: What a review found, for the report. See `review_findings`.
         trained_share: The weight of the positives in the scorer's loss, if known. See `calibrate`.
         most_bias: `MOST_BIAS`, or 1 to take the labeled positives for a random sample.
@@ -66,7 +65,6 @@ class Labeling:
     labeled_since: float = 0.0
     unsampled: tuple[float, float] = (0.0, 0.0)
     opinions: tuple[int, int] = (0, 0)
-    bounds: tuple[int, int] | None = None
     review: dict[str, Any] | None = None
     trained_share: float | None = None
     most_bias: float = MOST_BIAS
@@ -96,11 +94,7 @@ class Labeling:
         trained_share: float | None = None,
     ) -> "Labeling":
         """`of`, from the rows' scores and labels in place of their data."""
-        is_open, new, reading = (
-            ~labeled & (verdicts.values == 0),
-            verdicts.unsampled,
-            verdicts.reading,
-        )
+        is_open, new = ~labeled & (verdicts.values == 0), verdicts.unsampled
         unsampled = 0.0, 0.0
         if new is not None and is_open[new].any():
             lacking = labeled[~new].mean() * new.sum() - labeled[new].sum()
@@ -115,7 +109,6 @@ class Labeling:
             float(max((each.labeled_since for each in verdicts.rounds), default=0)),
             unsampled,
             verdicts.opinions,
-            reading.bounds if reading and reading.live else None,
             trained_share=trained_share,
         )
         return labeling if prior else labeling.estimated()
@@ -136,7 +129,7 @@ class Labeling:
             return labeling
         prior = labeling._found.prior.estimate
         # Picked rows can show that there are more positives than the labels suggest, never fewer.
-        prior = prior if self.basis == "review" or self.bounds else max(prior, labeling.prior)
+        prior = prior if self.basis == "review" else max(prior, labeling.prior)
         return replace(labeling, prior=float(np.clip(prior, 1e-6, HIGHEST)))
 
     @property
@@ -178,7 +171,7 @@ class Labeling:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What a model folder keeps: facts for JSON, and arrays by their names."""
         held, names = self.held, ["prior", "prior_given", "totals", "labeled_since", "review"]
-        names += ["unsampled", "opinions", "bounds"]
+        names += ["unsampled", "opinions"]
         facts = {name: getattr(self, name) for name in names}
         facts |= {"single_sample": held.single_sample, "independence": held.independence}
         arrays = {"positive": held.positive, "unlabeled": held.unlabeled}
@@ -203,10 +196,8 @@ class Labeling:
         worth = self.held.independence / self._open_weight
         draws = Posterior(self._rows, self.edges, rates, chances, worth, out_of_fold=True)
         if self.basis == "review":
-            draws = self._with_errors(self._with_unsampled(draws))
-        else:
-            draws = draws.without_picked(self._picked)
-        return draws.at_most(*self.bounds) if self.bounds else draws
+            return self._with_errors(self._with_unsampled(draws))
+        return draws.without_picked(self._picked)
 
     def _from_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """The cells' rates, if hidden positives score as labeled ones do, up to a bias.

@@ -53,7 +53,6 @@ class Posterior:
             estimate, and `rates` its interval.
         worth: How many independent observations one row is worth.
         out_of_fold: Whether the scores came from other models than the one that ships.
-        most: A number of hidden positives that other evidence rules out exceeding.
         ranked: The open rows' scores in the order of the suspects, if that isn't theirs.
     """
 
@@ -63,7 +62,6 @@ class Posterior:
     chances: np.ndarray
     worth: float = 1.0
     out_of_fold: bool = False
-    most: float = np.inf
     ranked: np.ndarray | None = None
 
     @cached_property
@@ -76,8 +74,7 @@ class Posterior:
         """For each draw and cell, how many of the open rows are positive."""
         whole = np.ceil(self._sizes - 1e-6).astype(int)
         drawn = np.random.default_rng(0).binomial(whole, self.rates)
-        drawn = drawn * self._sizes / np.maximum(whole, 1)
-        return drawn * np.minimum(1, self.most / (drawn.sum(axis=1, keepdims=True) + 1e-9))
+        return drawn * self._sizes / np.maximum(whole, 1)
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -190,12 +187,6 @@ class Posterior:
         chances = to_totals(log_odds(self.chances)[None], self.rows.open, totals[:1])[0]
         rates = to_totals(log_odds(self.rates), self._sizes, totals[1:])
         return replace(self, chances=chances, rates=rates)
-
-    def at_most(self, likely: float, most: float) -> "Posterior":
-        """The draws with a median total of at most `likely`, and none above `most`."""
-        ranks = np.append(0.5, (np.argsort(np.argsort(self.totals[1:])) + 0.5) / DRAWS)
-        caps = np.interp(ranks, [0, 0.5, 0.95], [0, likely, most])
-        return replace(self.with_totals(np.minimum(self.totals, caps)), most=most)
 
     def without_picked(self, picked: ScoredRows) -> "Posterior":
         """The draws, if their rates were those of the open and the `picked` rows together.

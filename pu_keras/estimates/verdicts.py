@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pu_keras.estimates.scores import HeldOut
-from pu_keras.estimates.stopping import Reading
 
 VERDICTS_IN_A_GROUP = 25
 
@@ -66,7 +65,6 @@ class Verdicts:
         searched: Which positions have a verdict because the search offered them, one by one.
         unsampled: Which positions came after the samples, and have none of their own.
         opinions: How many rows have a second opinion, and how many of those differ.
-        reading: What the search's own choices found, in their order.
     """
 
     values: np.ndarray
@@ -77,7 +75,6 @@ class Verdicts:
     searched: np.ndarray | None = None
     unsampled: np.ndarray | None = None
     opinions: tuple[int, int] = (0, 0)
-    reading: Reading | None = None
 
     @classmethod
     def of_labels(cls, labels: np.ndarray) -> "Verdicts":

@@ -61,7 +61,6 @@ def evidence(standing: Standing) -> tuple[np.ndarray, Verdicts]:
         rounds.append(Round(np.array(sampled), 1 / chances / len(sampled)))
         on_sheets[sampled] = True
 
-    in_order = sorted(sheets, key=lambda sheet: min(line.turn for line in sheet.values()))
     verdicts = Verdicts(
         values,
         on_sheets & (values != UNKNOWN),
@@ -70,7 +69,6 @@ def evidence(standing: Standing) -> tuple[np.ndarray, Verdicts]:
         turns=turns,
         searched=standing.mask(live) & (values != UNKNOWN),
         opinions=standing.opinions(),
-        reading=_reading(standing, in_order, live, values, labels),
     )
     return roster.labels, _by_batch(verdicts, roster)
 
@@ -216,10 +214,11 @@ def _by_batch(verdicts: Verdicts, roster: Roster) -> Verdicts:
     return replace(verdicts, rounds=tuple(rounds), unsampled=unsampled, warnings=warnings)
 
 
-def _reading(
-    standing: Standing, sheets: list[Sheet], live: list[int], values: np.ndarray, labels: np.ndarray
-) -> Reading:
+def reading_of(standing: Standing, values: np.ndarray, labels: np.ndarray) -> Reading:
     """The rows that the search chose since its last batch came, in the order of their choice."""
+    signs, live = standing.signs(), _reached_live(standing)
+    sheets = [found for each in _sheets(standing) if (found := _reached(each, signs, []))]
+    sheets.sort(key=lambda sheet: min(line.turn for line in sheet.values()))
     turns = {position: (standing.turns[position], 0) for position in live}
     for sheet in sheets:
         start = min(line.turn for line in sheet.values())

@@ -38,9 +38,12 @@ def _from_format_2(content: Manifest) -> Manifest:
 
 
 def upgraded_labeling(facts: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    """The manifest's `labeling` and the arrays of `held_out.npz`, in the form of format 3."""
+    """The manifest's `labeling` and the arrays of `held_out.npz`, in today's form.
+
+    Format 3 also stored `bounds`, a cap on the number hidden by a test that wasn't valid.
+    """
     if "judged" in arrays:
-        return facts, arrays
+        return {name: fact for name, fact in facts.items() if name != "bounds"}, arrays
     new = {name: facts[name] for name in ("single_sample", "independence")}
     if "sample" not in arrays:
         counts = facts.get("counts")

@@ -14,7 +14,7 @@ from pu_keras.estimates.value import hidden_value
 from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.estimates.wording import count
 from pu_keras.ledger.events import PENDING, SIGNS, SKIPPED, has_answers
-from pu_keras.ledger.evidence import evidence
+from pu_keras.ledger.evidence import evidence, reading_of
 from pu_keras.ledger.roster import Roster
 from pu_keras.ledger.standing import Standing
 from pu_keras.search.overlooked import Overlooked
@@ -45,14 +45,15 @@ def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
         standing, roster = state.standing(), state.stored.roster
         labels, verdicts = evidence(standing)
         labeling, draws = current(state, standing, labels, verdicts)
-        assert roster.scores is not None and verdicts.reading is not None
+        assert roster.scores is not None
         is_open = (labels == 0) & (verdicts.values == 0)
         chances = np.sort(draws.chance(roster.scores[is_open]))[::-1]
         value = hidden_value(draws, roster.scores, roster.values, labels > 0, verdicts)
         answers = [event.verdict for event in standing.answers.values()]
         found = int(found_among(roster, labels, verdicts).sum())
         overlooked = Overlooked.of(standing)
-        reviewed, reading = sum(answer in SIGNS for answer in answers), verdicts.reading
+        reviewed = sum(answer in SIGNS for answer in answers)
+        reading = reading_of(standing, verdicts.values, labels)
         warnings, opinions = [*verdicts.warnings], verdicts.opinions
 
     hidden, missed = draws.hidden, overlooked.positives

@@ -54,7 +54,6 @@ def test_a_search_starts_from_the_report_and_ends_where_the_rule_lets_it(search)
         seen += answer(search, 100)
     assert len(set(seen)) == len(seen) == status["reviewed"] < 0.8 * (TABLE["fraud"] == 0).sum()
     assert status["found"] >= 0.95 * sum(TRUTH.values()) and status["more_to_review"] == 0
-    assert status["found_share"]["low"] >= 0.95
     assert not search.status(recall=1, confidence=0.999)["may_stop"]
     command("status model --found found.csv")
     assert len(found := pd.read_csv("found.csv")) == status["found"]
