@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from reading import new_rows, training_rows
 
-from pu_keras.data.inputs.table.requests import RequestReader
+from pu_keras.data.inputs.table.requests import RequestReader, documents
 from pu_keras.utils.errors import PUError
 
 N = 90
@@ -102,3 +102,15 @@ def test_a_requests_dates_are_not_read_by_their_company():
     assert read([["01/02/1970", "1970-01-03"]]).ravel().tolist() == [1, 2]
     with pytest.raises(PUError, match="at most 1,000,000"):
         read([["x" * 1_000_001]])
+
+
+@pytest.mark.parametrize("copies", [1, 40])
+def test_only_a_whole_cell_of_text_means_missing(copies):
+    texts = ["Null results", "NaN   values", "n.a. means no", "NA\u00a0\u00a0\u00a0x", "<NA> too"]
+    cells, expected = [*texts, " NULL ", "n/a"] * copies, [*texts, "", ""] * copies
+    frame = pl.DataFrame({"x": cells, "y": [1, 0, 0, 1, 0, 0, 0] * copies})
+    trained = training_rows(frame, label="y", kinds={"x": "text"})
+    column = trained.spec.texts[0]
+    assert trained.arrays["text"][:, 0].tolist() == expected
+    assert next(new_rows(frame, [column])).arrays["text"][:, 0].tolist() == expected
+    assert documents(column, cells).tolist() == expected

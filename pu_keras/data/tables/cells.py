@@ -178,8 +178,7 @@ class Cells:
     def documents(self) -> np.ndarray:
         """The original strings, with "" for a missing one."""
         texts = original_text(self.series)
-        starts = as_text(self.series).str.strip_chars(BLANKS + EXACT).str.head(5)
-        texts[Cells(starts).among(MISSING)] = ""
+        texts[self.among(MISSING)] = ""
         return texts
 
 
