@@ -1,6 +1,10 @@
 """The learners for columns, their layers, thinning, and the student."""
 
+import ctypes
+import sys
+import threading
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import keras
@@ -279,3 +283,25 @@ def test_labeled_rows_in_only_two_folds_are_enough_and_lightgbm_is_silent(capfd)
     scores = learner.fit(Task(X, Y & (folds < 2), folds, 0)).scores
     assert np.isfinite(scores).all() and roc_auc_score(Y[folds > 1], scores[folds > 1]) > 0.9
     assert not capfd.readouterr().out
+
+
+def test_no_call_changes_the_thread_count_of_lightgbm():
+    """It belongs to the process, and a change crashes the fits that run in other threads."""
+    library = ctypes.CDLL(next(map(str, Path(lightgbm.__file__).parent.rglob("lib_lightgbm*"))))
+    count, seen = ctypes.c_int.in_dll(library, "LGBM_DEFAULT_NUM_THREADS"), set()
+
+    def watch(*_):
+        seen.add(count.value)
+
+    lightgbm.Dataset(X, params={"num_threads": 1, "verbose": -1}).construct()
+    learner = Boosted("trees", 8, 10, emphasis=2, two_steps=True)
+    threading.setprofile(watch)
+    sys.setprofile(watch)
+    try:
+        model = learner.fit(Task(X, Y, np.arange(1000) % 3, 0)).models[0]
+        learner.predict(model, X)
+        learner.size(model)
+    finally:
+        threading.setprofile(None)
+        sys.setprofile(None)
+    assert seen == {1}

@@ -66,5 +66,5 @@ def _supervised_scores(rows: Raw, truth: np.ndarray, seed: int) -> np.ndarray:
     settings["feature_fraction"] = min(1.0, 50 / x.shape[1])
     for train, held in folds.split(x, truth):
         trees = lightgbm.train(settings, lightgbm.Dataset(x[train], truth[train]))
-        scores[held] = trees.predict(x[held])
+        scores[held] = trees.predict(x[held], num_threads=1)
     return scores

@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 LEAF_BYTES = 32
 """About the most that a leaf adds to the layer, if no column holds categories."""
 FIRST_STEP_ROUNDS = 40
+ONE_THREAD: dict[str, Any] = {"num_threads": 1, "verbose": -1}
+"""The settings that every call to LightGBM must pass.
+
+Its thread count belongs to the whole process, and a call without one resets it to all cores. A fit
+in another thread then overruns buffers that it made for one thread, and the process crashes.
+"""
 
 
 @dataclass(frozen=True)
@@ -101,8 +107,7 @@ class Boosted(Learner):
             "seed": task.seed % 2**31,
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": 1,
-            "verbose": -1,
+            **ONE_THREAD,
         }
 
     def _weights(self, task: Task) -> np.ndarray:
@@ -113,7 +118,7 @@ class Boosted(Learner):
         return np.where(labeled, self.emphasis * ratio, 1) * weights
 
     def predict(self, model: Arrays, x: Any) -> np.ndarray:
-        return np.asarray(_booster(model).predict(x, raw_score=True, num_threads=1))
+        return np.asarray(_booster(model).predict(x, raw_score=True, **ONE_THREAD))
 
     def layer(self, models: Sequence[Arrays], shape: tuple[int, ...], weight: float) -> keras.Layer:
         return Rules.of([forest_of(_booster(model)) for model in models], weight)
@@ -139,7 +144,7 @@ class _Fold:
                 break
         if not len(self.held) or self.booster.current_iteration() == before:
             return np.zeros(len(self.held))
-        return np.asarray(self.booster.predict(self.held, before, raw_score=True, num_threads=1))
+        return np.asarray(self.booster.predict(self.held, before, raw_score=True, **ONE_THREAD))
 
 
 def _rounds(
@@ -187,7 +192,7 @@ def _lightgbm() -> Any:
 
 def _silence() -> None:
     """LightGBM has a level of logging for each thread, and sets it whenever it reads settings."""
-    _lightgbm().Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
+    _lightgbm().Dataset(np.zeros((1, 1)), params=ONE_THREAD).construct()
 
 
 def _booster(model: Arrays) -> "Booster":
