@@ -500,14 +500,23 @@ def score(options: argparse.Namespace) -> None:
         draft.unlink(missing_ok=True)
 
 
+class Once(argparse.Action):
+    """Stores an option's value, and refuses a second one."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, name: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{name} takes one value, but is given twice. Give it once.")
+        setattr(namespace, self.dest, value)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path, help="a .tflite file from `pu-keras export`")
     parser.add_argument("input", type=Path, help="a CSV, .npy or .npz file, or images or texts")
-    parser.add_argument("--out", type=Path, required=True, help="the CSV file of scores")
+    parser.add_argument("--out", action=Once, type=Path, required=True, help="the CSV of scores")
     parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
     parser.add_argument("--keep", action="append", default=[], help="a column to copy into it")
-    parser.add_argument("--decimal", choices=[".", ","], help="the table's decimal mark")
+    parser.add_argument("--decimal", action=Once, choices=[".", ","], help="the decimal mark")
     parser.add_argument("--no-header", action="store_true", help="read columns by position")
     try:
         score(parser.parse_args())

@@ -159,3 +159,27 @@ def test_a_mistake_ends_with_status_2_and_leaves_nothing(run, line, message, tmp
     assert status == 2
     assert message in messages.splitlines()[-1]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["t.csv", "x.npy"]
+
+
+@pytest.mark.parametrize(
+    ("line", "option"),
+    [
+        ("train a.csv --label x --out m --label y", "--label"),
+        ("predict {model} a.csv --out=a --out b", "--out"),
+        ("export {model} --out a.onnx --threshold 0.1 --threshold 0.1", "--threshold"),
+        ("zoo run any --out a --out b", "--out"),
+    ],
+)
+def test_an_option_that_takes_one_value_is_refused_twice(run, line, option):
+    assert run(line) == (
+        2,
+        f"Error: {option} takes one value, but is given 2 times. Give it once.\n",
+    )
+
+
+def test_lists_and_switches_may_be_repeated_and_a_value_may_look_like_an_option(run):
+    table = pd.read_csv(MODEL.with_suffix(".csv")).assign(**{"--out": 1, "other": 2})
+    table.to_csv("a.csv", index=False)
+    line = "predict {model} a.csv --keep --out --keep other --out s.csv --overwrite --overwrite"
+    assert run(line)[0] == 0
+    assert pd.read_csv("s.csv")["other"].eq(2).all()

@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 import warnings
+from collections import Counter
 from typing import Any
 
 import typer
@@ -37,6 +38,7 @@ def main() -> None:
     command = typer.main.get_command(app)
     _hide_types_of_flags(command)
     try:
+        _refuse_repeated_options(command, sys.argv[1:])
         command(prog_name="pu-keras")
     except (PUError, OSError) as error:
         print(f"Error: {_with_flags(str(error))}", file=sys.stderr)
@@ -51,6 +53,19 @@ def _hide_types_of_flags(command: Any, parent: typer.Context | None = None) -> N
             parameter.metavar = ""
     for subcommand in getattr(command, "commands", {}).values():
         _hide_types_of_flags(subcommand, context)
+
+
+def _refuse_repeated_options(command: Any, words: list[str]) -> None:
+    """Refuses an option that takes one value and is given twice. Typer would keep only the last."""
+    context = typer.Context(command, resilient_parsing=True, **command.context_settings)
+    _, rest, given = command.make_parser(context).parse_args([*words])
+    for option, count in Counter(given).items():
+        is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+        if count > 1 and not (option.multiple or is_switch):
+            name = " or ".join([max(option.opts, key=len), *option.secondary_opts])
+            raise PUError(f"{name} takes one value, but is given {count} times. Give it once.")
+    if rest and (subcommand := getattr(command, "commands", {}).get(rest[0])):
+        _refuse_repeated_options(subcommand, rest[1:])
 
 
 def _with_flags(message: str) -> str:
