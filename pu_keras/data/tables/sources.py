@@ -20,6 +20,7 @@ from pu_keras.data.tables.text import TextFile
 from pu_keras.data.tables.workbook import open_workbook
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.forks import check_not_forked
 
 TableSource = str | os.PathLike[str] | Any
 """A path, a polars frame or a pandas frame."""
@@ -83,6 +84,7 @@ def open_table(
         stream: Whether to parse a text file as its rows are asked for, and to keep none of them.
         index_names: Further columns that the index of a pandas frame may provide.
     """
+    check_not_forked()
     form, opened = _recognized(source, options)
     if form == "frame":
         table = open_frame(opened, frame_name, [*expected, *index_names])
