@@ -57,11 +57,22 @@ def step_function(model: Any, step: Callable[[Any], Any], training: bool) -> Cal
 
     def seeded(batch: Any) -> Any:
         """Keras's dropout draws from PyTorch's global generator, unless the layer has a seed."""
-        with torch.random.fork_rng():
-            torch.manual_seed(stream(model.seed * 16 + 15, model.step.value))
+        with _seeded(model.step.value.device, stream(model.seed * 16 + 15, model.step.value)):
             return run(batch)
 
     return lambda batches: [*map(seeded, batches)][-1]
+
+
+@contextmanager
+def _seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Seeds the generators of the CPU and of `device` for a while, and touches no other GPU."""
+    devices = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(devices, device_type=device.type):
+        torch.default_generator.manual_seed(seed)
+        for each in devices:
+            state = torch.Generator(each).manual_seed(seed).get_state()
+            torch.get_device_module(each).set_rng_state(state, each)
+        yield
 
 
 def stream(number: int, step: Any) -> int:

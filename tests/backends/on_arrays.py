@@ -109,3 +109,17 @@ def test_what_needs_tensorflow_says_so():
         pu.PUData.from_labels({"word": ["a", "b"]}, [1, 0]).batches()
     with pytest.raises(pu.PUError, match="`map` on batches needs KERAS_BACKEND=tensorflow"):
         TRAIN.batches().map(abs)
+
+
+@pytest.mark.skipif(keras.backend.backend() != "torch", reason="only PyTorch has global generators")
+def test_a_step_on_the_cpu_starts_no_gpu(monkeypatch):
+    import torch
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    for name in ("get_rng_state", "manual_seed_all"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_: pytest.fail("a GPU was touched"))
+    x = np.random.default_rng(0).normal(size=(60, 3)).astype("f")
+    model = pu.UPU(pu.networks.mlp((3,), [8], dropout=0.5), 0.4)
+    model.compile("sgd")
+    batches = pu.PUData.from_arrays(x[:20], x[20:]).batches(steps=2)
+    assert np.isfinite(model.fit(batches, verbose=0).history["loss"]).all()
