@@ -1,9 +1,6 @@
-"""Measures what each part of pu_keras/kernels gains, by leaving it out of a training step.
+"""Measures what each part of backends/kernels gains, by leaving it out of a training step.
 
-    python benchmarks/steps_kernels.py dgan-compact vpu-lenet
-
-The allocator's setting holds for a whole process and can't be undone. So the step without any part
-is timed first, and the others then take turns.
+python benchmarks/steps_kernels.py dgan-compact vpu-lenet
 """
 
 import argparse
@@ -26,7 +23,6 @@ def variants(model):
     """For each variant, the layers that may be swapped, and a patch that holds while tracing."""
     every = sublayers(model)
     found = {
-        "Only kept memory": ([], nullcontext()),
         "All parts": (every, nullcontext()),
         "Without Winograd": (every, mock.patch.object(winograd, "cost", return_value=math.inf)),
         "Without patches": (every, mock.patch.object(convolutions, "SHORT_PATCH", 0)),
@@ -68,9 +64,6 @@ def main():
         }
         for step in steps.values():
             step(batch)
-        report(case, steps)
-    for case, (model, batch) in models.items():
-        steps = {}
         for name, (swapped, patch) in variants(model).items():
             steps[name] = kernels.compiled(model.train_step, swapped)
             with patch:

@@ -4,8 +4,6 @@ Its data lies ready in memory, so it pays for no input pipeline. The generator's
 gradients for the discriminator's weights.
 """
 
-import ctypes
-
 import torch
 from steps_clock import now
 from torch import nn
@@ -112,10 +110,7 @@ def plain(case, steps):
 
 
 def tuned(case, steps, compiled):
-    """With our shortcuts: one noise draw, one pass through D, a fused Adam, and kept memory."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(-4, 0)  # see pu_keras/backends/kernels/memory.py
-    libc.mallopt(-1, 2**30)
+    """With our shortcuts: one noise draw, one pass through D, and a fused Adam."""
     with FlopCounterMode(display=False) as counter:
         make(case, shortcuts=True)()
     square = torch.rand(1024, 1024)

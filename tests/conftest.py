@@ -44,7 +44,6 @@ def _quick_tracing():
     import hurry
 
     hurry.in_graphs()
-    hurry.in_eager_operations()
 
 
 @pytest.fixture(scope="module", autouse=True)

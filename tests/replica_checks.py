@@ -174,5 +174,4 @@ def mirrored(check):
     device = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(device, [tf.config.LogicalDeviceConfiguration()] * 2)
     hurry.in_graphs()
-    hurry.in_eager_operations()
     globals()[check](tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))

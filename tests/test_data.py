@@ -122,7 +122,6 @@ def test_labeled_rows_that_also_stand_in_u_are_counted_once():
 
 def test_tensorflow_datasets(tmp_path, monkeypatch):
     tfds = pytest.importorskip("tensorflow_datasets")
-    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)  # stay offline
     images, upright = toys.bars(80)
     features = {
         "image": tfds.features.Image(shape=(12, 12, 1)),

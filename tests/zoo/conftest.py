@@ -90,7 +90,6 @@ def data(tmp_path_factory):
 def offline_tfds(monkeypatch, tmp_path):
     """`tfds.load` gives made-up rows, under the feature names of the real builders."""
     tfds = pytest.importorskip("tensorflow_datasets")
-    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
 
     def load(name, with_info):
         info = tfds.builder_cls(name)(data_dir=tmp_path / "tfds").info

@@ -10,14 +10,12 @@ import keras
 import tensorflow as tf
 
 from pu_keras.backends.kernels.layers import lowered
-from pu_keras.backends.kernels.memory import keep_freed_memory
 
 
 def compiled(step: Callable[[Any], Any], layers: list[keras.layers.Layer]) -> Callable[[Any], Any]:
     """`step` under XLA. Without a GPU, those of `layers` that have a faster form use it."""
 
     def on_cpu(batch: Any) -> Any:
-        keep_freed_memory()
         with lowered(layers):
             return step(batch)
 
