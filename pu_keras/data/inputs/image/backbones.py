@@ -75,14 +75,19 @@ def _backbone(shape: Shape, total: int, limits: Limits) -> tuple[str, int, keras
             )
         return asked, side or pretrained.input_side(embedder), embedder
 
-    reason = "no pretrained backbone fits the limits on time and size"
+    reason, failure = "no pretrained backbone fits the limits on time and size", None
     for preset in pretrained.PRESETS:
         side = _side(shape, total, limits, preset)
         if side and preset.megabytes * 1e6 <= limits.bytes:
             try:
-                return preset.name, side, pretrained.embedder(preset.name, shape, side)
+                embedder = pretrained.embedder(preset.name, shape, side)
             except presets.BackboneUnavailable as error:
+                failure = error
                 reason = str(error).rstrip(".")
+            else:
+                if failure:
+                    progress.say(f"{failure} Going on with a less accurate backbone.")
+                return preset.name, side, embedder
     progress.say(
         f"Training a convnet from scratch, which is usually less accurate on photos: {reason}."
     )

@@ -1,10 +1,10 @@
 """Decides whether a sentence encoder joins the n-grams, and which."""
 
+import os
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pu_keras.backends import devices
 from pu_keras.data.inputs.text.documents import lengths
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
@@ -13,9 +13,12 @@ from pu_keras.utils.limits import Limits
 if TYPE_CHECKING:
     from pu_keras.data.inputs.text.sentences import SentenceVectors
 
-DEFAULT = "hf://sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH = "hf://sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "hf://sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 """Both are under the Apache 2.0 licence."""
+
+DEFAULT = os.environ.get("PU_KERAS_SENTENCE_ENCODER") or ENGLISH
+"""The encoder that is used unasked, or "none"."""
 
 BUDGET = 2700
 DEFAULT_BYTES = 92e6
@@ -54,6 +57,8 @@ def sentence_encoder(
 
 def _obstacle(documents: np.ndarray, total: int, limits: Limits) -> str | None:
     """Why the default encoder doesn't fit the limits, if it doesn't."""
+    from pu_keras.backends import devices
+
     if limits.bytes <= DEFAULT_BYTES:
         return f"The sentence encoder takes {DEFAULT_BYTES / 1e6:.0f} MB, above `max_size`."
     tokens = np.minimum(2 + lengths(documents) / CHARACTERS_PER_TOKEN, MOST_TOKENS)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
-from pu_keras.data.inputs.embeddings import Cache
+from pu_keras.data.inputs.text.tokens import CHARACTERS_PER_TOKEN
+from pu_keras.data.inputs.vector_cache import Batches, VectorCache, fingerprint
 from pu_keras.networks import presets
 from pu_keras.utils import progress
 from pu_keras.utils.deferred import tf
 
 BATCH = 16
-CHARACTERS_PER_TOKEN = 16
-"""More than any token takes on average, so that the rest of a long document needs no tokenizing."""
 
 Tokens = dict[str, Any]
 
@@ -99,11 +99,21 @@ class SentenceVectors(keras.layers.Layer):
         def vectors(documents: np.ndarray) -> np.ndarray:
             tokens, lengths = tokenize(documents)
             rows = zip(tokens["token_ids"].numpy(), lengths.numpy(), strict=True)
-            inputs = [ids[:length] for ids, length in rows]
-            return cache.vectors(inputs, lambda index: run(tokens, lengths, index), BATCH, bar)
+            inputs = [ids[:length].tobytes() for ids, length in rows]
 
+            def compute(new: list[int]) -> Batches:
+                order = sorted(new, key=lambda i: len(inputs[i]))
+                for start in range(0, len(order), BATCH):
+                    index = order[start : start + BATCH]
+                    yield index, run(tokens, lengths, index)
+
+            found = cache.vectors(inputs, compute, bar.update)
+            assert found is not None
+            return found
+
+        identity = fingerprint(settings, self.embedder.get_weights())
         with (
-            closing(Cache(self.embedder, settings)) as cache,
+            closing(VectorCache(identity, self.embedder.output.shape[-1])) as cache,
             progress.bar("Embedding", total, "document") as bar,
         ):
             return np.concatenate([vectors(chunk) for chunk in chunks])
@@ -134,8 +144,8 @@ def _preprocessor(hub: Any, preset: str) -> dict[str, Any]:
     keras-hub would look for a WordPiece vocabulary.
     """
     is_bert = presets.settings(preset, "config.json").get("model_type") == "bert"
-    pieces = presets.file(preset, "sentencepiece.bpe.model") if is_bert else None
-    if pieces is None:
+    pieces = Path(preset, "sentencepiece.bpe.model")
+    if not (is_bert and pieces.is_file()):
         return {}
     tokenizer = hub.models.XLMRobertaTokenizer(pieces.read_bytes())
     length = presets.settings(preset, "sentence_bert_config.json").get("max_seq_length", 256)
