@@ -120,7 +120,7 @@ def test_a_reference_is_a_row(save):
     assert (table.spec.columns, table.kept["keywords"][0]) == ((), "soil; crop")
     assert len(next(new_rows(library, table.spec.texts))) == 3
     assert training_rows(library, positive_ids=["10.1/2"]).labels.tolist() == [0, 0, 1]
-    with pytest.raises(PUError, match="begins 3 references with TY, but ends 2"):
+    with pytest.raises(PUError, match="line 23: the reference that begins here with TY does not"):
         read_verbatim(save(references(range(3))[:-9]))
 
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from pu_keras.data.tables.cells import EXACT, cell_text, name_key
+from pu_keras.data.tables.options import TableOptions
 from pu_keras.data.tables.packing import TableFile
 from pu_keras.data.tables.table import Chunk, Table, check_width, chunk_rows, column_names
+from pu_keras.data.tables.vectors import VectorColumns, holds_number_lists
 from pu_keras.utils.deferred import pl
 from pu_keras.utils.errors import PUError
 
@@ -20,28 +22,49 @@ _FEW_ROWS = 64
 """Up to this many rows, Python values leave a pandas frame more quickly than its columns do."""
 
 
-def open_frame(frame: Any, source: str, index_names: Sequence[str]) -> Table:
-    """Opens a frame. Of a pandas index, only the levels in `index_names` become columns."""
+def open_frame(frame: Any, source: str, named: Sequence[str], options: TableOptions) -> Table:
+    """Opens a frame. Of a pandas index, only the levels that are `named` become columns."""
     check_width(source, len(frame.columns))
-    names, levels = [str(name) for name in frame.columns], []
-    if not isinstance(frame, pl.DataFrame) and index_names:
-        wanted = {name_key(str(name)) for name in index_names} - set(map(name_key, names))
+    own, levels = [str(name) for name in frame.columns], []
+    if not isinstance(frame, pl.DataFrame) and named:
+        wanted = {name_key(str(name)) for name in named} - set(map(name_key, own))
         levels = [n for n in frame.index.names if n is not None and name_key(str(n)) in wanted]
+    own, lists = column_names([*own, *map(str, levels)]), _number_lists(frame)
+    vectors = VectorColumns.find(source, own, {i: [lists[i]] for i in lists}, named, options)
+    names = vectors.names(own)
+    check_width(source, len(names))
     step = chunk_rows(len(names))
 
     def chunks() -> Iterator[Chunk]:
         for start in range(0, len(frame), step):
             if isinstance(frame, pl.DataFrame):
                 part = frame.slice(start, step)
-                columns = part.get_columns()
+                columns = [c for i, c in enumerate(part.get_columns()) if vectors.stays(i)]
             else:
                 part = frame if len(frame) <= step else frame.iloc[start : start + step]
-                columns = _pandas_columns(part)
+                stay = [*filter(vectors.stays, range(len(frame.columns)))]
+                columns = _pandas_columns(part.iloc[:, stay] if vectors.widths else part)
                 columns += [from_pandas(part.index.get_level_values(level)) for level in levels]
+            columns += vectors.spread({i: lists[i].slice(start, step) for i in lists})
             yield Chunk(np.arange(len(part)) + start + 1, columns)
 
-    index = frozenset(range(len(names), len(names) + len(levels)))
-    return Table(source, column_names([*names, *map(str, levels)]), chunks, len(frame), index=index)
+    end = len(names) - sum(vectors.widths.values())
+    return Table(source, names, chunks, len(frame), index=frozenset(range(end - len(levels), end)))
+
+
+def _number_lists(frame: Any) -> dict[int, Any]:
+    """The columns that hold lists of numbers, as Arrow arrays by their positions."""
+    arrays = {}
+    for i, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pl.List | pl.Array):
+            arrays[i] = frame.to_series(i).to_arrow()
+        elif not isinstance(frame, pl.DataFrame) and (dtype == "O" or "list" in dtype.name):
+            column = frame.iloc[:, i]
+            first = column.iloc[column.notna().argmax()] if len(column) else None
+            if isinstance(first, list | tuple | np.ndarray):
+                with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
+                    arrays[i] = pa.chunked_array(pa.array(column)).combine_chunks()
+    return {i: array for i, array in arrays.items() if holds_number_lists(array.type)}
 
 
 def from_pandas(column: Any) -> pl.Series:
@@ -86,22 +109,31 @@ def from_arrow(array: Any) -> pl.Series:
     return pl.Series(array.cast(pa.float32()) if pa.types.is_float16(array.type) else array)
 
 
-def open_parquet(file: TableFile) -> Table:
+def open_parquet(file: TableFile, named: Sequence[str], options: TableOptions) -> Table:
     """Opens a Parquet file, which is read a chunk at a time."""
     with _parquet(file) as parquet:
         schema, length = parquet.schema_arrow, parquet.metadata.num_rows
-    check_width(str(file), len(schema.names))
+        lists = {
+            i: (batch.column(0) for batch in parquet.iter_batches(4096, columns=[field.name]))
+            for i, field in enumerate(schema)
+            if holds_number_lists(field.type)
+        }
+        own = column_names(schema.names)
+        vectors = VectorColumns.find(str(file), own, lists, named, options)
+    names = vectors.names(own)
+    check_width(str(file), len(names))
     index_names = (schema.pandas_metadata or {}).get("index_columns", [])
 
     def chunks() -> Iterator[Chunk]:
         start = 1
         with _parquet(file) as parquet:
-            for batch in parquet.iter_batches(chunk_rows(len(schema.names))):
-                yield Chunk(np.arange(len(batch)) + start, [from_arrow(c) for c in batch.columns])
+            for batch in parquet.iter_batches(chunk_rows(len(names))):
+                columns = [from_arrow(c) for i, c in enumerate(batch.columns) if vectors.stays(i)]
+                yield Chunk(np.arange(len(batch)) + start, columns + vectors.spread(batch.columns))
                 start += len(batch)
 
-    index = frozenset(i for i, name in enumerate(schema.names) if name in index_names)
-    return Table(str(file), column_names(schema.names), chunks, length, index=index)
+    index = frozenset(i for i, name in enumerate(names) if name in index_names)
+    return Table(str(file), names, chunks, length, index=index)
 
 
 @contextmanager

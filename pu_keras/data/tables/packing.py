@@ -24,7 +24,7 @@ SUFFIXES: tuple[str, ...] = (
     ".jsonl",
     ".ndjson",
 )
-SUFFIXES += (".parquet", ".pq", ".xlsx", ".xlsm", ".ris")
+SUFFIXES += (".parquet", ".pq", ".xlsx", ".xlsm", ".ris", ".nbib", ".bib", ".bibtex", ".ciw")
 """The usual suffixes of the formats that are read."""
 
 OTHER_WORKBOOKS = (".xlsb", ".ods", ".numbers")

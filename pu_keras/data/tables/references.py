@@ -1,70 +1,144 @@
-"""A table from an RIS file, with one row for each reference."""
+"""A table with one row for each reference of an RIS, PubMed, Web of Science or BibTeX file."""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
 from pu_keras.data.tables.packing import TableFile
+from pu_keras.data.tables.reference_formats import bibtex, medline, ris, web_of_science
+from pu_keras.data.tables.reference_formats.reference import (
+    Reference,
+    note,
+    page_fields,
+    pubmed_link,
+)
 from pu_keras.data.tables.table import Chunk, Table
 from pu_keras.data.tables.text import TextFile
 from pu_keras.utils.deferred import pl
-from pu_keras.utils.errors import PUError
 
-COLUMNS = {
+RECORD = "record"
+"""The column that holds the whole reference as RIS text, which ends with a line end."""
+REFERENCE_COLUMNS = (
+    "title",
+    "abstract",
+    "authors",
+    "year",
+    "journal",
+    "keywords",
+    "doi",
+    "pmid",
+    "accession_number",
+    "id",
+    "volume",
+    "issue",
+    "pages",
+    RECORD,
+)
+"""The columns of every file of references. All hold text."""
+FORMATS = {"RIS": ris, "PubMed": medline, "Web of Science": web_of_science, "BibTeX": bibtex}
+
+_TAGS = {
     "title": ("TI", "T1", "CT", "BT"),
     "abstract": ("AB", "N2"),
     "authors": ("AU", "A1"),
     "year": ("PY", "Y1", "DA"),
-    "journal": ("JF", "JO", "T2", "JA"),
+    "journal": ("JF", "JO", "T2", "JA", "J2"),
     "keywords": ("KW",),
-    "doi": ("DO",),
+    "doi": ("DO", "DOI"),
     "accession_number": ("AN",),
     "id": ("ID",),
+    "volume": ("VL",),
+    "issue": ("IS",),
 }
-"""Each column's tags. The first one that a reference has counts."""
+"""The RIS tags of a column. The first one that has a value counts."""
+_LISTS = ("authors", "keywords")
+_DOI_ELSEWHERE = re.compile(r"(?i)(?:^|^doi:? *|doi\.org/)(10\.\d+/\S+)")
+_PUBMED_LINK = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|nih\.gov/pubmed)/(\d+)")
 
-_TEXTS = ("title", "abstract")
+
+def reference_format(start: bytes) -> str | None:
+    """Which of the `FORMATS` a file is in that begins with `start`, after a preamble or at once."""
+    text = start.decode(errors="replace").replace("\r", "\n")
+    found = {name: re.search(form.START, text, re.MULTILINE) for name, form in FORMATS.items()}
+    places = sorted((match.start(), name) for name, match in found.items() if match)
+    if not places:
+        return None
+    before = text[: places[0][0]]
+    inside_a_cell = before.count('"') % 2 and re.match(r".*[,;\t]", before)
+    return None if inside_a_cell else places[0][1]
 
 
-def open_references(text: TextFile) -> Table:
-    """Opens an RIS file. A reference's title and abstract are its text."""
-    import rispy
+def open_references(text: TextFile, form: str) -> Table:
+    """Opens a file in one of the `FORMATS`. A reference's title and abstract are its text."""
+    references = list(FORMATS[form].read(_lines(text), str(text)))
+    rows = [_cells(reference) for reference in references]
+    columns = [pl.Series([row[name] for row in rows], dtype=str) for name in REFERENCE_COLUMNS]
+    chunk = Chunk(np.arange(len(rows)) + 1, columns)
+    names = list(REFERENCE_COLUMNS)
+    return Table(str(text), names, lambda: [chunk], len(rows), texts=("title", "abstract"))
 
-    tags = ["TY", *(tag for tags in COLUMNS.values() for tag in tags)]
-    lines = _lines(text)
-    parser = rispy.RisParser(
-        mapping={tag: tag for tag in tags},
-        list_tags=tags[1:],
-        delimiter_tags_mapping={},
-        skip_unknown_tags=True,
-    )
-    references = parser.parse_lines(iter(lines))
-    if len(references) != (begun := sum(line.startswith("TY  - ") for line in lines)):
-        raise PUError(
-            f"{text} begins {begun:,} references with TY, but ends {len(references):,} with ER. "
-            "It is cut off or damaged. Export it again."
-        )
 
-    def column(name: str) -> pl.Series:
-        found = [next((each[t] for t in COLUMNS[name] if t in each), ()) for each in references]
-        return pl.Series([(" " if name in _TEXTS else "; ").join(parts) for parts in found])
+def as_ris(cells: dict[str, str]) -> str:
+    """A row's `record`, or else RIS text made from its other `REFERENCE_COLUMNS`.
 
-    chunk = Chunk(np.arange(len(references)) + 1, [column(name) for name in COLUMNS])
-    return Table(str(text), list(COLUMNS), lambda: [chunk], len(references), texts=_TEXTS)
+    A cell under any other name becomes a note.
+
+    >>> as_ris({"title": "Otters", "authors": "Doe, J.; Roe, R."}).splitlines()
+    ['TY  - JOUR', 'TI  - Otters', 'AU  - Doe, J.', 'AU  - Roe, R.', 'ER  - ']
+    """
+    if (cells.get(RECORD) or "").startswith("TY  - "):
+        return cells[RECORD].rstrip("\r\n") + "\n"
+    fields = []
+    for name, cell in cells.items():
+        value = cell or ""
+        if name in _LISTS:
+            parts = re.split(";" if ";" in value or name == "keywords" else " and ", value)
+            fields += [(_TAGS[name][0], part) for part in parts]
+        elif name == "pages":
+            fields += page_fields(value)
+        elif name == "pmid":
+            fields.append(pubmed_link(value))
+        else:
+            fields.append((_TAGS[name][0], value) if name in _TAGS else note(name, value))
+    return Reference.converted(0, "JOUR", fields).record
 
 
 def written_references(path: Path, encoding: str | None) -> list[str]:
-    """The lines of each reference in a file, as text. Another kind of file has none."""
+    """Each reference in a file as RIS text. Another kind of file has none."""
     if not path.is_file() or (file := TableFile.at(path)).format() != "text":
         return []
-    text = "\n".join(_lines(TextFile(file, encoding))) + "\n"
-    return re.findall(r"(?ms)^TY  - .*?^ER  - .*?\n", text)
+    text = TextFile(file, encoding)
+    form = reference_format(next(text.pieces())[: 2**16])
+    return [each.record for each in FORMATS[form].read(_lines(text), str(text))] if form else []
 
 
 def _lines(text: TextFile) -> list[str]:
-    """Programs differ in the spaces around a tag's dash, and the library knows one way."""
-    tag = re.compile(r"^\ufeff?([A-Z][A-Z0-9]) {1,2}-(?: |$)")
-    return [tag.sub(r"\1  - ", line.decode().rstrip()) for line in text.lines() if line.strip()]
+    return [line.decode().rstrip("\r\n") for line in text.lines()]
+
+
+def _cells(reference: Reference) -> dict[str, str]:
+    def values(*tags: str) -> list[str]:
+        return [value for tag in tags for value in reference.tags.get(tag, ()) if value]
+
+    def first(pattern: re.Pattern[str] | str, *tags: str) -> str:
+        return next((found[1] for v in values(*tags) if (found := re.search(pattern, v))), "")
+
+    cells = {
+        name: ("; " if name in _LISTS else " ").join(next(filter(None, map(values, tags)), ()))
+        for name, tags in _TAGS.items()
+    }
+    # Each database has its own place for a PubMed id.
+    database = " ".join(values("DB", "DP")).lower()
+    own = ("AN", "ID") if re.search("pubmed|medline|nlm", database) else ()
+    own_tags = ("PMID", "PM", *own[: 1 + ("ovid" in database)], *["C2"] * ("scopus" in database))
+    return cells | {
+        "year": first(r"(?<!\d)([12]\d{3})", *_TAGS["year"]),
+        "doi": cells["doi"] or unquote(first(_DOI_ELSEWHERE, "L3", "M3", "UR", "L2", "LK")),
+        "pmid": first(r"^(\d{1,9})$", *own_tags) or first(_PUBMED_LINK, "UR", "L2"),
+        "pages": "-".join(values("SP")[:1] + values("EP")[:1]),
+        RECORD: reference.record,
+    }

@@ -14,7 +14,7 @@ from pu_keras.data.tables.frames import open_frame, open_parquet
 from pu_keras.data.tables.json_records import open_json
 from pu_keras.data.tables.options import TableOptions
 from pu_keras.data.tables.packing import OTHER_WORKBOOKS, SUFFIXES, TableFile
-from pu_keras.data.tables.references import open_references
+from pu_keras.data.tables.references import FORMATS, open_references, reference_format
 from pu_keras.data.tables.table import Table
 from pu_keras.data.tables.text import TextFile
 from pu_keras.data.tables.workbook import open_workbook
@@ -28,13 +28,11 @@ TableSource = str | os.PathLike[str] | Any
 _APPLIES_TO = {
     "header": ("text", "workbook"),
     "separator": ("text",),
-    "encoding": ("text", "JSON", "RIS"),
+    "encoding": ("text", "JSON", *FORMATS),
     "sheet": ("workbook",),
 }
-_TEXT_FORMATS = {
-    rb'\s*(\{\s*["}]|\[\s*\{)': "JSON",
-    rb"(?:[^\r\n]*+[\r\n]++){0,10}?TY {1,2}- ?\w+\s*[\r\n][A-Z][A-Z0-9] {1,2}-": "RIS",
-}
+_START_BYTES = 2**16
+_JSON = rb'\s*(\{\s*["}]|\[\s*\{)'
 _NOT_TABLES = {
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "is XML or HTML. Save it as CSV or .xlsx",
     rb"(#.*\n)*[-+\d.,]+( qid:\d+)?( \d+:[-+.\deE]+)+ *(#.*)?\r?\n[-+\d]": (
@@ -52,6 +50,17 @@ def is_table(obj: object) -> bool:
         return name.endswith((*SUFFIXES, *OTHER_WORKBOOKS, ".xls", ".zip")) and not path.is_dir()
     libraries = filter(None, map(sys.modules.get, ("pandas", "polars")))
     return any(isinstance(obj, library.DataFrame) for library in libraries)
+
+
+def holds_references(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is an export of references, judged by its start and whatever its suffix."""
+    try:
+        with TableFile.at(Path(path)).open() as file:
+            start = file.read(_START_BYTES)
+    except PUError:
+        return False
+    # The tags are ASCII in every encoding, once byte order marks and UTF-16's zeros are dropped.
+    return reference_format(start.translate(None, b"\0\xef\xbb\xbf\xfe\xff")) is not None
 
 
 def check_options(sources: Sequence[TableSource], options: TableOptions) -> None:
@@ -86,14 +95,15 @@ def open_table(
     """
     check_not_forked()
     form, opened = _recognized(source, options)
+    named = [*expected, *index_names]
     if form == "frame":
-        table = open_frame(opened, frame_name, [*expected, *index_names])
+        table = open_frame(opened, frame_name, named, options)
     elif form == "parquet":
-        table = open_parquet(opened)
+        table = open_parquet(opened, named, options)
     elif form == "workbook":
         table = open_workbook(opened, options, expected).load()
-    elif form == "RIS":
-        table = open_references(opened)
+    elif form in FORMATS:
+        table = open_references(opened, form)
     else:
         table = open_json(opened) if form == "JSON" else open_delimited(opened, options, expected)
         table = table if stream else table.load()
@@ -115,10 +125,10 @@ def _recognized(source: TableSource, options: TableOptions) -> tuple[str, Any]:
     if (form := file.format()) != "text":
         return form, file
     text = TextFile(file, options.encoding)
-    start = next(text.pieces())[: 2**16]
+    start = next(text.pieces())[:_START_BYTES]
     if len(re.findall(rb"[\x01-\x08\x0e-\x19]", start)) > len(start) / 50:
         raise PUError(f"{file} holds binary data, not the text of a table.")
     for pattern, problem in _NOT_TABLES.items():
         if re.match(pattern, start):
             raise PUError(f"{file} {problem}.")
-    return next((_TEXT_FORMATS[p] for p in _TEXT_FORMATS if re.match(p, start)), "text"), text
+    return "JSON" if re.match(_JSON, start) else reference_format(start) or "text", text
