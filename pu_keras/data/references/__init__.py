@@ -1,0 +1,1 @@
+"""What is known about references as papers: which columns describe them, and which are copies."""
