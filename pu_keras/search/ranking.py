@@ -1,21 +1,22 @@
 """Ranks a search's open rows anew from its verdicts, in a fraction of a second."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from pu_keras.estimates.correction import Corrector
-from pu_keras.estimates.similarity import FOR_RANKING, Similarity
+from pu_keras.estimates.similarity import Similarity
 from pu_keras.ledger.events import PICKED
 from pu_keras.ledger.standing import Standing
+from pu_keras.search.content_ranking import ContentRanker
 
 FEW_POSITIVES = 100
 """A model of documents or pictures that knew fewer is no better than the quick one."""
 RANKED_ANEW = 10_000
 """In a table, verdicts move only so many rows at the top."""
-MOST_KNOWN, WEAK_NEGATIVES = 3000, 100
+MOST_KNOWN = 3000
 STEEPNESS = 6
 """Turns the quick model's scores into rough chances, by which draws lean to the top."""
 
@@ -50,19 +51,14 @@ class Ranker:
         return chances
 
     def _by_looks(self, known: np.ndarray) -> np.ndarray:
-        """Until enough rows are known to be negative, some open ones stand in."""
-        order = np.random.default_rng(0).permutation(len(known))
-        positive, negative, others = (order[known[order] == sign] for sign in (1, -1, 0))
-        negative = np.append(
-            negative[:MOST_KNOWN], others[: max(0, WEAK_NEGATIVES - len(negative))]
-        )
-        rows = np.append(positive[:MOST_KNOWN], negative)
-        scores = self._looks.scores(rows, known[rows] > 0)
+        scores = self._looks.scores(known)
         return expit(STEEPNESS * (scores - np.quantile(scores, 0.95)))
 
     @cached_property
-    def _looks(self) -> Similarity:
-        return replace(self.likeness, model=FOR_RANKING)
+    def _looks(self) -> ContentRanker:
+        documents, vectors = self.likeness.documents(), self.likeness.vectors
+        pictures = self.likeness.pixels() if documents is None and vectors is None else None
+        return ContentRanker(documents, pictures, vectors)
 
     @cached_property
     def _corrector(self) -> Corrector:
