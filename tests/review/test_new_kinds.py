@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import pu_keras as pu
-from pu_keras.estimates import correction, likeness, sampling
+from pu_keras.estimates import correction, sampling, similarity
 from pu_keras.estimates.verdicts import Round, Verdicts
 
 KINDS = np.arange(1200) % 8
@@ -44,12 +44,12 @@ def test_a_third_kind_is_found_if_and_only_if_the_verdicts_say_so(rows, positive
 
 def test_a_known_row_is_predicted_by_a_regression_without_it():
     random = np.random.default_rng(0)
-    looks = likeness.Similarity(pu.PUData.from_labels(pictures(random), KINDS == 0))
+    looks = similarity.Similarity(pu.PUData.from_labels(pictures(random), KINDS == 0))
     known, targets = np.arange(30), random.random((30, 2))
     size = np.mean(np.sum(looks._features[known] ** 2, axis=1))
-    x = np.column_stack([looks._features, np.full(len(KINDS), np.sqrt(likeness.OFFSET * size))])
+    x = np.column_stack([looks._features, np.full(len(KINDS), np.sqrt(similarity.OFFSET * size))])
     found = looks.held_out_fit(known, targets)
     for row in (0, 17, 500):
-        ridge = Ridge(likeness.RIDGE * size, fit_intercept=False)
+        ridge = Ridge(similarity.RIDGE * size, fit_intercept=False)
         ridge.fit(x[known[known != row]], targets[known != row])
         np.testing.assert_allclose(found[row], ridge.predict(x[[row]])[0], atol=1e-8)
