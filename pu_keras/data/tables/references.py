@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -19,6 +20,7 @@ from pu_keras.data.tables.reference_formats.reference import (
 from pu_keras.data.tables.table import Chunk, Table
 from pu_keras.data.tables.text import TextFile
 from pu_keras.utils.deferred import pl
+from pu_keras.utils.errors import PUError
 
 RECORD = "record"
 """The column that holds the whole reference as RIS text, which ends with a line end."""
@@ -63,9 +65,7 @@ _PUBMED_LINK = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|nih\.gov/pubmed)/(\d+
 def reference_format(start: bytes) -> str | None:
     """Which of the `FORMATS` a file is in that begins with `start`, after a preamble or at once."""
     text = start.decode(errors="replace").replace("\r", "\n")
-    found = {name: re.search(form.START, text, re.MULTILINE) for name, form in FORMATS.items()}
-    places = sorted((match.start(), name) for name, match in found.items() if match)
-    if not places:
+    if not (places := _first_references(text)):
         return None
     before = text[: places[0][0]]
     inside_a_cell = before.count('"') % 2 and re.match(r".*[,;\t]", before)
@@ -74,8 +74,7 @@ def reference_format(start: bytes) -> str | None:
 
 def open_references(text: TextFile, form: str) -> Table:
     """Opens a file in one of the `FORMATS`. A reference's title and abstract are its text."""
-    references = list(FORMATS[form].read(_lines(text), str(text)))
-    rows = [_cells(reference) for reference in references]
+    rows = [_cells(reference) for reference in _read(text, form)]
     columns = [pl.Series([row[name] for row in rows], dtype=str) for name in REFERENCE_COLUMNS]
     chunk = Chunk(np.arange(len(rows)) + 1, columns)
     names = list(REFERENCE_COLUMNS)
@@ -113,11 +112,27 @@ def written_references(path: Path, encoding: str | None) -> list[str]:
         return []
     text = TextFile(file, encoding)
     form = reference_format(next(text.pieces())[: 2**16])
-    return [each.record for each in FORMATS[form].read(_lines(text), str(text))] if form else []
+    return [each.record for each in _read(text, form)] if form else []
 
 
-def _lines(text: TextFile) -> list[str]:
-    return [line.decode().rstrip("\r\n") for line in text.lines()]
+def _first_references(text: str) -> list[tuple[int, str]]:
+    """Where the first reference of each format begins, in order."""
+    found = {name: re.search(form.START, text, re.MULTILINE) for name, form in FORMATS.items()}
+    return sorted((match.start(), name) for name, match in found.items() if match)
+
+
+def _read(text: TextFile, form: str) -> Iterator[Reference]:
+    """Refuses a file with a second format, which a reader would pass over as a comment."""
+    lines = [line.decode().rstrip("\r\n") for line in text.lines()]
+    whole = "\n".join(lines).replace("\ufeff", "")
+    for place, other in _first_references(whole):
+        if other != form:
+            line = whole.count("\n", 0, place) + 1
+            raise PUError(
+                f"{text}, line {line}: a reference in the format of {other} follows those in the "
+                f"format of {form}. Split the file there, with one format in each file."
+            )
+    return FORMATS[form].read(lines, str(text))
 
 
 def _cells(reference: Reference) -> dict[str, str]:

@@ -28,7 +28,12 @@ def read(lines: list[str], source: str) -> Iterator[Reference]:
 
     for number, written in _records(lines, source):
         tags = {tag[1]: tag[1] for tag in map(_TAG.match, written) if tag}
-        parser = Parser(mapping=tags, list_tags=list(tags)[1:], delimiter_tags_mapping={})
+        parser = Parser(
+            mapping=tags,
+            list_tags=list(tags)[1:],
+            delimiter_tags_mapping={},
+            skip_unknown_tags=True,
+        )
         (fields,) = parser.parse_lines(iter(written))
         fields["TY"] = [fields["TY"]]
         yield Reference(number, fields, "\n".join(written) + "\n")
@@ -46,7 +51,7 @@ def _records(lines: list[str], source: str) -> Iterator[tuple[int, list[str]]]:
         if record and (end := _END.match(line)):
             yield first, [*record, "ER  - "]
             record, line = [], line[end.end() :]  # another export may follow in the same line
-        if record:
+        if record and line.strip():
             record.append(_NARROW_TAG.sub(r"\1  -", line) if narrow else line)
             if "TY  - " in record[-1] and _TYPE_INSIDE.search(record[-1]):
                 break

@@ -43,7 +43,7 @@ def read(lines: list[str], source: str) -> Iterator[Reference]:
 
     for number, written in _records(lines, source):
         tags = {line[:2]: line[:2] for line in written}
-        parser = rispy.WokParser(mapping=tags, list_tags=list(tags)[1:])
+        parser = rispy.WokParser(mapping=tags, list_tags=list(tags)[1:], skip_unknown_tags=True)
         (record,) = parser.parse_lines(iter(written))
         yield Reference.converted(number, _RIS_TYPES.get(record.pop("PT"), "GEN"), _fields(record))
 
