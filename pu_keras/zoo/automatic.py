@@ -17,10 +17,13 @@ _sheets: dict[str, pl.DataFrame] = {}
 
 def automatic(settings: Settings, problem: Problem, verdicts: pl.DataFrame | None) -> Classifier:
     """The automatic method on all of the problem's PU data."""
-    budget = 1.0 if settings.limit else None
-    seed, precision = settings.seed, settings.precision
     return train(
-        problem.whole, verdicts=verdicts, seed=seed, time_budget=budget, precision=precision
+        problem.whole,
+        verdicts=verdicts,
+        seed=settings.seed,
+        time_budget=1.0 if settings.limit else None,
+        backbone=settings.method.backbone,
+        precision=settings.precision,
     )
 
 

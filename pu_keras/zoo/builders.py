@@ -32,6 +32,8 @@ def check(settings: Settings, added: Entries) -> None:
         if settings.method.options or settings.method.calibrate or settings.tuning.trials > 1:
             raise PUError("The automatic method takes no `options`, `calibrate` or tuning.")
         return
+    if settings.method.backbone is not None:
+        raise PUError("`method.backbone` is for the automatic method.")
     entry = entry_of(settings, added)
     if settings.method.defaults:
         if settings.method.calibrate or settings.tuning.trials > 1 or entry.supervised:

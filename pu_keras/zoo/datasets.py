@@ -29,6 +29,7 @@ TABLES = {
     "page-blocks": (("pageblocks.txt",), 10),
 }
 """Each table's files under `uci/`, and how many columns are features. The last is the class."""
+PU_BENCH_TEST_SHARE = 0.2
 FACE = (64, 64, 3)
 DEBIAN = Path("/usr/share/datasets")
 _DAMAGE = (OSError, EOFError, ValueError, csv.Error, zlib.error, tarfile.TarError)
@@ -52,10 +53,8 @@ def load(name: str, root: Path | None) -> Labeled:
     try:
         if name in TABLES:
             return _table(name, root)
-        if name == "adult":
-            return _adult(root)
-        if name == "sms-spam":
-            return _messages(root)
+        if name in READERS:
+            return READERS[name](root)
         for place in (root and root / folder, root and root / name, DEBIAN / folder):
             if place and (place / "train-images-idx3-ubyte.gz").exists():
                 return Labeled(*_idx(place, "train"), *_idx(place, "t10k"), "IDX files")
@@ -99,9 +98,9 @@ def _file(name: str, root: Path | None, place: str) -> Path:
     return root / place
 
 
-def _with_test(x: np.ndarray, y: np.ndarray, source: str) -> Labeled:
-    """Data without a test file gives the same 40% of its rows for the test in every run."""
-    test = np.random.default_rng(0).permutation(len(x)) < 0.4 * len(x)
+def _with_test(x: np.ndarray, y: np.ndarray, source: str, share: float = 0.4) -> Labeled:
+    """Data without a test file gives the same `share` of its rows for the test in every run."""
+    test = np.random.default_rng(0).permutation(len(x)) < share * len(x)
     return Labeled(x[~test], y[~test], x[test], y[test], source)
 
 
@@ -139,6 +138,40 @@ def _adult(root: Path | None) -> Labeled:
 def _messages(root: Path | None) -> Labeled:
     table = pl.read_csv(_file("sms-spam", root, "text/sms_spam.csv.gz"))
     return _with_test(table["text"].to_numpy(), table["spam"].to_numpy(), "the SMS Spam Collection")
+
+
+def _spambase(root: Path | None) -> Labeled:
+    x, y = _rows(_file("spambase", root, "keel/spambase.dat"), 57)
+    return _with_test(x, y, "KEEL files", PU_BENCH_TEST_SHARE)
+
+
+@_through_polars()
+def _mushrooms(root: Path | None) -> Labeled:
+    """An indicator for each category. The class is p for poisonous, or e for edible."""
+    path = _file("mushrooms", root, "keel/mushroom.dat")
+    table = pl.read_csv(path, has_header=False, infer_schema=False)
+    x = table[:, :-1].to_dummies().cast(pl.Float32).to_numpy()
+    return _with_test(x, table[:, -1].to_numpy(), "KEEL files", PU_BENCH_TEST_SHARE)
+
+
+@_through_polars()
+def _newsgroups(root: Path | None) -> Labeled:
+    """Each post's subject and text. Its class is its group's top level, such as comp."""
+    path = _file("20newsgroups", root, "text/20newsgroups.csv.gz")
+    table = pl.read_csv(path, infer_schema=False).fill_null("")
+    x = (table["subject"] + "\n" + table["text"]).to_numpy()
+    y = table["group"].str.split(".").list.first().to_numpy()
+    test = (table["split"] == "test").to_numpy()
+    return Labeled(x[~test], y[~test], x[test], y[test], "20 Newsgroups, split by date")
+
+
+READERS: dict[str, Callable[[Path | None], Labeled]] = {
+    "adult": _adult,
+    "sms-spam": _messages,
+    "spambase": _spambase,
+    "mushrooms": _mushrooms,
+    "20newsgroups": _newsgroups,
+}
 
 
 def _rows(path: Path, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from keras import ops
 
-from pu_keras.data import sources
+from pu_keras.data import bias, sources
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL
 from pu_keras.training.named import prepared
@@ -65,6 +65,8 @@ def pose(settings: Settings, root: Path | None) -> Problem:
     if split.bias == "none":
         seed, protocol = settings.seed, split.at_random
         whole = PUData.simulate(x, y == 1, scenario=CASE_CONTROL, seed=seed, **protocol)
+    elif split.bias == "surest":
+        whole = _surest_labeled(x, y == 1, split.at_random["labeled_share"], settings.seed)
     else:
         whole = PUData.simulate(x, y == 1, bias=split.bias, labeled_share=0.3, seed=settings.seed)
     train, valid = (
@@ -75,6 +77,15 @@ def pose(settings: Settings, root: Path | None) -> Problem:
     valid = None if valid is None else valid.encoded_by(train.encoder)
     prior = split.prior or float(y[y >= 0].mean())
     return Problem(whole, train, valid, prior, x, y, x_test, y_test, labeled.source)
+
+
+def _surest_labeled(x: np.ndarray, truth: np.ndarray, share: float, seed: int) -> PUData:
+    """One sample, whose labels are the `share` of positives that a supervised model ranks first."""
+    inputs = sources.read(sources.as_arrays({"rows": x}), {})
+    sureness = bias.preference("obvious", inputs, truth, np.random.default_rng(seed))
+    surest = np.flatnonzero(truth)[np.argsort(-sureness, kind="stable")]
+    labeled = np.isin(np.arange(len(x)), surest[: round(share * len(surest))])
+    return PUData.from_labels(x, labeled)
 
 
 def _resized(images: np.ndarray, side: int) -> np.ndarray:

@@ -24,7 +24,11 @@ RECIPE = "recipe.json"
 
 
 class Record(Section):
-    """One run. `seconds` leaves out the `reused_epochs` of a generator that another run trained."""
+    """One run. Its times leave out the `reused_epochs` of a generator that another run trained.
+
+    `seconds` is by the clock. `cpu_seconds`, which releases up to 0.3.0 lack, is the processor time
+    of all threads, which other work on the machine hardly changes.
+    """
 
     format_version: int = FORMAT_VERSION
     id: str
@@ -34,6 +38,7 @@ class Record(Section):
     error: str | None = None
     tuned: dict[str, float] = {}
     seconds: float
+    cpu_seconds: float | None = None
     reused_epochs: int = 0
     data_source: str
     hardware: str

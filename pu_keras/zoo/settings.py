@@ -44,13 +44,16 @@ class Split(Section):
     rho: Share | None = None
     prior: Share | None = None
     held_out: Rate = 0.1
-    bias: Literal["none", "obvious", "column"] = "none"
+    bias: Literal["none", "obvious", "column", "surest"] = "none"
     verdicts: Natural = 0
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
         given = [*self.at_random, *(["bias"] if self.bias != "none" else [])]
-        if given not in (["n_labeled"], ["labeled_share"], ["rho", "prior"], ["bias"]):
+        if self.bias == "surest":
+            if given != ["labeled_share", "bias"]:
+                raise ValueError("the `bias` surest goes with `labeled_share` alone")
+        elif given not in (["n_labeled"], ["labeled_share"], ["rho", "prior"], ["bias"]):
             raise ValueError("give `n_labeled`, `labeled_share`, `rho` with `prior`, or a `bias`")
         return self
 
@@ -66,6 +69,7 @@ class MethodSection(Section):
     options: dict[str, bool | int | float | str] = {}
     calibrate: bool = False
     defaults: bool = False
+    backbone: str | None = None
     source: str | None = None
     """For a method from a user's file, the file's checksum."""
 

@@ -140,7 +140,8 @@ class Sweep:
         return [called[valid.positive].mean(), called[valid.population].mean(), classifier.prior]
 
     def _measure(self, settings: Settings, tuned: dict[str, float]) -> Record:
-        start, experiment = time.monotonic(), self.experiment(settings.changed(tuned))
+        start, cpu_start = time.monotonic(), time.process_time()
+        experiment = self.experiment(settings.changed(tuned))
         try:
             found = self._findings(experiment.train(), settings.id)
         except Diverged as error:
@@ -151,6 +152,7 @@ class Sweep:
             seed=settings.seed,
             tuned=tuned,
             seconds=round(time.monotonic() - start, 1),
+            cpu_seconds=round(time.process_time() - cpu_start, 1),
             reused_epochs=experiment.reused_epochs,
             data_source=experiment.problem.source,
             **found,

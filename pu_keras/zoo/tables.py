@@ -114,12 +114,11 @@ def _facts(results: Results) -> list[str]:
     if recipe.published:
         facts[0] += " Published figures are in *(italics)*."
     if done:
-        minutes = sum(record.seconds for record in done) / 60
         where, sources = (
             "; ".join(sorted({_text(getattr(record, name)) for record in done}))
             for name in ("hardware", "data_source")
         )
-        spent = f"{_counted(len(done), 'run')}, {_counted(round(minutes), 'minute')}"
+        spent = f"{_counted(len(done), 'run')}, {_time_spent(done)}"
         releases = " and ".join(sorted({_text(r.versions.get("pu-keras", "?")) for r in done}))
         facts.append(f"{spent} on {where}, with pu-keras {releases}. Data: {sources}.")
     else:
@@ -129,6 +128,13 @@ def _facts(results: Results) -> list[str]:
             f"A quick try: each stage was cut to epochs of {recipe.settings['limit']} steps."
         )
     return facts + [_text(note) for note in recipe.notes]
+
+
+def _time_spent(done: list[Record]) -> str:
+    """Processor time, if every run has it and ran without a GPU, and otherwise the clock's."""
+    if all(record.cpu_seconds and record.hardware.endswith("core(s)") for record in done):
+        return _counted(round(sum(r.cpu_seconds or 0 for r in done) / 60), "CPU minute")
+    return _counted(round(sum(record.seconds for record in done) / 60), "minute")
 
 
 def _counted(count: int, noun: str) -> str:
