@@ -1,34 +1,40 @@
-"""PU losses for any Keras model that returns one logit for each row.
+"""PU losses for any Keras model that returns logits: one for each row, or one for each label.
 
 They go with stock `compile` and `fit`. The label is 1 for a labeled positive, and 0 or −1 for any
 other row. Shuffle the rows, as `fit` does with arrays, since each batch stands for all the data.
+
+With several labels, each column is a PU problem of its own, and the loss is their mean.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
 from pu_keras.backends import backend
+from pu_keras.estimates.label_columns import as_columns
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
 from pu_keras.methods.terms import Tensor
 from pu_keras.methods.vpu import variational_risk
-from pu_keras.utils.errors import PUError, check_choice, check_positive, check_share
+from pu_keras.utils.errors import PUError, check_choice, check_positive, check_priors
 
 __all__ = ["NNPU", "UPU", "VPU"]
 
 
 class _Loss(keras.losses.Loss):
-    """A loss of a whole batch. It is 0, without a gradient, if the batch has no labeled row.
+    """A loss of a whole batch. A column without a labeled row adds 0, and has no gradient.
 
     Taking the means over P as 0 there would teach the model that every row is negative.
     """
+
+    prior: float | list[float] | None = None
 
     def __init__(self, name: str | None = None):
         super().__init__(name=name, dtype="float32")
 
     def _batch_loss(self, logit: Tensor, labeled: Tensor, n_labeled: Tensor) -> Tensor:
-        """The loss, from this replica's rows and the number that is labeled in all replicas."""
+        """Each column's loss, from this replica's rows and all replicas' number of labeled ones."""
         raise NotImplementedError
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Tensor:
@@ -39,14 +45,19 @@ class _Loss(keras.losses.Loss):
         return super().__call__(y_true, y_pred)
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        _check_logit(ops.convert_to_tensor(y_pred))
-        labels, logit = ops.reshape(y_true, [-1]), ops.reshape(y_pred, [-1])
+        if backend.is_probability(ops.convert_to_tensor(y_pred)):
+            raise PUError(
+                "A PU loss needs logits, as a Dense layer without an activation returns. "
+                "Received: a probability"
+            )
+        labels, logit = as_columns(y_true, y_pred, self.prior)
         known = ops.all((labels == 1) | (labels == 0) | (labels == -1))
         backend.require(known, "The labels of a PU loss must be 1, 0 or -1. Received:", labels)
         labeled = labels == 1
-        n_labeled = ops.sum(backend.gathered(ops.cast(labeled, "float32")))
-        loss = ops.where(n_labeled > 0, self._batch_loss(logit, labeled, n_labeled), 0.0)
-        return loss * ops.ones_like(logit)  # Keras takes the mean, and divides it among replicas
+        n_labeled = ops.sum(backend.gathered(ops.cast(labeled, "float32")), 0)
+        losses = ops.where(n_labeled > 0, self._batch_loss(logit, labeled, n_labeled), 0.0)
+        # Keras takes the mean over the rows, and divides it among replicas.
+        return ops.mean(losses) * ops.ones_like(logit[:, 0])
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name}
@@ -60,7 +71,8 @@ class UPU(_Loss):
     batches without any are skipped. So that row is left out of U, which keeps the risk unbiased.
 
     Args:
-        prior: The share of positives among all rows, labeled ones included.
+        prior: The share of positives among all rows, labeled ones included. For several labels,
+            a list with the share of each.
         surrogate: `"sigmoid"` or `"logistic"`.
 
     >>> loss = UPU(prior=0.4)
@@ -68,16 +80,19 @@ class UPU(_Loss):
     0.1
     """
 
-    def __init__(self, prior: float, *, surrogate: str = "sigmoid", name: str | None = None):
+    def __init__(
+        self, prior: float | Sequence[float], *, surrogate: str = "sigmoid", name: str | None = None
+    ):
         super().__init__(name)
         check_choice("surrogate", surrogate, SURROGATES)
-        self.prior = check_share("prior", prior)
+        self.prior = check_priors(prior)
         self.surrogate = surrogate
 
     def _batch_loss(self, logit: Tensor, labeled: Tensor, n_labeled: Tensor) -> Tensor:
         in_u = ~labeled | (n_labeled > 1)
-        risks = class_risks(logit, logit, self.prior, self.surrogate, labeled, in_u)
-        share = ops.mean(backend.gathered(ops.cast(in_u, "float32")))
+        prior = ops.convert_to_tensor(self.prior, "float32")
+        risks = class_risks(logit, logit, prior, self.surrogate, labeled, in_u)
+        share = ops.mean(backend.gathered(ops.cast(in_u, "float32")), 0)
         return share * self._combine(*risks)
 
     def _combine(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
@@ -95,11 +110,13 @@ class NNPU(UPU):
 
     >>> model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
     >>> model.compile("adam", NNPU(prior=0.4))
+    >>> tagger = keras.Sequential([keras.Input((2,)), keras.layers.Dense(3)])
+    >>> tagger.compile("adam", NNPU(prior=[0.1, 0.3, 0.05]))
     """
 
     def __init__(
         self,
-        prior: float,
+        prior: float | Sequence[float],
         *,
         beta: float = 0.0,
         gamma: float = 1.0,
@@ -130,12 +147,3 @@ class VPU(_Loss):
 
     def _batch_loss(self, logit: Tensor, labeled: Tensor, n_labeled: Tensor) -> Tensor:
         return variational_risk(logit, backend.gathered(logit), labeled)
-
-
-def _check_logit(output: Tensor) -> None:
-    squashed = backend.is_probability(output)
-    if squashed or tuple(output.shape[1:]) not in ((), (1,)):
-        raise PUError(
-            "A PU loss needs one logit for each row, as Dense(1) without an activation returns. "
-            f"Received: {'a probability' if squashed else f'shape {output.shape}'}"
-        )

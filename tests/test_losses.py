@@ -6,6 +6,7 @@ from math import log
 import keras
 import numpy as np
 import pytest
+import several_labels
 import tensorflow as tf
 import toys
 from hypothesis import given, settings
@@ -35,8 +36,8 @@ def test_value(loss, expected, labels):
     assert float(loss(labels, LOGITS)) == pytest.approx(expected, abs=1e-6)
 
 
-def gradient(loss, labels):
-    logits = tf.constant(LOGITS)
+def gradient(loss, labels, logits=LOGITS):
+    logits = tf.constant(logits)
     with tf.GradientTape() as tape:
         tape.watch(logits)
         value = loss(labels, logits)
@@ -120,3 +121,91 @@ def test_a_misuse_is_refused(network, arguments, message):
 def test_labels_of_several_classes_are_refused():
     with pytest.raises(tf.errors.InvalidArgumentError, match="must be 1, 0 or -1"):
         pu.losses.VPU()([2, 1, 1, 2], LOGITS)
+
+
+PRIORS = [0.4, 0.8, 0.3]
+MATRIX = np.stack([LABELS, LABELS, np.zeros(4)], axis=1)  # the last column has no labeled row
+
+
+@pytest.mark.parametrize(
+    ("loss", "columns"),
+    [
+        (pu.losses.UPU(PRIORS), [0.15 + 3 / 16, 0.3 - 1 / 16]),
+        (pu.losses.NNPU(np.array(PRIORS)), [0.15 + 3 / 16, 0.3]),
+        (pu.losses.VPU(), [log(7 / 16) - log(3 / 8) / 2] * 2),
+    ],
+)
+def test_several_labels_give_the_mean_of_their_columns(loss, columns):
+    copy = keras.losses.deserialize(keras.losses.serialize(loss))
+    assert float(copy(MATRIX, np.tile(LOGITS, 3))) == pytest.approx(sum(columns) / 3, abs=1e-6)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000))
+def test_each_column_gets_the_gradient_that_it_would_get_alone(seed):
+    random = np.random.default_rng(seed)
+    logits, labels = 3 * random.normal(size=(6, 3)).astype("f"), random.random((6, 3)) < 0.25
+    for make in (pu.losses.UPU, pu.losses.NNPU, lambda _: pu.losses.VPU()):
+        together = gradient(make(PRIORS), labels, logits).reshape(6, 3)
+        for k, prior in enumerate(PRIORS):
+            alone = gradient(make(prior), labels[:, k], logits[:, k])
+            np.testing.assert_allclose(3 * together[:, k], alone, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("prior", "labels", "message"),
+    [
+        (0.4, MATRIX, "one share for each of the model's 3 outputs"),
+        ([0.4, 0.2], MATRIX, "one share for each of the model's 3 outputs"),
+        (PRIORS, MATRIX[:, :2], r"outputs of shape \(4, 3\), labels of shape \(4, 2\)"),
+        ([0.4, 1.0, 0.3], MATRIX, r"`prior\[1\]` must lie in"),
+    ],
+)
+def test_priors_and_labels_must_fit_the_outputs(prior, labels, message):
+    with pytest.raises(pu.PUError, match=message):
+        pu.losses.NNPU(prior)(labels, np.tile(LOGITS, 3))
+
+
+@pytest.mark.parametrize(
+    ("metric", "columns"),
+    [
+        # Column 0: R = 1/2 and Q = 1/2. Column 1: R = 1 and Q = 1/4. U is all four rows.
+        (pu.metrics.EstimatedRecall(), [0.5, 1]),
+        (pu.metrics.EstimatedPrecision([0.6, 0.25, 0.5]), [0.6, 1]),
+        (pu.metrics.EstimatedAccuracy([0.6, 0.25, 0.5]), [0.5, 1]),
+        (pu.metrics.EstimatedF1([0.6, 0.25, 0.5]), [0.6 / 1.1, 1]),
+        (pu.metrics.PUAUC(), [(3.5 + 1.5) / 8, 3.5 / 4]),
+        (pu.metrics.EstimatedAUC([0.6, 0.25, 0.5]), [(5 / 8 - 0.3) / 0.4, 1]),
+    ],
+)
+def test_metrics_average_the_columns_that_have_a_labeled_row(metric, columns):
+    labels = np.array([[1, 0, 0], [1, -1, 0], [0, 1, 0], [0, 0, 0]])
+    logits = np.float32([[3, -1, 5], [-1, -2, 5], [0.2, 0.3, 5], [-2, -3, 5]])
+    metric = keras.metrics.deserialize(keras.metrics.serialize(metric))
+    for outputs in (logits, expit(logits)):
+        metric.reset_state()
+        metric.update_state(labels[:1], outputs[:1])
+        metric.update_state(labels[1:], outputs[1:])
+        assert float(metric.result()) == pytest.approx(np.mean(columns), abs=1e-5)
+
+
+def test_logits_that_look_like_probabilities_can_be_declared():
+    found = [
+        float(pu.metrics.EstimatedRecall(from_logits=declared)([1, 0], [0.2, 0.1]))
+        for declared in (None, True)
+    ]
+    assert found == [0, 1]
+
+
+def test_a_tagger_learns_every_label_and_goes_on_after_it_is_saved(tmp_path):
+    several_labels.check_tagger(tmp_path)
+
+
+def test_train_and_the_methods_point_to_the_losses_for_several_labels():
+    x = np.zeros((4, 2))
+    with pytest.raises(pu.PUError, match=r"one label for each row.*`pu.losses`"):
+        pu.PUData.from_labels(x, MATRIX)
+    model = pu.NNPU(plain(3), 0.4)
+    model.compile()
+    with pytest.raises(pu.PUError, match=r"`pu\.losses`"):
+        model.fit(x, MATRIX, verbose=0)

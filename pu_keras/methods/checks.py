@@ -14,7 +14,7 @@ from pu_keras.data.drawn import Batch, Drawn
 from pu_keras.data.inputs.raw import named, pick
 from pu_keras.methods.rows import RowForm
 from pu_keras.networks.copying import lookups
-from pu_keras.utils.errors import Diverged, PUError
+from pu_keras.utils.errors import SEVERAL_LABELS, Diverged, PUError
 from pu_keras.utils.internals import sublayers
 
 _ON_IDS = keras.layers.Embedding, keras.layers.IntegerLookup, keras.layers.CategoryEncoding
@@ -47,6 +47,7 @@ def check_logit(name: str, network: keras.Layer, form: RowForm) -> None:
         raise PUError(
             f"`{name}` must return one logit for each row, as Dense(1) without an activation "
             f"does. Received: shape {output}, activation {activation}"
+            + (f". {SEVERAL_LABELS}" if len(output) == 1 and output[0] > 2 else "")
         )
 
 

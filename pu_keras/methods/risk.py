@@ -23,7 +23,7 @@ SURROGATES = {"sigmoid": lambda z: ops.sigmoid(-z), "logistic": lambda z: ops.so
 def class_risks(
     positive: Tensor,
     unlabeled: Tensor,
-    prior: float,
+    prior: float | Tensor,
     surrogate: str,
     in_p: Tensor | None = None,
     in_u: Tensor | None = None,

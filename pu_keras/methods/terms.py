@@ -18,12 +18,12 @@ Scored = tuple[Tensor, Tensor, Tensor]
 
 
 def mean(values: Tensor, marked: Tensor | None = None) -> Tensor:
-    """The mean, or the mean over the `marked` rows; 0 if none is marked."""
+    """The mean, or each column's mean over its `marked` rows; 0 if none is marked."""
     if marked is None:
         return ops.mean(values)
     # Replicas mark different numbers of rows, so the mean of their means would be off.
     values, weights = map(backend.gathered, (values, ops.cast(marked, values.dtype)))
-    return ops.divide_no_nan(ops.sum(values * weights), ops.sum(weights))
+    return ops.divide_no_nan(ops.sum(values * weights, 0), ops.sum(weights, 0))
 
 
 def entropy(logit: Tensor, target: Tensor) -> Tensor:

@@ -105,6 +105,6 @@ def variational_risk(positive: Tensor, unlabeled: Tensor, in_p: Tensor | None = 
 
 
 def _log_mean(logit: Tensor) -> Tensor:
-    """log E Φ, without underflow."""
-    count = ops.cast(ops.size(logit), "float32")
-    return ops.logsumexp(ops.log_sigmoid(logit)) - ops.log(count)
+    """log E Φ of each column, without underflow."""
+    count = ops.cast(ops.shape(logit)[0], "float32")
+    return ops.logsumexp(ops.log_sigmoid(logit), 0) - ops.log(count)

@@ -3,6 +3,12 @@
 import math
 import numbers
 from collections.abc import Collection
+from typing import Any
+
+SEVERAL_LABELS = (
+    "For several labels at once, train a Keras model that has a logit for each with a loss from "
+    "`pu.losses`, as docs/manual/keras.md shows."
+)
 
 
 class PUError(ValueError):
@@ -32,6 +38,14 @@ def check_share(name: str, value: float, *, allow_one: bool = False) -> float:
         return float(value)
     interval = "(0, 1]" if allow_one else "(0, 1)"
     raise PUError(f"`{name}` must lie in {interval}. Received: {value!r}")
+
+
+def check_priors(prior: Any) -> float | list[float]:
+    """Returns one share of positives as a float, or one for each label as a list."""
+    values = prior.tolist() if hasattr(prior, "tolist") else prior
+    if isinstance(values, list | tuple) and values:
+        return [check_share(f"prior[{i}]", value) for i, value in enumerate(values)]
+    return check_share("prior", values)
 
 
 def check_rate(name: str, value: float) -> float:

@@ -14,7 +14,7 @@ from pu_keras.data.tables.frames import from_pandas
 from pu_keras.data.tables.options import as_list
 from pu_keras.utils import progress
 from pu_keras.utils.deferred import pl
-from pu_keras.utils.errors import PUError
+from pu_keras.utils.errors import SEVERAL_LABELS, PUError
 
 _POSITIVE_VALUE = "--positive-value (`positive_value` in Python)"
 _NEGATIVE_VALUE = "--negative-value (`negative_value` in Python)"
@@ -55,7 +55,7 @@ def _distinct(values: Any, name: str) -> tuple[Sequence[str], np.ndarray]:
         if array.ndim == 1 and array.dtype.kind in "biuf":
             levels, index = np.unique(array, return_inverse=True)
             return [cell_text(level) for level in levels.tolist()], index
-    return Cells(as_series(values, name)).merged
+    return Cells(as_series(values, name, advice=f" {SEVERAL_LABELS}")).merged
 
 
 def label_signs(
@@ -176,7 +176,7 @@ def _key(level: str) -> str:
     return level
 
 
-def as_series(values: Any, name: str) -> pl.Series:
+def as_series(values: Any, name: str, advice: str = "") -> pl.Series:
     """The argument `name`, which has a value for each row, as a column of cells."""
     if isinstance(values, pl.Series):
         return values
@@ -186,7 +186,9 @@ def as_series(values: Any, name: str) -> pl.Series:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise PUError(f"`{name}` must hold one label for each row. Received shape: {array.shape}")
+        raise PUError(
+            f"`{name}` must hold one label for each row. Received shape: {array.shape}.{advice}"
+        )
     if array.dtype.kind in "biuf":
         return pl.Series(array.astype(np.float64) if array.dtype.kind == "f" else array)
     return pl.Series([cell_text(value) for value in array.tolist()], dtype=pl.String)

@@ -1,0 +1,32 @@
+"""A check of several labels at once, which the tests run on each back end."""
+
+import keras
+import numpy as np
+import pytest
+
+import pu_keras as pu
+
+
+def check_tagger(folder):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, 3)).astype("float32")
+    truth = x > [0.0, 0.5, 1.0]
+    labels, prior = truth & (random.random(x.shape) < 0.2), truth.mean(axis=0)
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(3, kernel_initializer="zeros")])
+    metrics = [pu.metrics.PUAUC(), pu.metrics.EstimatedAccuracy(prior)]
+    model.compile(keras.optimizers.Adam(0.1), pu.losses.NNPU(prior), metrics=metrics)
+    model.fit(x, labels, batch_size=250, epochs=8, verbose=0)
+    model.save(folder / "tagger.keras")
+    model = keras.saving.load_model(folder / "tagger.keras")
+
+    right = (model.predict(x, batch_size=3000, verbose=0) > 0) == truth
+    assert right.mean(axis=0).min() > 0.93
+    logs = model.evaluate(x, labels, batch_size=250, verbose=0, return_dict=True)
+    assert logs["estimated_accuracy"] == pytest.approx(right.mean(), abs=0.03)
+    assert logs["pu_auc"] == pytest.approx(np.mean(1 - prior / 2), abs=0.03)  # a perfect ranking's
+
+    logits = 3 * x[:200]
+    for make in (pu.losses.UPU, lambda _: pu.losses.VPU()):
+        alone = [float(make(p)(labels[:200, k], logits[:, k])) for k, p in enumerate(prior)]
+        assert float(make(prior)(labels[:200], logits)) == pytest.approx(np.mean(alone), abs=1e-5)
