@@ -56,7 +56,7 @@ def run_command(line):
 @pytest.mark.usefixtures("short_training")
 @pytest.mark.parametrize("pages", STORIES, ids=lambda pages: name_of(pages[0]))
 def test_examples_run(pages, tmp_path, monkeypatch):
-    for name in set(registry.LEARNERS) - {"n-grams", "boosted trees"}:
+    for name in set(registry.LEARNERS) - {"n-grams", "boosted trees", "relabeling linear"}:
         monkeypatch.delitem(registry.LEARNERS, name)
     monkeypatch.setattr(registry, "STUDENTS", {})
     monkeypatch.chdir(tmp_path)

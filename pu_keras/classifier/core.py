@@ -65,6 +65,17 @@ class Core:
 
         return with_decision(self.scorer.model, self.spec, self.final_calibration, self.threshold)
 
+    @cached_property
+    def network(self) -> "keras.Model":
+        """A copy of the Keras network that a named method trained, which returns one logit.
+
+        It takes images in [0, 1], arrays as `predict` does, and the encoded features of a table or
+        of text. Plain Keras can load it, unless it has layers that you wrote.
+        """
+        from pu_keras.classifier.network import network_of
+
+        return network_of(self.scorer.model, self.spec)
+
     def decide(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities and the predictions for the scorer's numbers."""
         probability = self.final_calibration.probability(scores).astype(np.float32)

@@ -213,7 +213,7 @@ class Adversarial(Method):
         with backend.scope(self._strategy):
             frozen = [float32_copy(g, RowForm.of(g.inputs[0]).zeros(1)) for g in self._generators()]
             stage = SecondStage(network, frozen, prior=prior, seed=self.seed, **options)
-        stage._encoder = self._encoder
+        stage._encoder, stage._first_stage = self._encoder, self._method_name()
         return stage
 
 

@@ -423,10 +423,13 @@ class Method(keras.Model):
         if warning := collapse_warning(labeling.held, self._posterior_of):
             progress.say(f"Warning: {warning}")
             labeling = replace(labeling, trained_share=None)  # its own border is not to be believed
-        classifier = Classifier.calibrated(scorer, data, labeling, type(self).__name__)
+        classifier = Classifier.calibrated(scorer, data, labeling, self._method_name())
         if self._calibrates if calibrate is None else calibrate:
             return classifier
         return replace(classifier, calibration=self._own_calibration(labeling.held, labeling.prior))
+
+    def _method_name(self) -> str:
+        return type(self).__name__
 
     def _check_trained(self, before: str) -> None:
         if not self.built or not self.step.numpy():

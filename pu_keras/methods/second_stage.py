@@ -32,6 +32,7 @@ class SecondStage(PriorEstimating):
     """
 
     _streams = (("positive", "unlabeled"), ("positive", "unlabeled", "negative"))
+    _first_stage: str | None = None
 
     def __init__(
         self,
@@ -51,6 +52,9 @@ class SecondStage(PriorEstimating):
             generator.trainable = False
         self.negative_below = self._state("negative_below", 0.0)
         self.positive_above = self._state("positive_above", 0.0)
+
+    def _method_name(self) -> str:
+        return self._first_stage or super()._method_name()
 
     def _trained_share(self) -> float | None:
         return 0.5 if self._warm else None

@@ -10,7 +10,7 @@ from keras import ops
 from PIL import Image
 
 from pu_keras.backends.steps import as_array
-from pu_keras.networks import presets
+from pu_keras.networks import presets, reuse
 from pu_keras.networks.presets import import_keras_hub
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError, check_count
@@ -84,26 +84,31 @@ class BackboneInput(keras.layers.Layer):
         return {**super().get_config(), "side": self.side, **normalization}
 
 
-def backbone(input_shape: tuple[int, ...], preset: str, *, side: int | None = None) -> keras.Model:
-    """A pretrained image network with a new last layer, all of it ready for fine-tuning.
+def backbone(input_shape: tuple[int, ...], preset: Any, *, side: int | None = None) -> keras.Model:
+    """A copy of a trained network with a new last layer, ready for fine-tuning.
 
     It takes images in [0, 1], and resizes, normalizes and pools them as its preset says. To train
     the last layer alone, set `network.get_layer("embedder").trainable = False`.
 
     Args:
-        input_shape: (height, width, channels), with one channel or three.
-        preset: A keras-hub preset, such as `hf://timm/resnet18.a1_in1k`, or a folder with one.
+        input_shape: (height, width, channels) for images, or the shape of any other row.
+        preset: A zoo model's name, a Keras model or its `.keras` file. For images of one channel
+            or three, also a keras-hub preset, such as `hf://timm/resnet18.a1_in1k`, or its folder.
         side: The side to which images are resized. By default it is the preset's own.
 
-    >>> backbone((32, 32, 3), "hf://timm/resnet18.a1_in1k").output_shape  # doctest: +SKIP
+    >>> backbone((32, 32, 3), "dgan-mnist-8").output_shape
     (None, 1)
     """
-    if len(input_shape) != 3 or input_shape[2] not in (1, 3):
-        raise PUError(f"A backbone needs images of 1 or 3 channels. Received: {input_shape}")
-    features = _features(preset, input_shape, None if side is None else check_count("side", side))
-    images = keras.Input(input_shape)
-    logit = keras.layers.Dense(1, kernel_initializer="zeros", dtype="float32")(features(images))
-    return keras.Model(images, logit)
+    shape, side = tuple(input_shape), None if side is None else check_count("side", side)
+    if reuse.is_keras_network(preset):
+        features = reuse.features(preset, shape, len(shape) == 3, side)
+    elif len(shape) != 3 or shape[2] not in (1, 3):
+        raise PUError(f"A keras-hub backbone needs images of 1 or 3 channels. Received: {shape}")
+    else:
+        features = _features(str(preset), shape, side)
+    rows = keras.Input(shape)
+    logit = keras.layers.Dense(1, kernel_initializer="zeros", dtype="float32")(features(rows))
+    return keras.Model(rows, logit)
 
 
 def embedder(name: str, image_shape: tuple[int, ...], side: int | None = None) -> keras.Model:

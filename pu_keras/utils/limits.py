@@ -1,10 +1,39 @@
 """The limits that a user sets on the automatic method, and those of the machine."""
 
+import hashlib
 import math
+import os
 from dataclasses import dataclass
 from functools import cache
+from typing import Any, Self
 
-from pu_keras.utils.errors import check_positive
+from pu_keras.utils.errors import PUError, check_positive
+
+
+class GivenModel(str):
+    """A Keras model that was given as a backbone, and as text its name and its weights' hash.
+
+    The text tells an interrupted run whether it is repeated with the same backbone.
+    """
+
+    model: Any
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        if not hasattr(model, "get_weights"):
+            raise PUError(
+                "`backbone` must be a name, a path or a Keras model. "
+                f"Received: {type(model).__name__}"
+            )
+        digest = hashlib.sha256()
+        for weight in model.get_weights():
+            digest.update(weight.tobytes())
+        given = cls(f"{model.name} (weights {digest.hexdigest()[:12]})")
+        given.model = model
+        return given
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
 
 
 @dataclass(frozen=True)
@@ -20,6 +49,10 @@ class Limits:
         for name in ("time_budget", "max_size"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
+        given: Any = self.backbone
+        if not isinstance(given, str | None):
+            text = os.fspath(given) if isinstance(given, os.PathLike) else GivenModel.of(given)
+            object.__setattr__(self, "backbone", text)
 
     @property
     def bytes(self) -> float:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from pu_keras.classifier.classifier import Classifier
 
-__all__ = ["card", "estimate_time", "load", "load_generator", "run", "table"]
+__all__ = ["card", "estimate_time", "load", "load_generator", "network_file", "run", "table"]
 
 
 def load(name: str) -> "Classifier":
@@ -31,7 +31,7 @@ def load(name: str) -> "Classifier":
 
 
 def load_generator(name: str) -> "keras.Model":
-    """A trained D-GAN's generator of negatives: from standard normal noise to images in [0, 1].
+    """A trained GAN's generator: from standard normal noise to images in [0, 1].
 
     >>> load_generator("dgan-mnist-8").output_shape
     (None, 28, 28, 1)
@@ -39,6 +39,15 @@ def load_generator(name: str) -> "keras.Model":
     import keras
 
     return keras.saving.load_model(content.model_part(name, "generator.keras"), compile=False)
+
+
+def network_file(name: str) -> Path:
+    """The `.keras` file of a trained model's network, which Keras loads without this package.
+
+    >>> network_file("dgan-mnist-8").name
+    'network.keras'
+    """
+    return content.model_part(name, "network.keras")
 
 
 def card(name: str) -> str:
@@ -71,6 +80,7 @@ def run(
         data: A folder of data sets. Those that it lacks come from TensorFlow Datasets.
         add: Python files, which are run. Each subclass of `Method` in them joins the recipe.
         only: Do only the runs with these labels on these axes, such as `{"method": "nnPU"}`.
+            `"seed"` counts as an axis.
         shard: `(i, n)` does the i-th of n parts, counted from 1.
         steps: For a quick try, cut each stage to two epochs of this many steps.
         keep_models: Save each run's classifier and generator under `models/`.

@@ -1,12 +1,11 @@
-"""The zoo's recipes, results and models: in the wheel, or beside a checkout's package."""
+"""The zoo's recipes, results and models."""
 
 from pathlib import Path
 
 from pu_keras.utils.errors import check_choice
+from pu_keras.utils.shipped import ZOO
 
-_HERE = Path(__file__).parent
-ROOT = _HERE / "files" if (_HERE / "files").is_dir() else _HERE.parent.parent / "zoo"
-RECIPES, RESULTS, MODELS = ROOT / "recipes", ROOT / "results", ROOT / "models"
+RECIPES, RESULTS, MODELS = ZOO / "recipes", ZOO / "results", ZOO / "models"
 
 
 def model_summaries() -> dict[str, str]:

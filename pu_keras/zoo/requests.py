@@ -61,11 +61,15 @@ def prepare(
 
 
 def _chosen(recipe: Recipe, only: Mapping[str, str]) -> set[str]:
-    """The ids of the runs with these labels. An axis may have the short name that tables show."""
+    """The ids of the runs with these labels, or of one `seed`.
+
+    An axis may have the short name that tables show.
+    """
     runs, short = recipe.runs, {axis_name(axis): axis for axis in recipe.axes}
+    labels = {"seed": list(map(str, recipe.seeds)), **recipe.axes}
     for name, label in only.items():
-        axis = name if name in recipe.axes else short.get(name, name)
-        check_choice("only", axis, recipe.axes)
-        check_choice(axis, label, recipe.axes[axis])
-        runs = [run for run in runs if run.labels[axis] == label]
+        axis = name if name in labels else short.get(name, name)
+        check_choice("only", axis, labels)
+        check_choice(axis, label, labels[axis])
+        runs = [run for run in runs if run.labels.get(axis, str(run.settings.seed)) == label]
     return {run.settings.id for run in runs}

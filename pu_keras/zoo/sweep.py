@@ -24,7 +24,7 @@ from pu_keras.zoo import builders, measures, problems, records
 from pu_keras.zoo.experiment import Experiment, generator_key
 from pu_keras.zoo.recipes import Run
 from pu_keras.zoo.records import Record
-from pu_keras.zoo.settings import Settings, digest
+from pu_keras.zoo.settings import AUTO, Settings, digest
 
 
 @dataclass
@@ -184,6 +184,9 @@ class Sweep:
     def _keep(experiment: Experiment, folder: Path) -> None:
         if experiment.classifier is not None:
             experiment.classifier.save(folder / "classifier", overwrite=True, private=True)
+        if experiment.classifier is not None and experiment.settings.method.name != AUTO:
+            with atomic(folder / "network.keras", overwrite=True) as draft:
+                experiment.classifier.network.save(draft)
         if experiment.gan is not None:
             generator = experiment.gan.generator
             with atomic(folder / "generator.keras", overwrite=True) as draft:

@@ -9,6 +9,7 @@ sys.modules.update(dict.fromkeys(["tensorflow", "polars", "lightgbm"]))
 import keras  # noqa: E402
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
+import several_labels  # noqa: E402
 import steps  # noqa: E402
 from keras import layers  # noqa: E402
 
@@ -95,6 +96,21 @@ def test_a_stock_model_learns_with_a_loss_and_refuses_other_labels():
     assert accuracy(model.predict(X, batch_size=2000, verbose=0) + 0.5) > 0.95
     with pytest.raises(Exception, match="must be 1, 0 or -1"):
         model.evaluate(X[:100], 2 * LABELS[:100], batch_size=100, verbose=0)
+
+
+def test_a_stock_model_learns_several_labels(tmp_path):
+    several_labels.check_tagger(tmp_path)
+
+
+def test_a_zoo_network_is_fine_tuned():
+    network = pu.networks.backbone((14, 14, 3), "vpu-fashion")
+    images = RANDOM.random((40, 14, 14, 3), np.float32)
+    data = pu.PUData.from_labels(images, np.arange(40) < 10)
+    model = pu.NNPU(network, 0.4)
+    model.compile("adam", jit_compile=False)
+    model.fit(data.batches(8, steps=2), verbose=0)
+    logits = keras.ops.convert_to_numpy(model.to_classifier(data).network(images))
+    assert logits.shape == (40, 1) and logits.std() > 0
 
 
 def test_a_recipe_runs_and_records_its_back_end(tmp_path):

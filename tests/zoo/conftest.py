@@ -72,6 +72,23 @@ def write_messages(folder):
     rows = (f"{('see you at', 'win a free prize')[i % 2]} {i},{i % 2}\n" for i in range(600))
     content = "text,spam\n" + "".join(rows)
     (folder / "sms_spam.csv.gz").write_bytes(gzip.compress(content.encode()))
+    groups = ("alt.a", "sci.b", "comp.c", "talk.d", "misc.e", "sci.f", "rec.g", "soc.h")
+    posts = (
+        f"Re: {i},{('my disk', 'in orbit')[i % 2]},{groups[i % 8]},{('test', 'train')[i > 79]}\n"
+        for i in range(600)
+    )
+    content = "subject,text,group,split\n" + "".join(posts)
+    (folder / "20newsgroups.csv.gz").write_bytes(gzip.compress(content.encode()))
+
+
+def write_keel(folder):
+    folder.mkdir()
+    x = np.random.default_rng(0).random((600, 57)).round(2)
+    x[1::2, 0] += 3
+    rows = (", ".join([*map(str, row), str(i % 2)]) + "\n" for i, row in enumerate(x))
+    (folder / "spambase.dat").write_text("".join(rows))
+    rows = (f"{'xbf'[i % 3]},{'an'[i % 2]},{'ep'[i % 2]}\n" for i in range(600))
+    (folder / "mushroom.dat").write_text("".join(rows))
 
 
 @pytest.fixture(scope="session")
@@ -83,6 +100,7 @@ def data(tmp_path_factory):
     write_tables(root / "uci")
     write_adult(root / "uci")
     write_messages(root / "text")
+    write_keel(root / "keel")
     return root
 
 

@@ -112,7 +112,7 @@ def test_a_split_has_the_stated_counts_and_stl10s_unlabelled_rows_join_u(data, o
 
 def test_trained_models_are_small_and_have_cards():
     assert sum(path.stat().st_size for path in content.MODELS.rglob("*")) < 15e6
-    assert len(content.model_summaries()) == 4
+    assert len(content.model_summaries()) == 5
     for name in content.model_summaries():
         headings = re.findall("^## (.*)", pu.zoo.card(name), re.MULTILINE)
         assert headings == ["Input", "Data", "Protocol", "Metrics", "Limits"]
@@ -135,5 +135,5 @@ def test_the_dgan_finds_eights_that_it_never_saw_and_generates_other_digits():
 
 
 def test_a_model_without_a_generator_is_refused():
-    with pytest.raises(pu.PUError, match=r"one of 'dgan-mnist-8'\. Received: 'vpu-fashion'"):
+    with pytest.raises(pu.PUError, match=r"'pgan-mnist-8'\. Received: 'vpu-fashion'"):
         pu.zoo.load_generator("vpu-fashion")

@@ -76,6 +76,7 @@ def test_a_sweep_learns_and_takes_a_method_from_one_file(write, capsys):
         )
         kept = pu.Classifier.load(f"zoo-results/points/models/{record.id}/classifier")
         assert kept.predict([[0.7, 0.7], [-0.7, -0.7]]).tolist() == [1, 0]
+        assert Path(f"zoo-results/points/models/{record.id}/network.keras").is_file()
     assert pu.zoo.table(pu.zoo.run("points.toml")) == table  # it stays without `add`
 
 
@@ -101,6 +102,24 @@ def test_sweeps_resume_and_split_among_machines(write, pretend):
         pu.zoo.table(first, second)
     pu.zoo.run(write(RECIPE.replace("0.03", "0.02")), "a")  # other settings are other runs
     assert len(pretend) == 11
+
+
+def test_one_seed_can_be_run_alone(write, pretend):
+    pu.zoo.run(write(), only={"seed": "1"})
+    assert [settings.seed for settings in pretend] == [1, 1]
+    with pytest.raises(pu.PUError, match=r"`seed` must be one of '0', '1'\. Received: '2'"):
+        pu.zoo.run("points.toml", only={"seed": "2"})
+
+
+def test_pu_benchs_data_and_its_surest_labels(write, data):
+    news = datasets.load("20newsgroups", data)
+    assert (news.x_test[1], news.y_test[1], len(news.x)) == ("Re: 1\nin orbit", "sci", 520)
+    mushrooms = datasets.load("mushrooms", data)
+    assert mushrooms.x.shape == (480, 3 + 2) and (mushrooms.x.sum(axis=1) == 2).all()
+    settings = recipes.load(recipes.locate("pu-bench-biased")).runs[0].settings
+    problem = problems.pose(settings, data)
+    labeled = problem.whole.index[problem.whole.positive]
+    assert len(labeled) == round(problem.y.sum() / 10) and problem.y[labeled].all()
 
 
 def test_tuning_keeps_the_best_trial_for_all_seeds(write, pretend, monkeypatch):

@@ -135,7 +135,10 @@ def column_views(spec: InputSpec, raw: Raw, columns: Sequence[Column] = ()) -> d
 def refuse_backbone(spec: InputSpec, limits: Limits) -> None:
     """Refuses a backbone for a kind of input that has no use for one."""
     if limits.backbone is not None:
-        raise PUError(f"`backbone` is for images, not for {spec.kind} rows.")
+        raise PUError(
+            f"`backbone` is for images and text, not for {spec.kind} rows. Arrays of numbers take "
+            f"only a Keras model, a .keras file or a zoo model. Received: {limits.backbone}"
+        )
 
 
 def fit_columns(raw: np.ndarray, style: Style, columns: Sequence[Column] = ()) -> keras.Layer:

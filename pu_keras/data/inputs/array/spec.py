@@ -47,8 +47,10 @@ class ArraySpec(InputSpec):
         return encoding.Encoder(self, encoding.fit_columns(raw, "standard"))
 
     def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, "Encoder"]:
-        from pu_keras.data.inputs import encoding
+        from pu_keras.data.inputs import encoding, own_backbone
 
+        if own := own_backbone.views(encoding.unchanged(self), raw, limits):
+            return own
         encoding.refuse_backbone(self, limits)
         if len(self.shape) == 3:
             return {"pixels": self.encoder(raw, standardized=True)}

@@ -45,9 +45,12 @@ class ImageSpec(InputSpec):
         return encoding.rescaled(self, 0, 255)
 
     def views(self, raw: Raw, total: int, limits: Limits) -> dict[str, "Encoder"]:
+        from pu_keras.data.inputs import own_backbone
         from pu_keras.data.inputs.image import backbones
 
         pixels = self.encoder(raw, standardized=True)
+        if own := own_backbone.views(pixels, raw, limits):
+            return own
         embedding = None if limits.quick else backbones.embedding(pixels, raw, total, limits)
         return {"pixels": pixels} if embedding is None else {"embedding": embedding}
 

@@ -1,0 +1,177 @@
+"""A classifier's network, and trained Keras networks as backbones."""
+
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import toys
+from keras import layers
+
+import pu_keras as pu
+from pu_keras.cli.commands import app
+from pu_keras.utils.shipped import zoo_networks
+
+IMAGES = np.random.default_rng(1).integers(0, 255, (6, 28, 28, 1), np.uint8)
+PIXELS = IMAGES / np.float32(255)
+
+
+def features(network):
+    return network.get_layer("embedder")
+
+
+def hidden_and_head(*head, shape=(4,)):
+    keras.utils.set_random_seed(0)
+    body = keras.Sequential([keras.Input(shape), layers.Flatten(), layers.Dense(5, "tanh")])
+    return body, keras.Sequential([keras.Input(shape), *body.layers, *head])
+
+
+def test_the_zoo_has_a_network_of_each_named_method():
+    assert {pu.zoo.load(name).method.lower() for name in zoo_networks()} == {
+        "dgan", "pgan", "nnpu", "vpu"
+    }  # fmt: skip
+    with pytest.raises(pu.PUError, match="Only a named method has a `network`"):
+        pu.zoo.load("auto-grid").network  # noqa: B018
+
+
+@pytest.mark.slow
+def test_plain_keras_loads_each_zoo_network_and_gets_the_classifiers_scores(tmp_path):
+    rows = {}
+    for name in zoo_networks():
+        classifier = pu.zoo.load(name)
+        raw = (
+            classifier.made_up_rows(6) * np.random.default_rng(0).uniform(0.5, 3)
+            if "grid" in name
+            else IMAGES
+        )
+        rows[name] = raw if "grid" in name else PIXELS
+        rows[f"{name}-scores"] = np.ravel(classifier.scorer.model(raw))
+        found = np.ravel(classifier.network(rows[name]))
+        np.testing.assert_allclose(found, rows[f"{name}-scores"], rtol=1e-4, atol=1e-4)
+    np.savez(tmp_path / "rows.npz", **rows)
+    files = {name: str(pu.zoo.network_file(name)) for name in zoo_networks()}
+    program = f"""import sys
+sys.modules["pu_keras"] = None
+import keras, numpy as np
+rows = np.load("rows.npz")
+for name, file in {files!r}.items():
+    found = np.ravel(keras.saving.load_model(file)(rows[name]))
+    np.testing.assert_allclose(found, rows[name + "-scores"], rtol=1e-4, atol=1e-4)
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+
+
+@pytest.mark.parametrize("shape", [(4,), (4, 2)])
+@pytest.mark.parametrize("standardized", [False, True])
+def test_a_network_takes_arrays_as_predict_does_and_is_a_copy(shape, standardized, by_hand):
+    x = (1000 + 5 * np.random.default_rng(0).normal(size=(60, *shape))).astype("float32") / (
+        1 if standardized else 999
+    )
+    data = pu.PUData.from_labels(x, np.arange(60) < 20)
+    data = data.encoded_by(data.fit_encoder(standardized=standardized))
+    classifier = by_hand(hidden_and_head(layers.Dense(1), shape=shape)[1], data)
+    x[0] *= 2  # beyond where standardized numbers are clipped
+    scores = np.array(classifier.scorer.model(x))
+    np.testing.assert_allclose(classifier.network(x), scores, atol=1e-4)
+    classifier.network.set_weights([0 * w for w in classifier.network.get_weights()])
+    np.testing.assert_array_equal(classifier.scorer.model(x), scores)
+
+
+def test_a_network_of_a_table_takes_its_encoded_rows(by_hand):
+    data = pu.PUData.from_table(toys.customers(100)[0], label="fraud")
+    classifier = by_hand(pu.networks.mlp(data.input_shape, [4]), data)
+    raw = data.raw(np.arange(5))
+    found = classifier.network(data.encoder(raw))
+    np.testing.assert_allclose(found, classifier.scorer.model(raw), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        lambda: [],
+        lambda: [layers.Dense(1)],
+        lambda: [keras.Sequential([layers.Dense(1)])],
+        lambda: [layers.Dense(10, "softmax")],
+        lambda: [layers.Dense(3), layers.Activation("sigmoid")],
+        lambda: [keras.Sequential([layers.Dropout(0.5), layers.Dense(2)])],
+    ],
+)
+def test_a_backbone_is_the_network_without_its_head(head, tmp_path):
+    body, whole = hidden_and_head(*head())
+    whole.save(tmp_path / "mine.keras")
+    x = np.random.default_rng(0).normal(size=(3, 4)).astype("float32")
+    for source in (whole, tmp_path / "mine.keras", str(tmp_path / "mine.keras")):
+        network = pu.networks.backbone((4,), source)
+        np.testing.assert_allclose(features(network)(x), body(x), atol=1e-6)
+        assert network.output_shape == (None, 1) and len(network.trainable_weights) == 4
+        assert not {*map(id, network.weights)} & {*map(id, whole.weights)}
+
+
+def test_images_are_fitted_to_the_backbones_size_and_channels():
+    expected = features(pu.networks.backbone((28, 28, 1), "dgan-mnist-8"))(PIXELS)
+    large = PIXELS.repeat(2, 1).repeat(2, 2).repeat(3, 3)
+    found = features(pu.networks.backbone((56, 56, 3), "dgan-mnist-8"))(large)
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+
+
+def test_a_backbone_that_scales_pixels_itself_gets_them_unscaled():
+    own = keras.Sequential(
+        [keras.Input((28, 28, 1)), layers.Rescaling(1 / 255), layers.Conv2D(3, 3)]
+    )
+    found = features(pu.networks.backbone((28, 28, 1), own))(PIXELS)
+    np.testing.assert_allclose(found, np.mean(own(IMAGES.astype("f")), axis=(1, 2)), atol=1e-5)
+
+
+def test_a_backbone_that_cannot_serve_is_refused(tmp_path):
+    (tmp_path / "text.keras").write_text("no model")
+    code = keras.Sequential([keras.Input((4,)), layers.Lambda(lambda x: x), layers.Dense(3)])
+    code.save(tmp_path / "code.keras")
+    for source, message in [
+        (tmp_path / "absent.keras", "absent.keras must be a file"),
+        (tmp_path / "text.keras", "text.keras must be a file that `model.save` wrote"),
+        (tmp_path / "code.keras", "code.keras can't be loaded.*pass the model"),
+        ("nnpu-grid", r"takes rows of shape \(12,\). Received: \(4,\)"),
+        ("auto-grid", "auto-grid.* has no network"),
+        (keras.Sequential([keras.Input((4,)), layers.Dense(1)]), "several features"),
+        (keras.Sequential([layers.Dense(3)]), "must have trained weights"),
+    ]:
+        with pytest.raises(pu.PUError, match=message):
+            pu.networks.backbone((4,), source)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("short_training")
+def test_train_learns_on_the_vectors_of_ones_own_network(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    y = np.arange(400) % 3 == 0
+    series = np.random.default_rng(0).normal(size=(400, 20, 2)).astype("float32")
+    series[y, :, 0] *= 3  # no linear model of the raw values sees that
+    kernel = np.float32([[[1, -1, 0], [0, 0, 1]]])
+    own = keras.Sequential([keras.Input((20, 2)), layers.Conv1D(3, 1, activation="relu")])
+    own.set_weights([kernel, np.zeros(3)])
+    own.save("mine.keras")
+    np.save("p.npy", series[y][:60])
+    np.save("u.npy", series[180:])
+    command = "train --positive p.npy --unlabeled u.npy --backbone mine.keras --out model"
+    app(command.split(), standalone_mode=False)
+    (tmp_path / "mine.keras").unlink()  # the folder holds its backbone
+    from_file = pu.Classifier.load("model").predict(series)
+    assert np.mean(from_file == y) > 0.93
+    data = pu.PUData.from_arrays("p.npy", "u.npy")
+    np.testing.assert_array_equal(
+        pu.train(data, backbone=own, out="again").predict(series), from_file
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("short_training")
+def test_train_takes_a_zoo_models_name_for_images(capsys):
+    y = np.arange(200) % 2 == 0
+    images = np.random.default_rng(0).integers(0, 40, (200, 14, 14, 1), np.uint8)
+    images[y, 2:12, 5:9] = 255
+    classifier = pu.train(pu.PUData.simulate(images, y, n_labeled=40), backbone="vpu-fashion")
+    assert "Using the backbone vpu-fashion" in capsys.readouterr().err
+    probability = classifier.predict_proba(images)
+    assert probability[y].min() > probability[~y].max()
