@@ -20,7 +20,7 @@ import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image, ImageOps
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OUTPUTS = ["probability", "prediction"]
 BATCH = 16
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
@@ -49,6 +49,7 @@ MAX_CELL = 1_000_000
 MAX_CHARACTERS, LONGEST, RUN, PRIME = 50_000, 32, 5, 2**31 - 1
 HEADING, HEADING_WITHIN = re.compile(r"([^\n]{1,200})\n[ \t\r\n]*[^ \t\r\n]"), 300
 MULTIPLIERS = [pow(40_503_259_379, n + 1, 2**36 - 5) for n in range(LONGEST + RUN)]
+CATEGORY_SEEDS = (1_013_904_223, 1_779_033_703)
 UNSPACED = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u2e80-\u312f\u3190-\ua4cf\U00020000-\U0003ffff]"
 )
@@ -252,6 +253,18 @@ def normal_form(text: str) -> str:
     return "" if text in MISSING else re.sub(r"^(-?)0*([0-9]+)(?:\.0+)?$", r"\1\2", text)
 
 
+@lru_cache(4096)
+def category_key(value: str) -> str:
+    """The hash that stands for a value in the vocabulary of a private model."""
+    parts, key = "".join(unicodedata.normalize("NFD", character) for character in value), 0
+    for seed in CATEGORY_SEEDS:
+        terms = [(i * 2**21 + ord(character) + seed) % PRIME for i, character in enumerate(parts)]
+        for _ in range(4):
+            terms = [(term * term + seed) % PRIME for term in terms]
+        key = key * PRIME + sum(terms) % PRIME
+    return value and f"{key:016x}"
+
+
 def name_key(text: str) -> str:
     """The text without its letter case, letter width and word separators."""
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", text).casefold()) or text
@@ -415,8 +428,9 @@ def code(cell: str, column: Json, decimal: str | None) -> float:
     kind, hints = column["kind"], column["hints"]
     known, missing = column["vocabulary"], normal in given_as_missing(column)
     if kind == "category":
-        normal = "" if missing or (normal == "none" and normal not in known) else normal
-        return known.index(normal) + 1 if normal in known else 0
+        entry = category_key(normal) if column.get("keyed") else normal
+        entry = "" if missing or (normal == "none" and entry not in known) else entry
+        return known.index(entry) + 1 if entry in known else 0
     if missing or text in NO_VALUE:
         return math.nan
     if (kind == "boolean" or hints.get("values") == "binary") and normal in BOOLEANS:

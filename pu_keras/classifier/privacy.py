@@ -8,7 +8,7 @@ from pu_keras.data.tables.cells import listing, quote
 from pu_keras.data.tables.options import spell_kind
 from pu_keras.utils.errors import PUError
 
-_QUOTED = re.compile(r"""(?<!\w)(['"]).*?\1(?!\w)""")
+_QUOTED = re.compile(r"""(?<!\w)(['"])(?:\\.|[^\\\n])*?\1(?!\w)""")
 _COMMAND = re.compile(r"`(pu-keras \w+) [^`]*`")
 _LOCAL_PRESET = re.compile(r"^(?!\w+://).*[/\\].*?(?= (at|on) \d+ \w+$)")
 _INPUT_WARNING = "Reading the input gave a warning, which a private folder doesn't keep."
@@ -35,11 +35,10 @@ def origin_of(origin: dict[str, Any]) -> dict[str, Any]:
 
 
 def report_of(report: dict[str, Any], spec: InputSpec, origin: dict[str, Any]) -> dict[str, Any]:
-    """The `report` without commands' arguments, and quoting only what the model holds anyway."""
+    """The `report` without commands' arguments, and quoting only the names of columns."""
     stored = spec.to_json()
     columns = [*stored.get("columns", ()), *stored.get("texts", ())]
     public = [*report.get("left_out", ()), *(column["name"] for column in columns)]
-    public += [value for column in columns for value in column["vocabulary"]]
     allowed = {*map(quote, public), *(quote(f"{name}=ignore") for name in public)}
 
     def cleared(value: Any) -> Any:

@@ -160,7 +160,7 @@ def _more_often(column: Column, level: float, of_found: float, of_labeled: float
     if column.kind == "boolean":
         value = "yes" if level else "no"
     else:
-        value = repr(column.vocabulary[int(level) - 1]) if level else "a rare value"
+        value = repr(column.text(level)) if level else "a rare value"
     return (
         f"The missed positives more often have {value} in {column.name!r}: {of_found:.0%} of "
         f"them, against {of_labeled:.0%} of the labeled ones."

@@ -1,13 +1,15 @@
 """`export`: writes a draft, checks it, and only then puts it in place."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import keras
 
 from pu_keras.data.inputs.raw import Raw, count
 from pu_keras.data.inputs.registry import kind_of
-from pu_keras.data.inputs.serving import Serving, raw_feeds
+from pu_keras.data.inputs.serving import Feeds, Serving, raw_feeds
+from pu_keras.data.tables.cells import listing
 from pu_keras.export import description, runner, saved_model, tflite
 from pu_keras.export.agreement import Agreement, Disagreement, Reference
 from pu_keras.export.exportable import Exportable
@@ -32,8 +34,12 @@ def export(
     version: int | None = None,
     overwrite: bool = False,
     edge_runner: bool = False,
+    categories: Mapping[str, Sequence[str]] | None = None,
 ) -> ExportResult:
-    """Writes a SavedModel, TFLite or ONNX file that agrees with the model, or nothing at all."""
+    """Writes a SavedModel, TFLite or ONNX file that agrees with the model, or nothing at all.
+
+    It is checked on the classifier's rows, and on `categories`: more values for each such column.
+    """
     path = Path(path)
     if path.suffix.lower() in (".keras", ".h5", ".pb", ".pt"):
         raise PUError(f"An export is a .tflite or .onnx file, or a folder. Received: {path}")
@@ -52,16 +58,15 @@ def export(
     serving = kind_of(classifier.spec).serving(classifier.spec)
     rows = serving.synthetic_rows(SYNTHETIC_ROWS) if classifier.rows is None else classifier.rows
 
+    precision, seen = "float32", categories or {}
     if format == "tflite":
+        runner.check_categories(serving.columns, seen)
         precision, found = _export_tflite(classifier, serving, rows, path, quantize, overwrite)
     elif format == "onnx":
-        precision, found = "float32", _export_onnx(classifier, serving, rows, path, overwrite)
+        found = _export_onnx(classifier, serving, *serving.trial(rows, seen), path, overwrite)
     else:
         path = saved_model.version_folder(path, version)
-        precision, found = (
-            "float32",
-            _export_saved_model(classifier, serving, rows, path, overwrite),
-        )
+        found = _export_saved_model(classifier, *serving.trial(rows, seen), path, overwrite)
     files = [path] if path.is_file() else [file for file in path.rglob("*") if file.is_file()]
     size = sum(file.stat().st_size for file in files)
     result = ExportResult(
@@ -93,23 +98,34 @@ def _check_options(
 
 
 def _export_saved_model(
-    classifier: Exportable, serving: Serving, rows: Raw, path: Path, overwrite: bool
+    classifier: Exportable, rows: Raw, feeds: Feeds, path: Path, overwrite: bool
 ) -> Agreement:
     with atomic(path, overwrite, folder=True) as draft:
         progress.say("Writing a SavedModel.")
         with quiet():
             reference = Reference.of(classifier, rows)
             saved_model.write(classifier, draft)
-        return reference.check(draft, serving.requests(rows), "float32", "saved_model")
+        return reference.check(draft, feeds, "float32", "saved_model")
 
 
 def _export_onnx(
-    classifier: Exportable, serving: Serving, rows: Raw, path: Path, overwrite: bool
+    classifier: Exportable,
+    serving: Serving,
+    rows: Raw,
+    feeds: Feeds,
+    path: Path,
+    overwrite: bool,
 ) -> Agreement:
     if any(tensor.dtype == "string" for tensor in classifier.spec.tensors.values()):
         raise PUError(
             "This classifier reads text, and ONNX has no operators that normalize Unicode and cut "
             "it into n-grams or tokens. Export a SavedModel, or TFLite with its edge runner."
+        )
+    if keyed := [column.name for column in serving.columns if column.keyed]:
+        raise PUError(
+            f"This classifier is private, so it knows the values of {listing(keyed)} only by their "
+            "hashes, and ONNX has no standard operator that hashes a string. Export a SavedModel, "
+            "or TFLite with its edge runner."
         )
     with atomic(path, overwrite) as draft:
         progress.say("Converting to ONNX.")
@@ -124,7 +140,7 @@ def _export_onnx(
         except ImportError as error:
             raise PUError(needs_extra("An ONNX file", "onnx", error)) from error
         draft.write_bytes(content)
-        return reference.check(draft, model.feeds(serving, rows), "float32", "onnx")
+        return reference.check(draft, model.feeds(serving, rows, feeds), "float32", "onnx")
 
 
 def _export_tflite(

@@ -178,7 +178,7 @@ def _row_schema(serving: "Serving", inputs: dict[str, Tensor]) -> Json:
         elif serving.columns:
             column = serving.columns[i]
             schema = {"type": [kind, "null"], "description": f"{column.name} ({column.kind})"}
-            schema |= {"examples": column.vocabulary[:10]} if column.vocabulary else {}
+            schema |= {"examples": column.known_values[:10]} if column.known_values else {}
         for size in reversed(shape):
             schema = {"type": "array", "items": schema, "minItems": size, "maxItems": size}
         found[name] = schema

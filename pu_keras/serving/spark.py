@@ -3,6 +3,7 @@
 import hashlib
 import math
 import tempfile
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,14 +12,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import Column, DataFrame, functions
+from pyspark.sql.types import TimestampNTZType, TimestampType
 
 from pu_keras.classifier.checking import InputCheck
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.inputs.kind import Chunk
 from pu_keras.data.inputs.raw import Raw
 from pu_keras.data.inputs.registry import kind_of
-from pu_keras.data.inputs.serving import Serving
+from pu_keras.data.inputs.serving import SIGNATURE, Serving
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError, check_choice
 
@@ -51,7 +53,7 @@ def score(
     serving = kind_of(classifier.spec).serving(classifier.spec)
     keys = serving.locate(frame.columns, "`frame`")
     serving.check_options(options)
-    columns = [frame[_quoted(key)].alias(name) for name, key in keys.items()]
+    columns = [_input(frame, key, serving, name).alias(name) for name, key in keys.items()]
     if check and not frame.isStreaming:
         _check(classifier, serving, frame.select(columns), options)
     files = _files_of(classifier)
@@ -68,6 +70,27 @@ def score(
     name, scores = f"pu_keras_{digest[:8]}", pu_keras_scores.asNondeterministic()
     scored = frame.withColumn(name, scores(functions.struct(*columns)))
     return scored.withColumns({output: scored[name][output] for output in OUTPUTS}).drop(name)
+
+
+def _input(frame: DataFrame, key: str, serving: Serving, name: str) -> Column:
+    """The frame's column `key`, for the model's input `name`.
+
+    Spark puts a time without an offset into the session's zone, where training reads it as UTC. So
+    if the training times had no offsets, a timestamp counts as the time that the session shows.
+    """
+    cells = frame[_quoted(key)]
+    if not serving.columns or frame.schema[key].dataType != TimestampType():
+        return cells
+    offsets = serving.columns[[*serving.inputs[SIGNATURE]].index(name)].hints.get("offsets")
+    zone = frame.sparkSession.conf.get("spark.sql.session.timeZone")
+    if offsets is None and zone not in ("UTC", "Etc/UTC", "GMT", "Z", "+00:00"):
+        warnings.warn(
+            f"The model doesn't record whether the times in {key!r} had offsets in training, so "
+            f"they are converted from Spark's time zone {zone} to UTC. If they had none, cast the "
+            "column to timestamp_ntz, or train again.",
+            stacklevel=4,
+        )
+    return cells.cast(TimestampNTZType()) if offsets == "no" else cells
 
 
 def _quoted(name: str) -> str:

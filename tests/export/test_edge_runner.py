@@ -182,7 +182,7 @@ def test_npy_files(
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 3}, "newer pu-keras"), ({"sha256": "0"}, "belongs to another export")],
+    [({"format_version": 4}, "newer pu-keras"), ({"sha256": "0"}, "belongs to another export")],
 )
 def test_a_sidecar_that_does_not_fit_is_refused(table_model, table_file, tmp_path, change, message):
     model = shutil.copy(table_model, tmp_path / "m.tflite")

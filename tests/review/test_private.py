@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,8 +46,8 @@ def test_a_private_folder_and_its_exports_name_nobody_and_no_path(sheet, tmp_pat
     classifier.export("model.tflite")
     classifier.export("served")
     found = contents("secret-model", "model.tflite", "model.tflite.json", "served")
-    assert b"gold" in found and b"allow for any answer" in found
-    for text in ("secret", "c0-0", str(tmp_path).lower()):
+    assert b"plan" in found and b"allow for any answer" in found
+    for text in ("secret", "gold", "c0-0", str(tmp_path).lower()):
         assert text.encode() not in found
 
     with pytest.raises(pu.PUError, match="unlabeled rows, then the file of the positives' ids"):
@@ -57,15 +56,23 @@ def test_a_private_folder_and_its_exports_name_nobody_and_no_path(sheet, tmp_pat
     assert not TABLE["fraud"][filled("s.csv")["row"]].any()
 
 
-def test_without_groups_a_private_model_leaves_out_what_may_name_a_person(first):
-    table = people().drop(columns="note").assign(called=[f"secret {i // 5}" for i in TABLE.index])
-    pu.train(read(table), out="model", private=True)
-    assert b"secret" not in contents("model") and b"gold" in contents("model")
-    with pytest.raises(pu.PUError, match="values of 'customer', 'email'"):
-        replace(first[0], spec=read(table).spec).save("later", private=True)
-    numbered = read(table.assign(account_no=500_000 + TABLE.index // 25 * 7), group="customer")
-    with pytest.raises(pu.PUError, match="account_no=ignore"):
-        pu.train(numbered, out="numbered", private=True)
+def test_a_private_model_knows_a_frequent_name_only_by_its_key():
+    by_one = (TABLE["fraud"] == 1) & (TABLE.index % 3 > 0) | (TABLE.index % 40 == 0)
+    table = TABLE.assign(handler=np.where(by_one, "Zoë Secret", "Anyone Else"))
+    table.loc[:4, "handler"] = "Rare Person"
+    trained = pu.train(read(table), out="model", private=True)
+    trained.export("served", data=table)
+    trained.export("edge/model.tflite", edge_runner=True)
+    found = contents("model", "served", "edge/model.tflite", "edge/model.tflite.json")
+    assert b"handler" in found
+    assert not any(text in found for text in (b"secret", b"anyone", b"gold"))
+    with pytest.raises(pu.PUError, match=r"'handler' only by their hashes.*Export a SavedModel"):
+        trained.export("model.onnx")
+
+    names = ["Zoë Secret", " ZOE\u0308 SECRET", "Anyone Else", "Rare Person", "Nobody"]
+    loaded = pu.Classifier.load("model")
+    scores = [loaded.predict_proba(table[::80].assign(handler=name)).mean() for name in names]
+    assert scores[0] == scores[1] > scores[2] and scores[3] == scores[4] != scores[0]
 
 
 def test_a_word_of_one_group_is_no_ngram():

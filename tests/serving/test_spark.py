@@ -39,6 +39,7 @@ def test_a_table_is_scored_as_by_predict_and_each_row_only_once(spark, tmp_path,
     assert capsys.readouterr().out.count("ArrowEvalPython") == 1
 
 
+@pytest.mark.filterwarnings("ignore:The model doesn't record whether the times")
 @pytest.mark.parametrize("zone", ["+05:30", "GMT+8", "PST", "Z"])
 def test_times_are_read_in_any_zone_of_the_session(spark, zone):
     table = pl.from_pandas(toys.customers(20, seed=3)[0])
@@ -54,6 +55,30 @@ def test_times_are_read_in_any_zone_of_the_session(spark, zone):
     finally:
         spark.conf.set(ZONE, before)
     np.testing.assert_allclose(found, classifier.predict_proba(table), atol=1e-5)
+
+
+@pytest.mark.parametrize("offset", ["", "+02:00"])
+def test_a_files_times_have_the_features_of_predict_in_any_zone(spark, by_hand, tmp_path, offset):
+    times = [f"2024-03-{1 + i % 28:02}T{i % 24:02}:30:00{offset}" for i in range(60)]
+    file = tmp_path / "times.csv"
+    pl.DataFrame({"seen": times, "known": [i % 3 == 0 for i in range(60)]}).write_csv(file)
+    data = pu.PUData.from_table(file, label="known")
+    classifier = by_hand(pu.networks.mlp(data.input_shape, (8,)), data)
+    before = spark.conf.get(ZONE)
+    spark.conf.set(ZONE, "Asia/Tokyo")
+    try:
+        frame = spark.read.csv(str(file), header=True, inferSchema=True)
+        assert dict(frame.dtypes)["seen"] == "timestamp"
+        found = pu.serving.score_spark(classifier, frame, check=False).toArrow()["probability"]
+        old = spark.createDataFrame(toys.customers(5, seed=3)[0])
+        with pytest.warns(UserWarning, match="'joined' had offsets.*Asia/Tokyo"):
+            old = old.withColumn("joined", old["joined"].cast("timestamp"))
+            pu.serving.score_spark(STORED / "table", old, check=False)
+    finally:
+        spark.conf.set(ZONE, before)
+    expected = classifier.predict_proba(file)
+    assert np.ptp(expected) > 1e-3
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_a_frame_that_differs_from_the_training_data_is_warned_of(spark):

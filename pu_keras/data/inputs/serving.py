@@ -5,7 +5,7 @@ Only the methods that build an export's graph import TensorFlow.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -71,6 +71,13 @@ class Serving:
     def requests(self, rows: Raw) -> Feeds:
         """`rows`, or the first of them, as a client would send them to each signature."""
         return raw_feeds(rows)
+
+    def trial(self, rows: Raw, seen: Mapping[str, Sequence[str]]) -> tuple[Raw, Feeds]:
+        """What an export is checked on: the rows that `predict` reads, and what a client sends.
+
+        They begin with `rows`. `seen` has values from the user's data for each category column.
+        """
+        return rows, self.requests(rows)
 
     def details(self) -> dict[str, Any]:
         """What a SavedModel's description says beyond the spec."""

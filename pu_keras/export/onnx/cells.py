@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -28,19 +30,48 @@ def _codes(graph: Graph, column: Column, cells: str) -> str:
     absent = MISSING | NoData.of(column.hints).words
     codes = column.codes | dict.fromkeys(sorted(absent), column.codes.get("", 0))
     blanks, total = f"[{_escaped(BLANKS)}]*", None
+    patterns = {_pattern(value): code for value, code in codes.items()}
     for bit in range(max(1, max(codes.values()).bit_length())):
-        values = [_spellings(value) for value, code in codes.items() if code >> bit & 1]
-        pattern = f"(?i){blanks}(?:{'|'.join(values)}){blanks}"
+        values = [pattern for pattern, code in patterns.items() if code >> bit & 1]
+        pattern = f"{blanks}(?:{'|'.join(values)}){blanks}"
         found = graph.floats(graph("RegexFullMatch", cells, pattern=pattern))
         part = graph("Mul", found, float(2**bit * bool(values)))
         total = part if total is None else graph("Add", total, part)
     return str(total)
 
 
-def _spellings(value: str) -> str:
+def _pattern(value: str) -> str:
+    """A regular expression for the cells whose normal form is `value`.
+
+    It lists each letter's spellings, since RE2's own way to ignore case isn't Python's: it misses
+    "İ", and takes the micro sign for the Greek "μ".
+    """
     if whole := re.fullmatch(r"(-?)([0-9]+)", value):
         return rf"{whole[1]}0*{whole[2]}(?:\.0+)?"
-    return "|".join(map(_escaped, dict.fromkeys([value, unicodedata.normalize("NFD", value)])))
+    starts = [i for i, c in enumerate(value) if not i or not unicodedata.combining(c)]
+    parts = []
+    for start, end in zip(starts, [*starts[1:], len(value)], strict=False):
+        letter = value[start:end]  # with its accents
+        cases = {letter, letter.upper(), *_capitals().get(letter, ())}
+        cases |= {unicodedata.normalize(form, c) for form in ("NFC", "NFD") for c in cases}
+        # The neighbours decide whether "Σ" becomes "σ" or "ς".
+        same = [c for c in cases if c == letter or _lower(value[:start] + c + value[end:]) == value]
+        parts.append(f"(?:{'|'.join(map(_escaped, sorted(same)))})")
+    return "".join(parts)
+
+
+def _lower(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
+
+
+@cache
+def _capitals() -> dict[str, list[str]]:
+    """For a letter in normal form, all other characters that have it as theirs."""
+    found = defaultdict(list)
+    for character in map(chr, range(0x30000)):
+        if (letter := _lower(character)) != character:
+            found[letter].append(character)
+    return found
 
 
 def _escaped(text: str) -> str:

@@ -51,11 +51,11 @@ def convert(classifier: Exportable, serving: Serving, description: str) -> bytes
     return graph.model(outputs, description)
 
 
-def feeds(serving: Serving, rows: raw.Raw) -> Feeds:
-    """`rows` as the file takes them."""
+def feeds(serving: Serving, rows: raw.Raw, requests: Feeds) -> Feeds:
+    """`rows` as the file takes them, with each category's cells from the `requests` for them."""
     if not serving.columns:
         return {SIGNATURE: raw.named(rows)}
-    sent = zip(serving.columns, serving.requests(rows)[SIGNATURE].values(), rows.T, strict=True)
+    sent = zip(serving.columns, requests[SIGNATURE].values(), rows.T, strict=True)
     return {SIGNATURE: {c.name: s if c.kind == "category" else v for c, s, v in sent}}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from pu_keras.data.inputs import category_keys, code_points
 from pu_keras.data.inputs.graph import require
 from pu_keras.data.inputs.spec import Column
 from pu_keras.data.tables.cells import BLANKS, MISSING, NO_VALUE
@@ -21,13 +22,17 @@ _DATE = (
 
 def to_rows(columns: Sequence[Column], tensors: Sequence[tf.Tensor]) -> tf.Tensor:
     """The raw rows for one tensor of each column."""
-    codes = []
-    for column, values in zip(columns, tensors, strict=True):
-        if column.kind in ("category", "date"):
-            distinct, which = tf.unique(values)  # a batch repeats few values, and parsing is slow
-            parse = _category_codes if column.kind == "category" else _days
-            values = tf.gather(parse(column, _trimmed_lower(distinct)), which)
-        codes.append(values)
+    codes = list(tensors)
+    if categories := [i for i, column in enumerate(columns) if column.kind == "category"]:
+        cells = tf.concat([tensors[i] for i in categories], axis=0)
+        distinct, which = tf.unique(cells)  # a batch repeats few values, and parsing is slow
+        keys = _category_keys(distinct)
+        for i, places in zip(categories, tf.split(which, len(categories)), strict=True):
+            codes[i] = _category_codes(columns[i], tf.gather(keys, places))
+    for i, column in enumerate(columns):
+        if column.kind == "date":
+            distinct, which = tf.unique(tensors[i])
+            codes[i] = tf.gather(_days(column, _trimmed_lower(distinct)), which)
     rows = tf.stack(codes, axis=1)
     require(~tf.math.is_inf(rows), rows, "A number must be finite, or NaN if it is missing.")
     return without_markers(columns, rows)
@@ -63,14 +68,30 @@ def _among(text: tf.Tensor, spellings: frozenset[str]) -> tf.Tensor:
     return tf.reduce_any(text[:, None] == sorted(spellings), axis=1)
 
 
-def _category_codes(column: Column, text: tf.Tensor) -> tf.Tensor:
-    text = tf.strings.regex_replace(text, r"^(-?)0*([0-9]+)(?:\.0+)?$", r"\1\2")
-    # TensorFlow can't compose accents, so the decomposed spellings are listed too.
-    codes = {"": 0}
-    for value, code in column.codes.items():
-        codes |= {unicodedata.normalize("NFD", value): code, value: code}
-    codes |= dict.fromkeys(sorted(MISSING | NoData.of(column.hints).words), codes[""])
-    same = tf.cast(text[:, None] == list(codes), "float32")
+def _category_keys(cells: tf.Tensor) -> tf.Tensor:
+    """The key of each cell's normal form. See `category_keys.key`."""
+    text = tf.strings.regex_replace(_trimmed_lower(cells), r"^(-?)0*([0-9]+)(?:\.0+)?$", r"\1\2")
+    parts = code_points.replaced(tf.strings.unicode_decode(text, "UTF-8"), _decomposed)
+    characters, owners = tf.cast(parts.values, "int64"), parts.value_rowids()
+    places = tf.range(tf.size(characters, tf.int64)) - tf.gather(parts.row_starts(), owners)
+    terms = (category_keys.mixed(characters, places, seed) for seed in category_keys.SEEDS)
+    sums = (tf.math.unsorted_segment_sum(each, owners, tf.size(cells)) for each in terms)
+    return category_keys.joined(*sums)
+
+
+def _decomposed(character: str) -> str:
+    return unicodedata.normalize("NFD", character)
+
+
+def _category_codes(column: Column, keys: tf.Tensor) -> tf.Tensor:
+    codes = {
+        int(entry, 16) if column.keyed else category_keys.key(entry): code
+        for entry, code in column.codes.items()
+        if entry
+    }
+    absent = sorted(MISSING | NoData.of(column.hints).words)
+    codes |= dict.fromkeys(map(category_keys.key, absent), column.code(""))
+    same = tf.cast(keys[:, None] == np.array(list(codes), np.int64), "float32")
     return tf.reduce_sum(same * np.array(list(codes.values()), np.float32), axis=1)
 
 

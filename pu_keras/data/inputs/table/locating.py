@@ -91,11 +91,12 @@ def _fits(chunk: Chunk, position: int, column: Column) -> bool:
         return not numeric.all()
     if column.kind == "category":
         # New categories are fine, but not numbers in place of words, or many rows of only new ones.
-        known = set(column.vocabulary) - {""}
+        known = any(column.vocabulary)
+        found = any(value and column.code(value) for value in map(normal_form, cells.merged[0]))
         valued = ~cells.among(MISSING)
-        if not known or not valued.any() or known.intersection(map(normal_form, cells.merged[0])):
+        if not known or not valued.any() or found:
             return True
-        worded = not any(value.lstrip("-").isdigit() for value in known)
+        worded = not (column.keyed or any(v.lstrip("-").isdigit() for v in column.vocabulary))
         return valued.sum() < 20 and not (worded and numeric[valued].all())
     if column.kind == "date":
         good = numeric | ~np.isnan(values.dates(cells)).all(axis=0)

@@ -86,6 +86,8 @@ class ColumnPlan:
             "position": str(self.positions[own] + 1),
             "width": str(len(main.names)),
         }
+        if self.kind == "date":
+            hints["offsets"] = "yes" if any(p.has_offsets for p in self.profiles) else "no"
         if label:
             hints["label_position"] = str(label.positions[own] + 1)
         return Column(self.name, cast(ColumnKind, self.kind), hints=hints)

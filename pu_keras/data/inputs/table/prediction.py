@@ -88,8 +88,8 @@ def _observe_all_rows(table: Table, readers: Sequence[ColumnReader]) -> None:
 
 
 def _mention_look_alikes(spelling: Spelling, column: Column, levels: list[str]) -> None:
-    unseen = set(levels).difference(column.codes)
-    if twins := unseen and look_alikes(sorted(unseen), sorted(column.vocabulary)):
+    unseen = [level for level in levels if not column.code(level)] if column.known_values else []
+    if twins := unseen and look_alikes(sorted(unseen), sorted(column.known_values)):
         spelling.say_once(
             "look-alikes",
             f"{spelling.table.source}: {quote(twins[0])} in column {quote(column.name)} looks like "

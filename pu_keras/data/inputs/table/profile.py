@@ -19,6 +19,7 @@ from pu_keras.data.tables.table import Table
 from pu_keras.utils.deferred import pl
 
 _SAMPLE = 2048
+_OFFSET = r"(?i):[0-9.]+ ?([ap]m ?)?(z|utc|gmt|[+-][0-9]{2})"
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WORD = (
@@ -36,6 +37,7 @@ class Profile:
         present: How many cells are not missing, as a category sees it.
         valued: The same, as a number sees it.
         numbers, dates: How many cells are of these kinds.
+        has_offsets: Whether any time says its offset from UTC.
         booleans: How many cells are true, false, yes or no.
         bits: How many cells are 0 or 1.
         padded: How many cells are three or more digits that begin with a zero.
@@ -56,6 +58,7 @@ class Profile:
         self.table, self.spelling, self._options = table, Spelling(table, position), options
         self.rows = self.present = self.valued = self.numbers = self.dates = 0
         self.booleans = self.bits = self.padded = self.steps = self.other_count = 0
+        self.has_offsets = False
         self.misfits: dict[str, Example | None] = {"number": None, "date": None}
         self.infinite: Example | None = None
         self.low, self.high, self.reach, self.whole = np.inf, -np.inf, (np.inf, -np.inf), True
@@ -133,6 +136,7 @@ class Profile:
         if is_date.any():
             self.dates += int(counts[is_date].sum())
             self.spelling.add_dates(dates, cells)
+            self.has_offsets = self.has_offsets or bool(cells.matches(_OFFSET)[is_date].any())
         texts, index = rows.merged
         if len(self.others) <= MAX_CATEGORIES:
             found = compress(texts, present.tolist())

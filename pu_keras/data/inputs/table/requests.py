@@ -54,8 +54,7 @@ def _code(column: Column, no_data: NoData, row: int, value: Any) -> float:
         return np.nan if no_data.has(value) else value
     text = _text(column, row, value)
     if column.kind == "category":
-        normal = normal_form(text)
-        return column.codes.get("" if normal in no_data.words else normal, 0)
+        return category_code(column, no_data, text)
     try:
         return read_alone(text, column.kind, column.hints, no_data)
     except ValueError as error:
@@ -63,6 +62,12 @@ def _code(column: Column, no_data: NoData, row: int, value: Any) -> float:
             f"Row {row}: column {quote(column.name)} has {quote(text)}, which {error}. Send "
             f"{_FORMS[column.kind]}, or null for a missing value."
         ) from None
+
+
+def category_code(column: Column, no_data: NoData, cell: str) -> int:
+    """The code of a category's cell, as it was written."""
+    normal = normal_form(cell)
+    return column.code("" if normal in no_data.words else normal)
 
 
 def documents(column: Column, values: list[Any]) -> np.ndarray:

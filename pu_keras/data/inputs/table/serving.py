@@ -5,8 +5,9 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ from pu_keras.data.inputs.raw import INPUT, Raw
 from pu_keras.data.inputs.serving import SIGNATURE, Edge, Feeds, Serving
 from pu_keras.data.inputs.spec import Column, Tensor
 from pu_keras.data.inputs.table.prediction import read_new_table
-from pu_keras.data.inputs.table.requests import RequestReader
+from pu_keras.data.inputs.table.requests import RequestReader, category_code
 from pu_keras.data.inputs.table.spec import TableSpec
+from pu_keras.data.inputs.table.spellings import spellings
 from pu_keras.data.tables.cells import listing, name_key
+from pu_keras.data.tables.missing import NoData
 from pu_keras.data.tables.options import TableOptions
 from pu_keras.utils.deferred import pl
 from pu_keras.utils.errors import PUError
@@ -61,6 +64,24 @@ class TableServing(Serving):
     def requests(self, rows: Raw) -> Feeds:
         cells = map(as_cells, self.spec.columns, rows.T)
         return {SIGNATURE: dict(zip(tensor_names(self.spec), cells, strict=True))}
+
+    def trial(self, rows: Raw, seen: Mapping[str, Sequence[str]]) -> tuple[Raw, Feeds]:
+        """Further rows hold each category in several spellings, and none is read beforehand."""
+        categories = {i: c for i, c in enumerate(self.spec.columns) if c.kind == "category"}
+        if not categories:
+            return super().trial(rows, seen)
+        written = {i: spellings(c, seen.get(c.name, ())) for i, c in categories.items()}
+        count, extra = raw.count(rows), max(map(len, written.values()))
+        rows = raw.pick(rows, np.arange(count + extra) % count)
+        feeds, names = self.requests(rows), tensor_names(self.spec)
+        values = self.spec.features(rows)[1]
+        for i, column in categories.items():
+            cells = [cell.decode() for cell in feeds[SIGNATURE][names[i]][:count]]
+            cells += islice(cycle(written[i]), extra)
+            no_data = NoData.of(column.hints)
+            values[:, i] = [category_code(column, no_data, cell) for cell in cells]
+            feeds[SIGNATURE][names[i]] = np.array([cell.encode() for cell in cells])
+        return self.spec.with_features(rows, values), feeds
 
     def details(self) -> dict[str, Any]:
         names = zip(self.spec.all_columns, tensor_names(self.spec), strict=True)
@@ -149,12 +170,13 @@ def _legal(name: str) -> str:
 
 
 def as_cells(column: Column, codes: np.ndarray) -> np.ndarray:
-    """What a client sends for a column's raw values."""
+    """What a client sends for a column's raw values. A keyed value has no text, so is unknown."""
     if column.kind == "category":
         unknown = "other"
-        while unknown in column.vocabulary:
+        while column.code(unknown):
             unknown += "_"
-        values = np.array([value.encode() for value in (unknown, *column.vocabulary)])
+        known = (entry and unknown if column.keyed else entry for entry in column.vocabulary)
+        values = np.array([value.encode() for value in (unknown, *known)])
         return values[codes.astype(int)]
     if column.kind == "date":
         microseconds = np.rint(np.nan_to_num(codes).astype(np.float64) * 86400e6).astype(np.int64)

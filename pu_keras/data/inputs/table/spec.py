@@ -8,7 +8,6 @@ import numpy as np
 from pu_keras.data.inputs.raw import INPUT, Raw
 from pu_keras.data.inputs.rows import Rows
 from pu_keras.data.inputs.spec import Column, Inputs, InputSpec, Shown, Tensor
-from pu_keras.data.inputs.table.names import is_entity_name
 from pu_keras.utils.limits import Limits
 
 if TYPE_CHECKING:
@@ -18,8 +17,6 @@ MIN_CATEGORY_ROWS = MIN_CATEGORY_GROUPS = 3
 """A rarer value teaches nothing, and would put one person's data into exported files."""
 MIN_PRIVATE_ROWS = 20
 """Where no group says whose the rows are, fewer may well be one person's."""
-SHORTEST_NAMING_NUMBER = 10_000
-"""A lower id only counts entities, where an account's or a phone's number names one."""
 
 MAX_VOCABULARY = 256
 _HUGE = float(np.finfo(np.float32).max)
@@ -52,9 +49,7 @@ class TableSpec(InputSpec):
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Any:
         columns, texts = (
-            tuple(
-                Column(c["name"], c["kind"], tuple(c["vocabulary"]), dict(c["hints"])) for c in part
-            )
+            tuple(Column(**c | {"vocabulary": tuple(c["vocabulary"])}) for c in part)
             for part in (value["columns"], value.get("texts", ()))
         )
         return cls(columns, value.get("id_name"), texts)
@@ -79,9 +74,6 @@ class TableSpec(InputSpec):
     ) -> "TableSpec":
         """Gives each category column the values that are common in the rows at `index`."""
         columns, rows = list(self.columns), inputs.rows[index]
-        entities = [name for name in inputs.entities if is_entity_name(name)]
-        by_name = [inputs.entities[name][index] for name in entities if private]
-        owners = by_name if groups is None else [groups]
         fewest = MIN_PRIVATE_ROWS if private and groups is None else MIN_CATEGORY_ROWS
         for i, column in enumerate(columns):
             if column.kind == "category":
@@ -90,21 +82,16 @@ class TableSpec(InputSpec):
                     found = [*found, ""]
                     codes[codes == found.index("none")] = found.index("")
                 counts = np.bincount(codes, minlength=len(found))
-                for owner in owners:
-                    counts *= _are_shared(codes, owner, len(found))
+                if groups is not None:
+                    counts *= _are_shared(codes, groups, len(found))
                 ranked = sorted(zip(-counts, found, strict=True))[:MAX_VOCABULARY]
                 common = tuple(value for count, value in ranked if -count >= fewest)
-                column = replace(column, vocabulary=common)
-                names = groups is None and bool(common)
-            else:
-                names = bool((rows[:, i] >= SHORTEST_NAMING_NUMBER).any())
-            if names and column.name in entities:
-                column = replace(column, hints=column.hints | {"names": "entities"})
-            columns[i] = column
-        return replace(self, columns=tuple(columns))
+                columns[i] = replace(column, vocabulary=common, keyed=False)
+        spec = replace(self, columns=tuple(columns))
+        return spec.with_keys() if private else spec
 
-    def naming_columns(self) -> list[str]:
-        return [c.name for c in self.columns if "names" in c.hints]
+    def with_keys(self) -> "TableSpec":
+        return replace(self, columns=tuple(column.with_keys() for column in self.columns))
 
     def raw(self, inputs: Inputs, index: np.ndarray) -> Raw:
         """The reader numbers categories as it meets them, and the model by its vocabulary."""
@@ -115,7 +102,7 @@ class TableSpec(InputSpec):
                 levels, found = inputs.levels[column.name], rows[:, i].astype(int)
                 present = np.flatnonzero(np.bincount(found))
                 codes = np.zeros(len(levels), np.float32)
-                codes[present] = [column.codes.get(levels[j], 0) for j in present]
+                codes[present] = [column.code(levels[j]) for j in present]
                 raw[:, i] = codes[found]
         return raw
 
@@ -145,7 +132,7 @@ class TableSpec(InputSpec):
         self, inputs: Inputs, index: np.ndarray
     ) -> tuple[tuple[Column, ...], np.ndarray]:
         columns = tuple(
-            replace(column, vocabulary=tuple(inputs.levels.get(column.name, ())))
+            replace(column, vocabulary=tuple(inputs.levels.get(column.name, ())), keyed=False)
             for column in self.columns
         )
         return columns, inputs.rows[index] + [column.kind == "category" for column in columns]
