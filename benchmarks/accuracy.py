@@ -22,7 +22,7 @@ from tasks import TASKS, Task
 from threadpoolctl import threadpool_limits
 
 import pu_keras as pu
-from pu_keras.data.inputs.embeddings import embed
+from pu_keras.data.inputs.image.embeddings import embed
 
 RESULTS = Path(__file__).parent / "results" / "accuracy.jsonl"
 

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import pytest
 
+from pu_keras.data.inputs.image.embeddings import embed
 from pu_keras.networks import presets, pretrained
 
 hub = pytest.importorskip("keras_hub", reason="needs the `pretrained` extra")
@@ -65,6 +66,33 @@ def test_a_stored_input_layer_without_a_normalization_keeps_imagenets():
     layer = keras.layers.deserialize({**stored, "module": None, "config": {"side": 24}})
     expected = (IMAGES - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     np.testing.assert_allclose(layer(IMAGES), expected, atol=1e-4)
+
+
+def dinov2():
+    sizes = {"num_layers": 2, "hidden_dim": 16, "num_heads": 2, "intermediate_dim": 24}
+    shapes = {"image_shape": (32, 32, 3), "position_embedding_shape": (32, 32)}
+    return hub.models.DINOV2Backbone(8, **sizes, **shapes)
+
+
+def resnet():
+    return hub.models.ResNetBackbone([64], [7], [64, 8], [1, 1], [1, 2], "basic_block")
+
+
+@pytest.mark.parametrize(("make", "channels"), [(dinov2, 1), (resnet, 3)])
+def test_onnx_runtime_gives_the_embeddings_of_keras(make, channels, tmp_path, monkeypatch):
+    make().save_to_preset(tmp_path)
+    random = np.random.default_rng(0)
+    images = random.integers(0, 256, (70, 20, 28, channels), np.uint8)
+    embedder = pretrained.embedder(str(tmp_path), images.shape[1:], 32)
+    embedder.set_weights([w + random.uniform(-0.3, 0.3, w.shape) for w in embedder.get_weights()])
+    expected = np.array(embedder(images / 255))
+    monkeypatch.setattr("pu_keras.backends.backend.compiled", None)  # so Keras can't run it
+    np.testing.assert_allclose(embed(embedder, [images], 70), expected, rtol=1e-3, atol=1e-3)
+    if make is dinov2:
+        rounded = embed(embedder, [images], 70, int8=True)
+        assert 1e-3 < np.abs(rounded - expected).mean() < 0.02
+        monkeypatch.setenv("PU_KERAS_CACHE", str(tmp_path / "another"))
+        np.testing.assert_allclose(embed(embedder, [images[5:6]], 1, True), rounded[5:6], atol=1e-5)
 
 
 def test_offline_the_error_says_that_the_download_failed(monkeypatch):

@@ -16,7 +16,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
-from pu_keras.data.inputs import embeddings
+from pu_keras.data.inputs.image import embeddings
 from pu_keras.networks import jitter, presets, pretrained
 from pu_keras.utils import archive
 

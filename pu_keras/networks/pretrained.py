@@ -63,9 +63,10 @@ class BackboneInput(keras.layers.Layer):
         self.mean, self.deviation = np.array(mean, float), np.array(deviation, float)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        self._rows, self._columns = (self._resizer(n) for n in input_shape[1:3])
+        self._rows, self._columns = (self.resizer(n) for n in input_shape[1:3])
 
-    def _resizer(self, length: int) -> np.ndarray:
+    def resizer(self, length: int) -> np.ndarray:
+        """The matrix that resizes a line of `length` pixels to `side` pixels."""
         identity = Image.fromarray(np.eye(length, dtype=np.float32))
         return np.array(identity.resize((self.side, length), Image.Resampling.BICUBIC))
 

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,11 @@ _NEEDED = ("*.json", "*.txt", "*.model", "model*.safetensors", "*.weights.h5", "
 
 class BackboneUnavailable(PUError):
     """The `pretrained` extra is missing, or the weights could not be loaded."""
+
+
+def has_light_runtime() -> bool:
+    """Whether the part of the `pretrained` extra that runs encoders without Keras is installed."""
+    return all(map(find_spec, ("huggingface_hub", "onnx", "onnxruntime", "regex", "safetensors")))
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """The sentence encoder. All tests but the last use a tiny one with random weights."""
 
+import subprocess
+import sys
+
 import corpus
 import keras
 import numpy as np
@@ -7,6 +10,7 @@ import pytest
 import tensorflow as tf
 
 import pu_keras as pu
+from pu_keras.backends import backend
 from pu_keras.data.inputs.text import choice
 from pu_keras.data.inputs.text.sentences import SentenceVectors
 from pu_keras.networks.presets import BackboneUnavailable
@@ -42,12 +46,19 @@ def preset(embedder, tmp_path_factory):
     return str(folder)
 
 
-def test_vectors_are_the_presets_own_and_are_computed_once(embedder, preset, monkeypatch):
+@pytest.mark.parametrize("accelerator", [None, "a GPU"])
+def test_vectors_are_the_presets_own_and_are_computed_once(
+    accelerator, embedder, preset, monkeypatch
+):
+    monkeypatch.setattr(backend, "accelerator", lambda: accelerator)
+    from pu_keras.data.inputs.text.bert import Bert
+
     expected = embedder(embedder.preprocessor(tf.constant(DOCUMENTS)))
     layer = SentenceVectors.from_preset(preset)
     np.testing.assert_allclose(layer(tf.constant(DOCUMENTS)), expected, atol=1e-5)
     np.testing.assert_allclose(layer.cached([DOCUMENTS], len(DOCUMENTS)), expected, atol=1e-5)
     monkeypatch.setattr(SentenceVectors, "_vectors", lambda *_: 1 / 0)
+    monkeypatch.setattr(Bert, "_vectors", lambda *_: 1 / 0)
     np.testing.assert_allclose(layer.cached([DOCUMENTS[::-1]], 34), expected[::-1], atol=1e-5)
 
 
@@ -65,7 +76,19 @@ def test_a_classifier_with_an_encoder_is_saved_and_exported(preset, tmp_path, mo
     np.testing.assert_allclose(probability, trained.predict_proba(documents), atol=1e-6)
     assert probability[truth].mean() > probability[~truth].mean() + 0.1
 
+    program = (
+        "import sys, pu_keras as pu;"
+        "print(pu.Classifier.load(sys.argv[1]).predict_proba(sys.argv[2:])[0],"
+        "{'keras', 'tensorflow'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", program, tmp_path / "model", documents[0]]
+    first, imported = subprocess.check_output(command, text=True).split()
+    assert (float(first), imported) == (pytest.approx(probability[0], abs=1e-6), "set()")
+
     result = classifier.export(tmp_path / "served")
+    (serve,) = tf.saved_model.load(result.path).signatures.values()
+    served = serve(tf.constant(documents))["probability"]
+    np.testing.assert_allclose(served, probability, atol=1e-4)
     assert result.largest_difference < 1e-4
     graph = SavedModel.FromString((result.path / "saved_model.pb").read_bytes()).meta_graphs[0]
     names = {operation.name for operation in graph.meta_info_def.stripped_op_list.op}

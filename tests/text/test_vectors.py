@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import tiny_encoder
 
-from pu_keras.data.inputs.text import choice, vectors
+from pu_keras.data.inputs.text import choice
 from pu_keras.data.inputs.text.vectors import sentence_vectors
 from pu_keras.networks import presets
 from pu_keras.utils.errors import PUError
@@ -27,6 +27,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PU_KERAS_CACHE", str(tmp_path / "cache"))
     name = tiny_encoder.write(tmp_path / "encoder", " ".join(corpus.ENGLISH).split())
     monkeypatch.setattr(choice, "DEFAULT", name)
+    monkeypatch.setattr(choice, "IN_INT8", [name])
     return tmp_path / "encoder"
 
 
@@ -87,7 +88,7 @@ def test_a_stopped_call_keeps_what_it_has_done():
 
 def test_there_are_none_without_the_extra_or_the_default(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(vectors, "find_spec", lambda name: name != "onnxruntime")
+        patch.setattr("pu_keras.utils.hub.find_spec", lambda name: name != "onnxruntime")
         assert sentence_vectors(DOCUMENTS) is None
     monkeypatch.setattr(choice, "DEFAULT", "none")
     assert sentence_vectors(DOCUMENTS) is None

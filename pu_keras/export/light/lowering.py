@@ -103,6 +103,8 @@ def _calls(layer: Any, kind: str) -> list[Call]:
         return [("rules", tables | {"levels": list(layer.levels)})]
     if kind == "NGrams":
         return [("ngrams", {"keys": layer.keys, "rarities": layer.rarities})]
+    if kind == "SentenceVectors" and (encoder := layer.light()):
+        return [("sentences", encoder.to_stored())]
     if kind == "OtherColumns":
         return [("pick", {"name": INPUT})]
     if kind in ("Add", "Documents") or (kind == "Concatenate" and layer.axis == -1):

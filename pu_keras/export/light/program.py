@@ -1,7 +1,7 @@
 """A scorer as a list of steps on NumPy arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from pu_keras.data.inputs.text.documents import joined
 from pu_keras.export.light.ngrams import ngrams
 from pu_keras.export.light.rules import rules
 from pu_keras.utils import archive
+from pu_keras.utils.errors import needs_extra
+from pu_keras.utils.hub import BackboneUnavailable
 
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda x: x,
@@ -25,25 +27,31 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class Step(NamedTuple):
-    """One of the `OPERATIONS`. Its `inputs` count the earlier results, and 0 is the raw rows."""
+    """One of the `OPERATIONS`, or "sentences" for a sentence encoder.
+
+    Its `inputs` count the earlier results, and 0 is the raw rows.
+    """
 
     operation: str
     inputs: list[int]
     arguments: dict[str, Any]
 
 
-@dataclass(frozen=True, eq=False)
 class Program:
     """The last step gives the scores."""
 
-    steps: list[Step]
+    def __init__(self, steps: list[Step]):
+        self.steps, self._functions = steps, [*map(_function, steps)]
 
     def __call__(self, rows: Raw) -> np.ndarray:
         results = [rows]
         with np.errstate(all="ignore"):
-            for operation, inputs, arguments in self.steps:
-                results.append(OPERATIONS[operation](*(results[i] for i in inputs), **arguments))
+            for step, function in zip(self.steps, self._functions, strict=True):
+                results.append(function(*(results[i] for i in step.inputs)))
         return results[-1]
+
+    def __reduce__(self) -> tuple[type, tuple[list[Step]]]:
+        return Program, (self.steps,)
 
     def write(self, path: Path) -> None:
         arrays: list[np.ndarray] = []
@@ -65,6 +73,17 @@ class Program:
                 for operation, inputs, others, names in facts["steps"]
             ]
         )
+
+
+def _function(step: Step) -> Callable[..., Any]:
+    """The step as a function of its inputs. A sentence encoder keeps a session between calls."""
+    if step.operation != "sentences":
+        return partial(OPERATIONS[step.operation], **step.arguments)
+    try:
+        from pu_keras.data.inputs.text.bert import Bert
+    except ImportError as error:
+        raise BackboneUnavailable(needs_extra("A sentence encoder", "pretrained", error)) from error
+    return Bert.from_stored(**step.arguments)
 
 
 def _calendar(x: np.ndarray, dates: np.ndarray) -> np.ndarray:

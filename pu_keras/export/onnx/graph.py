@@ -1,65 +1,17 @@
-"""Writes the nodes of an ONNX graph as calls."""
+"""The ONNX graph of a classifier."""
 
-from collections.abc import Sequence
-from typing import Any
+from onnx import helper
 
-import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+from pu_keras.utils.onnx_graph import OnnxGraph
 
-OPSET, TREES, IR_VERSION = 20, "ai.onnx.ml", 9
+TREES = "ai.onnx.ml"
 
 
-class Graph:
-    """A value is the name of a node's output. Arrays and floats become constants."""
-
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
-        self.inputs: list[onnx.ValueInfoProto] = []
-
-    def input(self, name: str, shape: Sequence[int], dtype: str) -> str:
-        self.inputs.append(_typed(name, shape, dtype))
-        return name
-
-    def __call__(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
-        output = output or f"pu_keras/{operator}_{len(self.nodes)}"
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
-
-    def floats(self, value: str) -> str:
-        return self("Cast", value, to=onnx.TensorProto.FLOAT)
-
-    def integers(self, value: str) -> str:
-        return self("Cast", value, to=onnx.TensorProto.INT64)
-
-    def columns(self, value: str, which: Any) -> str:
-        return self("Gather", value, np.asarray(which, np.int64), axis=1)
-
-    def beside(self, parts: Sequence[str]) -> str:
-        return self("Concat", *parts, axis=-1)
-
-    def shaped(self, value: str, shape: Sequence[int]) -> str:
-        """The same rows, each in another shape."""
-        return self("Reshape", value, np.array([0, *shape], np.int64))
+class Graph(OnnxGraph):
+    """Its outputs have one value for each row."""
 
     def model(self, outputs: dict[str, str], description: str) -> bytes:
         """The file's content. `outputs` gives the type of each, by its name."""
-        typed = [_typed(name, (), dtype) for name, dtype in outputs.items()]
-        graph = helper.make_graph(self.nodes, "classifier", self.inputs, typed, self.constants)
-        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(TREES, 3)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        model = self.finished("classifier", {n: ((), t) for n, t in outputs.items()}, {TREES: 3})
         helper.set_model_props(model, {"pu_keras": description})
         return model.SerializeToString()
-
-    def _constant(self, value: Any) -> str:
-        name = f"pu_keras/constant_{len(self.constants)}"
-        array = np.array(value, np.float32) if isinstance(value, float) else np.asarray(value)
-        self.constants.append(numpy_helper.from_array(array, name))
-        return name
-
-
-def _typed(name: str, shape: Sequence[int], dtype: str) -> onnx.ValueInfoProto:
-    kind = helper.np_dtype_to_tensor_dtype(np.dtype(object if dtype == "string" else dtype))
-    return helper.make_tensor_value_info(name, kind, ["rows", *shape])

@@ -8,8 +8,8 @@ import numpy as np
 
 from pu_keras.backends import devices
 from pu_keras.backends.steps import as_array
-from pu_keras.data.inputs.embeddings import embed
 from pu_keras.data.inputs.encoding import Encoder, chained, fit_columns
+from pu_keras.data.inputs.image.embeddings import embed
 from pu_keras.data.inputs.rows import in_chunks
 from pu_keras.networks import presets, pretrained
 from pu_keras.networks.copying import dtype_policy
@@ -22,6 +22,9 @@ GIGAFLOPS = 90
 """What two cores do in a second. Planning by it, and not by the clock, keeps runs repeatable."""
 SMALLEST_SIDE = 96
 
+IN_INT8 = ("hf://facebook/dinov2-small",)
+"""The backbones that train in int8, which benchmarks/encoders.py shows to cost them no accuracy."""
+
 Shape = tuple[int, ...]
 
 
@@ -31,9 +34,10 @@ class Embedding(Encoder):
 
     embedder: keras.Model
     scaling: keras.layers.Layer
+    int8: bool
 
     def encode(self, chunks: Iterable[np.ndarray], total: int) -> np.ndarray:
-        vectors = embed(self.embedder, chunks, total)
+        vectors = embed(self.embedder, chunks, total, self.int8)
         return np.concatenate([as_array(self.scaling(chunk)) for chunk in in_chunks(vectors)])
 
 
@@ -45,7 +49,8 @@ def embedding(pixels: Encoder, raw: np.ndarray, total: int, limits: Limits) -> E
         return None
     name, side, embedder = found
     progress.say(f"Using the pretrained backbone {name} at {side} pixels.")
-    vectors = embed(embedder, in_chunks(raw), len(raw))
+    int8 = name in IN_INT8
+    vectors = embed(embedder, in_chunks(raw), len(raw), int8)
     scaling = fit_columns(vectors[np.arange(len(raw))], "standard")
     return Embedding(
         pixels.spec,
@@ -54,6 +59,7 @@ def embedding(pixels: Encoder, raw: np.ndarray, total: int, limits: Limits) -> E
         notes={"backbone": f"{name} at {side} pixels"},
         embedder=embedder,
         scaling=scaling,
+        int8=int8,
     )
 
 

@@ -20,6 +20,9 @@ MULTILINGUAL = "hf://sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 DEFAULT = os.environ.get("PU_KERAS_SENTENCE_ENCODER") or ENGLISH
 """The encoder that is used unasked, or "none"."""
 
+IN_INT8 = (ENGLISH,)
+"""The encoders that train in int8, which benchmarks/encoders.py shows to cost them no accuracy."""
+
 BUDGET = 2700
 DEFAULT_BYTES = 92e6
 TOKENS_A_SECOND, CHARACTERS_PER_TOKEN, MOST_TOKENS = 7000, 4, 256

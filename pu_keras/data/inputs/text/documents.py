@@ -18,6 +18,9 @@ TEXT = "text"
 MAX_CHARACTERS = 50_000
 """How much of a document is read: about 8,000 words of English."""
 
+MOST_CHARACTERS_PER_TOKEN = 16
+"""More than any token takes on average, so that the rest of a long document needs no tokenizing."""
+
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u1950-\u1aaf\u2e80-\u312f\u3190-\ua4cf\U00020000-\U0003ffff"
 """Ranges of the scripts that put no spaces between words, such as Thai, Chinese and Japanese."""
 

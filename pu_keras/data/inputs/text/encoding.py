@@ -67,9 +67,10 @@ class SentenceView(Encoder):
     """A sentence encoder's vectors. For training, each is computed once and cached."""
 
     vectors: SentenceVectors
+    int8: bool
 
     def encode(self, chunks: Iterable[Raw], total: int) -> np.ndarray:
-        return self.vectors.cached(map(joined, chunks), total)
+        return self.vectors.cached(map(joined, chunks), total, self.int8)
 
 
 def views(
@@ -82,8 +83,9 @@ def views(
         progress.say(f"Using the sentence encoder {name} on the first {vectors.length} tokens.")
         layer = chained(spec, Documents(), vectors, name="sentences")
         notes: dict[str, Any] = {"backbone": f"{name} on {vectors.length} tokens"}
+        int8 = name in choice.IN_INT8
         found["sentences"] = SentenceView(
-            spec, layer, choice.BUDGET, notes, values=ROW_VALUES, vectors=vectors
+            spec, layer, choice.BUDGET, notes, values=ROW_VALUES, vectors=vectors, int8=int8
         )
         room -= 4 * vectors.count_params()
     most = int(np.clip(room / BYTES_PER_NGRAM, 1, MAX_NGRAMS))

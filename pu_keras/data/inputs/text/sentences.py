@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 
-from pu_keras.data.inputs.text.tokens import CHARACTERS_PER_TOKEN
+from pu_keras.backends import backend
+from pu_keras.data.inputs.text.documents import MOST_CHARACTERS_PER_TOKEN
 from pu_keras.data.inputs.vector_cache import Batches, VectorCache, fingerprint
 from pu_keras.networks import presets
 from pu_keras.utils import progress
 from pu_keras.utils.deferred import tf
+from pu_keras.utils.hub import has_light_runtime
+
+if TYPE_CHECKING:
+    from pu_keras.data.inputs.text.bert import Bert
 
 BATCH = 16
 
@@ -61,7 +66,8 @@ class SentenceVectors(keras.layers.Layer):
     def tokens(self, documents: tf.Tensor) -> tuple[Tokens, tf.Tensor]:
         """The network's padded input, and each document's number of tokens."""
         documents = tf.strings.unicode_transcode(documents, "UTF-8", "UTF-8")  # mends bad bytes
-        start = tf.strings.substr(documents, 0, CHARACTERS_PER_TOKEN * self.length, "UTF8_CHAR")
+        read = MOST_CHARACTERS_PER_TOKEN * self.length
+        start = tf.strings.substr(documents, 0, read, "UTF8_CHAR")
         tokens = {
             name: tf.cast(values, "int32")
             for name, values in self.embedder.preprocessor(start).items()
@@ -89,14 +95,33 @@ class SentenceVectors(keras.layers.Layer):
         _, vectors = tf.while_loop(lambda at, _: at < count, step, start, parallel_iterations=4)
         return tf.gather(vectors, which)
 
-    def cached(self, chunks: Iterable[np.ndarray], total: int) -> np.ndarray:
-        """The vectors of `total` documents, each of which is computed once and kept on disk."""
+    def light(self, int8: bool = False) -> Bert | None:
+        """The same encoder in ONNX Runtime, if it has such a form."""
+        if not has_light_runtime():
+            return None
+        from pu_keras.data.inputs.text.bert import Bert
+
+        return Bert.from_keras(self.embedder, int8)
+
+    def cached(self, chunks: Iterable[np.ndarray], total: int, int8: bool = False) -> np.ndarray:
+        """The vectors of `total` documents, each of which is computed once and kept on disk.
+
+        Without a GPU they come from the `light` form, which takes `int8`.
+        """
+        light = None if backend.accelerator() else self.light(int8)
+        vectors = light.cached if light else self._cached_by_keras()
+        with progress.bar("Embedding", total, "document") as bar:
+            return np.concatenate([vectors(chunk, advance=bar.update) for chunk in chunks])
+
+    def _cached_by_keras(self) -> Callable[..., Any]:
+        """The counterpart of `Bert.cached`."""
         settings = [getattr(self.embedder, name, None) for name in ("pooling_mode", "normalize")]
+        identity = fingerprint(settings, self.embedder.get_weights())
         tokenize = tf.function(self.tokens, [tf.TensorSpec([None], "string")], autograph=False)
         signature = [*_specs(tokenize), tf.TensorSpec([None], "int32")]
         run = tf.function(self._vectors, signature, autograph=False)
 
-        def vectors(documents: np.ndarray) -> np.ndarray:
+        def vectors(documents: np.ndarray, advance: Callable[[int], object]) -> Any:
             tokens, lengths = tokenize(documents)
             rows = zip(tokens["token_ids"].numpy(), lengths.numpy(), strict=True)
             inputs = [ids[:length].tobytes() for ids, length in rows]
@@ -107,16 +132,10 @@ class SentenceVectors(keras.layers.Layer):
                     index = order[start : start + BATCH]
                     yield index, run(tokens, lengths, index)
 
-            found = cache.vectors(inputs, compute, bar.update)
-            assert found is not None
-            return found
+            with closing(VectorCache(identity, self.embedder.output.shape[-1])) as cache:
+                return cache.vectors(inputs, compute, advance)
 
-        identity = fingerprint(settings, self.embedder.get_weights())
-        with (
-            closing(VectorCache(identity, self.embedder.output.shape[-1])) as cache,
-            progress.bar("Embedding", total, "document") as bar,
-        ):
-            return np.concatenate([vectors(chunk) for chunk in chunks])
+        return vectors
 
     def compute_output_spec(self, documents: keras.KerasTensor) -> keras.KerasTensor:
         return keras.KerasTensor((documents.shape[0], self.embedder.output.shape[-1]))

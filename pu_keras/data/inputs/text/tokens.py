@@ -1,7 +1,7 @@
 """Turns a document into token ids without TensorFlow, exactly as keras-hub's tokenizers do.
 
 A SavedModel tokenizes with those, and must agree with `predict` on any text. The `tokenizers`
-library differs from them in what it takes for a space and in how it folds case.
+library differs from them on control characters and on compatibility characters such as "…".
 """
 
 import unicodedata
@@ -11,8 +11,7 @@ from itertools import chain, islice
 
 import regex
 
-CHARACTERS_PER_TOKEN = 16
-"""More than any token takes on average, so that the rest of a long document needs no tokenizing."""
+from pu_keras.data.inputs.text.documents import MOST_CHARACTERS_PER_TOKEN
 
 Tokenizer = Callable[[str], list[int]]
 
@@ -47,7 +46,7 @@ def word_piece(vocabulary: bytes, length: int, lowercase: bool, strip_accents: b
         return found
 
     def tokenize(document: str) -> list[int]:
-        text = _start(document, length)
+        text = _start(document, length).partition("\0")[0]  # where tensorflow-text stops
         if strip_accents:
             text = _ACCENT.sub("", unicodedata.normalize("NFD", text))
         found = chain.from_iterable(map(pieces, _WORD.findall(text)))
@@ -72,7 +71,7 @@ def sentence_piece(model: bytes, length: int) -> Tokenizer:
 
 def _start(document: str, length: int) -> str:
     """As much of the document as `length` tokens can cover, without any lone surrogate."""
-    return document[: CHARACTERS_PER_TOKEN * length].encode(errors="replace").decode()
+    return document[: MOST_CHARACTERS_PER_TOKEN * length].encode(errors="replace").decode()
 
 
 def _folded(word: str) -> str:

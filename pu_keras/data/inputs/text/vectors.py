@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +14,6 @@ from pu_keras.utils import hub, progress
 
 if TYPE_CHECKING:
     from pu_keras.data.inputs.text.bert import Bert
-
-_LIBRARIES = ("huggingface_hub", "onnx", "onnxruntime", "regex", "safetensors")
-"""What the encoder needs of the `pretrained` extra."""
 
 
 def sentence_vectors(
@@ -41,7 +37,7 @@ def sentence_vectors(
         PUError: If the encoder can't be downloaded or read.
     """
     name, stop = choice.DEFAULT, stop or threading.Event()
-    if name == "none" or not all(map(find_spec, _LIBRARIES)):
+    if name == "none" or not hub.has_light_runtime():
         return None
     folder = hub.local_folder(name)
     if folder is None and not cached_only:
@@ -49,15 +45,15 @@ def sentence_vectors(
     if folder is None:
         return None
     with hub.loading(name):
-        encoder = _encoder(folder)
+        encoder = _encoder(folder, name in choice.IN_INT8)
     return encoder.cached(documents, lambda: cached_only or stop.is_set())
 
 
 @lru_cache(maxsize=1)
-def _encoder(folder: Path) -> "Bert":
+def _encoder(folder: Path, int8: bool) -> "Bert":
     from pu_keras.data.inputs.text.bert import Bert
 
-    return Bert.from_folder(folder)
+    return Bert.from_folder(folder, int8)
 
 
 def _downloaded(name: str, stop: threading.Event) -> Path | None:
