@@ -6,10 +6,14 @@ Each name loads on first use, so that reading data and `pu-keras --help` don't w
 # ruff: noqa: F401 (these imports are for users and type checkers)
 
 import importlib
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 from pu_keras.version import __version__
+
+# ONNX Runtime reports its use to Microsoft, unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
     "Classifier": "classifier.classifier",

@@ -4,6 +4,7 @@ import os
 # Test processes run side by side, so each keeps to one thread.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
     os.environ.setdefault(name, "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before pu_keras
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Most tests spend longer compiling a step than running it. With XLA_FLAGS set and empty they
 # compile as users do, which is how CI runs the tests of the kernels once more.

@@ -105,6 +105,16 @@ def test_the_environment_names_the_default_and_keras_is_not_imported(folder):
         assert printed.decode().strip() == expected
 
 
+def test_the_runtime_is_told_to_send_no_telemetry():
+    environment = {n: v for n, v in os.environ.items() if n != "ORT_DISABLE_TELEMETRY"}
+    program = (
+        "import os, sys, pu_keras;"
+        "print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert printed.split() == ["1", "False"]
+
+
 def test_the_hub_is_asked_once_and_never_for_cached_only(hub, capfd):
     assert sentence_vectors(DOCUMENTS, cached_only=True) is None
     assert not hub.requests
