@@ -11,10 +11,11 @@ from pu_keras.estimates.scores import HeldOut
 
 MOST_POINTS = 20_000
 SMOOTHNESS = 5.0
-DOUBT = 0.5
-"""How far off a network's own border is expected to be, in log-odds."""
+"""The penalty on the squared differences between the log slopes of neighbouring segments."""
+BOUNDARY_SD = 0.5
+"""The prior standard deviation, in log-odds, of the error of a network's own decision boundary."""
 SETTLED_STEPS = 1000
-"""With fewer steps of training, a convnet's border can be much further off."""
+"""With fewer steps of training, a convnet's boundary can be much further off."""
 SLOPES = (0.02, 30.0)
 """The range of slopes, per deviation of the scores. Flat would lose the ranking, and steeper
 would magnify rounding errors in exported files."""
@@ -54,8 +55,8 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
     data, where k = |P| / (prior·|U|). A penalty on bends leaves Platt scaling when P is small.
 
     A network that learned to tell the true classes apart, with the positives weighted as
-    `trained_share` of all rows, has already put its border at the score 0. The fit then starts from
-    that belief, since few held-out rows lie near a sharp border.
+    `trained_share` of all rows, has already put its boundary at the score 0. The fit then has that
+    as its prior, since few held-out rows lie near a sharp boundary.
     """
     scores = np.concatenate([held.positive, held.unlabeled])
     n_p = len(held.positive)
@@ -63,7 +64,7 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
     if held.single_sample:
         ceiling, shift = logit(min(k, 1 - 1e-6)), 0.0  # at most all positives are labeled
     else:
-        ceiling, shift = np.log(k), np.log1p(k)  # odds of k·σ(z) are a chance of c·σ(z + shift)
+        ceiling, shift = np.log(k), np.log1p(k)  # odds of k·σ(z) mean Pr = c·σ(z + shift)
     levels = np.linspace(0.02, 0.98, int(np.clip(n_p // 40, 2, 24)))
     both = np.concatenate([np.quantile(s, levels) for s in (held.positive, held.unlabeled)])
     scale = max(float(both.std()), 0.01)
@@ -73,9 +74,9 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
     basis = ramps(scores, knots) / scale
     centre = basis[:n_p].mean(0) / 2 + basis[n_p:].mean(0) / 2
     basis -= centre
-    border = ramps(np.zeros(1), knots)[0] / scale - centre
+    boundary = ramps(np.zeros(1), knots)[0] / scale - centre
     believed = logit(prior) - logit(trained_share or 0.5)
-    trust = 0 if trained_share is None else 1 / DOUBT
+    trust = 0 if trained_share is None else 1 / BOUNDARY_SD
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         log_slopes = parameters[1:]
@@ -88,8 +89,8 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
         value += SMOOTHNESS * bends @ bends + 0.5 * steepness**2
         by_slope = np.exp(log_slopes) * (by_z @ basis) + steepness / len(log_slopes)
         by_slope -= 2 * SMOOTHNESS * np.diff(bends, prepend=0, append=0)
-        miss = trust * (parameters[0] + border @ np.exp(log_slopes) - believed)
-        by_slope += trust * miss * border * np.exp(log_slopes)
+        miss = trust * (parameters[0] + boundary @ np.exp(log_slopes) - believed)
+        by_slope += trust * miss * boundary * np.exp(log_slopes)
         return value + miss**2 / 2, np.concatenate([[by_z.sum() + trust * miss], by_slope])
 
     bounds = [(-30, 30)] + [tuple(np.log(SLOPES))] * (len(knots) - 1)
@@ -99,7 +100,7 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
 
 
 def calibrate_to(scores: np.ndarray, positives: np.ndarray, negatives: np.ndarray) -> Calibration:
-    """Fits the posterior to rising `scores`, which each stand for some rows of each class."""
+    """Fits the posterior to sorted `scores`, from the positives and the negatives at each."""
     every = len(scores) // MOST_POINTS + 1
     starts = np.arange(0, len(scores), every)
     positives, negatives = (np.add.reduceat(side, starts) for side in (positives, negatives))
@@ -145,6 +146,6 @@ def _extended(at: np.ndarray, x: tuple[float, ...], y: tuple[float, ...]) -> np.
 
 
 def given_unlabeled(probability: np.ndarray, labeled_share: float) -> np.ndarray:
-    """The chance of being positive for a row of single-sample data that is not labeled."""
+    """The probability of being positive for a row of single-sample data that is not labeled."""
     share = min(labeled_share, 0.999)
     return (1 - share) * probability / (1 - share * probability)

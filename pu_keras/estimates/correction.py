@@ -1,12 +1,13 @@
-"""Learns from verdicts how likely an unlabeled row really is to be positive.
+"""Corrects the probabilities for biased labeling, by a logistic regression on the verdicts.
 
 Let h = Pr(labeled | x), which all rows teach, and q = Pr(positive | x, unlabeled), which only
-verdicts teach. Without any assumption q = odds(h)·(1 − e)/e, where e(x) is the chance that a
-positive is labeled. Random labeling makes e constant. Otherwise e is usually simple, so a logistic
-regression on a few hundred verdicts can bend the assumed q into the true one.
+verdicts teach. Without any assumption q = odds(h)·(1 − e)/e, where the propensity e(x) is the
+probability that a positive is labeled. Random labeling makes e constant, which gives the *assumed*
+q. Otherwise e is usually simple, so a few hundred verdicts can correct the assumed q.
 
-No such bend lifts a kind of positive that was never labeled, whose assumed q is nearly 0. So a
-document or a picture has a second way to be positive: it looks like those that the model missed.
+No such correction lifts a kind of positive that was never labeled, whose assumed q is nearly 0. So
+for documents and pictures a second term, joined by a noisy-or, rises with the similarity to the
+positives that the model missed.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,20 +26,20 @@ from pu_keras.estimates.scores import HeldOut
 from pu_keras.estimates.similarity import Similarity
 from pu_keras.estimates.verdicts import Verdicts
 
-DOUBT_OF_OFFSET, DOUBT_OF_SLOPES = 2.5, 0.5
-"""How far the offset and the slopes are expected to lie from those of random labeling."""
+OFFSET_SD, SLOPE_SD = 2.5, 0.5
+"""The prior standard deviations of the offset and the slopes, around those of random labeling."""
 COLUMN_PENALTY = 3.0
 """The L1 penalty on each column's weight, for 200 verdicts. Labeling follows few columns."""
 MOST_CATEGORIES = 12
-NEW_KIND, DOUBT_OF_NEW_KIND = (-5.0, 2.0), (2.0, 1.5)
-"""The offset and the slope that are expected of the second way, and how far off they may be."""
-LOOKS = 4.0
-"""The scale of the likeness to the positives. It is large, so that the penalty spares it."""
+NEW_KIND, NEW_KIND_SD = (-5.0, 2.0), (2.0, 1.5)
+"""The prior means and standard deviations of the offset and the slope of the second term."""
+SIMILARITY_SCALE = 4.0
+"""The scale of the similarity to the positives. It is large, so that the L1 penalty spares it."""
 
 
 @dataclass(frozen=True)
 class RankScale:
-    """Turns columns into features: a number into its standardized rank, a category into marks."""
+    """Turns columns into features: a number into its standardized rank, a category one-hot."""
 
     references: list[np.ndarray]
     categorical: list[bool]
@@ -57,10 +58,10 @@ class RankScale:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         parts = [np.empty((len(values), 0))]
-        for reference, marks, found in zip(
+        for reference, is_category, found in zip(
             self.references, self.categorical, values.T, strict=True
         ):
-            if marks:
+            if is_category:
                 parts.append(1.5 * (found[:, None] == reference))
             else:
                 rank = np.where(np.isnan(found), 0.5, ranks(found, reference))
@@ -75,17 +76,17 @@ def ranks(values: np.ndarray, among: np.ndarray) -> np.ndarray:
 
 
 def log_odds(chances: np.ndarray) -> np.ndarray:
-    """The log-odds, short of the certainty that no model has."""
+    """The logit, clipped so that no row counts as certain."""
     return logit(np.clip(chances, 1e-5, 1 - 1e-3))
 
 
 @dataclass(frozen=True)
 class Correction:
-    """A chance that is the assumed one bent, or else that of a new kind.
+    """The noisy-or of the corrected probability and the probability of a new kind of positive.
 
     Attributes:
-        weights: Those of an offset, of two functions of the assumed chance, and of the columns.
-        new_kind: The offset and the slope of the likeness to the missed positives.
+        weights: Those of an offset, of two functions of the assumed logit, and of the columns.
+        new_kind: The offset and the slope of the similarity to the missed positives.
     """
 
     weights: np.ndarray
@@ -99,25 +100,27 @@ class Correction:
         positive: np.ndarray,
         like_missed: np.ndarray | None = None,
     ) -> "Correction":
-        """Fits the reviewed rows' verdicts, starting from the belief that `assumed` is right."""
+        """Fits the reviewed rows' verdicts, with a prior centred on `assumed`."""
         x = _terms(assumed)
         penalties = np.full(features.shape[1], COLUMN_PENALTY * np.sqrt(max(len(x), 50) / 200))
         weights = _fitted(x, positive, features, penalties, like_missed).weights
-        # A column that clearly matters is then shrunk less, and the others no less.
+        # The adaptive lasso: a column that clearly matters is shrunk less in a second fit.
         lighter = penalties / (0.75 + 2.5 * np.abs(weights[x.shape[1] :]))
         return _fitted(x, positive, features, lighter, like_missed)
 
     def __call__(
         self, assumed: np.ndarray, features: np.ndarray, like_missed: np.ndarray | None = None
     ) -> np.ndarray:
-        bent = expit(np.hstack([_terms(assumed), features]) @ self.weights)
+        corrected = expit(np.hstack([_terms(assumed), features]) @ self.weights)
         if like_missed is None:
-            return bent
-        return bent + (1 - bent) * expit(self.new_kind[0] + self.new_kind[1] * like_missed)
+            return corrected
+        return corrected + (1 - corrected) * expit(
+            self.new_kind[0] + self.new_kind[1] * like_missed
+        )
 
 
 def _terms(assumed: np.ndarray) -> np.ndarray:
-    """The second function is 0 for unlikely rows, so that it bends the top alone."""
+    """An intercept, the logit, and its softplus, which changes the slope at the top alone."""
     z = log_odds(assumed)
     return np.stack([np.ones(len(z)), z, np.logaddexp(0, z)], axis=1)
 
@@ -129,17 +132,17 @@ def _fitted(
     penalties: np.ndarray,
     like_missed: np.ndarray | None,
 ) -> Correction:
-    """The likeliest correction, from the `_terms` in `x` and the columns in `sparse`.
+    """The posterior mode, from the `_terms` in `x` and the columns in `sparse`.
 
-    The columns' weights are pulled towards 0 by L1 `penalties`, and the others to what is expected.
+    The columns' weights are pulled towards 0 by L1 `penalties`, and the others to their priors.
     """
-    belief = np.array([*NEW_KIND, 0.0, 1.0, 0.0])
-    doubt = np.array([*DOUBT_OF_NEW_KIND, DOUBT_OF_OFFSET, DOUBT_OF_SLOPES, DOUBT_OF_SLOPES])
-    penalties, dense, precision = np.tile(penalties, 2), len(belief), doubt**-2.0
+    prior_mean = np.array([*NEW_KIND, 0.0, 1.0, 0.0])
+    prior_sd = np.array([*NEW_KIND_SD, OFFSET_SD, SLOPE_SD, SLOPE_SD])
+    penalties, dense, precision = np.tile(penalties, 2), len(prior_mean), prior_sd**-2.0
     design = np.hstack([x, sparse, -sparse])  # each weight as two positive parts
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        z, away = design @ weights[2:], weights[:dense] - belief
+        z, away = design @ weights[2:], weights[:dense] - prior_mean
         new = -np.inf if like_missed is None else weights[0] + weights[1] * like_missed
         log_negative = np.minimum(log_expit(-z) + log_expit(-new), -1e-100)
         chance = -np.expm1(log_negative)
@@ -149,7 +152,7 @@ def _fitted(
         slopes = by_new.sum(), 0 if like_missed is None else by_new @ like_missed
         return value, np.append(slopes, by_z @ design) + np.append(precision * away, penalties)
 
-    start = np.append(belief, np.zeros(len(penalties)))
+    start = np.append(prior_mean, np.zeros(len(penalties)))
     bounds = [(None, None)] * dense + [(0, None)] * len(penalties)
     fit = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B").x
     return Correction(np.append(fit[2:dense], np.subtract(*np.split(fit[dense:], 2))), fit[:2])
@@ -158,7 +161,7 @@ def _fitted(
 def teaching_rows(verdicts: Verdicts, assumed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions that a correction learns from, and their targets.
 
-    A reviewer may skip the hard rows, so each skipped row stands in with its assumed chance.
+    A reviewer may skip the hard rows, so a skipped row's target is its assumed probability.
     """
     answered, sampled = np.flatnonzero(verdicts.teaching), verdicts.sampled
     skipped = sampled[verdicts.values[sampled] == 0]
@@ -166,7 +169,7 @@ def teaching_rows(verdicts: Verdicts, assumed: np.ndarray) -> tuple[np.ndarray, 
 
 
 def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
-    """Each row's chance of being positive if it is unlabeled, and the labeling was random."""
+    """Each row's probability of being positive if it is unlabeled, and the labeling was random."""
     held = HeldOut.of(scores, data)
     prior = max(point_prior(held), held.labeled_share)
     return given_unlabeled(calibrate(held, prior).probability(scores), held.labeled_share / prior)
@@ -174,44 +177,46 @@ def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Corrector:
-    """Bends the assumed chances of the rows of `likeness`, by their columns and their looks."""
+    """Corrects the assumed probabilities of the rows, by their columns and their similarity."""
 
-    likeness: Similarity
+    similarity: Similarity
 
     def fitted(
         self, assumed: np.ndarray, rows: np.ndarray, targets: np.ndarray
     ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """Learns the `targets` of `rows`. The result takes positions and their `columns`."""
-        if not self.likeness.applies:
+        if not self.similarity.applies:
             fit = Correction.fit(assumed[rows], self.columns(rows), targets)
             return lambda at, columns: fit(assumed[at], columns)
-        looks, like_missed = self._looks(assumed, rows, targets)
-        features = np.column_stack([self.columns(rows), looks[rows]])
+        like_positives, like_missed = self._similarities(assumed, rows, targets)
+        features = np.column_stack([self.columns(rows), like_positives[rows]])
         fit = Correction.fit(assumed[rows], features, targets, like_missed[rows])
         return lambda at, columns: fit(
-            assumed[at], np.column_stack([columns, looks[at]]), like_missed[at]
+            assumed[at], np.column_stack([columns, like_positives[at]]), like_missed[at]
         )
 
-    def _looks(self, assumed: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """How much each row is like the positives, and like those that the model missed."""
+    def _similarities(
+        self, assumed: np.ndarray, rows: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
+        """Each row's similarity to the positives, and to those that the model missed."""
         random = np.random.default_rng(0)
-        labeled = random.permutation(self.likeness.data.positive)[: max(10, int(targets.sum()))]
+        labeled = random.permutation(self.similarity.data.positive)[: max(10, int(targets.sum()))]
         both = np.column_stack([targets, targets * (1 - assumed[rows])])
         both = np.vstack([both, np.tile([1, 0], (len(labeled), 1))])
         order = random.permutation(len(both))
-        found = self.likeness.held_out_fit(np.append(rows, labeled)[order], both[order])
+        found = self.similarity.held_out_fit(np.append(rows, labeled)[order], both[order])
         found = (found - np.median(found, axis=0)) / (found.std(axis=0) + 1e-9)
-        return (found * (LOOKS, 1)).T
+        return (found * (SIMILARITY_SCALE, 1)).T
 
     def columns(self, positions: np.ndarray) -> np.ndarray:
-        data = self.likeness.data
+        data = self.similarity.data
         if not self._scale.references or not len(positions):
             return np.empty((len(positions), 0))
         return self._scale(data.spec.features(data.raw(positions))[1])
 
     @cached_property
     def _scale(self) -> RankScale:
-        data = self.likeness.data
+        data = self.similarity.data
         return RankScale.of(*data.spec.features(data.raw(data.some_positions(20_000))))
 
 
@@ -222,7 +227,7 @@ def corrected_chances(
     folds: np.ndarray,
     vectors: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The chances as the verdicts correct them, of shape (folds, rows): each without one fold."""
+    """The corrected probabilities, of shape (folds, rows). Each line leaves out one fold."""
     corrector, (rows, targets) = (
         Corrector(Similarity(data, vectors)),
         teaching_rows(verdicts, assumed),

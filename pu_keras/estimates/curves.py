@@ -1,48 +1,54 @@
-"""Smooth curves over the cells of scores: how often rows are labeled, or are found positive."""
+"""Smooth curves over the bins of scores: how often rows are labeled, or are found positive."""
 
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression, minimize
-from scipy.special import expit, logit
+from scipy.optimize import isotonic_regression
+from scipy.special import expit, logit, ndtr
 
+from pu_keras.estimates.inference import BinomialModel
 from pu_keras.estimates.likelihood import fit_labels
 from pu_keras.estimates.posterior import DRAWS
 
 FITTED_ROWS = 100
-"""How many labeled rows the smooth fit is worth, beside the cells' own counts."""
+"""The weight of the parametric fit against the bins' own counts, as a number of labeled rows."""
 BUMPS = 8
-PROPOSALS, REACH = 5, 1.15
-"""How many curves are tried for each draw, and how much wider than the approximation they lie."""
+"""The number of Gaussian radial basis functions, which lie evenly over the bins."""
 
 
-class Doubts(NamedTuple):
-    """How far a curve may lie from its start.
+class CurvePrior(NamedTuple):
+    """How far a curve may lie from its prior mean. `benchmarks/constants.py review` varies these.
 
     Attributes:
-        level, slope, bumps: The deviations of those three changes of its log-odds.
-        floor: The highest share of yes that the rows may have whatever their score.
+        level, slope, bumps: The standard deviations of those three changes of its log-odds.
+        floor: The highest rate of positives that the score may miss altogether. The rate is this
+            times the cube of a uniform number, so its median is an eighth of this.
+        selection: The median of the log odds ratio between rows that were taken for their rank
+            and other rows with the same score. The ratio's log is log-normal, with σ = 1.
     """
 
     level: float
     slope: float
     bumps: float
     floor: float
+    selection: float = 0.0
 
 
-OF_LABELS = Doubts(2.0, 0.4, 0.4, 0.0)
-OF_VERDICTS = Doubts(2.5, 0.4, 0.8, 0.1)
+OF_LABELS = CurvePrior(2.0, 0.4, 0.4, 0.0)
+OF_VERDICTS = CurvePrior(2.5, 0.4, 0.8, 0.1, 0.5)
 
 
 class LabelCurve(NamedTuple):
-    """Each cell's log-odds of a label, and its rows' chance of being positive by a smooth fit."""
+    """Each bin's log-odds of a label, and its rows' probability of being positive under SCAR."""
 
     log_odds: np.ndarray
     posterior: np.ndarray
 
 
 def label_curve(centres: np.ndarray, labeled: np.ndarray, others: np.ndarray) -> LabelCurve:
-    """From each cell's mean score, and its numbers of labeled and of other rows. It only rises."""
+    """A rising curve, from each bin's mean score and its numbers of labeled and of other rows."""
     sides = np.repeat([True, False], len(centres))
     fit = fit_labels(np.tile(centres, 2), sides, 0.02, np.append(labeled, others) + 1e-9)
     posterior, rows = expit(centres * fit.weights[0] + fit.offset), labeled + others + 1e-9
@@ -52,59 +58,76 @@ def label_curve(centres: np.ndarray, labeled: np.ndarray, others: np.ndarray) ->
     return LabelCurve(logit(np.clip(shares, 1e-9, 1 - 1e-4)), posterior)
 
 
-class Seen(NamedTuple):
-    """Counts of yes and no in `cells`. The chance of a yes was `scale` × the curve + `shift`."""
+class Counts(NamedTuple):
+    """Counts of yes and no in groups of rows, each of which lies in one of the `bins`.
 
-    cells: np.ndarray
+    A group's probability of yes is `scale` times the curve in its bin, plus `shift`.
+    """
+
+    bins: np.ndarray
     yes: np.ndarray
     no: np.ndarray
     scale: Any = 1.0
     shift: Any = 0.0
 
-    def chances(self, curves: np.ndarray) -> np.ndarray:
-        return np.clip(self.scale * curves[..., self.cells] + self.shift, 1e-12, 1 - 1e-12)
 
-    def fit(self, curves: np.ndarray) -> np.ndarray:
-        """The log-likelihood of each curve."""
-        chances = self.chances(curves)
-        return np.log(chances) @ self.yes + np.log1p(-chances) @ self.no
+NO_COUNTS = Counts(np.empty(0, int), np.empty(0), np.empty(0))
 
 
-def curve_draws(
-    start: np.ndarray, seen: Seen, doubts: Doubts, count: int = DRAWS
-) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest share of yes in each cell, and `count` curves that the counts allow.
+@dataclass(frozen=True)
+class RateCurve:
+    """A Bayesian logistic regression of the rate of yes on the bins.
 
-    A curve is the log-odds `start` with another level, another slope, bumps and a floor. The
-    likeliest has no floor, so that doubt alone gives no chance to rows that look nothing like a
-    positive. The draws are resampled by their posterior from a normal approximation to it.
+    The log-odds are `prior_mean` with another level, another slope and bumps. Beneath the curve
+    lies a floor, for positives that the score misses.
+
+    Attributes:
+        counts: Those of rows that are like the others of their bin.
+        suspects: Those of rows that were taken for their rank, which may be positive more often.
     """
-    place, at = np.linspace(0, BUMPS - 1, len(start))[:, None], start[seen.cells]
-    middle = np.average(at, weights=(seen.yes + seen.no) * expit(at) * expit(-at) + 1e-12)
-    bumps = np.exp(-((place - np.arange(BUMPS)) ** 2))
-    terms = np.column_stack([np.ones(len(start)), start - middle, bumps])
-    terms *= np.repeat(doubts[:3], [1, 1, BUMPS])
 
-    def slopes(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The curve, each count's chance, and how that changes with the weights."""
-        curve = expit(start + terms @ weights)
-        rise = seen.scale * (curve * (1 - curve))[seen.cells]
-        return curve, seen.chances(curve), rise[:, None] * terms[seen.cells]
+    prior_mean: np.ndarray
+    prior: CurvePrior
+    counts: Counts
+    suspects: Counts = NO_COUNTS
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        curve, p, rise = slopes(weights)
-        value = weights @ weights / 2 - seen.fit(curve)
-        return value, weights - (seen.yes / p - seen.no / (1 - p)) @ rise
+    def estimate(self) -> np.ndarray:
+        """The posterior mode without a floor, so that doubt alone makes no row a suspect."""
+        return self._rates(self._mode[None], floor=0.0)[0]
 
-    best = minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x
-    likeliest, p, rise = slopes(best)
-    curvature = np.eye(len(best)) + rise.T * ((seen.yes + seen.no) / (p * (1 - p))) @ rise
+    def sample(self, count: int = DRAWS) -> np.ndarray:
+        """`count` posterior samples of the curve, with a column for each bin."""
+        floor = self.prior.floor
+        return self._rates(self._model(floor).sample(count, near=self._mode), floor)
 
-    random, tried = np.random.default_rng(0), max(PROPOSALS * count, 2000)
-    steps = random.normal(size=(tried, len(best)))
-    weights = best + REACH * steps @ np.linalg.inv(np.linalg.cholesky(curvature))
-    floor = doubts.floor * random.random((tried, 1)) ** 3
-    curves = np.clip(floor + (1 - floor) * expit(start + weights @ terms.T), 1e-12, 1 - 1e-12)
-    fit = seen.fit(curves) + (steps**2 - weights**2).sum(axis=1) / 2
-    chances = np.exp(fit - fit.max())
-    return likeliest, curves[random.choice(tried, count, p=chances / chances.sum())]
+    @cached_property
+    def _mode(self) -> np.ndarray:
+        return self._model(floor=0.0).mode()
+
+    def _model(self, floor: float) -> BinomialModel:
+        """Its parameters are the weights of `_basis`, and then the selection and the floor."""
+        yes, no = (
+            np.append(*pair) for pair in zip(self.counts[1:3], self.suspects[1:3], strict=True)
+        )
+        return BinomialModel(partial(self._probabilities, floor), len(self._basis) + 2, yes, no)
+
+    def _probabilities(self, floor: float, parameters: np.ndarray) -> np.ndarray:
+        rates, counts = self._rates(parameters, floor), self.counts
+        selection = self.prior.selection * np.exp(np.minimum(parameters[:, [-2]], 5))
+        selected = expit(logit(rates[:, self.suspects.bins]) + selection)
+        return np.hstack([counts.scale * rates[:, counts.bins] + counts.shift, selected])
+
+    def _rates(self, parameters: np.ndarray, floor: float) -> np.ndarray:
+        floors = floor * ndtr(parameters[:, [-1]]) ** 3
+        curves = expit(self.prior_mean + parameters[:, :-2] @ self._basis)
+        return np.clip(floors + (1 - floors) * curves, 1e-12, 1 - 1e-12)
+
+    @cached_property
+    def _basis(self) -> np.ndarray:
+        """The basis functions, each scaled by its prior standard deviation."""
+        mean, counts = self.prior_mean, self.counts
+        at = mean[counts.bins]
+        pivot = np.average(at, weights=(counts.yes + counts.no) * expit(at) * expit(-at) + 1e-12)
+        bumps = np.exp(-((np.linspace(0, BUMPS - 1, len(mean)) - np.arange(BUMPS)[:, None]) ** 2))
+        scales = np.repeat(self.prior[:3], [1, 1, BUMPS])
+        return scales[:, None] * np.vstack([np.ones(len(mean)), mean - pivot, bumps])

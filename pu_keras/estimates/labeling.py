@@ -1,4 +1,4 @@
-"""`Labeling`: the held-out scores and the verdicts, and the one set of draws that they give."""
+"""`Labeling`: the held-out scores and the verdicts, and the one posterior that they give."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,8 +15,8 @@ from pu_keras.estimates.posterior import (
     DRAWS,
     Posterior,
     ScoredRows,
+    bin_edges,
     binned,
-    cell_edges,
     log_odds,
     to_totals,
 )
@@ -26,19 +26,29 @@ from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.verdicts import Judged, Verdicts
 
 MOST_BIAS = 4.0
-"""Without a review, the most obvious positives may be this many times as likely to be labeled as
-the average one. Labeling by the square of a positive's rank gives 3."""
+"""Without a review, ranges hold if the most obvious positives are at most this many times as likely
+to be labeled as the average one. It is a stated condition, which no labels can test. Labeling a
+positive in proportion to the k-th power of its rank gives k + 1, so this covers up to the cube."""
+CUT_OFF_SHARE = MOST_BIAS / 10
+"""From this labeled share c of the most obvious positives on, labels give no upper end. A bias of
+`MOST_BIAS` means that c / `MOST_BIAS` of all positives are labeled, so a range that ended there
+would rule out that only the surest tenth is labeled, which is PU-Bench's biased protocol.
+`benchmarks/constants.py cut-off` tries other values."""
 SMALL_SAMPLE_EXCESS = 4.0
-"""Where classes overlap, the best bin's prior is too high by about this over the labeled rows."""
+"""Where classes overlap, the log of the best-bin prior is too high by about this over the number of
+labeled rows. `benchmarks/constants.py labels` measures the bias with and without it."""
 IMPURITY = (0.02, 1.1)
-"""It may be higher still: in the mean, by the first plus the second over their square root."""
-DRIFT = 0.35
-"""The deviation, in its logarithm, of the number of positives in a batch that wasn't sampled."""
+"""The best bin may hold negatives, which raise the log of the prior by an exponential amount. Its
+mean is the first number plus the second over the square root of the number of labeled rows.
+`benchmarks/constants.py labels` measures the low end's coverage with and without it."""
+DRIFT = np.log(2) / 1.96
+"""The standard deviation of the log of the number of positives in a batch without a sample. It
+states the condition that, at 95%, the batch is within a factor of two of the older rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Labeling:
-    """What the labels and the verdicts say about a scorer. It holds scores, and names no row.
+    """The evidence about a scorer's rows, and the posterior. It holds scores, and names no row.
 
     Attributes:
         held: The scores of labeled and other rows that the scorer didn't train on.
@@ -47,7 +57,8 @@ class Labeling:
         totals: The population's labeled rows, and its open ones, which have neither a label nor a
             verdict. By default they are those of `held`.
         open: The held-out scores of open rows, if those are not all of `held.unlabeled`.
-        labeled_since: How many of the rows that the samples stand for are labeled by now.
+        judged: The rows that have a verdict or were sampled.
+        labeled_since: How many rows have been labeled that were open when a sample was taken.
         unsampled: The share of the open rows that came after the samples, and how many fewer labels
             they have than the older rows would lead one to expect.
         opinions: See `Verdicts`.
@@ -143,9 +154,21 @@ class Labeling:
         reviewed = self.basis == "review"
         return self.held.informative or (reviewed and self.draws.metrics(0.0)["auc"].low > 0.55)
 
+    @property
+    def may_be_cut_off(self) -> bool:
+        """Whether the labels alone suggest that only the surest positives may have been labeled.
+
+        Then no figure has an upper end short of all open rows. See `CUT_OFF_SHARE`.
+        """
+        if self.prior_given or self.basis == "review" or self.most_bias == 1:
+            return False
+        labeled = len(self.held.positive) * self._open_weight
+        hidden = self.prior * self._size - self._totals[0]
+        return bool(labeled >= CUT_OFF_SHARE * (labeled + hidden))
+
     @cached_property
     def draws(self) -> Posterior:
-        """The draws for the training rows. Their estimates agree with `prior`."""
+        """The posterior for the training rows. Its point estimates agree with `prior`."""
         hidden = self.prior * self._size - self._found.rows.positive.sum()
         drawn = np.full(DRAWS, hidden) if self.prior_given else self._found.totals[1:]
         return self._found.with_totals(np.append(hidden, drawn))
@@ -153,7 +176,7 @@ class Labeling:
     def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
         """The prior and the metrics. See `Posterior.metrics`."""
         found = self.draws.metrics(cut, target or (self.prior if self.prior_given else None))
-        if target is None:  # exactly, where the draws only come near it
+        if target is None:  # exactly, where the samples only come near it
             _, low, high = found["prior"]
             found["prior"] = Estimate(self.prior, min(low, self.prior), max(high, self.prior))
         if self.informative or self.prior_given or self.basis == "review":
@@ -188,31 +211,35 @@ class Labeling:
 
     @cached_property
     def _found(self) -> Posterior:
-        """The draws as the evidence alone gives them."""
+        """The posterior from the evidence alone, before it is scaled to agree with `prior`."""
         estimate, rates = self._from_verdicts() if self.basis == "review" else self._from_labels()
         labeled, others = self._label_counts
         estimate = isotonic_regression(estimate, weights=others + 1e-3 * labeled + 1e-9).x
         chances = expit(np.interp(self._rows.scores, self._centres, log_odds(estimate)))
-        worth = self.held.independence / self._open_weight
-        draws = Posterior(self._rows, self.edges, rates, chances, worth, out_of_fold=True)
+        independence = self.held.independence / self._open_weight
+        draws = Posterior(self._rows, self.edges, rates, chances, independence, out_of_fold=True)
         if self.basis == "review":
             return self._with_errors(self._with_unsampled(draws))
         return draws.without_picked(self._picked)
 
     def _from_labels(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cells' rates, if hidden positives score as labeled ones do, up to a bias.
+        """The bins' rates from the labels alone: a point estimate, and posterior samples.
 
-        Half of the draws have no bias, and the estimate is their median.
+        Half of the samples take the labeled positives to be selected completely at random (SCAR),
+        and the estimate is their median. The other half allow for a bias towards obvious ones.
         """
-        random = np.random.default_rng(0)
-        bias = np.append(np.ones(DRAWS // 2), random.uniform(1, self.most_bias, DRAWS // 2))
+        random, half = np.random.default_rng(0), DRAWS // 2
+        bias = np.append(np.ones(half), random.uniform(1, self.most_bias, half))
         priors = np.full(DRAWS, self.prior)
-        if not self.prior_given:  # about `bias` times as many, but never more than all rows
+        if self.may_be_cut_off:  # log-uniform up to all rows, which a tenth of this half reaches
+            priors = self._unbiased_priors(random)
+            priors[half:] **= np.maximum(0, random.uniform(-1 / 9, 1, half))
+        elif not self.prior_given:  # about `bias` times as many, but never more than all rows
             priors = 1 - (1 - self._unbiased_priors(random)) ** bias
 
         labeled, others = (side * self.held.independence for side in self._label_counts)
-        seen = curves.Seen(np.arange(len(labeled)), labeled, others)
-        odds = logit(curves.curve_draws(self._curve.log_odds, seen, curves.OF_LABELS)[1])
+        counts = curves.Counts(np.arange(len(labeled)), labeled, others)
+        odds = logit(curves.RateCurve(self._curve.log_odds, curves.OF_LABELS, counts).sample())
         odds *= (bias ** -random.random(DRAWS))[:, None]  # missed positives score lower
         unlabeled = self._rows.binned(self.edges)[2] + sum(self._picked.binned(self.edges))
         hidden = priors * self._size - self._totals[0]
@@ -220,7 +247,7 @@ class Labeling:
         return np.median(rates[: DRAWS // 2], axis=0), rates
 
     def _unbiased_priors(self, random: np.random.Generator) -> np.ndarray:
-        """Draws of the prior: the luck of the top rows' labels, less the negatives among them."""
+        """Samples of the prior under SCAR: the best bin's sampling error, less its impurity."""
         lowest = self._totals[0] / self._size
         if not self.held.informative:
             return random.uniform(lowest, 1, DRAWS)
@@ -228,25 +255,29 @@ class Labeling:
         top = np.cumsum(labeled) >= 0.4 * labeled.sum()
         p, u, count = labeled[top].sum() + 0.5, others[top].sum() + 0.5, labeled.sum() + 1
         variance = u / (p + u) / p if self.held.single_sample else 1 / p - 1 / count + 1 / u
-        luck = random.normal(0, np.sqrt(variance / self.held.independence), 4 * DRAWS)
+        noise = random.normal(0, np.sqrt(variance / self.held.independence), 4 * DRAWS)
         impurity = IMPURITY[0] + IMPURITY[1] / np.sqrt(count * self.held.independence)
         excess = random.exponential(impurity * self._overlap, 4 * DRAWS)
-        priors = np.minimum(self.prior * np.exp(luck - excess), HIGHEST)
+        priors = np.minimum(self.prior * np.exp(noise - excess), HIGHEST)
         return np.resize(np.append(priors[priors >= lowest], self.prior), DRAWS)
 
     def _from_verdicts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cells' rates, as the samples bend the curve that the labels suggest."""
+        """The bins' rates after a review. The curve that the labels suggest is their prior mean."""
         held = binned(self._open, self.edges)
         since = self.labeled_since * self._label_counts[0] / len(self.held.positive)
         sample = Sample.of(self.judged, self.edges, held * self._open_weight, since, self.opinions)
         estimate, rates = sample.rates(self._curve.posterior)
-        if self._open_weight > 1:  # only a part was held out, so the cells' sizes are estimates
+        if self._open_weight > 1:  # only a part was held out, so the bins' sizes are estimates
             sizes = np.random.default_rng(0).dirichlet(held + 0.5, DRAWS) * (held + 0.5).sum()
             rates = to_totals(log_odds(rates), held + 0.5, (rates * sizes).sum(axis=1))
         return estimate, rates
 
     def _with_unsampled(self, draws: Posterior) -> Posterior:
-        """Rows that came after the samples hide the positives that they lack labels for."""
+        """Adjusts for rows that came after the samples, and so had no chance of being in one.
+
+        They are taken to hold positives at the older rows' rate. So each label that they lack,
+        compared with the older rows, is one more hidden positive.
+        """
         share, lacking = self.unsampled
         if not share:
             return draws
@@ -255,7 +286,7 @@ class Labeling:
         return draws.with_totals((1 - share) * draws.totals + doubt * theirs)
 
     def _with_errors(self, draws: Posterior) -> Posterior:
-        """Where reviewers disagree, a sampled row is only probably what its verdict says."""
+        """Where reviewers disagree, counts each sampled row by the posterior of its true class."""
         error, judged = error_rate(*self.opinions), self.judged
         if not error:
             return draws
@@ -281,8 +312,8 @@ class Labeling:
 
     @cached_property
     def edges(self) -> np.ndarray:
-        """The scores between the cells."""
-        return cell_edges(self.held)
+        """The scores between the bins."""
+        return bin_edges(self.held)
 
     @cached_property
     def _centres(self) -> np.ndarray:
@@ -291,7 +322,7 @@ class Labeling:
 
     @cached_property
     def _label_counts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The held-out rows in each cell that are labeled, and those that are not."""
+        """The held-out rows in each bin that are labeled, and those that are not."""
         judged = binned(self.judged.scores, self.edges, self.judged.signs != 0) / self._open_weight
         return binned(self.held.positive, self.edges), binned(self._open, self.edges) + judged
 
@@ -305,7 +336,7 @@ class Labeling:
 
     @property
     def _open_weight(self) -> float:
-        """How many open rows each held-out one stands for."""
+        """The number of open rows for each one that was held out."""
         return max(1.0, self._totals[1] / max(1, len(self._open)))
 
     @property
@@ -314,7 +345,7 @@ class Labeling:
 
     @cached_property
     def _rows(self) -> ScoredRows:
-        """The population."""
+        """All rows of the population, by score."""
         labeled, judged = self.held.positive, self.judged
         sizes = len(labeled), len(self._open)
         weights = np.repeat([self._totals[0] / len(labeled), self._open_weight], sizes)
@@ -326,5 +357,5 @@ class Labeling:
 
     @cached_property
     def _picked(self) -> ScoredRows:
-        """Without a sample, the judged rows, which the labels speak for too."""
+        """The judged rows if there is no sample. The rates from the labels include them."""
         return ScoredRows.of(self.judged.scores, self.judged.signs, self.judged.signs != 0)

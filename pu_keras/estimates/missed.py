@@ -20,7 +20,7 @@ from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.verdicts import Verdicts
 
 FALSE_ALARMS = 0.01
-"""How often each of the tests, that of the score and that of all columns, may go off by chance."""
+"""The significance level of each of the two tests: that of the score, and that of all columns."""
 MOST_SKIPPED = 0.05
 """If more of a sample is skipped, the answered rows can't vouch for random labeling."""
 FEWEST_FOUND, MOST_LABELED, MOST_COLUMNS_NAMED = 8, 5000, 3
@@ -86,7 +86,7 @@ def missed_rows(data: PUData, verdicts: Verdicts, scores: np.ndarray | None) -> 
 
 
 def _words(data: PUData, missed: np.ndarray) -> list[str]:
-    """A sentence on the words that the `missed` documents have more often than all others."""
+    """A sentence on the words that are most frequent in `missed`, by their Poisson deviance."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     index = data.index[np.append(missed, data.some_positions(2000))]

@@ -1,4 +1,8 @@
-"""Draws of how many positives each cell of rows holds. Every figure is a sum over them."""
+"""The posterior of which open rows are positive. Every count, value and metric is a sum over it.
+
+An open row has neither a label nor a verdict. Rows are grouped into about 50 bins by their score,
+and each posterior sample gives the rate of positives among each bin's open rows.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,20 +15,26 @@ from scipy.special import expit, logit
 from pu_keras.estimates.scores import Estimate, HeldOut, decision_metrics
 
 DRAWS = 1000
-DRAWN_SINGLY = 200
-"""So many of the largest amounts are drawn one by one. The others' sum is nearly normal."""
+"""The number of posterior samples."""
+LARGEST_AMOUNTS = 200
+"""So many of the largest amounts are simulated one by one. The others' sum is nearly normal."""
 METRICS = ("prior", "accuracy", "precision", "recall", "f1", "auc")
-TAIL, TAIL_OF_METRICS = 0.02, 0.01
-"""The share of the draws that each end of a 95% interval leaves out. No draw knows that the models
-and the threshold were chosen on the same rows."""
-SCALE_DOUBT = 0.2
-"""How far, in log-odds, the classifier may stand from the models that made the held-out scores."""
-GAIN = (0.04, 0.14)
-"""The mean and the deviation of what it gains over them, in the log-odds of an error."""
+TAIL = 0.02
+"""The share of the samples that each end of a count's 95% interval leaves out. It is 2.5% less the
+standard error of that share among 1,000 samples, √(0.025 · 0.975 / 1000) = 0.5%."""
+TAIL_OF_METRICS = TAIL / 2
+"""A metric is uncertain twice over, by the rates and by the rows to come, and the threshold was
+chosen on the same rows. So each source gets half of `TAIL` (Bonferroni)."""
+REFIT_SHIFT = 0.2
+"""The standard deviation, in log-odds, of the shift between the scores of the final model and those
+of the folds' models. `benchmarks/constants.py refit` measures it."""
+REFIT_GAIN = (0.04, 0.14)
+"""The mean and the standard deviation of how much lower the final model's log-odds of an error are
+than those of the folds' models. `benchmarks/constants.py refit` measures them."""
 
 
 class ScoredRows(NamedTuple):
-    """Rising scores, and how many rows each stands for: known to be of either class, or open."""
+    """Sorted scores, with the number of known positive, known negative and open rows at each."""
 
     scores: np.ndarray
     positive: np.ndarray
@@ -38,47 +48,47 @@ class ScoredRows(NamedTuple):
         return cls(scores[order], *(((signs == s) * weights)[order] for s in (1, -1, 0)))
 
     def binned(self, edges: np.ndarray) -> list[np.ndarray]:
-        """The positive, the negative and the open rows in each cell."""
+        """The positive, the negative and the open rows in each bin."""
         return [binned(self.scores, edges, weights) for weights in self[1:]]
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """What the open rows may be.
+    """Posterior samples of the rate of positives among the open rows, and a point estimate.
 
     Attributes:
-        edges: The scores between the cells.
-        rates: For each draw and cell, the share of the open rows that is positive.
-        chances: For each of the `rows`, the estimate of that share. They give each figure's
-            estimate, and `rates` its interval.
-        worth: How many independent observations one row is worth.
-        out_of_fold: Whether the scores came from other models than the one that ships.
-        ranked: The open rows' scores in the order of the suspects, if that isn't theirs.
+        edges: The scores between the bins.
+        rates: For each posterior sample and bin, the share of the open rows that is positive.
+        chances: For each of the `rows`, the estimated probability that it is positive if it is
+            open. These give each figure's point estimate, and `rates` give its interval.
+        independence: The effective number of observations in one row. Below 1 for grouped rows.
+        out_of_fold: Whether the scores came from other models than the final one.
+        ranked: The open rows' scores in the order of the suspects, if that is not by score.
     """
 
     rows: ScoredRows
     edges: np.ndarray
     rates: np.ndarray
     chances: np.ndarray
-    worth: float = 1.0
+    independence: float = 1.0
     out_of_fold: bool = False
     ranked: np.ndarray | None = None
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        """The open rows in each cell."""
+        """The open rows in each bin."""
         return binned(self.rows.scores, self.edges, self.rows.open)
 
     @cached_property
     def _counts(self) -> np.ndarray:
-        """For each draw and cell, how many of the open rows are positive."""
+        """For each posterior sample and bin, how many of the open rows are positive."""
         whole = np.ceil(self._sizes - 1e-6).astype(int)
         drawn = np.random.default_rng(0).binomial(whole, self.rates)
         return drawn * self._sizes / np.maximum(whole, 1)
 
     @cached_property
     def totals(self) -> np.ndarray:
-        """How many positives to expect among the open rows: the estimate, and then each draw's."""
+        """The expected positives among the open rows: the point estimate, then each sample's."""
         return np.append(self.chances @ self.rows.open, self.rates @ self._sizes)
 
     @property
@@ -116,7 +126,7 @@ class Posterior:
     def total(self, scores: np.ndarray, amounts: np.ndarray) -> Estimate:
         """The sum of the `amounts` of the positives, among open rows with these `scores`."""
         random, order = np.random.default_rng(0), np.argsort(-amounts, kind="stable")
-        large, rest = order[:DRAWN_SINGLY], order[DRAWN_SINGLY:]
+        large, rest = order[:LARGEST_AMOUNTS], order[LARGEST_AMOUNTS:]
         rates = self.rates[:, np.searchsorted(self.edges, scores[large], "right")]
         drawn = (random.random(rates.shape) < rates) @ amounts[large]
         sums, squares = (binned(scores[rest], self.edges, amounts[rest] ** n) for n in (1, 2))
@@ -124,17 +134,17 @@ class Posterior:
         return _spanning(self.chance(scores) @ amounts, np.clip(drawn, 0, amounts.sum()))
 
     def chance(self, scores: np.ndarray) -> np.ndarray:
-        """The chance that an open row with each of these scores is positive."""
+        """The probability that an open row with each of these scores is positive."""
         return np.interp(scores, self.rows.scores, self.chances)
 
     @property
     def classes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rising scores, and how many positives and negatives each is estimated to stand for."""
+        """The sorted scores, and the estimated numbers of positives and negatives at each."""
         scores, positive, negative, open_ = self.rows
         return scores, positive + open_ * self.chances, negative + open_ * (1 - self.chances)
 
     def precision_recall(self, target: float | None = None) -> tuple[np.ndarray, ...]:
-        """Rising scores, and the estimated precision and recall when each is the cut."""
+        """Thresholds on the score, and the estimated precision and recall at each."""
         scores, positives, _ = self.classes
         shares = np.linspace(0.001, 0.999, 500) * positives.sum()
         cuts = np.unique(scores[np.searchsorted(np.cumsum(positives), shares)])
@@ -168,32 +178,34 @@ class Posterior:
         first_flagged = np.searchsorted(edges, cut, "right")
         positive, negative, open_ = self.rows.binned(edges)
         rates = self.rates[:, np.searchsorted(self.edges, np.append(-np.inf, edges), "right")]
-        sides = np.stack([positive + open_ * rates, negative + open_ * (1 - rates)]) * self.worth
-        # Jeffreys' half a row on each side of the cut: that no error was seen proves little.
+        sides = (
+            np.stack([positive + open_ * rates, negative + open_ * (1 - rates)]) * self.independence
+        )
+        # Jeffreys' prior: half a row on each side of the threshold, so that no rate is exactly 0.
         sides[..., first_flagged - 1 : first_flagged + 1] += 0.5
-        sides = random.gamma(sides)  # other rows of the same population
+        sides = random.gamma(sides)  # the Bayesian bootstrap, for new rows of the population
         positives, negatives = sides.sum(axis=-1)
         recall, alarms = sides[..., first_flagged:].sum(axis=-1) / sides.sum(axis=-1)
         auc = _auc(*sides)
         if self.out_of_fold:
-            gain, lean = random.normal(*GAIN, DRAWS), random.normal(0, SCALE_DOUBT / 2, DRAWS)
+            gain, lean = random.normal(*REFIT_GAIN, DRAWS), random.normal(0, REFIT_SHIFT / 2, DRAWS)
             recall, alarms = expit(logit(recall) + gain + lean), expit(logit(alarms) - gain + lean)
             auc = expit(logit(auc) + 1.5 * gain)
         prior = positives / (positives + negatives) if target is None else target
         return decision_metrics(recall, alarms, prior) | {"auc": auc}
 
     def with_totals(self, totals: np.ndarray) -> "Posterior":
-        """The draws with all odds multiplied by the factors that give them these `totals`."""
+        """The posterior with the odds of the estimate and of each sample scaled to these totals."""
         chances = to_totals(log_odds(self.chances)[None], self.rows.open, totals[:1])[0]
         rates = to_totals(log_odds(self.rates), self._sizes, totals[1:])
         return replace(self, chances=chances, rates=rates)
 
     def without_picked(self, picked: ScoredRows) -> "Posterior":
-        """The draws, if their rates were those of the open and the `picked` rows together.
+        """The posterior of the open rows, if `rates` were those of open and `picked` rows together.
 
         Whoever picks rows may know more than the score does, so their verdicts say nothing about
-        similar rows. They only use up a part of the positives that there are. But where little is
-        left open, that difference is mostly noise, and more draws keep their rates.
+        similar rows. The positives among them are only subtracted from the total. Where few rows
+        are left open, that difference is mostly noise, so more of the samples keep their rates.
         """
         sizes = sum(picked.binned(self.edges))
         if not np.any(sizes):
@@ -207,18 +219,18 @@ class Posterior:
         return self.with_totals(totals)
 
     def carried_to(self, rows: ScoredRows) -> "Posterior":
-        """The draws for new `rows`, whose classes look as they did, in shares that may have moved.
+        """The posterior for new `rows` under label shift: only the share of positives may differ.
 
-        The mean chance of a row is linear in the share of positives, which gives that share
-        (Forman's adjusted count, 2005). The estimate follows only a move that is beyond doubt.
+        The rows' mean probability is linear in that share, which identifies it (the adjusted count
+        of Forman 2005). The point estimate follows only a shift of over two standard errors.
         """
         old, new = sum(self.rows.binned(self.edges)), sum(rows.binned(self.edges))
         rates, count = self._rates_of_all_rows(), np.sum(new)
         chance, size = rates[0], np.sum(old)
         moved = chance @ (new / count - old / size)
         spread = (chance - chance @ old / size) ** 2 @ old / size
-        by_luck = np.sqrt(spread * (1 / (size * self.worth) + 1 / count))
-        doubt = np.hypot(by_luck, SCALE_DOUBT * (chance * (1 - chance)) @ new / count)
+        sampling_error = np.sqrt(spread * (1 / (size * self.independence) + 1 / count))
+        doubt = np.hypot(sampling_error, REFIT_SHIFT * (chance * (1 - chance)) @ new / count)
         believed = moved * (1 - (2 * doubt / moved) ** 4) if abs(moved) > 2 * doubt else 0.0
 
         random = np.random.default_rng(2)
@@ -227,36 +239,34 @@ class Posterior:
         shares = rates @ old / size + moves / np.maximum(means[0] - means[1], 1e-3)
         shares[0] += moved - believed  # so that without a move, it is the sum of the chances
 
-        sharpened = expit(log_odds(rates[1:]) * np.exp(random.normal(*GAIN, (DRAWS, 1))))
+        sharpened = expit(log_odds(rates[1:]) * np.exp(random.normal(*REFIT_GAIN, (DRAWS, 1))))
         all_open = ScoredRows.of(rows.scores, np.zeros(len(rows.scores)), sum(rows[1:]))
-        cells = np.searchsorted(self.edges, rows.scores, "right")
-        whole = Posterior(all_open, self.edges, sharpened, chance[cells]).with_totals(
-            shares * count
-        )
+        bins = np.searchsorted(self.edges, rows.scores, "right")
+        whole = Posterior(all_open, self.edges, sharpened, chance[bins]).with_totals(shares * count)
         return replace(whole, rows=rows).without_picked(rows._replace(open=0 * rows.open))
 
     def _rates_of_all_rows(self) -> np.ndarray:
-        """Each cell's share of positives, known ones included: the estimate, then the draws."""
+        """Each bin's share of positives, known ones included: the estimate, then the samples."""
         positive, negative, open_ = self.rows.binned(self.edges)
         hidden = binned(self.rows.scores, self.edges, self.chances * self.rows.open)
-        estimate = hidden + 1e-9 * self.rates.mean(axis=0)  # for a cell without any row
+        estimate = hidden + 1e-9 * self.rates.mean(axis=0)  # for a bin without any row
         found = np.vstack([estimate, self.rates * (open_ + 1e-9)])
         return (positive + found) / (positive + negative + open_ + 1e-9)
 
 
 def binned(scores: np.ndarray, edges: np.ndarray, weights: Any = None) -> np.ndarray:
-    """The number of `scores`, or the sum of their weights, in each cell. An edge starts a cell."""
-    cells = np.searchsorted(edges, scores, "right")
-    return np.bincount(cells, weights, len(edges) + 1).astype(float)
+    """The number of `scores`, or the sum of their weights, in each bin. An edge starts a bin."""
+    bins = np.searchsorted(edges, scores, "right")
+    return np.bincount(bins, weights, len(edges) + 1).astype(float)
 
 
-def cell_edges(held: HeldOut) -> np.ndarray:
-    """Cuts the scores of the labeled rows and of the others into even parts, and the top finer."""
+def bin_edges(held: HeldOut) -> np.ndarray:
+    """The bins' edges: 25 quantiles each of the labeled and the other rows, and finer tails."""
     sides = held.positive, held.unlabeled
     even = [np.quantile(side, np.arange(1, 25) / 25, method="lower") for side in sides]
     top = held.unlabeled[-np.minimum(10 * 2 ** np.arange(20), len(held.unlabeled))]
     tail = np.quantile(held.positive, [0, 0.005, 0.01, 0.02], method="lower")
-    # Edges lie between scores, so that a rounding error moves no row into another cell.
+    # Edges lie between scores, so that a rounding error moves no row into another bin.
     distinct = np.unique(np.concatenate(sides))
     distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-9 * (1 + abs(distinct))]
     starts = np.setdiff1d(np.digitize(np.concatenate([*even, top, tail]), distinct) - 1, [0])
@@ -264,6 +274,7 @@ def cell_edges(held: HeldOut) -> np.ndarray:
 
 
 def log_odds(chances: np.ndarray) -> np.ndarray:
+    """The logit, clipped so that it is finite."""
     return logit(np.clip(chances, 1e-9, 1 - 1e-4))
 
 
@@ -279,12 +290,15 @@ def to_totals(
 
 
 def _auc(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
-    """From each class's counts in rising cells on the last axis."""
+    """The AUC, from each class's counts in the bins, which lie along the last axis."""
     ordered = (positives * (np.cumsum(negatives, axis=-1) - negatives / 2)).sum(axis=-1)
     return ordered / np.maximum(positives.sum(axis=-1) * negatives.sum(axis=-1), 1e-12)
 
 
 def _spanning(estimate: float, draws: np.ndarray, tail: float = TAIL) -> Estimate:
+    """The samples' equal-tailed interval, widened where needed to hold the point estimate."""
     low, high = np.quantile(draws, (tail, 1 - tail)).tolist()
-    high = 1.0 if 0.998 < high < 1 else high  # draws only come near a share that rows really reach
+    high = (
+        1.0 if 0.998 < high < 1 else high
+    )  # samples only come near a share that rows really reach
     return Estimate(float(estimate), min(low, float(estimate)), max(high, float(estimate)))

@@ -30,7 +30,7 @@ class HeldOut:
         positive: The labeled rows' scores, sorted.
         unlabeled: The other rows' scores, sorted.
         single_sample: Whether the labeled rows are part of the population sample.
-        independence: How many independent rows one row is worth. Below 1 for grouped rows.
+        independence: The effective number of observations in one row. Below 1 for grouped rows.
     """
 
     positive: np.ndarray

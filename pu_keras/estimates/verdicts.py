@@ -5,25 +5,32 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from pu_keras.estimates.scores import HeldOut
 
-VERDICTS_IN_A_GROUP = 25
+VERDICTS_IN_A_GROUP, FEWEST_IN_A_STEP = 25, 5
+"""Sampled rows with neighbouring scores are pooled: so many to estimate the effective sample size,
+and at least so many to estimate the mean weight at a score."""
+FEWEST_SAMPLED = 10
+"""Fewer verdicts of a sample are facts about their rows, and too few to estimate from."""
 
 
 @dataclass(frozen=True)
 class Round:
-    """The sample of one draw, as far as its reviewer got.
+    """A random sample of the open rows, as far as its reviewer got.
 
     Attributes:
         rows: The positions of the sampled rows up to the last answered one, skipped ones too.
-        weights: How many unlabeled rows each of them stands for.
+        weights: One over each row's inclusion probability (the Horvitz-Thompson weight).
         labeled_since: About how many of the rows that it could have sampled are labeled by now.
+        uniform: Whether the rows were sampled without regard to any score, as in an audit.
     """
 
     rows: np.ndarray
     weights: np.ndarray
     labeled_since: float = 0.0
+    uniform: bool = False
 
 
 class Judged(NamedTuple):
@@ -31,8 +38,9 @@ class Judged(NamedTuple):
 
     Attributes:
         signs: 1 for a positive, -1 for a negative, and 0 for a row that a reviewer skipped.
-        weights: For a sampled row, the inverse of its share of the draw. Otherwise 0.
-        turns: When it was drawn or picked. A sample stands for the rows that were picked later.
+        weights: For a sampled row, its sampling weight, on any scale that rows with similar scores
+            share. For a picked row, 0.
+        turns: When it was sampled or picked. Rows with a later turn were open at that time.
     """
 
     scores: np.ndarray
@@ -41,13 +49,13 @@ class Judged(NamedTuple):
     turns: np.ndarray
 
     @property
-    def worth(self) -> np.ndarray:
-        """The weights, scaled so that rows of similar scores sum to their effective number."""
-        worth, sampled = np.zeros(len(self.scores)), np.flatnonzero(self.weights)
+    def effective_weights(self) -> np.ndarray:
+        """The weights, scaled to sum to Kish's effective sample size among similar scores."""
+        scaled, sampled = np.zeros(len(self.scores)), np.flatnonzero(self.weights)
         for group in np.array_split(sampled, max(1, len(sampled) // VERDICTS_IN_A_GROUP)):
             weights = self.weights[group]
-            worth[group] = weights * weights.sum() / (weights @ weights)
-        return worth
+            scaled[group] = weights * weights.sum() / (weights @ weights)
+        return scaled
 
 
 @dataclass(frozen=True)
@@ -57,10 +65,10 @@ class Verdicts:
     Attributes:
         values: For each position, 1 if it was found positive, -1 if negative, and otherwise 0.
             The data's known negatives are among them.
-        drawn: Which positions have a verdict from a sheet that `review` drew. A person may have
-            chosen the others by what no column holds, so they say nothing about similar rows.
+        drawn: Which positions have a verdict from a sample or a sheet. A person may have chosen
+            the others by what no column holds, so they say nothing about similar rows.
         rounds: The samples.
-        warnings: What makes the samples less than they should be, in whole sentences.
+        warnings: The flaws of the samples, in whole sentences.
         turns: For each position, see `Judged`. By default all rows were picked before any sample.
         searched: Which positions have a verdict because the search offered them, one by one.
         unsampled: Which positions came after the samples, and have none of their own.
@@ -83,7 +91,7 @@ class Verdicts:
 
     @property
     def digest(self) -> str:
-        """A checksum, by which an interrupted run knows its verdicts again."""
+        """A checksum, by which a resumed run recognizes its verdicts."""
         sizes = np.array([*self.opinions, *(len(each.rows) for each in self.rounds)])
         return hashlib.sha256(b"".join(map(bytes, (self.values, self.drawn, sizes)))).hexdigest()
 
@@ -94,16 +102,16 @@ class Verdicts:
 
     @property
     def teaching(self) -> np.ndarray:
-        """The verdicts on rows that were chosen by their contents alone, so speak for others."""
+        """Which verdicts a model may learn from: their rows were chosen by their contents alone."""
         return self.drawn if self.searched is None else self.drawn | self.searched
 
     def weighted(self, factors: np.ndarray) -> "Verdicts":
-        """The verdicts with samples in which each position counts by its factor."""
+        """The verdicts with each sampling weight multiplied by its position's factor."""
         rounds = (replace(r, weights=r.weights * factors[r.rows]) for r in self.rounds)
         return replace(self, rounds=tuple(rounds))
 
     def by_score(self, scores: np.ndarray, held: HeldOut) -> Judged:
-        """From each row's score. A row that has none stands in with one of `held`."""
+        """The judged rows with their scores. One that has none gets a random score of `held`."""
         weights = np.zeros(len(scores))
         for each in self.rounds:
             weights[each.rows] = each.weights * len(each.rows)
@@ -113,7 +121,14 @@ class Verdicts:
         alike = (random.choice(side, len(rows)) for side in (held.positive, held.unlabeled))
         stand_ins = np.where(self.values[rows] > 0, *alike)
         found = np.where(np.isnan(scores[rows]), stand_ins, scores[rows])
-        table = np.array([found, self.values[rows], weights[rows], turns[rows]])
+        uniform = np.zeros(len(scores), bool)
+        for each in self.rounds:
+            uniform[each.rows] = each.uniform
+            if each.uniform:
+                weights[each.rows] = each.weights / each.weights.mean()
+        weights, by_score = weights[rows], (weights > 0)[rows] & ~uniform[rows]
+        weights[by_score] = _stabilized(weights[by_score], found[by_score])
+        table = np.array([found, self.values[rows], weights, turns[rows]])
         return Judged(*table[:, np.lexsort(table[::-1])])
 
     def with_half_spent(self) -> "Verdicts":
@@ -123,6 +138,23 @@ class Verdicts:
         rounds = []
         for each in self.rounds:
             drawn[each.rows[::2]] = self.drawn[each.rows[::2]]
-            turns[each.rows[1::2]] += 0.25  # the other half stands for these too
+            turns[each.rows[1::2]] += 0.25  # they count as picked just after the other half
             rounds.append(replace(each, rows=each.rows[::2], weights=2 * each.weights[::2]))
         return replace(self, drawn=drawn, rounds=tuple(rounds), turns=turns)
+
+
+def _stabilized(weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each sampling weight over the mean weight at its score (Pfeffermann and Sverchkov 1999).
+
+    The rates are modelled given the score, so the part of a weight that the score explains corrects
+    no bias, and would only lower the effective sample size. That part is an isotonic regression.
+    """
+    if not len(weights):
+        return weights
+    distinct = np.searchsorted(np.sort(scores), scores)  # equal scores share a step
+    steps = distinct * max(1, len(weights) // FEWEST_IN_A_STEP) // len(weights)
+    _, steps, sizes = np.unique(steps, return_inverse=True, return_counts=True)
+    means = isotonic_regression(
+        np.bincount(steps, weights) / sizes, weights=sizes, increasing=False
+    )
+    return weights / means.x[steps]

@@ -1,9 +1,18 @@
 """The sentences that give figures, with what each rests on, and the way to write numbers."""
 
+import math
+
 from pu_keras.estimates.labeling import MOST_BIAS, Labeling
 from pu_keras.estimates.scores import Estimate
 
 IF_TYPICAL = "if the labeled positives are typical"
+IF_MOSTLY_POSITIVE = "if most of the rows that look most like the labeled ones are positive"
+IF_LIMITED_BIAS = (
+    f"if the most obvious positives were at most {MOST_BIAS:g} times as likely to be labeled as "
+    "the average one"
+)
+SETTLING_VERDICTS = range(30, 201, 10)
+"""The sizes of a review that may be suggested. The largest is that of a default sheet."""
 UNCHANGED = "That assumes that positives and negatives each look as they did in training."
 
 
@@ -41,39 +50,77 @@ def is_assumed(labeling: Labeling) -> bool:
 
 
 def amount(positives: Estimate, labeling: Labeling) -> str:
-    """A number of positives, as a range first where the estimate is no more than an assumption."""
+    """A number of positives. Without a review, it comes with the conditions that it rests on."""
     estimate, low, high = map(count, positives)
+    about = f"about {estimate} positive{'s' * (estimate != '1')}"
     if is_assumed(labeling) and low != high:
-        return f"between {low} and {high} positives (about {estimate} {IF_TYPICAL})"
-    return f"about {estimate} positive{'s' * (estimate != '1')}{between(positives)}"
+        return f"{about} {IF_TYPICAL}, and {low} to {high} {range_condition(labeling)}"
+    return about + between(positives)
+
+
+def range_condition(labeling: Labeling) -> str:
+    """The clause that says when a range holds that rests on the labels alone."""
+    return "if only the surest ones may be labeled" if labeling.may_be_cut_off else IF_LIMITED_BIAS
 
 
 def still_hidden(hidden: Estimate, rows: int, assumed: bool, judged: int, found: int) -> str:
-    """The headline, about the `rows` that are open. Of `judged` others, `found` were positive."""
-    among = f"{count(rows)} unlabeled rows"
+    """The headline, about the `rows` that are open. Of `judged` others, `found` were positive.
+
+    If the number is `assumed`, the headline gives no upper end: `ends` gives it with its condition.
+    """
+    among = f"still hidden among the {count(rows)} unlabeled rows"
     if judged:
-        among = f"{count(rows)} rows that have neither a label nor a verdict"
+        among = f"still hidden among the {count(rows)} rows that have neither a label nor a verdict"
     beside = f" That leaves out the {count(found)} that verdicts found." if found else ""
-    if assumed:
-        number = f"Between {count(hidden.low)} and {count(hidden.high)} positives are"
-        return f"{number} still hidden among the {among}.{beside}"
-    number = f"About {count(hidden.estimate)} positive{' is' if hidden.estimate == 1 else 's are'}"
-    return f"{number} still hidden among the {among}{between(hidden)}.{beside}"
+    if not assumed:
+        return f"About {_positives_are(hidden.estimate)} {among}{between(hidden)}.{beside}"
+    if not hidden.low:
+        return f"Labels alone can't show how many positives are {among}.{beside}"
+    return f"At least {_positives_are(hidden.low)} {among}, {IF_MOSTLY_POSITIVE}.{beside}"
 
 
-def ends(hidden: Estimate) -> str:
-    """What each end of the range assumes, without a review."""
+def _positives_are(number: float) -> str:
+    return f"{count(number)} positive{' is' if number == 1 else 's are'}"
+
+
+def ends(hidden: Estimate, rows: int) -> str:
+    """The best guess and the upper end without a review, each with its condition."""
+    guess = f"The number is about {count(hidden.estimate)} {IF_TYPICAL} of all positives"
+    if hidden.high >= rows:
+        return (
+            f"{guess}. But the labels could just as well mark only the surest positives, so they "
+            f"set no upper limit: any of the {count(rows)} rows may be positive."
+        )
     return (
-        "The low end assumes that the labeled positives are typical of all positives, and that "
-        "the rows which look like them include negatives. The high end assumes that the obvious "
-        f"positives were labeled first, about {MOST_BIAS:g} times as often as the average one. "
-        f"The best guess is {count(hidden.estimate)} {IF_TYPICAL}, which labels alone can't show. "
-        "A review of 200 rows can, and narrows the range."
+        f"{guess}, and up to {count(hidden.high)} {IF_LIMITED_BIAS}. Labels can't show either "
+        "condition, so it may be higher still."
     )
 
 
-def quality(estimates: dict[str, Estimate], assumed: bool) -> str:
-    """What the classifier achieves, in plain words. Ranges stand in for `assumed` estimates."""
+def how_to_settle(hidden: Estimate, rows: int, labeled: int) -> str:
+    """How few verdicts on a random sample of the open `rows` would replace the assumptions.
+
+    They are enough when the margin is half the best guess, or half of the `labeled` positives. The
+    margin is the upper half of Wilson's 95% interval for a uniform sample, if the guess is right.
+
+    >>> how_to_settle(Estimate(0, 0, 3000), rows=3000, labeled=200)
+    'Verdicts on 110 randomly drawn rows would settle it, to within about 98.'
+    """
+    share = hidden.estimate / max(rows, 1)
+    for verdicts in SETTLING_VERDICTS:
+        if verdicts >= rows:
+            return f"Verdicts on the {count(rows)} rows would settle it."
+        z2 = 1.96**2 * (1 - verdicts / rows) / verdicts
+        upper = (share + z2 / 2 + math.sqrt(z2 * share * (1 - share) + z2**2 / 4)) / (1 + z2)
+        margin = rows * (upper - share)
+        if margin <= max(hidden.estimate, labeled) / 2:
+            break
+    rounded = count(float(f"{margin:.2g}"))
+    return f"Verdicts on {verdicts} randomly drawn rows would settle it, to within about {rounded}."
+
+
+def quality(estimates: dict[str, Estimate], assumed: Labeling | None) -> str:
+    """What the classifier achieves. If that rests on the labels of `assumed`, it gives ranges."""
 
     def share(name: str) -> str:
         estimate, low, high = estimates[name]
@@ -81,15 +128,15 @@ def quality(estimates: dict[str, Estimate], assumed: bool) -> str:
 
     sentence = (
         f"The classifier finds {share('recall')} of the positives, and {share('precision')} of "
-        "the rows that it flags are positive."
+        "the rows that it flags are positive"
     )
     if assumed:
-        return sentence
+        return f"{sentence}, {range_condition(assumed)}."
     auc = estimates["auc"]
     how = "well" if auc.low >= 0.85 else "moderately" if auc.estimate >= 0.75 else "poorly"
     if auc.estimate >= 0.9 > auc.low + 0.05:
         how = "well as far as the data shows, which leaves much doubt"
-    return f"{sentence} It separates the two classes {how}."
+    return f"{sentence}. It separates the two classes {how}."
 
 
 def hidden_worth(value: Estimate, assumed: bool) -> str:

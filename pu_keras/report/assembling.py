@@ -12,7 +12,7 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
 from pu_keras.estimates import wording
-from pu_keras.estimates.labeling import MOST_BIAS, Labeling
+from pu_keras.estimates.labeling import Labeling
 from pu_keras.estimates.posterior import METRICS, Posterior
 from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.wording import count, percent
@@ -56,7 +56,9 @@ def with_report(
         verdict.insert(1, wording.hidden_worth(ranking.value, wording.is_assumed(labeling)))
     examples = data.spec.show(data.inputs, data.index[missed[:12]]) if len(missed) else []
     report = {
-        **opening(classifier, verdict, labeling.basis, findings.hidden, findings.estimates),
+        **opening(
+            classifier, verdict, labeling.basis, labeling, labeling.draws, findings.estimates
+        ),
         "hidden_value": ranking.value and ranking.value._asdict(),
         "warnings": findings.warnings(),
         "review": labeling.review,
@@ -85,7 +87,7 @@ def with_report(
         steps=next_steps,
         draws=ranking.draws,
         suspects=top if labeling.informative else [],
-        about_suspects=_about_suspects(labeling, len(table), explained),
+        about_suspects=_about_suspects(findings, len(table), explained),
         about_figures=_about_figures(findings),
         assumptions=_assumptions(findings),
         details_title="How it was trained",
@@ -105,15 +107,18 @@ def opening(
     classifier: Classifier,
     verdict: list[str],
     basis: str,
-    hidden: Estimate,
+    labeling: Labeling,
+    draws: Posterior,
     estimates: dict[str, Estimate],
 ) -> dict[str, Any]:
     """The first keys of every `report.json`."""
+    hidden = draws.hidden
     return {
         "format_version": FORMAT_VERSION,
         "hidden_range": {"low": hidden.low, "high": hidden.high},
         "verdict": " ".join(verdict),
         "basis": basis,
+        "ranges_hold": wording.range_condition(labeling) if basis == "assumption" else None,
         "hidden": hidden._asdict(),
         **{name: estimates[name]._asdict() for name in METRICS},
         "method": classifier.method,
@@ -132,6 +137,8 @@ def tell(
 ) -> None:
     """Says the verdict, the figures, the warnings and what to do next."""
     progress.say("\n".join(verdict))
+    if with_figures and report["ranges_hold"]:
+        progress.say(f"These ranges hold {report['ranges_hold']}:")
     for name in METRICS if with_figures else ():
         estimate, low, high = map(percent, report[name].values())
         if report["basis"] == "assumption" and low != high:
@@ -145,11 +152,23 @@ def tell(
     progress.say(f"Next: {next_steps[0]}")
 
 
-def _about_suspects(labeling: Labeling, ranked: int, explained: int) -> str:
+def _about_suspects(findings: Findings, ranked: int, explained: int) -> str:
+    labeling, data = findings.classifier.labeling, findings.data
     condition = f", {wording.IF_TYPICAL}" * (labeling.basis == "assumption")
     text = (
-        f"The percentage is the chance that the row is positive{condition}. Rows are counted from "
-        f"0, without the header. `hidden_positives.csv` ranks all {count(ranked)}"
+        "The percentage is the chance that the row is positive although it has no label"
+        f"{condition}. "
+    )
+    if data.single_sample:
+        text += (
+            "`predict` gives another, higher figure for the same row: the probability for a new "
+            "row like it, which nobody has yet had the chance to label. "
+        )
+    if data.values is not None:
+        text += "The suspects are ranked by that chance times their value. "
+    text += (
+        "Rows are counted from 0, without the header. `hidden_positives.csv` ranks all "
+        f"{count(ranked)}"
     )
     if not explained:
         return text + "."
@@ -186,11 +205,10 @@ def _assumptions(findings: Findings) -> list[str]:
     found = [f"The data is {scenario}: {SCENARIOS[scenario]}."]
     if labeling.review:
         found.append("The verdicts are right.")
-    else:
+    elif not labeling.may_be_cut_off:
         found.append(
-            f"The most obvious positives were at most about {MOST_BIAS:g} times as likely to be "
-            "labeled as the average one. If most positives are of kinds that were never labeled, "
-            "even more are hidden."
+            f"The ranges hold {wording.IF_LIMITED_BIAS}. If most positives are of kinds that were "
+            "never labeled, even more are hidden."
         )
     if wording.is_assumed(labeling):
         found.append("Most of the rows that look most like the labeled ones are positive.")

@@ -135,7 +135,7 @@ class Evaluation:
                 f"Of the {count(len(labels))} new rows, {(labels > 0).sum():,} are positive.",
                 "The figures are measured on their true labels. If somebody chose these rows, the "
                 "figures say nothing about the others.",
-                wording.quality(self.estimates, assumed=False),
+                wording.quality(self.estimates, assumed=None),
             ]
         if self.unknown:
             return [
@@ -147,7 +147,7 @@ class Evaluation:
             return [
                 "Don't trust these figures: the new data differs from the training data.",
                 "Correct what the warnings name, or train again on data like this. Taken as they "
-                f"are, the scores suggest that {wording.amount(hidden, labeling)} are hidden.",
+                f"are, the scores suggest that the rows hide {wording.amount(hidden, labeling)}.",
             ]
         judged = labels[labels != UNKNOWN] if (labels < 0).any() else labels[:0]
         assumed = wording.is_assumed(labeling)
@@ -155,12 +155,12 @@ class Evaluation:
         return [
             wording.still_hidden(hidden, self.draws.open_rows, assumed, *counts),
             " ".join(self._rests_on(some_judged=len(judged) > 0)),
-            wording.quality(self.estimates, labeling.basis == "assumption"),
+            wording.quality(self.estimates, labeling if labeling.basis == "assumption" else None),
         ]
 
     def _rests_on(self, some_judged: bool) -> Iterator[str]:
         if wording.is_assumed(self.labeling):
-            yield wording.ends(self.draws.hidden)
+            yield wording.ends(self.draws.hidden, self.draws.open_rows)
         if not self.carried_over:
             yield "The figures rest on the labeled positives of the new data."
         else:
@@ -176,7 +176,7 @@ class Evaluation:
         scored, classifier = self.scored, self.classifier
         basis = "truth" if self.measured else self.labeling.basis
         return {
-            **opening(classifier, self.verdict(), basis, self.draws.hidden, self.estimates),
+            **opening(classifier, self.verdict(), basis, self.labeling, self.draws, self.estimates),
             "warnings": self.changes,
             "review": None,
             "prior_given": False,
@@ -214,7 +214,7 @@ class Evaluation:
             details_title="What was evaluated",
             details={
                 "Input": scored.source.name,
-                "ScoredRows": count(len(scored.scores)),
+                "Rows": count(len(scored.scores)),
                 "Method": classifier.method,
                 "Share of positives in training": wording.percent(classifier.labeling.prior),
             },

@@ -78,7 +78,7 @@ class Findings:
         labeling, hidden = self.classifier.labeling, self.hidden
         assumed = wording.is_assumed(labeling)
         headline = wording.still_hidden(hidden, labeling.draws.open_rows, assumed, *self.judged)
-        rests_on = wording.ends(hidden) if assumed else self._rests_on()
+        rests_on = self._conditions() if assumed else self._rests_on()
         if not labeling.informative:
             return [
                 "Don't use this classifier.",
@@ -97,7 +97,14 @@ class Findings:
         if population > NEARLY_ALL or unlabeled == 0:
             calls = "nearly every row" if unlabeled else "no unlabeled row"
             return [headline, rests_on, f"Don't rely on its decisions: it calls {calls} positive."]
-        return [headline, rests_on, wording.quality(self.estimates, labeling.review is None)]
+        quality = wording.quality(self.estimates, None if labeling.review else labeling)
+        return [headline, rests_on, quality]
+
+    def _conditions(self) -> str:
+        """What the labels alone suggest, and how few verdicts would replace that."""
+        hidden, rows = self.hidden, self.classifier.labeling.draws.open_rows
+        settling = wording.how_to_settle(hidden, rows, self.data.n_positive)
+        return f"{wording.ends(hidden, rows)} {settling}"
 
     def _rests_on(self) -> str:
         labeling = self.classifier.labeling

@@ -31,9 +31,9 @@ def test_the_report_opens_with_the_hidden_and_what_they_rest_on(trained, claims)
     table, y = claims(2000)
     report, hidden = trained.report, trained.report["hidden"]
     assert hidden["low"] <= y.sum() - table["fraud"].sum() <= hidden["high"]
-    assert report["verdict"].startswith("Between {low:,} and {high:,} positives".format(**hidden))
+    opening = report["verdict"].split(". ")[0]
+    assert opening.startswith("At least {low:,} positives".format(**hidden)) and ", if " in opening
     assert report["hidden_range"] == {"low": hidden["low"], "high": hidden["high"]}
-    assert "The low end assumes" in report["verdict"] and "high end assumes" in report["verdict"]
     chances = trained.hidden_positives["probability"]
     assert chances.sum() == pytest.approx(hidden["estimate"], abs=1)
     assert (report["format_version"], report["basis"], report["warnings"]) == (2, "assumption", [])
@@ -57,6 +57,27 @@ def test_the_expected_finds_are_the_sum_of_the_chances():
     draws = Posterior(ScoredRows.of(chances, np.zeros(1000)), np.array([0.05, 0.5]), rates, chances)
     assert [draws.hits(rows).estimate for rows in (10, 20, 50, 100)] == [9, 18, 45, 50]
     assert draws.hits(50)[1:] == (40, 49)  # the binomial's 2% and 98% points
+
+
+def test_an_upper_end_has_its_condition_in_the_same_sentence():
+    x, y = toys.gaussians(3000, 0.1, gap=4)
+    data = pu.PUData.from_labels(x, y & (np.random.default_rng(1).random(3000) < 0.2))
+    high = Labeling.of(x[:, 0], data).draws.hidden.high
+    sentences = findings(data, x[:, 0])[0].split(". ")
+    (sentence,) = (each for each in sentences if f"up to {high:,}" in each)
+    assert high < data.n_unlabeled and "at most 4 times as likely to be labeled" in sentence
+    assert any(each.startswith("Verdicts on") and "settle it" in each for each in sentences)
+
+
+@pytest.mark.parametrize("share", [10, 3])
+def test_where_only_the_surest_are_labeled_every_open_row_may_be_positive(share):
+    x, y = toys.gaussians(3000, 0.4, gap=3)
+    sureness = x[:, 0]
+    data = pu.PUData.from_labels(x, y & (sureness > np.quantile(sureness[y], 1 - 1 / share)))
+    scores = sureness + np.random.default_rng(0).normal(0, 0.2, 3000)
+    hidden = Labeling.of(scores, data).draws.hidden
+    assert hidden.low <= y.sum() - data.n_positive < hidden.high == data.n_unlabeled
+    assert "set no upper limit" in findings(data, scores)[0]
 
 
 def test_a_repeated_customer_gets_no_praise_until_it_is_grouped():
@@ -83,7 +104,9 @@ def test_swapped_labels_find_no_hidden_positive():
     x, y = toys.gaussians(2000, 0.3, gap=3)
     data = pu.PUData.from_labels(x, ~(y & (RANDOM.random(2000) < 0.5)))
     verdict, warnings = findings(data, -x[:, 0])
-    assert verdict.startswith("Between 0 and") and "Hardly any hidden positive" in warnings
+    assert (
+        verdict.startswith("Labels alone can't show") and "Hardly any hidden positive" in warnings
+    )
     assert "wrong way round" in warnings and "--scenario" in warnings
 
 
