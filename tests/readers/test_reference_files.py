@@ -149,6 +149,12 @@ def test_exports_that_were_joined(export, between, save):
 
 
 @each_format
+@pytest.mark.parametrize("old, new", [(" ", "\xa0"), ("- ", "– ")])
+def test_an_export_that_went_through_a_word_processor(export, old, new, save):
+    assert described(save(export.replace(old, new))) == [PAPER]
+
+
+@each_format
 def test_a_long_preamble(export, save):
     strategy = "".join(f"{i}  otter term {i} ({7 * i})\n" for i in range(60))
     assert described(save(f"Database: A library <1980 to 2024>\n{strategy}\n{export}")) == [PAPER]

@@ -59,12 +59,13 @@ _TAGS = {
 """The RIS tags of a column. The first one that has a value counts."""
 _LISTS = ("authors", "keywords")
 _DOI_ELSEWHERE = re.compile(r"(?i)(?:^|^doi:? *|doi\.org/)(10\.\d+/\S+)")
+_TYPESET_DASH = re.compile(r"(?m)^([A-Z][A-Z0-9][A-Z0-9 ]{2})[–—](?= |$)")
 _PUBMED_LINK = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov|nih\.gov/pubmed)/(\d+)")
 
 
 def reference_format(start: bytes) -> str | None:
     """Which of the `FORMATS` a file is in that begins with `start`, after a preamble or at once."""
-    text = start.decode(errors="replace").replace("\r", "\n")
+    text = _plain_tags(start.decode(errors="replace").replace("\r", "\n"))
     if not (places := _first_references(text)):
         return None
     before = text[: places[0][0]]
@@ -115,6 +116,11 @@ def written_references(path: Path, encoding: str | None) -> list[str]:
     return [each.record for each in _read(text, form)] if form else []
 
 
+def _plain_tags(text: str) -> str:
+    """Undoes what a word processor or a web page makes of the spaces and the dash after a tag."""
+    return text if text.isascii() else _TYPESET_DASH.sub(r"\1-", text.replace("\xa0", " "))
+
+
 def _first_references(text: str) -> list[tuple[int, str]]:
     """Where the first reference of each format begins, in order."""
     found = {name: re.search(form.START, text, re.MULTILINE) for name, form in FORMATS.items()}
@@ -123,7 +129,7 @@ def _first_references(text: str) -> list[tuple[int, str]]:
 
 def _read(text: TextFile, form: str) -> Iterator[Reference]:
     """Refuses a file with a second format, which a reader would pass over as a comment."""
-    lines = [line.decode().rstrip("\r\n") for line in text.lines()]
+    lines = [_plain_tags(line.decode().rstrip("\r\n")) for line in text.lines()]
     whole = "\n".join(lines).replace("\ufeff", "")
     for place, other in _first_references(whole):
         if other != form:
