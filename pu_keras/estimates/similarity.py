@@ -9,17 +9,23 @@ from scipy import sparse
 
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates.similarity_features import (
-    FeatureWeights,
+    COMPONENTS,
     centred,
-    document_features,
+    ngram_tfidf,
     picture_features,
+    spectral_embedding,
+    svd_components,
+    title_of,
+    unit,
 )
 
 MOST_FITTED = 1000
 RIDGE, OFFSET = 0.2, 0.1
 """The ridge penalty and the intercept's prior variance, as shares of a row's squared length."""
-WEIGHTS = FeatureWeights(titles=0.55, components=0.5, spectral=1.5, vectors=0.7, graph=(15, 30))
-"""Feature weights for learning a new kind of positive from about ten examples."""
+LENGTHS = {"titles": 0.55, "components": 0.5, "spectral": 1.5, "vectors": 0.7}
+"""Feature weights for learning a new kind of positive from about ten examples. N-grams have 1."""
+GRAPH = 15, 30
+"""How many neighbours a row has, and the dimension of the spectral embedding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +77,14 @@ class Similarity:
     @cached_property
     def _features(self) -> Any:
         """A matrix with a row for each position."""
-        if (documents := self.documents()) is not None:
-            return document_features(documents, self.vectors, WEIGHTS)
-        pixels = self.pixels() if self.vectors is None else None
-        return picture_features(pixels, self.vectors, WEIGHTS)
+        documents, vectors = self.documents(), self.vectors
+        if documents is None:
+            pixels, block = (self.pixels(), "components") if vectors is None else (None, "vectors")
+            return picture_features(pixels, vectors, LENGTHS[block], LENGTHS["spectral"], GRAPH)
+        words = ngram_tfidf(documents)
+        titles = LENGTHS["titles"] * ngram_tfidf([*map(title_of, documents)], stop_words="english")
+        dense = LENGTHS["components"] * svd_components(words, COMPONENTS)
+        if vectors is not None:
+            dense = np.hstack([LENGTHS["vectors"] * centred(vectors.astype(np.float32)), dense])
+        dense = np.hstack([dense, LENGTHS["spectral"] * spectral_embedding(unit(dense), *GRAPH)])
+        return sparse.hstack([words, titles, sparse.csr_matrix(dense)], "csr", float)

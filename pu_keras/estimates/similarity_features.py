@@ -5,57 +5,43 @@ pretrained encoder's vector if there is one, and a spectral embedding of the gra
 neighbours.
 """
 
+import itertools
+import re
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from pu_keras.data.inputs.text.documents import UNSPACED
 
 MOST_NGRAMS, COMPONENTS = 50_000, 100
 LANDMARKS = 8000
 """The SVD and the graph are fitted on at most this many rows, and extended to the others."""
 
-
-class FeatureWeights(NamedTuple):
-    """The length of each block of features, where the n-grams of the whole text have 1.
-
-    Attributes:
-        titles: The n-grams of a document's first line.
-        components: The SVD components.
-        spectral: The spectral embedding.
-        vectors: A pretrained encoder's vector.
-        graph: How many neighbours a row has, and the dimension of the spectral embedding.
-    """
-
-    titles: float
-    components: float
-    spectral: float
-    vectors: float
-    graph: tuple[int, int]
-
-
-def document_features(
-    documents: Sequence[str], vectors: np.ndarray | None, weights: FeatureWeights
-) -> sparse.csr_matrix:
-    """The features of documents, whose first line is their title if they have several lines."""
-    words = ngram_tfidf(documents)
-    dense = [] if vectors is None else [weights.vectors * centred(vectors.astype(np.float32))]
-    dense.append(weights.components * svd_components(words, COMPONENTS))
-    dense.append(weights.spectral * spectral_embedding(unit(np.hstack(dense)), *weights.graph))
-    titles = weights.titles * ngram_tfidf([*map(title_of, documents)], stop_words="english")
-    return sparse.hstack([words, titles, sparse.csr_matrix(np.hstack(dense))], "csr", float)
+_LETTER = rf"[^\W{UNSPACED}]"
+_STEM = re.compile(rf"(?<!{_LETTER}){_LETTER}{{2,6}}|[{UNSPACED}]")
+_PAIR_BUCKETS, _HASH_MULTIPLIER = 2**22, 2_654_435_761
 
 
 def picture_features(
-    pixels: np.ndarray | None, vectors: np.ndarray | None, weights: FeatureWeights
+    pixels: np.ndarray | None,
+    vectors: np.ndarray | None,
+    length: float,
+    spectral_length: float,
+    graph: tuple[int, int],
 ) -> np.ndarray:
-    """The features of pictures, from an encoder's `vectors` or else from their `pixels`."""
+    """An encoder's `vectors` or else the SVD components of `pixels`, and their spectral embedding.
+
+    The two blocks get the given lengths. `graph` is as in `spectral_embedding`.
+    """
     if vectors is None:
-        dense = weights.components * svd_components(pixels, COMPONENTS // 2)
+        dense = svd_components(pixels, COMPONENTS // 2)
     else:
-        dense = weights.vectors * centred(vectors.astype(np.float32))
-    spectral = weights.spectral * spectral_embedding(unit(dense), *weights.graph)
-    return np.hstack([dense, spectral], dtype=float)
+        dense = centred(vectors.astype(np.float32))
+    spectral = spectral_embedding(dense, *graph)
+    return np.hstack([length * dense, spectral_length * spectral], dtype=float)
 
 
 def title_of(document: str) -> str:
@@ -64,15 +50,47 @@ def title_of(document: str) -> str:
 
 
 def ngram_tfidf(documents: Sequence[str], **options: Any) -> sparse.csr_matrix:
-    """TF-IDF of the commonest words and pairs of words that at least two documents share."""
-    from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+    """TF-IDF of words and pairs of words. The `options` are those of `HashingVectorizer`."""
+    from sklearn.feature_extraction.text import HashingVectorizer
 
-    hashing = HashingVectorizer(
-        ngram_range=(1, 2), alternate_sign=False, norm=None, dtype=np.float32, **options
-    )
-    counts = hashing.transform(documents)
+    options = {"ngram_range": (1, 2)} | options
+    hashing = HashingVectorizer(alternate_sign=False, norm=None, dtype=np.float32, **options)
+    return tfidf(hashing.transform(documents))
+
+
+def stem_counts(documents: Sequence[str]) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+    """How often each document has each stem, and each pair of consecutive stems.
+
+    A stem is a word's first six letters, or one character of a script without spaces. Pairing
+    their numbers takes a third of the time that scikit-learn takes to join and hash the strings.
+
+    >>> [counts.data.tolist() for counts in stem_counts(["Screens screened, screening"])]
+    [[3.0], [2.0]]
+    """
+    numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+    found = (_STEM.findall(document.lower()) for document in documents)
+    stems = [np.fromiter(map(numbers.__getitem__, each), np.int64) for each in found]
+    pairs = [(each[:-1] * _HASH_MULTIPLIER + each[1:]) % _PAIR_BUCKETS for each in stems]
+    return _counted(stems, len(numbers) + 1), _counted(pairs, _PAIR_BUCKETS)
+
+
+def _counted(rows: list[np.ndarray], width: int) -> sparse.csr_matrix:
+    ends = np.cumsum([0, *map(len, rows)])
+    cells = np.ones(ends[-1], np.float32), np.concatenate(rows), ends
+    counts = sparse.csr_matrix(cells, (len(rows), width))
+    counts.sum_duplicates()
+    return counts
+
+
+def tfidf(counts: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Sublinear TF-IDF of the commonest terms that at least two documents share."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
     spread = np.bincount(counts.indices, minlength=2)
-    common = np.argsort(-spread, kind="stable")[: np.clip((spread > 1).sum(), 2, MOST_NGRAMS)]
+    shared = np.flatnonzero(spread > 1)
+    common = shared[np.argsort(-spread[shared], kind="stable")[:MOST_NGRAMS]]
+    if not len(common):
+        return sparse.csr_matrix((counts.shape[0], 1), dtype=np.float32)
     return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, np.sort(common)])
 
 
