@@ -24,6 +24,7 @@ LOSSES = {
     "cross-entropy": CROSS_ENTROPY,
     "uPU": pu.losses.UPU([0.1] * 10),
     "nnPU": pu.losses.NNPU([0.1] * 10),
+    "nnPU, logistic": pu.losses.NNPU([0.1] * 10, surrogate="logistic"),
     "VPU": pu.losses.VPU(),
     "supervised": CROSS_ENTROPY,
 }

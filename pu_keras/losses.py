@@ -15,11 +15,18 @@ from keras import ops
 from pu_keras.backends import backend
 from pu_keras.estimates.label_columns import as_columns
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
-from pu_keras.methods.terms import Tensor
+from pu_keras.methods.terms import Tensor, mean
 from pu_keras.methods.vpu import variational_risk
 from pu_keras.utils.errors import PUError, check_choice, check_positive, check_priors
 
 __all__ = ["NNPU", "UPU", "VPU"]
+
+LOWEST_LOGIT = -4.0
+"""Where the labeled rows' mean logit is below this, the sigmoid loss gets a gradient that lifts it.
+
+With a low prior, the first steps push all rows down, to where the sigmoid is flat and the model
+would call them negative for good. At this logit the sigmoid still has 7% of its greatest slope.
+"""
 
 
 class _Loss(keras.losses.Loss):
@@ -93,7 +100,11 @@ class UPU(_Loss):
         prior = ops.convert_to_tensor(self.prior, "float32")
         risks = class_risks(logit, logit, prior, self.surrogate, labeled, in_u)
         share = ops.mean(backend.gathered(ops.cast(in_u, "float32")), 0)
-        return share * self._combine(*risks)
+        loss = share * self._combine(*risks)
+        if self.surrogate != "sigmoid":
+            return loss
+        shortfall = prior * ops.relu(LOWEST_LOGIT - mean(logit, labeled))
+        return loss + (shortfall - ops.stop_gradient(shortfall))  # a gradient, and no value
 
     def _combine(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
         return positive_risk + negative_risk

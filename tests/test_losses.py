@@ -53,6 +53,13 @@ def test_nnpu_climbs_a_negative_risk_below_beta():
     np.testing.assert_allclose(descending, of_r - slope * 0.8 * LABELS / 2, atol=1e-6)
 
 
+@pytest.mark.parametrize("loss", LOSSES[:2], ids=["UPU", "NNPU"])
+def test_labeled_rows_are_lifted_from_where_the_sigmoid_is_flat(loss):
+    logits = np.full((4, 1), -30, "float32")
+    assert float(loss(LABELS, logits)) == pytest.approx(0.4)  # every positive is missed
+    np.testing.assert_allclose(gradient(loss, LABELS, logits), [-0.2, -0.2, 0, 0], atol=1e-6)
+
+
 @every_loss
 def test_a_batch_without_a_labeled_row_teaches_nothing(loss):
     assert float(loss(np.zeros(4), LOGITS)) == 0
