@@ -29,9 +29,9 @@ import pu_keras as pu
 from pu_keras.estimates import curves, labeling, prequential
 from pu_keras.estimates.correction import Correction, assumed_chances
 from pu_keras.estimates.labeling import Labeling
-from pu_keras.estimates.sampling import Pool
 from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.verdicts import Round, Verdicts
+from pu_keras.search.sampling import Pool
 from pu_keras.utils import progress
 
 FIRST_SEED = 100

@@ -18,11 +18,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pu_keras.estimates.stopping import Reading
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 import pu_keras as pu
-from pu_keras.estimates.stopping import Reading
 from pu_keras.report import suspects
 from pu_keras.utils import progress
 

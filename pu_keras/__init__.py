@@ -43,8 +43,9 @@ _HOMES = {
     "compare": "training.comparing.one_call",
     "estimate_prior": "training.one_call",
     "evaluate": "report.evaluation",
-    "review": "reviewing.review",
-    "train": "training.one_call",
+    "review": "search.sheets.review",
+    "start": "search.starting",
+    "train": "search.training",
     "tune": "tuning.search",
 }
 _MODULES = ("callbacks", "losses", "metrics", "networks", "serving", "sklearn", "tuning", "zoo")
@@ -71,10 +72,12 @@ if TYPE_CHECKING:
     from pu_keras.methods.vpu import VPU
     from pu_keras.methods.vpu_variants import VPUR2, VPUR3, VPUDual
     from pu_keras.report.evaluation import evaluate
-    from pu_keras.reviewing.review import review
     from pu_keras.search.search import Search
+    from pu_keras.search.sheets.review import review
+    from pu_keras.search.starting import start
+    from pu_keras.search.training import train
     from pu_keras.training.comparing.one_call import compare
-    from pu_keras.training.one_call import estimate_prior, train
+    from pu_keras.training.one_call import estimate_prior
     from pu_keras.tuning.search import tune
     from pu_keras.utils.errors import PUError
 

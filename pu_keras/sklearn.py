@@ -15,7 +15,7 @@ from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS, SINGLE_SAMPLE
 from pu_keras.data.weighting import weighted
 from pu_keras.estimates.scores import HeldOut, rates
-from pu_keras.training.one_call import train
+from pu_keras.search.training import train
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError, check_choice, check_share
 

@@ -1,16 +1,23 @@
 """A table of claims with biased labels, and what a user does to review it."""
 
 import shlex
+import tempfile
 from contextlib import contextmanager
-from types import SimpleNamespace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import toys
 
 import pu_keras as pu
+from pu_keras.estimates.labeling import Labeling
+from pu_keras.estimates.scores import HeldOut
+from pu_keras.search.evidence import evidence_of
+from pu_keras.search.intake.first import new_store, settings_of
+from pu_keras.search.models import add_model
+from pu_keras.search.store.files import ModelScores
+from pu_keras.search.training_session import new_search
 
 HOSTILE = "=1+1</script><script>document.title='run'</script>"
 
@@ -44,17 +51,32 @@ def filled(path, name="filled.csv"):
     return sheet
 
 
-def unranked(count):
-    """Stands for a classifier that suspects each of `count` unlabeled rows alike."""
-    ranking = pl.DataFrame({"row": np.arange(count), "probability": 0.5})
-    return SimpleNamespace(origin=None, hidden_positives=ranking)
+def scored(data, scores, folder=None):
+    """The folder of a search of `data`, as if a model had given its rows these scores."""
+    data, folder = data.without_copies(), Path(folder or tempfile.mkdtemp(dir="."))
+    store = new_store(data, settings_of(data, {}))[0]
+    evidence = evidence_of(store.state)
+    scores = np.asarray(scores(data) if callable(scores) else scores, float)[evidence.positions]
+    held = HeldOut(scores[evidence.labels > 0], scores[evidence.labels <= 0], data.single_sample)
+    labeling = Labeling.of_rows(held, scores, evidence.labels > 0, evidence.verdicts)
+    keys, order = store.state.rows.keys[evidence.positions], np.argsort(-scores)
+    found = ModelScores(keys, scores, labeling.draws.chance(scores), labeling, data.values)
+    suspects = order[evidence.labels[order] == 0]
+    add_model(store, found, "given", labeling.draws, suspects, len(store.state.records))
+    folder.mkdir(exist_ok=True)
+    store.write_to(folder)
+    return folder
 
 
 def ranked(data):
-    """Stands for a classifier of `data` that suspects the unlabeled rows in their order."""
-    rows = data.row_numbers[data.labels == 0]
-    ranking = pl.DataFrame({"row": rows, "probability": np.linspace(0.9, 0, len(rows))})
-    return SimpleNamespace(origin=None, hidden_positives=ranking)
+    """A search of `data` that suspects the unlabeled rows in their order."""
+    return scored(data, lambda own: np.linspace(1, -1, len(own)) + own.labeled)
+
+
+def gather(verdicts, data):
+    """The rows and the verdicts that a new training would get."""
+    with new_search(data.without_copies(), None, False, False, verdicts=verdicts) as session:
+        return session.data, session.verdicts
 
 
 @contextmanager

@@ -14,10 +14,11 @@ import polars as pl
 import pytest
 import stored_runs
 import toys
+from claims import gather
 
 import pu_keras as pu
 import pu_keras.keras_objects
-from pu_keras.reviewing.gathering import gather
+from pu_keras.training.output import Output
 from pu_keras.training.workspace import workspace
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -86,7 +87,7 @@ def test_a_folder_of_format_1_gives_its_old_scores_and_saves_anew(name, source, 
 @pytest.mark.parametrize("sheet", ["sheet.csv", "sheet.xlsx", "sheet-filled.csv"])
 def test_a_filled_sheet_gives_its_verdicts_and_its_sample(sheet, unpack):
     stored = unpack("sheets")["verdicts"]
-    verdicts = gather(sheet, customers(id="id")).verdicts
+    verdicts = gather(sheet, customers(id="id"))[1]
     found = zip(pl.read_csv("train.csv")["id"], verdicts.values, strict=True)
     assert {name: value > 0 for name, value in found if value} == stored
     (sample,) = verdicts.rounds
@@ -97,7 +98,7 @@ def test_a_filled_sheet_gives_its_verdicts_and_its_sample(sheet, unpack):
 
 def test_a_filled_sheet_without_ids_finds_its_rows(unpack):
     stored = unpack("sheet_without_ids")["verdicts"]
-    verdicts = gather("sheet.csv", pu.PUData.from_arrays("p.npy", "u.npy")).verdicts
+    verdicts = gather("sheet.csv", pu.PUData.from_arrays("p.npy", "u.npy"))[1]
     unlabeled = verdicts.values[len(np.load("p.npy")) :]
     assert {str(row): value > 0 for row, value in enumerate(unlabeled) if value} == stored
     assert len(verdicts.rounds[0].rows) == 40
@@ -194,6 +195,6 @@ def test_a_stored_checkpoint_ends_where_an_unbroken_run_did(version, name, unpac
 )
 def test_an_unfinished_run_of_another_release_starts_over(name, version, unpack, capsys):
     unpack(name, version)
-    with workspace("model", False, customers(), {}) as folder:
+    with workspace(Output(checkpoints=Path("model.partial")), customers(), {}) as folder:
         assert [path.name for path in folder.iterdir()] == ["run.npz"]
     assert "another release, so this starts over" in capsys.readouterr().err

@@ -12,7 +12,7 @@ import toys
 
 from pu_keras.cli.commands import app
 from pu_keras.networks.presets import BackboneUnavailable
-from pu_keras.search import live
+from pu_keras.search.web import server as live
 from pu_keras.training.learners import registry
 
 ROOT = Path(__file__).parent.parent

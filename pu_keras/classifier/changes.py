@@ -130,7 +130,7 @@ def _category_changes(
         if examples == [""]:
             yield f"is empty in {shares[0]:.0%} of the rows, and hardly ever was in training"
         such_as = f", such as {listing(examples[:3])}" if examples else ""
-        known = [value for value in column.vocabulary if value][:3]
+        known = column.known_values[:3]
         yield (
             f"has values that the classifier doesn't know in {shares[0]:.0%} of the rows{such_as}. "
             f"In training that was {expected[0, 0]:.0%}"
@@ -141,7 +141,7 @@ def _category_changes(
         gaps[[value != "" for value in column.vocabulary]] = 0
     if gaps.any():
         code = 1 + int(np.argmax(np.where(gaps > 0, shares[1:] - expected[0, 1:], -np.inf)))
-        value = quote(column.vocabulary[code - 1]) if column.vocabulary[code - 1] else "empty"
+        value = quote(column.text(code)) if column.text(code) else "empty"
         yield _share_change(f"is {value}", shares[code], expected[0, code])
 
 

@@ -52,8 +52,8 @@ class InputCheck:
     def _note_new_levels(self, levels: dict[str, list[str]]) -> None:
         for column in self.columns:
             if column.name in levels and not self._new_levels.get(column.name):
-                known = set(column.vocabulary)
-                self._new_levels[column.name] = [v for v in levels[column.name] if v not in known]
+                new = [value for value in levels[column.name] if not column.code(value)]
+                self._new_levels[column.name] = new
 
     def tell(self, strict: bool) -> None:
         """Warns of each finding, or refuses the input if `strict`."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,19 +14,21 @@ from pu_keras.classifier import folder, scoring
 from pu_keras.classifier.core import Core
 from pu_keras.classifier.explaining import Explainer
 from pu_keras.classifier.new_input import NewInput, check_scores_target
-from pu_keras.classifier.open_rows import with_signs
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.scorer import Scorer, score
+from pu_keras.classifier.scoring_copy import export_folder
+from pu_keras.classifier.seen_rows import SeenRows
 from pu_keras.data.inputs import raw
 from pu_keras.data.inputs.raw import Raw
 from pu_keras.data.inputs.registry import read_new
+from pu_keras.data.provenance import Provenance
 from pu_keras.data.pudata import PUData, check_data
+from pu_keras.data.splits import hashes_of
 from pu_keras.estimates.labeling import Labeling
 from pu_keras.estimates.posterior import ScoredRows
 from pu_keras.estimates.scores import Estimate
 from pu_keras.export.result import ExportResult
-from pu_keras.ledger.record import Record
 from pu_keras.utils.deferred import pl
 from pu_keras.utils.errors import PUError, check_share
 from pu_keras.utils.files import PathLike
@@ -62,17 +65,20 @@ class Classifier(Core):
             adjusted.
         page: `report.html`.
         hidden: The hidden positives, or the file that holds them.
-        origin: Where the training files were, and how they were read. See `PUData.origin`.
-        record: The rows and the ledger of its search, or the folder that holds them.
-        path: The model folder that it was loaded from, for the commands that reports show.
+        provenance: What it was trained on, and how that was read.
+        seen: Hashes of its training rows, with their held-out scores.
+        path: The model folder that it was loaded from or trained into.
+        search: The rows and verdicts that it was trained on, while they are in no folder. Only
+            the package `search` looks inside.
     """
 
     report: dict[str, Any] | None = None
     page: str | None = None
     hidden: pl.DataFrame | folder.StoredRanking | None = None
-    origin: dict[str, Any] | None = None
-    record: Record | Path | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+    seen: SeenRows | None = None
     path: Path | None = None
+    search: object = None
 
     @classmethod
     def calibrated(
@@ -84,7 +90,7 @@ class Classifier(Core):
         picks = [random.permutation(data.positive)[: count // 4]]
         picks.append(random.permutation(data.population)[: count - len(picks[0])])
         rows = data.raw(random.permutation(np.concatenate(picks)))
-        kept = {"rows": rows, "profile": Profile.of_data(data), "origin": data.origin}
+        kept = {"rows": rows, "profile": Profile.of_data(data), "provenance": data.provenance}
         return cls(
             Scorer(model, data.spec, rows),
             data.spec,
@@ -152,9 +158,9 @@ class Classifier(Core):
                 them in `x`, from 0.
             only_open: Leave out the rows that are labeled, or have a verdict in the ledger.
         """
-        check_scores_target(x, path, overwrite, top, self.origin)
+        check_scores_target(x, path, overwrite, top, *self.provenance.paths)
         if only_open:
-            x = with_signs(self.spec, x, options, folder.record_of(self.record), self.origin)
+            x = _with_search().open_rows(self, x, options)
         scored = scoring.Scoring(self, NewInput.open(self.spec, x, **options))
         scoring.write_scores(scored, path, overwrite, explain, strict, top)
 
@@ -162,12 +168,17 @@ class Classifier(Core):
         """Estimates `prior`, `accuracy`, `precision`, `recall`, `f1` and `auc`, with intervals.
 
         By default they come from the held-out scores kept since training. New PU `data`, which
-        the classifier hasn't trained on, gives them for that data's population. If a review
-        corrected the classifier, the new labels aren't taken for a random sample either.
+        the classifier hasn't trained on, gives them for that data's population. Any training rows
+        among it count with their held-out scores. If a review corrected the classifier, the new
+        labels aren't taken for a random sample either.
         """
         if data is None:
             return self.labeling.estimates(self.cut, self.target_prior)
         scores = self._scores_of(data := check_data(data).without_copies())
+        if self.seen is not None:
+            hashes = np.concatenate([*map(hashes_of, data.chunks(spec=self.spec))])
+            scores = self.seen.held_out(hashes, scores)[1]
+            data, scores = data.take(~np.isnan(scores)).with_both_sides(), scores[~np.isnan(scores)]
         if self.labeling.basis == "assumption":
             return Labeling.of(scores, data).estimates(self.cut)
         rows = ScoredRows.of(scores[data.population], data.labels[data.population])
@@ -211,8 +222,13 @@ class Classifier(Core):
         return replace(self, **changes, report=None, page=None) if changes else self
 
     def save(self, path: PathLike, *, overwrite: bool = False, private: bool = False) -> None:
-        """Writes a model folder. `private` leaves out training rows, names and paths."""
-        folder.save(self, path, overwrite=overwrite, private=private)
+        """Writes a model folder, with its search. `private` leaves out rows, names and paths."""
+        _with_search().save(self, Path(path), overwrite, private)
+
+    def without_rows(self) -> Classifier:
+        """For the rest of the package: the classifier that ships. It holds no row and no path."""
+        about_rows: dict[str, Any] = dict.fromkeys(("rows", "report", "page", "hidden", "seen"))
+        return replace(self, **about_rows, provenance=Provenance(), path=None, search=None)
 
     @classmethod
     def load(cls, path: PathLike, *, custom_objects: dict[str, Any] | None = None) -> Classifier:
@@ -234,6 +250,7 @@ class Classifier(Core):
 
         Args:
             format: `"saved_model"`, `"tflite"` or `"onnx"`. By default it follows `path`.
+                `"folder"` writes a model folder that only scores and serves, and holds no row.
             quantize: `"float16"` or `"int8"`, for TFLite.
             data: Real input to calibrate int8 and check the export on, in place of the rows kept
                 with the classifier.
@@ -244,15 +261,26 @@ class Classifier(Core):
         from pu_keras.backends import ON_TENSORFLOW
 
         for file in filter(Path.is_file, (Path(path), Path(f"{path}.json")) if overwrite else ()):
-            check_file(file, overwrite, self.origin, data)
-        checked = self if data is None else replace(self, rows=self._some_rows(data))
+            check_file(file, overwrite, data, *self.provenance.paths)
+        if format == "folder":
+            unused = {"quantize": quantize, "data": data, "version": version}
+            return self._export_folder(path, overwrite, unused | {"edge_runner": edge_runner})
+        rows, categories = (self.rows, {}) if data is None else self._some_rows(data)
+        checked = self if data is None else replace(self, rows=rows)
         options: dict[str, Any] = {"format": format, "quantize": quantize, "version": version}
-        options |= {"overwrite": overwrite, "edge_runner": edge_runner}
+        options |= {"overwrite": overwrite, "edge_runner": edge_runner, "categories": categories}
         if not ON_TENSORFLOW:
             return checked._export_elsewhere(path, options)
         from pu_keras.export.exporter import export
 
         return export(checked, path, **options)
+
+    def _export_folder(
+        self, path: PathLike, overwrite: bool, unused: dict[str, Any]
+    ) -> ExportResult:
+        for name in (name for name, value in unused.items() if value not in (None, False)):
+            raise PUError(f"`{name}` has no effect on the format 'folder'. Leave it out.")
+        return export_folder(self, Path(path), overwrite)
 
     def _export_elsewhere(self, path: PathLike, options: dict[str, Any]) -> ExportResult:
         from pu_keras.backends.elsewhere import on_tensorflow
@@ -263,14 +291,15 @@ class Classifier(Core):
                 "Exporting a network with classes of your own needs TensorFlow in this program. "
                 "Save the classifier, and load and export it with KERAS_BACKEND=tensorflow."
             )
-        bare = replace(self, report=None, page=None, hidden=None, origin=None, record=None)
+        bare = replace(self.without_rows(), rows=self.rows)
         with tempfile.TemporaryDirectory() as scratch:
             bare.save(saved := Path(scratch) / "model")
-            found = on_tensorflow("Exporting", _export_folder, saved, path, options)
+            found = on_tensorflow("Exporting", _export_saved, saved, path, options)
         return ExportResult(**found | {"path": Path(found["path"])})
 
-    def _some_rows(self, data: Any) -> Raw:
-        """A random sample of all of `data`, which may be sorted and larger than memory."""
+    def _some_rows(self, data: Any) -> tuple[Raw, dict[str, list[str]]]:
+        """A random sample of `data`, which may be larger than memory, and its known categories."""
+        categories: dict[str, set[str]] = {}
         random = np.random.default_rng(0)
         rows: list[Raw] = []
         keys = np.empty(0)
@@ -279,17 +308,30 @@ class Classifier(Core):
             keys = np.concatenate([keys, random.random(raw.count(readable))])
             lowest = np.argsort(keys)[: 2 * SAMPLE_ROWS]
             rows, keys = [raw.pick(raw.join([*rows, readable]), lowest)], keys[lowest]
+            levels = chunk.inputs.levels if chunk.inputs else {}
+            for column in self.spec.features(readable)[0]:
+                known = filter(column.code, levels.get(column.name, ()))
+                categories.setdefault(column.name, set()).update(known)
         if not len(keys):
             raise PUError("`data` must hold at least one readable row.")
-        return rows[0]
+        return rows[0], {name: sorted(values) for name, values in categories.items()}
 
     def __getstate__(self) -> dict[str, Any]:
-        """The fields alone, since traced functions can't be copied."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """The fields alone, since traced functions and opened tables can't be copied."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"search": None}
 
     def __repr__(self) -> str:
         return f"Classifier({self.method}, prior={self.prior:.3g}, threshold={self.threshold:.3g})"
 
 
-def _export_folder(saved: str, path: str, options: dict[str, Any]) -> dict[str, Any]:
-    return asdict(Classifier.load(saved).export(path, **options))
+def _with_search() -> ModuleType:
+    """The library's one link to the search, for the two public methods that need a ledger."""
+    from pu_keras.search import model_folder
+
+    return model_folder
+
+
+def _export_saved(saved: str, path: str, options: dict[str, Any]) -> dict[str, Any]:
+    from pu_keras.export.exporter import export
+
+    return asdict(export(Classifier.load(saved), path, **options))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +19,22 @@ from pu_keras.classifier.manifest import (
     PROFILE,
     REPORT,
     SAMPLE,
+    SEEN,
     damaged,
     read_json,
     write_json,
 )
-from pu_keras.classifier.overwriting import check_successor
 from pu_keras.classifier.profile import Profile
 from pu_keras.classifier.scorer import Scorer
+from pu_keras.classifier.seen_rows import SeenRows
 from pu_keras.data.inputs.raw import Raw, named
 from pu_keras.data.inputs.registry import spec_from_json
 from pu_keras.data.inputs.spec import InputSpec
+from pu_keras.data.provenance import Provenance
 from pu_keras.estimates.calibration import Calibration
-from pu_keras.ledger import events as ledger
-from pu_keras.ledger.events import Event
-from pu_keras.ledger.record import Record
 from pu_keras.utils.csv_out import csv_writer
 from pu_keras.utils.deferred import pl
-from pu_keras.utils.files import PathLike, atomic
+from pu_keras.utils.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -62,69 +60,45 @@ class StoredRanking:
         return table
 
 
-def save(classifier: Any, path: PathLike, *, overwrite: bool, private: bool) -> None:
-    """Writes the fields of a `Classifier`, which `load` returns."""
-    origin = {name: value for name, value in (classifier.origin or {}).items() if name != "out"}
-    report, record = classifier.report, None if private else record_of(classifier.record)
-    if record is None:
-        origin.pop("search", None)
-    check_successor(path, overwrite, origin)
+def write(classifier: Any, draft: Path, private: bool) -> None:
+    """Writes the fields of a `Classifier` into an empty folder. `load` returns them."""
+    report, provenance = classifier.report, classifier.provenance
     if private:
-        privacy.check_spec(classifier.spec)
-        report = report and privacy.report_of(report, classifier.spec, origin)
-        origin = privacy.origin_of(origin)
-    with _replacing(Path(path), overwrite, origin) as (draft, events):
-        if record is not None:
-            record.write(draft, events)
-        classifier.scorer.write(draft)
-        facts, arrays = classifier.labeling.to_stored()
-        np.savez_compressed(draft / HELD_OUT, allow_pickle=False, **arrays)
-        if report is not None:
-            write_json(draft / REPORT, report)
-        if classifier.profile is not None:
-            write_json(draft / PROFILE, classifier.profile.to_json(), indent=None)
-        hidden = None if private else classifier.hidden_positives
-        if not private:
-            _save_rows(classifier, hidden, draft)
-        content = {
-            "method": classifier.method,
-            "input": classifier.spec.to_json(),
-            "basis": classifier.labeling.basis,
-            "labeling": facts,
-            "origin": origin or None,
-            "target_prior": classifier.target_prior,
-            "threshold": classifier.threshold,
-            "calibration": {
-                "knots": classifier.calibration.knots,
-                "values": classifier.calibration.values,
-            },
-            "hidden_rows": None if hidden is None else len(hidden),
-        }
-        manifest.write(draft, content)
-
-
-def record_of(record: Record | Path | None) -> Record | None:
-    """A classifier's record, which a loaded one reads only when it is needed."""
-    return Record.read(record) if isinstance(record, Path) else record
-
-
-@contextmanager
-def _replacing(
-    path: Path, overwrite: bool, origin: dict[str, Any]
-) -> Iterator[tuple[Path, list[Event]]]:
-    """Yields the draft, and the events that it must keep. Meanwhile nobody can add any."""
-    with ExitStack() as stack:
-        events: list[Event] = []
-        if (path / ledger.LEDGER).exists():
-            stack.enter_context(ledger.locked(path))
-            if check_successor(path, overwrite, origin):
-                events = ledger.read(path)
-        yield stack.enter_context(atomic(path, overwrite, folder=True)), events
+        classifier = replace(classifier, spec=classifier.spec.with_keys())
+        report = report and privacy.report_of(report, classifier.spec, provenance.warnings)
+        provenance = provenance.anonymous()
+    classifier.scorer.write(draft)
+    facts, arrays = classifier.labeling.to_stored()
+    np.savez_compressed(draft / HELD_OUT, allow_pickle=False, **arrays)
+    if report is not None:
+        write_json(draft / REPORT, report)
+    if classifier.profile is not None:
+        write_json(draft / PROFILE, classifier.profile.to_json(), indent=None)
+    hidden = None if private else classifier.hidden_positives
+    if not private:
+        _save_rows(classifier, hidden, draft)
+    content = {
+        "method": classifier.method,
+        "input": classifier.spec.to_json(),
+        "basis": classifier.labeling.basis,
+        "labeling": facts,
+        "provenance": asdict(provenance),
+        "target_prior": classifier.target_prior,
+        "threshold": classifier.threshold,
+        "calibration": {
+            "knots": classifier.calibration.knots,
+            "values": classifier.calibration.values,
+        },
+        "hidden_rows": None if hidden is None else len(hidden),
+    }
+    manifest.write(draft, content)
 
 
 def _save_rows(classifier: Any, hidden: pl.DataFrame | None, draft: Path) -> None:
     if classifier.rows is not None:
         _save_sample(classifier.rows, draft)
+    if classifier.seen is not None:
+        classifier.seen.write(draft / SEEN)
     if classifier.page is not None:
         (draft / PAGE).write_text(classifier.page, encoding="utf-8")
     if hidden is not None:
@@ -135,9 +109,12 @@ def _save_rows(classifier: Any, hidden: pl.DataFrame | None, draft: Path) -> Non
 
 def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any]:
     """The fields of the classifier in a model folder."""
-    path = Path(path)
-    content = manifest.read(path)
-    manifest.check_files(path, content)
+    return manifest.read_whole(Path(path), partial(_fields, Path(path), custom_objects))
+
+
+def _fields(
+    path: Path, custom_objects: dict[str, Any] | None, content: dict[str, Any]
+) -> dict[str, Any]:
     labeling = manifest.read_labeling(path, content)
     report = read_json(path, REPORT) if (path / REPORT).exists() else None
     # Format 1 didn't count the ranked rows, but it ranked every unlabeled one.
@@ -155,11 +132,11 @@ def load(path: PathLike, custom_objects: dict[str, Any] | None) -> dict[str, Any
         "calibration": Calibration(**{k: tuple(v) for k, v in content["calibration"].items()}),
         "rows": rows,
         "report": report,
-        "record": path.absolute(),
+        "seen": SeenRows.read(path / SEEN) if (path / SEEN).exists() else None,
         "profile": Profile.from_json(read_json(path, PROFILE)) if has_profile else None,
         "page": (path / PAGE).read_text("utf-8", "replace") if (path / PAGE).exists() else None,
         "hidden": ranking if ranking.path.exists() else None,
-        "origin": content["origin"] and content["origin"] | {"out": str(path.absolute())},
+        "provenance": Provenance(**content["provenance"]),
         **{name: content[name] for name in ("method", "target_prior", "threshold")},
     }
 

@@ -2,31 +2,39 @@
 
 import hashlib
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pu_keras.data.inputs.registry import spec_from_json
 from pu_keras.data.inputs.spec import InputSpec
 from pu_keras.estimates.labeling import Labeling
-from pu_keras.ledger.record import ROSTER, VECTORS
 from pu_keras.migrations.folders import upgraded, upgraded_labeling
+from pu_keras.utils import progress
+from pu_keras.utils.commands import free_name, shown
 from pu_keras.utils.errors import PUError
-from pu_keras.utils.files import PathLike, recover
+from pu_keras.utils.files import PathLike, flush, recover
 
-FORMAT_VERSION = 3
+T = TypeVar("T")
+
+FORMAT_VERSION = 4
 MANIFEST, SCORER, HELD_OUT = "classifier.json", "scorer.keras", "held_out.npz"
 PROFILE, SAMPLE, NAMED_SAMPLE = "profile.json", "sample.npy", "sample.npz"
 REPORT, PAGE, HIDDEN = "report.json", "report.html", "hidden_positives.csv"
 
 PROGRAM, TFLITE = "scorer.npz", "scorer.tflite"
-ROW_FILES = (SAMPLE, NAMED_SAMPLE, ROSTER, VECTORS)
+SEEN = "seen_rows.npz"
+ROW_FILES = (SAMPLE, NAMED_SAMPLE, SEEN)
 """These tell of training rows, and users may delete them."""
 MODEL_FILES = (SCORER, PROGRAM, TFLITE, HELD_OUT, PROFILE, *ROW_FILES)
 """These must be as they were saved."""
 READER_FILES = (REPORT, PAGE, HIDDEN)
 """These are for people, who may change them. The classifier works all the same."""
+NEXT = ".next"
+"""A whole new model, whose files are still to be moved into place. See `replacing`."""
 
 
 def write(folder: Path, content: dict[str, Any]) -> None:
@@ -41,6 +49,12 @@ def read(folder: Path) -> dict[str, Any]:
     """The manifest's content, in the form of the current version."""
     if not folder.exists():
         recover(folder)  # a run may have been killed while it replaced the folder
+    finish_replacing(folder)
+    if not (folder / MANIFEST).is_file() and (folder / "ledger.sqlite").is_file():
+        raise PUError(
+            f"{folder} holds a search, but no trained model yet. Train one with "
+            f"`{shown('update', folder)}`."
+        )
     if not (folder / MANIFEST).is_file():
         reason = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
         raise PUError(f"{folder} is not a model folder: {reason}.")
@@ -56,6 +70,51 @@ def read(folder: Path) -> dict[str, Any]:
     if content.pop("checksum", None) != _checksum(content):
         raise damaged(folder, f"{MANIFEST} has changed since it was saved")
     return upgraded(content, version)
+
+
+def finish_replacing(folder: Path) -> None:
+    """Moves the files of a new model into place, if one is waiting. Several may do this at once."""
+    new = folder / NEXT
+    if not new.is_dir():
+        return
+    with suppress(FileNotFoundError):  # then another process has finished
+        content = json.loads((new / MANIFEST).read_bytes())
+        for name in (*MODEL_FILES, *READER_FILES):
+            with suppress(FileNotFoundError):
+                if name in content["sha256"] | content["reader_sha256"]:
+                    _move(new / name, folder / name)
+                else:
+                    (folder / name).unlink()
+        (new / MANIFEST).replace(folder / MANIFEST)
+        flush(folder)
+    with suppress(OSError):
+        new.rmdir()
+
+
+def _move(new: Path, old: Path) -> None:
+    """On Windows, a ranking that is open in Excel can't be replaced. The model is saved anyway."""
+    try:
+        new.replace(old)
+    except PermissionError:
+        if old.name not in READER_FILES:
+            raise
+        other = new.rename(free_name(old))
+        progress.say(f"Warning: {old} is open in another program, so the new one is {other}.")
+
+
+def read_whole(folder: Path, read_files: Callable[[dict[str, Any]], T]) -> T:
+    """Calls `read_files` with the manifest's content, and again if a new model came meanwhile."""
+    while True:
+        content = read(folder)
+        try:
+            check_files(folder, content)
+            found = read_files(content)
+        except (PUError, OSError):
+            if read(folder) == content:
+                raise
+        else:
+            if read(folder) == content:
+                return found
 
 
 def check_files(folder: Path, content: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from pu_keras.classifier.overwriting import Origin, check_file
+from pu_keras.classifier.overwriting import check_file
 from pu_keras.data.inputs import raw
 from pu_keras.data.inputs.kind import Chunk, is_path
 from pu_keras.data.inputs.registry import read_new
@@ -44,10 +44,10 @@ class NewInput:
 
 
 def check_scores_target(
-    x: Any, path: PathLike, overwrite: bool, top: int | None, origin: Origin = None
+    x: Any, path: PathLike, overwrite: bool, top: int | None, *inputs: Path
 ) -> None:
     """Refuses to write the scores of `x` to `path`, if they can't or mustn't go there."""
-    check_file(path, overwrite, origin, x)
+    check_file(path, overwrite, x, *inputs)
     if str(path) == "-" or Path(path).suffix.lower() in _NOT_CSV:
         raise PUError(f"Scores go to a CSV file, such as scores.csv. Received: {path}")
     if top is not None:

@@ -69,6 +69,11 @@ class Scorer:
             (folder / TFLITE).write_bytes(light.content)
 
     @property
+    def custom_objects(self) -> dict[str, Any] | None:
+        """Those that it was loaded with."""
+        return self._stored and self._stored[1]
+
+    @property
     def model(self) -> "keras.Model":
         if self._model is None and self._stored is not None:
             from pu_keras.data.inputs.encoding import keras_inputs

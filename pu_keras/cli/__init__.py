@@ -14,7 +14,7 @@ import typer
 
 from pu_keras.cli.quiet import silence_libraries
 from pu_keras.utils.commands import FLAGS
-from pu_keras.utils.errors import PUError
+from pu_keras.utils.errors import SEVERAL_LABELS, PUError
 from pu_keras.utils.threads import split_alike_everywhere
 
 TRAINING = {"train", "update", "tune", "compare", "zoo"}
@@ -63,7 +63,10 @@ def _refuse_repeated_options(command: Any, words: list[str]) -> None:
         is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
         if count > 1 and not (option.multiple or is_switch):
             name = " or ".join([max(option.opts, key=len), *option.secondary_opts])
-            raise PUError(f"{name} takes one value, but is given {count} times. Give it once.")
+            more = f" {SEVERAL_LABELS}" * (name == "--label")
+            raise PUError(
+                f"{name} takes one value, but is given {count} times. Give it once.{more}"
+            )
     if rest and (subcommand := getattr(command, "commands", {}).get(rest[0])):
         _refuse_repeated_options(subcommand, rest[1:])
 

@@ -28,6 +28,7 @@ app = typer.Typer(
 
 app.command()(demo.demo)
 app.command()(train.train)
+app.command()(search.start)
 app.command()(review.review)
 app.command()(search.update)
 app.command()(search.status)

@@ -42,9 +42,9 @@ def demo(
 
     progress.say(f"2. Drawing {REVIEWED} rows. The hidden labels answer in place of a person.")
     with tempfile.TemporaryDirectory() as scratch:
+        sheet = pl.read_csv(pu.review(before, Path(scratch) / "s.csv", count=REVIEWED))
         with progress.verbosity(False):
-            page = pu.review(before, Path(scratch) / PAGE, count=REVIEWED, data=data).read_bytes()
-        sheet = pl.read_csv(pu.review(before, Path(scratch) / "s.csv", count=REVIEWED, data=data))
+            page = pu.review(before, Path(scratch) / PAGE, count=REVIEWED).read_bytes()
     sheet = sheet.with_columns(verdict=y[sheet["row"].to_numpy()])
 
     progress.say("3. Training again, with the verdicts.")
@@ -71,13 +71,14 @@ def demo(
 
 def _cleared(out: Path | None, overwrite: bool) -> Path:
     """The folder to write, without the files that an earlier demo put beside its model."""
-    from pu_keras.classifier.overwriting import check_target
+    from pu_keras.classifier.overwriting import LEDGER, check_target
 
     if out is None:
         names = (Path("pu-keras-demo" + (f"-{i}" if i > 1 else "")) for i in count(1))
         out = next(name for name in names if overwrite or not name.exists())
     extras = (EXPORT, f"{EXPORT}.json", PAGE)
-    check_target(out, overwrite, also=extras)
-    for name in extras:
-        (out / name).unlink(missing_ok=True)
+    check_target(out, overwrite)
+    if (out / PAGE).exists():  # an earlier demo, whose verdicts were no person's
+        for name in (*extras, LEDGER):
+            (out / name).unlink(missing_ok=True)
     return out

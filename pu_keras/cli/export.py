@@ -16,7 +16,11 @@ def export(
         typer.Option(help="A .tflite or .onnx file, or the folder for a SavedModel's versions."),
     ],
     format: Annotated[
-        str | None, typer.Option(help="saved_model, tflite or onnx. By default it follows --out.")
+        str | None,
+        typer.Option(
+            help="saved_model, tflite, onnx, or folder for a model folder without any row. By "
+            "default it follows --out."
+        ),
     ] = None,
     quantize: Annotated[str | None, typer.Option(help="float16 or int8, for TFLite.")] = None,
     prior: o.NewPrior = None,

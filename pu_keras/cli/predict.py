@@ -44,10 +44,8 @@ def predict(
     **given: Any,
 ) -> None:
     """Write each row's probability and prediction."""
-    from pu_keras.classifier.manifest import read, read_spec
+    from pu_keras.classifier.manifest import read_spec
     from pu_keras.classifier.new_input import NewInput, check_scores_target
-    from pu_keras.classifier.open_rows import with_signs
-    from pu_keras.ledger.record import Record
 
     adjustments = prior, threshold, target_precision, target_recall
     check_adjustments(*adjustments)
@@ -56,7 +54,10 @@ def predict(
     keep_operations_whole(spec.tensors)
     options = o.reader_options(given)
     if only_open:
-        rows = with_signs(spec, source, options, Record.read(model), read(model)["origin"])
+        from pu_keras.search.open_rows import with_signs
+        from pu_keras.search.opening import open_store
+
+        rows = with_signs(spec, source, options, open_store(model))
     else:
         rows = NewInput.open(spec, source, **options)
     rows = replace(rows, chunks=read_ahead(rows.chunks))

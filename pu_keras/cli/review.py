@@ -25,6 +25,12 @@ def review(
     second_share: Annotated[
         float | None, typer.Option(help="The share of rows that a second reviewer gets (0.1).")
     ] = None,
+    draw_share: Annotated[
+        float | None,
+        typer.Option(
+            help="The share of rows drawn at random, from 0 (only find) to 1 (only measure)."
+        ),
+    ] = None,
     recall: o.Recall = None,
     confidence: o.Confidence = None,
     out: Annotated[
@@ -35,8 +41,8 @@ def review(
     data: Annotated[
         list[Path] | None,
         _sheet(
-            "The training input with the unlabeled rows, if it has moved or the folder is "
-            "private. Repeat it for further training files."
+            "The training input with the unlabeled rows, if the folder doesn't hold them, as a "
+            "private one doesn't. Repeat it for further training files."
         ),
     ] = None,
     seed: Annotated[int | None, _sheet("Seeds the draw.")] = None,
@@ -46,6 +52,7 @@ def review(
     for_page = {
         "port": port,
         "second-share": second_share,
+        "draw-share": draw_share,
         "recall": recall,
         "confidence": confidence,
     }
@@ -60,22 +67,21 @@ def review(
         if value is not None:
             raise PUError(f"--{name} has no effect {'without' if out is None else 'with'} --out.")
     if out is None:
-        return _serve(model, port or 0, second_share, o.stop_at(recall, confidence))
-
-    from pu_keras.reviewing.review import check_request
+        recall, confidence = o.stop_at(recall, confidence)
+        shares: dict[str, Any] = {"second_share": 0.1 if second_share is None else second_share}
+        shares |= {"draw_share": draw_share, "recall": recall, "confidence": confidence}
+        return _serve(pu_keras.Search(model, **shares), model, port or 0)
 
     given: dict[str, Any] = {name: value for name, value in for_sheet.items() if value is not None}
-    check_request(out, 200 if count is None else count, top or 0, seed or 0, overwrite)
-    pu_keras.review(pu_keras.Classifier.load(model), out, **given)
+    pu_keras.review(model, out, **given)
 
 
-def _serve(model: Path, port: int, second_share: float | None, stop: tuple[float, float]) -> None:
-    search = pu_keras.Search(model, second_share=0.1 if second_share is None else second_share)
+def _serve(search: Any, model: Path, port: int) -> None:
     try:
-        from pu_keras.search import live
+        from pu_keras.search.web import server
     except ImportError as error:
         message = needs_extra("The live page", "serve", error)
         raise PUError(f"{message} A sheet needs nothing more: pass --out sheet.html.") from None
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being stopped is no failure
-    live.serve(search, port, *stop)
+    server.serve(search, port)
     progress.say(f"Stopped. To train on the answers, run `{shown('update', model)}`.")

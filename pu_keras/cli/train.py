@@ -49,7 +49,8 @@ def train(
     ] = None,
     max_size: Annotated[float | None, _auto("How large the weights may be.", metavar="MB")] = None,
     backbone: Annotated[
-        str | None, _auto("For images or text: a keras-hub preset, its folder, or none.")
+        str | None,
+        _auto("A keras-hub preset or its folder, a .keras file, a zoo model's name, or none."),
     ] = None,
     network: Annotated[
         str | None,

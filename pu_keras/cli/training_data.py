@@ -21,13 +21,18 @@ def _option(text: str, metavar: str | None = None) -> Any:
 
 
 def files(
-    table: Annotated[Path | None, typer.Argument(help="One table with all rows.")] = None,
-    positive: Annotated[
-        Path | None, _option("The labeled positives: a table, a .npy file or a folder.")
+    table: Annotated[
+        Path | None, typer.Argument(help="One table with all rows, or a folder of its parts.")
     ] = None,
-    unlabeled: Annotated[Path | None, _option("The unlabeled rows, in the same form.")] = None,
+    positive: Annotated[
+        list[Path] | None,
+        _option("The labeled positives: a table, a .npy file or a folder. Can be repeated."),
+    ] = None,
+    unlabeled: Annotated[
+        list[Path] | None, _option("The unlabeled rows, in the same form. Can be repeated.")
+    ] = None,
     negative: Annotated[
-        Path | None, _option("Rows that are known to be negative, in the same form.")
+        list[Path] | None, _option("Rows that are known to be negative. Can be repeated.")
     ] = None,
     scenario: Annotated[
         str | None,
@@ -89,15 +94,15 @@ with_data = o.including(files, meaning, o.spelling)
 def read_data(given: dict[str, Any], **more: Any) -> "PUData":
     """The training data that a command's arguments name, read with `more` options if given."""
     labeled = given["label"] is not None or given["positive_ids"] is not None
-    form = [*(given[name] is not None for name in ("table", "positive", "unlabeled")), labeled]
+    form = [*(bool(given[name]) for name in ("table", "positive", "unlabeled")), labeled]
     if form not in ([True, False, False, True], [False, True, True, False]):
         raise PUError(
             "Give either TABLE with --label COLUMN or --positive-ids FILE, or --positive P with "
             "--unlabeled U."
         )
-    sources = {"rows": given["table"]}
-    sources |= {role: given[role] for role in ("positive", "unlabeled", "negative")}
-    for path in filter(None, sources.values()):
+    sources = {"rows": given["table"] and [given["table"]]}
+    sources |= {role: given[role] or None for role in ("positive", "unlabeled", "negative")}
+    for path in (path for paths in sources.values() for path in paths or ()):
         if not path.exists():
             raise PUError(f"{path} does not exist.")
     options = o.reader_options(given, meaning) | o.reader_options(given)

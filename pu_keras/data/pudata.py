@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pu_keras.data import added, near_duplicates, simulation, sources, splits
+from pu_keras.data import near_duplicates, simulation, sources, splits
 from pu_keras.data.bias import preference
-from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, is_added
+from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
 from pu_keras.data.inputs.raw import Raw
 from pu_keras.data.inputs.rows import CHUNK_BYTES
 from pu_keras.data.inputs.spec import Inputs, InputSpec
+from pu_keras.data.provenance import Provenance
 from pu_keras.data.scenarios import CASE_CONTROL, SCENARIOS, SINGLE_SAMPLE
 from pu_keras.utils.errors import PUError, check_choice, check_count, check_seed, check_share
 from pu_keras.utils.files import PathLike
@@ -51,7 +52,7 @@ class PUData:
         extra_negatives: The rows of `inputs` that are known negatives from outside the population.
             They have no position.
         given_encoder: The encoder of the training part, if this is the held-out part of a split.
-        origin: The files and options that the rows were read with, if they came from files.
+        provenance: The files that the rows came from, and the options that they were read with.
         left_out: The reason for each column that isn't a feature, by its name.
         warnings: What the reader found that may make the result wrong.
         private: Whether the model is for a private folder. See `InputSpec.fitted`.
@@ -66,7 +67,7 @@ class PUData:
     times: np.ndarray | None = None
     extra_negatives: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     given_encoder: "Encoder | None" = None
-    origin: dict[str, Any] | None = None
+    provenance: Provenance = field(default_factory=Provenance)
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     private: bool = False
@@ -116,8 +117,9 @@ class PUData:
         inputs = sources.read(sources.as_arrays({"rows": x}), {})
         values = positive_value, negative_value
         data = cls.of(sources.with_labels(inputs, labels, *values, groups, times, ids), scenario)
+        data = data.with_both_sides()
         spellings = {"positive_value": positive_value, "negative_value": negative_value}
-        return replace(data, origin=sources.label_spellings(spellings))
+        return replace(data, provenance=Provenance.of({}, spellings, scenario))
 
     @classmethod
     def from_datasets(
@@ -263,23 +265,24 @@ class PUData:
             truth, n_labeled, labeled_share, rho, prior, scenario, random, preferences
         )
         everything = cls.of(replace(inputs, labels=truth.astype(np.int8)), scenario)
+        everything = everything.with_both_sides()
         return replace(everything.take(index), labels=labeled.astype(np.int8))
 
     @classmethod
     def read(cls, given: dict[str, Any], scenario: str | None, **options: Any) -> "PUData":
         """From sources of any kind, by their roles. Sources and options that are None are unset."""
-        given, options = sources.present(given), sources.present(options)
+        return cls.read_any(given, scenario, **options).with_both_sides()
+
+    @classmethod
+    def read_any(cls, given: dict[str, Any], scenario: str | None, **options: Any) -> "PUData":
+        """`read`, for data that may have no labeled positive yet."""
+        given, options = sources.one_a_role(sources.present(given)), sources.present(options)
         scenario = scenario or (SINGLE_SAMPLE if "rows" in given else CASE_CONTROL)
         check_choice("scenario", scenario, SCENARIOS)
         inputs = sources.read(given, options)
         if scenario == SINGLE_SAMPLE and "rows" not in given:  # all files together are the sample
             inputs = replace(inputs, extra_negatives=0)
-        data = cls.of(inputs, scenario)
-        if any(map(is_added, given)):
-            inputs = replace(inputs, labels=np.append(data.labels, inputs.labels[len(data) :]))
-            inputs, index = added.merged(inputs, data.contents, given)
-            data = replace(data, inputs=inputs, labels=inputs.labels[: len(data)]).take(index)
-        return replace(data, origin=sources.origin(given, scenario, options))
+        return replace(cls.of(inputs, scenario), provenance=Provenance.of(given, options, scenario))
 
     @classmethod
     def of(cls, inputs: Inputs, scenario: str) -> "PUData":
@@ -298,13 +301,16 @@ class PUData:
         )
         labels, extra = sources.settle_negatives(inputs, everything.contents)
         inside = np.arange(len(labels) - inputs.extra_negatives)
-        data = replace(everything.take(inside), labels=labels[inside], extra_negatives=extra)
-        if not data.n_positive or not data.n_unlabeled:
+        return replace(everything.take(inside), labels=labels[inside], extra_negatives=extra)
+
+    def with_both_sides(self) -> Self:
+        """Returns the data, unless it lacks labeled positives or unlabeled rows."""
+        if not self.n_positive or not self.n_unlabeled:
             raise PUError(
                 "The data must hold both labeled positives and unlabeled rows. Received: "
-                f"{data.n_positive} labeled and {data.n_unlabeled} unlabeled"
+                f"{self.n_positive} labeled and {self.n_unlabeled} unlabeled"
             )
-        return data
+        return self
 
     def __len__(self) -> int:
         return len(self.index)
@@ -435,7 +441,6 @@ class PUData:
             contents=self.contents[which],
             groups=None if self.groups is None else self.groups[which],
             times=None if self.times is None else self.times[which],
-            origin=None,
         )
 
     @cached_property
@@ -477,13 +482,14 @@ class PUData:
         That happens when U is a whole data set, and the data is then really single-sample. The
         copies in U get the label, which keeps them from being trained on as unlabeled.
         """
-        copies = None if self.single_sample else splits.copies_in_u(self.contents, self.labeled)
+        as_it_is = self.single_sample or not self.n_positive
+        copies = None if as_it_is else splits.copies_in_u(self.contents, self.labeled)
         if copies is None:
             return self
         once = self.take(self.population)
         labels = once.labels.copy()
         labels[copies] = POSITIVE
-        return replace(once, labels=labels, scenario=SINGLE_SAMPLE, origin=self.origin)
+        return replace(once, labels=labels, scenario=SINGLE_SAMPLE)
 
     def with_chance_repeats_apart(self) -> Self:
         """The data with its repeated rows free to be split up, if they must repeat by chance.

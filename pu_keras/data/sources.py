@@ -1,6 +1,5 @@
 """From what users give, to the rows and labels that a `PUData` is made of."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,17 +19,38 @@ from pu_keras.data.inputs.kind import (
     is_path,
 )
 from pu_keras.data.inputs.spec import Inputs, InputSpec
+from pu_keras.data.inputs.table.folders import tables_in
 from pu_keras.data.inputs.table.labels import as_series, parse_labels, parse_signed_labels
 from pu_keras.data.inputs.table.training import group_hashes, number_groups
 from pu_keras.data.tables.cells import Cells
 from pu_keras.data.tables.sources import is_table
 from pu_keras.utils import progress
-from pu_keras.utils.errors import PUError
+from pu_keras.utils.errors import SEVERAL_LABELS, PUError
 
 
 def present(values: dict[str, Any]) -> dict[str, Any]:
     """The entries that aren't None."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def one_a_role(sources: Sources) -> Sources:
+    """Gives each file a role of its own: "unlabeled", "unlabeled 2" and so on.
+
+    A role may have a list of paths, and a folder of tables stands for its files.
+    """
+    found: Sources = {}
+    for role, source in sources.items():
+        several = isinstance(source, list) and source and all(isinstance(s, Path) for s in source)
+        files = [file for each in (source if several else [source]) for file in files_of(each)]
+        found |= {f"{role} {i}" if i > 1 else role: file for i, file in enumerate(files, 1)}
+    return found
+
+
+def files_of(source: Any) -> list[Any]:
+    """The tables in `source`, if it is a folder of tables, and otherwise `source` itself."""
+    if not is_path(source) or not Path(source).is_dir():
+        return [source]
+    return tables_in(Path(source)) or [source]
 
 
 def read(sources: Sources, options: dict[str, Any]) -> Inputs:
@@ -87,14 +107,16 @@ def from_datasets(sources: Sources) -> Sources:
 def check_tables(sources: Sources, options: dict[str, Any]) -> None:
     """Refuses what can't be a table, and one table without anything to label it."""
     for source in present(sources).values():
-        if is_path(source) and Path(source).is_dir():
-            raise PUError(f"{source} is not a regular file, so it can't be read as a table.")
+        if is_path(source) and Path(source).is_dir() and not tables_in(Path(source)):
+            raise PUError(f"{source} is not a regular file, and no folder of tables.")
         if not is_path(source) and not is_table(source):
             raise PUError(
                 "A table must be a path, a pandas frame or a polars frame. "
                 f"Received: {type(source).__name__}"
             )
-    if "rows" in sources and options["label"] is None and options["positive_ids"] is None:
+    if isinstance(label := options["label"], list | tuple):
+        raise PUError(f"`label` must name one column. Received: {label!r}. {SEVERAL_LABELS}")
+    if "rows" in sources and label is None and options["positive_ids"] is None:
         raise PUError(
             "Give either one table and its label column (--label, `label` in Python), or a table "
             "of positives and a table of unlabeled rows. Received: label=None and one table."
@@ -107,29 +129,6 @@ def check_folders(sources: Sources) -> None:
         if not folder.is_dir():
             problem = "is not a folder" if folder.exists() else "does not exist"
             raise PUError(f"{folder} {problem}. A folder of files is needed.")
-
-
-def label_spellings(options: dict[str, Any]) -> dict[str, Any] | None:
-    """The origin of rows that were no files: how their labels, and so verdicts, may be spelled."""
-    given = present({name: options.get(name) for name in ("positive_value", "negative_value")})
-    return {"labels": json.loads(json.dumps(given, default=_as_json))} if given else None
-
-
-def origin(sources: Sources, scenario: str, options: dict[str, Any]) -> dict[str, Any] | None:
-    """What `PUData.read` needs to read the same files again, as JSON, if all are files."""
-    if not all(map(is_path, sources.values())):
-        return label_spellings(options)
-    paths = {role: str(Path(source).absolute()) for role, source in sources.items()}
-    if is_path(options.get("positive_ids")):
-        options = options | {"positive_ids": Path(options["positive_ids"]).absolute()}
-    plain = json.loads(json.dumps(options, default=_as_json))
-    return {"sources": paths, "scenario": scenario, "options": plain}
-
-
-def _as_json(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return list(value) if hasattr(value, "__iter__") else str(value)
 
 
 def with_labels(

@@ -4,22 +4,29 @@ import hashlib
 
 import numpy as np
 
+from pu_keras.data.inputs.raw import Raw, named
 from pu_keras.data.inputs.rows import chunk_length
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.utils.errors import PUError
 
+RARELY = 0.1
+"""Where at most this share of the rows repeats, two equal rows are no coincidence."""
+
 
 def fingerprints(inputs: Inputs, only: np.ndarray | None = None) -> np.ndarray:
     """A 64-bit number for each row, or `only` for some, the same for identical rows."""
-    digests = bytearray()
     step = min(map(chunk_length, inputs.arrays.values()))
     only = np.arange(len(inputs)) if only is None else only
-    for start in range(0, len(only), step):
-        index = only[start : start + step]
-        parts = [_row_bytes(rows[index]) for rows in inputs.arrays.values()]
-        rows = parts[0] if len(parts) == 1 else map(b"".join, zip(*parts, strict=True))
-        digests += b"".join([hashlib.sha256(row).digest()[:8] for row in rows])
-    return np.frombuffer(digests, np.int64)
+    parts = (only[start : start + step] for start in range(0, len(only), step))
+    chunks = ({name: rows[part] for name, rows in inputs.arrays.items()} for part in parts)
+    return np.concatenate([np.empty(0, np.int64), *map(hashes_of, chunks)])
+
+
+def hashes_of(rows: Raw) -> np.ndarray:
+    """A 64-bit hash of each of the raw `rows`."""
+    parts = [_row_bytes(array) for array in named(rows).values()]
+    joined = parts[0] if len(parts) == 1 else map(b"".join, zip(*parts, strict=True))
+    return np.frombuffer(b"".join([hashlib.sha256(row).digest()[:8] for row in joined]), np.int64)
 
 
 def _row_bytes(chunk: np.ndarray) -> list[bytes]:
@@ -35,19 +42,15 @@ def _row_bytes(chunk: np.ndarray) -> list[bytes]:
 def copies_in_u(contents: np.ndarray, labeled: np.ndarray) -> np.ndarray | None:
     """Where each labeled row stands among the others, if all do and that is no coincidence."""
     others = contents[~labeled]
-    copies = _match(contents[labeled], others)
-    if copies is None or len(copies) == len(others):
+    copies = matched(contents[labeled], others)
+    if (copies < 0).any() or len(copies) == len(others):
         return None
-    return copies if _rarely_repeat(others) else None
+    return copies if repeat_rate(others) <= RARELY else None
 
 
-def copies_of_labeled(contents: np.ndarray, labeled: np.ndarray) -> np.ndarray:
-    """Marks the other rows that equal a labeled one, if that is no coincidence."""
-    return ~labeled & np.isin(contents, contents[labeled]) & _rarely_repeat(contents[~labeled])
-
-
-def _rarely_repeat(contents: np.ndarray) -> bool:
-    return len(np.unique(contents)) >= 0.9 * len(contents)
+def repeat_rate(contents: np.ndarray) -> float:
+    """The share of the rows that equal an earlier one."""
+    return 1 - len(np.unique(contents)) / max(1, len(contents))
 
 
 def repeat_by_chance(values: np.ndarray, total: int) -> bool:
@@ -56,18 +59,18 @@ def repeat_by_chance(values: np.ndarray, total: int) -> bool:
     return bool(levels.max() <= 50 and np.log(levels).sum() <= np.log(total))
 
 
-def _match(wanted: np.ndarray, among: np.ndarray) -> np.ndarray | None:
-    """A place of its own in `among` for each value in `wanted`, or None if one has none."""
+def matched(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """A place of its own in `among` for each value in `wanted`, or -1 where none is left.
+
+    >>> matched(np.array([7, 5, 7, 7]), np.array([7, 7, 5])).tolist()
+    [0, 2, 1, -1]
+    """
     by_value, order = np.argsort(wanted, kind="stable"), np.argsort(among, kind="stable")
     values = wanted[by_value]
-    place = (
-        np.searchsorted(among[order], values)
-        + np.arange(len(values))
-        - np.searchsorted(values, values)
-    )
-    if place.max() >= len(among) or (among[order[place]] != values).any():
-        return None
-    return order[place][np.argsort(by_value)]
+    earlier_twins = np.arange(len(values)) - np.searchsorted(values, values)
+    place = np.searchsorted(among[order], values) + earlier_twins
+    fits = place < np.searchsorted(among[order], values, "right")
+    return np.where(fits, np.append(order, -1)[place.clip(max=len(order))], -1)[by_value.argsort()]
 
 
 def units(*ties: np.ndarray | None) -> np.ndarray:

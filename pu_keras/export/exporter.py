@@ -83,7 +83,7 @@ def export(
 def _check_options(
     classifier: Exportable, format: str, quantize: str | None, version: int | None
 ) -> None:
-    check_choice("format", format, FORMATS)
+    check_choice("format", format, (*FORMATS, "folder"))  # the classifier writes a folder itself
     if quantize is not None:
         check_choice("quantize", quantize, QUANTIZATIONS)
         if format != "tflite":

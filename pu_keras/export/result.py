@@ -10,7 +10,7 @@ class ExportResult:
 
     Attributes:
         path: The file, or the SavedModel's version folder.
-        format: `"saved_model"`, `"tflite"` or `"onnx"`.
+        format: `"saved_model"`, `"tflite"`, `"onnx"` or `"folder"`, which this process checks.
         precision: `"float32"`, `"float16"`, `"int8"`, or `"int8 weights"` with float arithmetic.
         size: In bytes.
         latency: The median time to score one row, in seconds.

@@ -25,16 +25,30 @@ def _from_format_1(content: Manifest) -> Manifest:
 
 
 def _from_format_2(content: Manifest) -> Manifest:
-    """Format 2 kept only some of how it was trained, and read markers of no data as values."""
-    if not content["origin"]:
-        return content
-    facts = content["labeling"]
-    prior = facts.get("given") or (facts.get("prior_given") and facts["prior"])
-    training = {"method": content["method"]} | ({"prior": prior} if prior else {})
-    origin = content["origin"] | {"training": training}
+    """Format 2 read markers of no data as values."""
+    origin = content["origin"] or {}
     if content["input"]["kind"] == "table" and "options" in origin:
-        origin["options"] = origin["options"] | {"markers": False}
+        origin = origin | {"options": origin["options"] | {"markers": False}}
     return content | {"origin": origin}
+
+
+def _from_format_3(content: Manifest) -> Manifest:
+    """Format 3 described its input in `origin`, from which `ledgers` still takes a few facts.
+
+    It also vouched for two files of its search, which the model doesn't need.
+    """
+    origin = content["origin"] or {}
+    provenance = {
+        "files": origin.get("sources", {}),
+        "options": origin.get("options") or origin.get("labels", {}),
+        "scenario": origin.get("scenario"),
+        "digest": origin.get("digest", ""),
+        "verdicts": origin.get("known", 0),
+        "warnings": origin.get("warnings", []),
+    }
+    of_search = ("rows.parquet", "vectors.npy")
+    digests = {name: value for name, value in content["sha256"].items() if name not in of_search}
+    return content | {"origin": origin, "provenance": provenance, "sha256": digests}
 
 
 def upgraded_labeling(facts: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
@@ -97,5 +111,9 @@ def _reviewed_prior(old: Arrays) -> float:
     return float(np.clip(found / (old["totals"].sum() + len(old["known"])), 1e-6, 1 - 1e-6))
 
 
-STEPS: dict[int, Callable[[Manifest], Manifest]] = {1: _from_format_1, 2: _from_format_2}
+STEPS: dict[int, Callable[[Manifest], Manifest]] = {
+    1: _from_format_1,
+    2: _from_format_2,
+    3: _from_format_3,
+}
 """The step from a format to the next. `upgraded_labeling` brings the arrays along."""

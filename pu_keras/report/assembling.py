@@ -37,6 +37,7 @@ def with_report(
     generated: Figure | None,
     warnings: Sequence[str],
     folder: Path | None,
+    can_update: bool,
 ) -> Classifier:
     """Adds all three, and tells the verdict.
 
@@ -46,6 +47,7 @@ def with_report(
         training: How it was trained.
         warnings: What went wrong in training, or in the review.
         folder: Where the classifier will be saved, for the commands that are shown.
+        can_update: Whether the command `update` will work there.
     """
     findings = Findings(classifier, data, scores, tuple(warnings))
     labeling = classifier.labeling
@@ -80,7 +82,7 @@ def with_report(
         "input_notes": classifier.spec.notes(),
         "training": training,
     }
-    next_steps = steps.after_training(findings, ranking.draws, explained > 0, folder)
+    next_steps = steps.after_training(findings, ranking.draws, explained > 0, folder, can_update)
     page = Page(
         title="Report on the hidden positives",
         verdict=verdict,

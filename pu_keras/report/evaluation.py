@@ -129,10 +129,21 @@ class Evaluation:
         return () if self.measured or self.labeling.informative else METRICS
 
     def verdict(self) -> list[str]:
+        seen, left_out = self.scored.trained_on
+        if not seen:
+            return self._verdict()
+        how = f"{count(seen - left_out)} count with the score of a model that didn't train on them"
+        rest = f", and {count(left_out)} that have no such score are left out" * bool(left_out)
+        return [
+            *self._verdict(),
+            f"The classifier trained on {count(seen)} of the rows. Of those, {how}{rest}.",
+        ]
+
+    def _verdict(self) -> list[str]:
         labels, hidden, labeling = self.scored.labels, self.draws.hidden, self.labeling
         if self.measured:
             return [
-                f"Of the {count(len(labels))} new rows, {(labels > 0).sum():,} are positive.",
+                f"Of the {count(len(labels))} rows, {(labels > 0).sum():,} are positive.",
                 "The figures are measured on their true labels. If somebody chose these rows, the "
                 "figures say nothing about the others.",
                 wording.quality(self.estimates, assumed=None),
@@ -229,7 +240,7 @@ class Evaluation:
         return steps.after_evaluating(self.classifier, self.scored.source.words, prior)
 
     def _assumptions(self) -> list[str]:
-        found = ["The classifier didn't train on these rows."]
+        found = [] if self.classifier.seen else ["The classifier didn't train on these rows."]
         if (self.scored.labels < 0).any():
             found.append("The true labels are right.")
         if self.carried_over:
@@ -243,7 +254,7 @@ class Evaluation:
         return [
             suspects.Suspect(
                 suspects.row_name(number, {name: cells[i] for name, cells in top.kept.items()}),
-                float(self.draws.chance(self.scored.scores[number])),
+                float(self.draws.chance(self.scored.top_scores[i])),
                 [cells[i] for cells in reasons.values() if cells[i]],
                 top.shown[i],
             )

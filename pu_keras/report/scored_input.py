@@ -10,8 +10,10 @@ from pu_keras.classifier.checking import InputCheck
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.classifier.new_input import NewInput
 from pu_keras.data.inputs.kind import UNKNOWN
+from pu_keras.data.splits import hashes_of
 from pu_keras.report import suspects
 from pu_keras.report.new_data import NewLabels
+from pu_keras.utils.errors import PUError
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,12 @@ class ScoredInput:
     """What one pass over the new rows leaves.
 
     Attributes:
-        scores: The scorer's number for each row.
+        scores: The scorer's number for each row, and for a training row its held-out score.
         labels: 1, -1 or 0 for each row.
         top: The highest rows without a label.
+        top_scores: Their scores.
+        trained_on: How many rows are training rows, and how many of those are left out, since they
+            have no held-out score.
         check: Knows how the input differs from the training data.
     """
 
@@ -30,19 +35,21 @@ class ScoredInput:
     flagged: np.ndarray
     labels: np.ndarray
     top: scoring.Picked
+    top_scores: np.ndarray
+    trained_on: tuple[int, int]
     check: InputCheck
 
 
 def score_input(classifier: Classifier, source: NewInput, labels: NewLabels | None) -> ScoredInput:
     """Scores every row, and keeps the highest."""
     run = scoring.Scoring(classifier, source)
-    scores, flagged, cells = [], [], []
+    scores, hashes, cells = [], [], []
 
     def chunks() -> Iterator[scoring.Scored]:
         for scored in run:
             scoring.refuse_unreadable(scored.chunk)
             scores.append(scored.scores)
-            flagged.append(scored.prediction == 1)
+            hashes.append(hashes_of(scored.chunk.raw) if classifier.seen else np.empty(0))
             if labels and labels.column:
                 kept = dict(scored.chunk.kept)
                 cells.append(kept.pop(labels.column_among(kept)))
@@ -56,5 +63,12 @@ def score_input(classifier: Classifier, source: NewInput, labels: NewLabels | No
     if labels:
         signs = labels.parse(np.concatenate(cells) if cells else None, run.rows)
     top = top.take(np.flatnonzero(signs[top.numbers] == UNKNOWN)[: suspects.SHOWN])
-    arrays = np.concatenate(scores), np.concatenate(flagged), signs
-    return ScoredInput(source, *arrays, top, run.check)
+    own = np.concatenate(scores)
+    seen, held = np.zeros(len(own), bool), own
+    if classifier.seen:
+        seen, held = classifier.seen.held_out(np.concatenate(hashes), own)
+    if not (kept := ~np.isnan(held) | ~seen).any():
+        raise PUError(f"The classifier trained on every row of {source.name}. Give other rows.")
+    arrays = held[kept], classifier.decide(held[kept])[1] == 1, signs[kept]
+    trained_on = int(seen.sum()), int((~kept).sum())
+    return ScoredInput(source, *arrays, top, own[top.numbers], trained_on, run.check)

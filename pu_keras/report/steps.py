@@ -9,13 +9,13 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.estimates import wording
 from pu_keras.estimates.posterior import Posterior
 from pu_keras.report.findings import FEW_POSITIVES, Findings
-from pu_keras.utils.commands import can_update, free_name, input_words, shown
+from pu_keras.utils.commands import free_name, input_words, shown
 
 CHECKED = 100
 
 
 def after_training(
-    findings: Findings, draws: Posterior, has_reasons: bool, folder: Path | None
+    findings: Findings, draws: Posterior, has_reasons: bool, folder: Path | None, can_update: bool
 ) -> list[str]:
     """The steps for a classifier that is saved in `folder`, if anywhere."""
     classifier, labeling = findings.classifier, findings.classifier.labeling
@@ -24,7 +24,7 @@ def after_training(
             "Check that the labels are on the right rows, and that no useful column was left out.",
             "Add columns that bear on the label, or label more positives, and train again.",
         ]
-        review = _review(findings, draws, folder)
+        review = _review(findings, draws, folder, can_update)
         few = findings.data.n_positive < FEW_POSITIVES  # then only more of them can help
         return [*review, *checks] if few else [*checks, *review]
     if findings.flattery:
@@ -34,14 +34,13 @@ def after_training(
         "Investigate the rows of `hidden_positives.csv` from the top. The first "
         f"{checked} should hold {wording.amount(draws.hits(checked), labeling)}."
     )
-    steps = _review(findings, draws, folder)
+    steps = _review(findings, draws, folder, can_update)
     steps.insert(0 if labeling.review else len(steps), investigate)
-    origin = classifier.origin or {}
-    sources = origin.get("sources", {})
-    source = sources.get("unlabeled") or sources.get("rows")
-    if folder is None or source is None:
-        return [*steps, "To rank new rows in Python, call `write_scores` with `top`."]
-    words = [*input_words(source, origin["options"]), *["--explain"] * has_reasons]
+    files, options = classifier.provenance.files, classifier.provenance.options
+    source = files.get("unlabeled") or files.get("rows")
+    if folder is None or source is None or not Path(source).exists():
+        return [*steps, "To rank new rows, use `predict` with `--top`, or `write_scores`."]
+    words = [*input_words(source, options), *["--explain"] * has_reasons]
     command = _predict(folder, words)
     return [*steps, f"To rank new rows, put their file in place of this one: `{command}`"]
 
@@ -59,12 +58,14 @@ def _predict(folder: Path, words: list[Any]) -> str:
     return shown("predict", folder, *words, "--top", CHECKED, "--out", out)
 
 
-def _review(findings: Findings, draws: Posterior, folder: Path | None) -> list[str]:
-    origin, rows = findings.classifier.origin or {}, min(200, draws.open_rows)
+def _review(
+    findings: Findings, draws: Posterior, folder: Path | None, can_update: bool
+) -> list[str]:
+    rows = min(200, draws.open_rows)
     if rows < 10:
         return []
     start = f"To narrow the ranges, review {rows}{' more' * bool(findings.judged[0])} rows"
-    if folder is None or not origin.get("sources"):
+    if folder is None or (findings.data.private and not findings.data.provenance.files):
         call = f'pu.review(classifier, "sheet.csv", count={rows}, data=data)'
         return [f"{start} with `{call}`, and train again with all filled sheets as `verdicts`."]
 
@@ -76,13 +77,16 @@ def _review(findings: Findings, draws: Posterior, folder: Path | None) -> list[s
         sheet = free_name(folder.with_name("sheet.html"))
         filled = sheet.with_name(f"{sheet.stem}-filled.csv")
         task = f"Answer on that page, save its download beside it as `{filled.name}`"
-    is_search = can_update(origin) and not data.private
-    again = is_search and shown("update", folder, "--verdicts", filled)
-    live = (
-        f"Or judge rows on the live page, which says when you may stop: `{shown('review', folder)}`"
-    )
-    return [
+    if data.private:
+        given = [word for path in data.provenance.paths for word in ("--data", path)]
+        draw = shown("review", folder, *given, "--count", rows, "--out", sheet)
+        return [f"{start}: `{draw}`", f"{task}, and train again with all sheets as verdicts."]
+    again = f": `{shown('update', folder, '--verdicts', filled)}`" if can_update else "."
+    on_a_sheet = [
         f"{start}: `{shown('review', folder, '--count', rows, '--out', sheet)}`",
-        f"{task}, and train again" + (f": `{again}`" if again else " with all sheets as verdicts."),
-        *[live] * is_search,
+        f"{task}, and train again{again}",
     ]
+    live = f"judge rows on the live page, which says when you may stop: `{shown('review', folder)}`"
+    if data.n_positive < FEW_POSITIVES:  # then finding more comes before measuring
+        return [f"To find more positives, {live}", *on_a_sheet]
+    return [*on_a_sheet, f"Or {live}"]

@@ -1,4 +1,4 @@
-"""Chooses a reviewer's next rows: suspects, drawn rows and second opinions."""
+"""Chooses the next rows for a reviewer or for a sheet, and writes them to the ledger as offers."""
 
 import zlib
 from datetime import UTC, datetime, timedelta
@@ -6,82 +6,181 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pu_keras.data.inputs.kind import UNKNOWN
-from pu_keras.estimates.sampling import Pool
-from pu_keras.ledger.events import DRAWN, SECOND, SIGNS, SUSPECT, Event
-from pu_keras.ledger.standing import Standing
+from pu_keras.search import sampling
+from pu_keras.search.estimates import row_values
+from pu_keras.search.evidence import sampled_intakes
+from pu_keras.search.stopping import audit
+from pu_keras.search.stopping.audit import Goal
+from pu_keras.search.stopping.decision import MOST_SKIPS
+from pu_keras.search.store import records as r
+from pu_keras.search.store.state import SearchState
+from pu_keras.search.store.store import Store
 
 HELD_FOR = timedelta(minutes=30)
-"""How long a row that was offered to one reviewer is kept from the others."""
-DRAW_EVERY = 3
-BATCH_SIZES, DRAWN_ROWS = (0, 120, 1500, 6000), (0, 12, 15, 200)
-"""Every third row is drawn, until a batch of each size has had so many. A small search reads most
-of its rows anyway, and the rule for stopping then bounds what is hidden."""
+"""How long a row that was offered to a reviewer, or on a sheet, is kept from other reviewers."""
 
 
 class Choice(NamedTuple):
-    """A row to offer, how it was chosen, and its chance of being drawn at its turn."""
+    """A row to offer, how it was chosen, and its inclusion probability if it was sampled."""
 
     position: int
     chosen: str
-    chance: float | None = None
+    probability: float | None = None
 
 
-def outstanding(standing: Standing, reviewer: str) -> list[int]:
-    """The rows that were offered to the reviewer and still await the answer, oldest first."""
-    offers = [(e, p) for p, e in standing.offers.items() if p not in standing.answers]
-    offers = [(e, p) for e, p in offers if standing.roster.labels[p] == UNKNOWN and not e.ticket]
-    offers += [(e, p) for p, e in standing.second_offers.items() if p not in standing.seconds]
-    return [p for e, p in sorted(offers, key=lambda pair: pair[0].time) if e.reviewer == reviewer]
+class Policy(NamedTuple):
+    """How a reviewer's rows are chosen. See `Search`."""
+
+    goal: Goal
+    second_share: float
+    draw_share: float | None
 
 
-def choose(
-    standing: Standing, chances: np.ndarray, count: int, reviewer: str, second_share: float
+def offer_rows(
+    store: Store, chances: np.ndarray, count: int, reviewer: str, policy: Policy
+) -> np.ndarray:
+    """The positions of a reviewer's next rows, by the ranker's `chances`. The store is changing.
+
+    Those that the reviewer has been offered and hasn't answered come first again.
+    """
+    state, person = store.state, store.state.reviewers.person(reviewer)
+    audit.advance(store, policy.goal)
+    is_open, positions = state.is_open, list[int]()
+    for position, offer in state.held[person].items():
+        if is_open[position] or (
+            offer.chosen == r.SECOND and _lacks_second(state, position, person)
+        ):
+            positions.append(position)
+    if (more := count - len(positions)) > 0:
+        held = state.mask(positions) | _held_by_others(state, person)
+        fresh = _fresh_rows(store, chances, more, person, policy, held)
+        seconds = _for_second_opinion(state, person, policy.second_share, held)
+        seconds = seconds[: max((more + 1) // 2, more - len(fresh))]
+        if seconds:  # a sample that is cut short would have other probabilities
+            fresh = _fresh_rows(store, chances, more - len(seconds), person, policy, held)
+        choices = [*(Choice(position, r.SECOND) for position in seconds), *fresh]
+        sampled = sum(choice.chosen == r.DRAWN for choice in choices)
+        if choices:
+            add_offers(
+                store,
+                r.Draw(r.now(), -len(state.records), r.PAGE, sampled),
+                choices,
+                chances,
+                reviewer,
+            )
+        positions += [choice.position for choice in choices]
+    return np.array(positions[:count], int)
+
+
+def add_offers(
+    store: Store, draw: r.Draw, choices: list[Choice], chances: np.ndarray, reviewer: str = ""
+) -> None:
+    store.add(draw)
+    for place, (position, chosen, probability) in enumerate(choices):
+        key, score = int(store.state.rows.keys[position]), float(chances[position])
+        store.add(r.Offer(draw.time, key, draw.draw, place, chosen, reviewer, probability, score))
+
+
+def pool_of(store: Store, chances: np.ndarray, positions: np.ndarray) -> sampling.Pool:
+    """Once an audit has found what a ranking by value left behind, rows rank by chance alone."""
+    state, values = store.state, row_values(store)
+    by_value = values is not None and not (state.audits and state.audits[-1].cause == audit.HITS)
+    own = values[positions] if by_value and values is not None else None
+    return sampling.Pool(chances[positions], own, state.intakes[positions], sampled_intakes(state))
+
+
+def mixed(
+    drawn: sampling.Drawn, positions: np.ndarray, random: np.random.Generator
 ) -> list[Choice]:
-    """Up to `count` rows that nobody holds."""
-    roster = standing.roster
-    held = standing.mask(p for p, offer in standing.offers.items() if _holds(offer, reviewer))
-    free = np.flatnonzero((roster.labels == UNKNOWN) & ~held & ~standing.mask(standing.answers))
-    choices = [Choice(p, SECOND) for p in _for_second_opinion(standing, reviewer, second_share)]
-    choices = choices[: (count + 1) // 2 if len(free) else count]
-    if not len(free):
-        return choices
-
-    values = None if roster.values is None else roster.values[free]
-    sampled, turn = standing.sampled_batches(), len(standing.offers)
-    pool = Pool(chances[free], values, roster.batches[free], sampled)
-    sizes = np.bincount(roster.batches)
-    wanted = np.interp(sizes, BATCH_SIZES, DRAWN_ROWS).round()
-    lacking = np.maximum(wanted - np.bincount(sampled, minlength=len(sizes)), 0).sum()
-    ranked = iter(np.lexsort((-pool.chances, -pool.priorities)))
-    shares, taken = pool.shares(DRAW_EVERY * 10), np.zeros(len(free), bool)
-    random = np.random.default_rng([turn, zlib.crc32(roster.labels.tobytes())])
-    # The drawn rows stand at random places, so that the reviewer can't tell them from suspects.
-    for is_drawn in random.random(min(count - len(choices), len(free))) < 1 / DRAW_EVERY:
-        if is_drawn and lacking > 0:
-            left = shares * ~taken / shares[~taken].sum()
-            i, lacking = random.choice(len(free), p=left), lacking - 1
-            choices.append(Choice(int(free[i]), DRAWN, float(left[i])))
-        else:
-            i = next(i for i in ranked if not taken[i])
-            choices.append(Choice(int(free[i]), SUSPECT))
-        taken[i] = True
-    return choices
+    """The sampled rows stand at random places, so that nobody can tell them from the suspects."""
+    top = [Choice(position, r.SUSPECT) for position in positions[drawn.top].tolist()]
+    sampled = [
+        Choice(int(positions[i]), r.DRAWN, float(drawn.probabilities[i])) for i in drawn.sampled
+    ]
+    sides = iter(top), iter(sampled)
+    return [next(sides[side]) for side in random.permutation([0] * len(top) + [1] * len(sampled))]
 
 
-def _holds(offer: Event, reviewer: str) -> bool:
-    is_recent = datetime.now(UTC) - datetime.fromisoformat(offer.time) < HELD_FOR
-    return is_recent or (offer.reviewer == reviewer and not offer.ticket)
+def audit_rows(
+    state: SearchState, chances: np.ndarray, free: np.ndarray, count: int
+) -> list[Choice]:
+    """The next `free` rows of the audit, after any open ones that came since it began."""
+    assert state.audit is not None
+    order, waiting = state.audit.positions, audit.waiting_rows(state, state.audit) & free
+    outside = np.flatnonzero(waiting & ~state.mask(order))
+    outside = outside[np.argsort(-chances[outside], kind="stable")][:count]
+    inside = order[waiting[order]][: count - len(outside)]
+    return [
+        Choice(p, how)
+        for how, own in ((r.SUSPECT, outside), (r.AUDIT, inside))
+        for p in own.tolist()
+    ]
 
 
-def _for_second_opinion(standing: Standing, reviewer: str, share: float) -> list[int]:
-    """Rows that somebody else has decided. Which ones go to a second reviewer is fixed by lot."""
+def _fresh_rows(
+    store: Store, chances: np.ndarray, count: int, person: str, policy: Policy, held: np.ndarray
+) -> list[Choice]:
+    """Up to `count` open rows. Skipped ones come again once nothing else brings the stop nearer."""
+    state, undecided = store.state, store.state.undecided()
+    again = [p for p, verdict in undecided.items() if verdict == r.SKIPPED and not held[p]]
+    again = [p for p in again if _skips_by(state, p, person) < MOST_SKIPS]
+    if (progress := audit.progress_of(state, policy.goal)) is not None:
+        choices = audit_rows(state, chances, ~held, count)
+        if not progress.passes and progress.read >= (progress.needed_once_settled or np.inf):
+            doubtful = {*progress.undecided.tolist(), *progress.outside.tolist()}
+            first = [Choice(position, r.AUDIT) for position in again if position in doubtful]
+            choices = [*{choice.position: choice for choice in (*first, *choices)}.values()]
+    else:
+        free = np.flatnonzero(state.is_open & ~held & ~state.mask(undecided))
+        choices = _ranked_and_sampled(store, chances, free, min(count, len(free)), policy)
+    return choices[:count] or [Choice(position, r.SUSPECT) for position in again[:count]]
+
+
+def _ranked_and_sampled(
+    store: Store, chances: np.ndarray, free: np.ndarray, count: int, policy: Policy
+) -> list[Choice]:
+    if not count:
+        return []
+    state, pool = store.state, pool_of(store, chances, free)
+    random = np.random.default_rng([len(state.records), zlib.crc32(state.outcomes.tobytes())])
+    share = sampling.default_share(pool) if policy.draw_share is None else policy.draw_share
+    sampled = int(random.binomial(count, share))
+    return mixed(sampling.draw(pool, sampled, count - sampled, random), free, random)
+
+
+def _held_by_others(state: SearchState, person: str) -> np.ndarray:
+    recent = (datetime.now(UTC) - HELD_FOR).isoformat()
+    others = (offers for who, offers in state.held.items() if who != person)
+    held = state.mask(p for offers in others for p, offer in offers.items() if offer.time > recent)
+    for sheet in state.samples.values():
+        if sheet.draw.kind == r.SHEET and sheet.draw.time > recent and not sheet.verdicts:
+            held[state.rows.positions([offer.row or 0 for offer in sheet.offers.values()])] = True
+    return held
+
+
+def _for_second_opinion(
+    state: SearchState, person: str, share: float, held: np.ndarray
+) -> list[int]:
+    """Rows that one other person has decided. Which ones get a second opinion is fixed by lot."""
+    keys = state.rows.keys
     return [
         position
-        for position, answer in standing.answers.items()
-        if answer.verdict in SIGNS
-        and answer.reviewer not in ("", reviewer)
-        and zlib.crc32(f"{answer.row} {answer.id}".encode()) < share * 2**32
-        and position not in standing.seconds
-        and not ((offer := standing.second_offers.get(position)) and _holds(offer, reviewer))
+        for position in (state.answers if share else ())
+        if zlib.crc32(str(keys[position]).encode()) < share * 2**32
+        and not held[position]
+        and _lacks_second(state, position, person)
     ]
+
+
+def _lacks_second(state: SearchState, position: int, person: str) -> bool:
+    answers = state.answers[position]
+    is_settled = answers.decision is not None or state.labels[position] != 0
+    return len(answers.decided) == 1 and not is_settled and not {"", person} & answers.votes.keys()
+
+
+def _skips_by(state: SearchState, position: int, person: str) -> int:
+    history = (answer.record for answer in state.answers[position].history)
+    return sum(
+        v.verdict == r.SKIPPED and state.reviewers.person(v.reviewer) in ("", person)
+        for v in history
+    )

@@ -1,30 +1,35 @@
-"""`Search`: a model folder with its ledger, from the first known cases to the last."""
+"""`Search`: a model folder with its rows and its ledger, from the first known cases to the last."""
+
+from __future__ import annotations
 
 import getpass
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
+from pu_keras.classifier import manifest
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.ledger import events as ledger
-from pu_keras.ledger.events import OFFERED, Event
-from pu_keras.ledger.evidence import evidence
-from pu_keras.ledger.standing import Standing
-from pu_keras.ledger.tickets import id_name_of, marks_of
-from pu_keras.reviewing.gathering import take_in
-from pu_keras.reviewing.sheets import own_name, table_of
-from pu_keras.search import choosing, files, outputs, status
-from pu_keras.search.rows import Rows
-from pu_keras.search.state import State
-from pu_keras.training.one_call import train
+from pu_keras.search import choosing, outputs
+from pu_keras.search.intake.adding import NEW, SAME
+from pu_keras.search.intake.duplicates import unmerge_rows
+from pu_keras.search.opening import open_store, take_old_rows, update_lock
+from pu_keras.search.ranking import Ranker
+from pu_keras.search.sheets.locating import Locator
+from pu_keras.search.sheets.recording import record_files
+from pu_keras.search.showing import columns_of
+from pu_keras.search.status import status_of, status_of_training
+from pu_keras.search.stopping import audit
+from pu_keras.search.store import records as r
+from pu_keras.search.store.dataset import LatestDataset
+from pu_keras.search.store.store import Store
 from pu_keras.utils import progress
-from pu_keras.utils.errors import PUError, check_count, check_share
+from pu_keras.utils.commands import shown
+from pu_keras.utils.deferred import pl
+from pu_keras.utils.errors import PUError, check_choice, check_count, check_share
 from pu_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
@@ -34,19 +39,22 @@ MOST_ROWS = 20_000
 
 
 class Search:
-    """Goes on from a folder that `train` wrote. Only `update` needs TensorFlow.
+    """Goes on from a folder that `train` or `start` wrote. Only `update` needs TensorFlow.
 
     Several searches, in one process or in many, may work on one folder at once.
 
     Args:
-        data: The `PUData` that the folder was trained on, if that didn't come from files.
+        data: For a folder of an earlier release that wasn't trained from files, its `PUData`.
         reviewer: Who judges the rows. By default it is the user's login name.
         second_share: The share of other reviewers' rows that `next` offers for a second opinion.
+        draw_share: The share of the rows from `next` that are a random sample, from 0 (only find)
+            to 1 (only measure). By default, as many as a useful range needs.
+        recall, confidence: The goal, which decides when the audit begins.
 
     >>> x = np.random.default_rng(0).normal(size=(600, 2))
     >>> data = pu.PUData.simulate(x, x[:, 0] > 1, labeled_share=0.5)
     >>> _ = pu.train(data, out="model", time_budget=0.1, verbose=False)
-    >>> search = Search("model", data=data)
+    >>> search = Search("model")
     >>> rows = search.next(10)
     >>> search.record(rows.with_columns(verdict=x[rows["row"], 0] > 1))
     >>> search.status()["reviewed"], search.status()["may_stop"]
@@ -60,135 +68,227 @@ class Search:
         data: PUData | None = None,
         reviewer: str | None = None,
         second_share: float = 0.1,
+        draw_share: float | None = None,
+        recall: float = 0.95,
+        confidence: float = 0.95,
     ):
         self.folder = Path(folder).absolute()
-        self.reviewer = _login_name() if reviewer is None else str(reviewer).strip()
-        self.second_share = second_share and check_share(
-            "second_share", second_share, allow_one=True
-        )
+        self.reviewer = _login_name() if reviewer is None else " ".join(str(reviewer).split())
+        shares = _share("second_share", second_share), _share("draw_share", draw_share)
+        self.policy = choosing.Policy(audit.Goal.checked(recall, confidence), *shares)
         self._given = None if data is None else check_data(data)
-        self._state, self._lock = State.read(self.folder), threading.RLock()
-        self._rows: Rows | None = None
+        self._open()
 
     def next(self, count: int = 10) -> pl.DataFrame:
         """The next rows to judge: `row`, any id, and their cells as text. It is empty at the end.
 
-        They are the likeliest suspects, with as many drawn rows as the figures need. Rows that you
-        haven't answered come first again, and go to nobody else for half an hour.
+        They are the likeliest suspects with a random sample among them, or the rows of an audit.
+        Rows that you haven't answered come first again, and go to nobody else for half an hour.
         """
         if check_count("count", count) > MOST_ROWS:
             raise PUError(f"`count` must be at most {MOST_ROWS:,}. Received: {count:,}")
-        self.rows.rank(self.rows.state.standing())
-        rows, positions = self.offer(count, self.reviewer)
-        name, roster = id_name_of(rows.data.inputs), rows.state.record.roster
-        cells = table_of(rows.shown(positions), name)
-        if name is not None:
-            cells = {own_name(name): [roster.key(p)[1] for p in positions]} | cells
-        frame = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
-        return pl.DataFrame([pl.Series("row", roster.numbers[positions], pl.Int64), *frame])
+        store, chances = self.writable_store, self.ranker.probabilities()
+        with store.changing() as state:
+            chances = chances if len(chances) == len(state.rows) else self.ranker.probabilities()
+            positions = choosing.offer_rows(store, chances, count, self.reviewer, self.policy)
+            cells = columns_of(
+                store, positions if len(positions) else np.flatnonzero(state.rows.keys >= 0)[:1]
+            )
+            texts = (
+                pl.Series(name, own[: len(positions)], pl.String) for name, own in cells.items()
+            )
+            return pl.DataFrame([pl.Series("row", state.rows.keys[positions], pl.Int64), *texts])
 
     def record(self, verdicts: Any) -> None:
         """Writes verdicts to the ledger: all of them, or after an error none.
 
         Args:
             verdicts: A frame or a file, or a list of such, with `row` or the id, and `verdict`:
-                yes, no, skipped or pending. A column `reviewer` says who gave each. A second
-                verdict from the same reviewer is a correction, and from another a second opinion.
+                yes, no, skipped, pending, or withdrawn to take an answer back. It may have the
+                columns `reason`, `note` and `reviewer`. A second verdict from the same reviewer is
+                a correction, and from another a second opinion.
         """
-        sources = list(verdicts) if isinstance(verdicts, list | tuple) else [verdicts]
-        with self.adding() as (rows, standing):
-            take_in(sources, rows.data, standing, same_rows=True, reviewer=self.reviewer)
+        self._record(verdicts, final=False)
 
-    def status(self, recall: float = 0.95, confidence: float = 0.95) -> dict[str, Any]:
-        """What is found and hidden, and whether the search has reached `recall`.
+    def decide(self, decisions: Any) -> None:
+        """Writes final decisions, which win over all votes and over a label. The votes stay.
 
-        docs/reference/search.md lists the keys, and what the rule for stopping assumes.
+        They have the form of `record`'s verdicts, and are yes, no or withdrawn.
         """
-        return status.status(self.state, recall, confidence)
+        self._record(decisions, final=True)
 
-    def update(self, verdicts: Any = None, data: Any = None, verbose: bool = True) -> "Classifier":
-        """Trains again on all that is known, in the way that the folder was trained.
+    def status(
+        self, recall: float | None = None, confidence: float | None = None
+    ) -> dict[str, Any]:
+        """What is found and hidden, and whether the search has reached its goal, or this one.
+
+        docs/reference/search.md lists the keys.
+        """
+        own = self.policy.goal
+        goal = audit.Goal.checked(
+            own.recall if recall is None else recall,
+            own.confidence if confidence is None else confidence,
+        )
+        if self._store is None:
+            return status_of_training(self.folder, goal)
+        with self._store.reading():
+            return status_of(self._store, goal)
+
+    def conflicts(self) -> pl.DataFrame:
+        """The rows on which reviewers disagree: `row`, any id, and each reviewer's verdict."""
+        with self.store.reading() as state:
+            return outputs.conflicts_frame(state)
+
+    def history(self) -> pl.DataFrame:
+        """A line for each model: what it promised for its top suspects, and what came of it."""
+        with self.store.reading() as state:
+            return outputs.history_frame(state)
+
+    def rename(self, name: str) -> None:
+        """Gives this search's reviewer another name, on all their answers too."""
+        name, store = " ".join(str(name).split()), self.writable_store
+        with store.changing() as state:
+            persons = {*map(state.reviewers.person, state.reviewers.names)} - {
+                state.reviewers.person(self.reviewer)
+            }
+            if not name or not self.reviewer or state.reviewers.person(name) in persons:
+                raise PUError(f"A name must not be empty or another reviewer's. Received: {name!r}")
+            store.add(r.Rename(r.now(), self.reviewer, name))
+        self.reviewer = name
+
+    def unmerge(self, rows: int | Sequence[int]) -> None:
+        """Makes each of these `row`s a case of its own again, which was merged as a duplicate."""
+        with self.writable_store.changing():
+            unmerge_rows(self.store, np.atleast_1d(rows).tolist())
+
+    def update(
+        self,
+        verdicts: Any = None,
+        data: Any = None,
+        verbose: bool = True,
+        *,
+        cases: str | None = None,
+        decisions: Any = None,
+        unmerge: Sequence[int] = (),
+        train: bool = True,
+    ) -> Classifier | None:
+        """Takes rows and verdicts in, and trains again in the way that the folder was trained.
 
         Args:
-            verdicts: Filled sheets, which the ledger takes in.
-            data: A file or folder of new rows, or a list of such. With an id, they also bring
-                newer forms of old rows. The search goes on reading them from there.
+            verdicts: Filled sheets, as `record` takes them.
+            data: New rows as a file, a folder, a list of such, a frame or an array. The folder
+                keeps a copy. With an id, they also bring newer versions of known rows.
+            cases: "same" or "new", for rows whose ids are known and whose cells are all unlike.
+            decisions, unmerge: What `decide` and `unmerge` take.
+            train: Without it, nothing is trained and the result is None.
         """
-        state, added = (
-            self.state,
-            [] if data is None else data if isinstance(data, list) else [data],
-        )
-        if state.is_private:
-            raise state.no_ledger()
-        if (training := state.origin.get("training")) is None and "rows" in state.origin:
-            raise PUError(
-                f"{self.folder} was tuned, or trained with objects of your own. Repeat that call "
-                "of `train` with overwrite=True, which keeps the ledger."
-            )
-        with progress.verbosity(verbose):
-            rows = files.read_rows(state, added) if added or not self._given else self._given
-        files.check_rows(state, rows)
-        again: dict[str, Any] = {"out": self.folder, "overwrite": True, **(training or {})}
-        return train(rows, verdicts=verdicts, verbose=verbose, **again)
+        from pu_keras.search import updating
 
-    def write_ledger(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Writes every offer and verdict as CSV, oldest first."""
-        events = self.state.standing().events
-        outputs.write_ledger(events, self._output(path, overwrite, ".csv"), overwrite)
+        check_choice("cases", cases, (SAME, NEW, None))
+        if cases and data is None:
+            raise PUError(f"--{cases}-cases (`cases` in Python) has no effect without --data.")
+        update = updating.Update(
+            verdicts, data, cases, decisions, unmerge, train, self.reviewer, self.policy.goal
+        )
+        with (
+            progress.verbosity(verbose),
+            update_lock(self.folder if train or data is not None else None),
+        ):
+            if self._store is None:
+                self._open()  # another update may have given it a search
+            if self._store is None and self._is_of_an_early_release():
+                classifier = updating.first_update(self.folder, update, self._given)
+                self._open()
+                return classifier
+            update.take_in(self.writable_store, self.folder)
+            return updating.train_again(self.store, self.folder) if train else None
 
     def write_found(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Writes the labeled rows and those with the verdict yes, to a `.csv` or a `.ris` file."""
-        path, rows = self._output(path, overwrite, ".csv", ".ris"), self.rows
-        standing = rows.state.standing()
-        found = np.flatnonzero(status.found_among(standing.roster, *evidence(standing)))
-        if path.suffix.lower() == ".ris":
-            outputs.write_references(rows.data, found, rows.state.origin, path, overwrite)
-        else:
-            outputs.write_rows(rows.data, found, rows.originals, path, overwrite)
+        """Writes the found rows, labeled ones included, to a `.csv` or a `.ris` file."""
+        with self.store.reading() as state:
+            path = self.output(path, overwrite, ".csv", ".ris")
+            outputs.write_rows(self.store, outputs.found_positions(state), path, overwrite)
 
-    # What follows is for the live page.
+    def write_excluded(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes the rows that stand as no, with the reasons, to a `.csv` or a `.ris` file."""
+        with self.store.reading() as state:
+            path = self.output(path, overwrite, ".csv", ".ris")
+            outputs.write_rows(self.store, outputs.excluded_positions(state), path, overwrite)
+
+    def write_conflicts(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes `conflicts` as CSV, with an empty `verdict` for `decide`, and the rows' cells."""
+        with self.store.reading():
+            outputs.write_csv(
+                outputs.conflicts_table(self.store), self.output(path, overwrite, ".csv"), overwrite
+            )
+
+    def write_duplicates(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes each merged row under the row that is kept in its place, as CSV."""
+        with self.store.reading():
+            outputs.write_csv(
+                outputs.duplicates_table(self.store),
+                self.output(path, overwrite, ".csv"),
+                overwrite,
+            )
+
+    def write_ledger(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes every offer, verdict, changed label and merge as CSV, oldest first."""
+        with self.store.reading() as state:
+            outputs.write_csv(
+                outputs.ledger_table(state), self.output(path, overwrite, ".csv"), overwrite
+            )
+
+    # What follows is for the page and the commands.
 
     @property
-    def state(self) -> State:
-        with self._lock:
-            self._state = State.read(self.folder, self._state)
-            return self._state
+    def store(self) -> Store:
+        """Refuses a folder that has no ledger."""
+        if self._store is not None:
+            return self._store
+        if self._is_of_an_early_release():
+            raise PUError(
+                f"{self.folder} has no ledger yet. Run `{shown('update', self.folder)}` to start "
+                "one, with any sheets that it was trained on as --verdicts."
+            )
+        raise PUError(
+            f"{self.folder} is private or holds only a classifier, so it has no ledger. Review it "
+            "with --out SHEET and `train --verdicts`, or train without --private."
+        )
 
     @property
-    def rows(self) -> Rows:
-        with self._lock:
-            if self._rows is None or self._rows.state is not self.state:
-                self._rows = Rows.of(self.state, self._given)
-            return self._rows
+    def writable_store(self) -> Store:
+        if self.store.folder is None:  # it could be upgraded only in memory
+            raise PUError(f"{self.folder} can't be written. Work in a copy that you may write to.")
+        return self.store
 
-    @contextmanager
-    def adding(self) -> Iterator[tuple[Rows, Standing]]:
-        """Yields the ledger's standing, and writes the events that the block adds to it."""
-        self.rows  # noqa: B018 (reading them may take long, and others shouldn't wait for that)
-        with self._lock, ledger.locked(self.folder):
-            standing = self.rows.state.standing()
-            known = len(standing.events)
-            yield self.rows, standing
-            if standing.events[known:]:
-                ledger.add(self.folder, standing.events[known:])
-
-    def offer(self, count: int, reviewer: str) -> tuple[Rows, np.ndarray]:
-        """The positions of the reviewer's next rows, by the latest ranking."""
-        with self.adding() as (rows, standing):
-            positions = choosing.outstanding(standing, reviewer)[:count]
-            more, share = count - len(positions), self.second_share
-            choices = choosing.choose(standing, rows.chances, more, reviewer, share) if more else []
-            marks = marks_of(rows.data, np.array([choice.position for choice in choices], int))
-            for (position, *how), mark in zip(choices, marks, strict=True):
-                event = Event(ledger.now(), *standing.roster.key(position), OFFERED, reviewer, *how)  # type: ignore[arg-type]
-                standing.add(event._replace(mark=mark), position)
-                positions.append(position)
-        return rows, np.array(positions, int)
-
-    def _output(self, path: PathLike, overwrite: bool, *suffixes: str) -> Path:
+    def output(self, path: PathLike, overwrite: bool, *suffixes: str) -> Path:
+        """Refuses a file with another ending, and one that is an input or holds verdicts."""
         if Path(path).suffix.lower() not in suffixes:
             raise PUError(f"This goes to a {' or '.join(suffixes)} file. Received: {path}")
-        return check_file(path, overwrite, self.state.origin)
+        return check_file(path, overwrite, *(b.path for b in self.store.state.batches if b.path))
+
+    def _open(self) -> None:
+        self._store = open_store(self.folder)
+        if self._store is None:
+            manifest.read(self.folder)
+            return
+        if self._given is not None and self._store.lacks_rows:
+            take_old_rows(self._store, self.folder, self._given)
+        self.dataset = LatestDataset(self._store)
+        self.ranker = Ranker(self._store, self.dataset)
+
+    def _is_of_an_early_release(self) -> bool:
+        return (self.folder / manifest.HIDDEN).exists()
+
+    def _record(self, verdicts: Any, final: bool) -> None:
+        store = self.writable_store
+        with store.changing():
+            record_files(verdicts, Locator(store, self.dataset), self.reviewer, final)
+            audit.advance(store, self.policy.goal)
+
+
+def _share(name: str, value: Any) -> Any:
+    return value if value is None or value == 0 else check_share(name, value, allow_one=True)
 
 
 def _login_name() -> str:

@@ -1,148 +1,107 @@
-"""How far a search has come, and whether it may stop."""
+"""How far a search has come, and whether it may stop. docs/reference/search.md lists the keys."""
 
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pu_keras.estimates import wording
-from pu_keras.estimates.labeling import Labeling
-from pu_keras.estimates.posterior import Posterior
-from pu_keras.estimates.scores import Estimate, HeldOut
-from pu_keras.estimates.stopping import Reading
-from pu_keras.estimates.value import hidden_value
-from pu_keras.estimates.verdicts import Verdicts
-from pu_keras.estimates.wording import count
-from pu_keras.ledger.events import PENDING, SIGNS, SKIPPED, has_answers
-from pu_keras.ledger.evidence import evidence, reading_of
-from pu_keras.ledger.roster import Roster
-from pu_keras.ledger.standing import Standing
-from pu_keras.search.overlooked import Overlooked
-from pu_keras.search.state import State
-from pu_keras.utils.errors import check_share
-
-ASSUMPTION = "The rule assumes that the search's choice of rows is no worse than a random one."
+from pu_keras.classifier import manifest
+from pu_keras.estimates.scores import Estimate
+from pu_keras.search.estimates import Hidden, basis_of, hidden_positives, row_values
+from pu_keras.search.evidence import evidence_of
+from pu_keras.search.stopping.audit import HITS, Goal
+from pu_keras.search.stopping.decision import BY_COUNT, Stop, decide_stop
+from pu_keras.search.stopping.overlooked import Overlooked
+from pu_keras.search.store.records import PENDING, SKIPPED
+from pu_keras.search.store.store import Store
+from pu_keras.utils.commands import shown
+from pu_keras.utils.wording import counted
 
 
-def status(state: State, recall: float, confidence: float) -> dict[str, Any]:
-    """See `Search.status`."""
-    recall = check_share("recall", recall, allow_one=True)
-    confidence = check_share("confidence", confidence)
-    if state.stored is None:
-        labeling, draws = state.labeling, state.labeling.draws
-        signs, answers, value, warnings = labeling.judged.signs, [], None, []
-        found = state.origin.get("labeled", len(labeling.held.positive)) + int((signs > 0).sum())
-        reviewed, reading = (
-            int(np.count_nonzero(signs)),
-            Reading(np.empty(0, bool), draws.open_rows),
+def status_of(store: Store, goal: Goal) -> dict[str, Any]:
+    """The store must be reading."""
+    state, evidence, values = store.state, evidence_of(store.state), row_values(store)
+    hidden, overlooked = hidden_positives(store, evidence), Overlooked.of(state)
+    stop, undecided = decide_stop(state, goal, hidden.chances), [*state.undecided().values()]
+    conflicts, warnings = int(state.in_conflict.sum()), [*evidence.verdicts.warnings]
+    if not set(overlooked.warnings()) <= set(stop.blockers):
+        warnings = [*overlooked.warnings(), *warnings]
+    model = store.scores()
+    if model is not None and (new := len(evidence.positions) - len(model.keys)) > 0:
+        warnings.append(
+            f"{counted(new, 'row')} came after the last training. To rank and count them with the "
+            f"full model, run `{shown('update', store.folder or 'DIR')}`."
         )
-        chances = np.sort(draws.chances[draws.rows.open > 0])[::-1]
-        chances = np.interp(
-            np.linspace(0, 1, draws.open_rows), np.linspace(0, 1, len(chances)), chances
-        )
-        opinions, overlooked = labeling.opinions, Overlooked()
-    else:
-        standing, roster = state.standing(), state.stored.roster
-        labels, verdicts = evidence(standing)
-        labeling, draws = current(state, standing, labels, verdicts)
-        assert roster.scores is not None
-        is_open = (labels == 0) & (verdicts.values == 0)
-        chances = np.sort(draws.chance(roster.scores[is_open]))[::-1]
-        value = hidden_value(draws, roster.scores, roster.values, labels > 0, verdicts)
-        answers = [event.verdict for event in standing.answers.values()]
-        found = int(found_among(roster, labels, verdicts).sum())
-        overlooked = Overlooked.of(standing)
-        reviewed = sum(answer in SIGNS for answer in answers)
-        reading = reading_of(standing, verdicts.values, labels)
-        warnings, opinions = [*verdicts.warnings], verdicts.opinions
-
-    hidden, missed = draws.hidden, overlooked.positives
-    doubted = replace(reading, undecided=reading.undecided + int(missed.estimate))
-    may_stop = doubted.may_stop(found, recall, confidence)
-    likely, fewest, most = np.add(hidden, missed).tolist()
-    shares = (found / (found + number) for number in (likely, most, fewest))
-    more = 0 if may_stop else max(1, reading.rows_until_stop(found, chances, recall, confidence))
-    if missed.estimate and not may_stop:
-        more += overlooked.unchecked + len(overlooked.unsettled)
+    found, missed = int(state.is_found.sum()), overlooked.with_conflicts(conflicts)
     return {
         "found": found,
-        "reviewed": reviewed,
-        "open": draws.open_rows,
-        "skipped": answers.count(SKIPPED),
-        "pending": answers.count(PENDING),
-        "hidden": hidden._asdict(),
-        "hidden_value": value and value._asdict(),
-        "overlooked": missed._asdict(),
-        "found_share": Estimate(*shares)._asdict(),
-        "basis": "assumption"
-        if wording.is_assumed(labeling)
-        else labeling.basis.replace("assumption", "prior"),
-        "recall": recall,
-        "confidence": confidence,
-        "may_stop": bool(may_stop),
-        "more_to_review": more,
-        "second_opinions": dict(zip(("rows", "differing"), opinions, strict=True)),
-        "has_ledger": state.stored is not None,
-        "warnings": [*overlooked.warnings(), *warnings],
+        "found_value": None if values is None else float(f"{values[state.is_found].sum():.9g}"),
+        "reviewed": int(state.is_reviewed.sum()),
+        "open": int(state.is_open.sum()),
+        "skipped": undecided.count(SKIPPED),
+        "pending": undecided.count(PENDING),
+        "conflicts": conflicts,
+        "duplicates": int(state.is_duplicate.sum()),
+        **_figures(found, hidden, missed, goal, stop),
+        "audits_given_up": sum(audit.cause == HITS for audit in state.audits),
+        "second_opinions": dict(
+            zip(("rows", "differing"), evidence.verdicts.opinions, strict=True)
+        ),
+        "has_ledger": True,
+        "warnings": warnings,
     }
 
 
-def found_among(roster: Roster, labels: np.ndarray, verdicts: Verdicts) -> np.ndarray:
-    """Marks the labeled rows and those with a yes. A labeled row's copy is no further find."""
-    is_new = True if roster.copies is None else ~roster.copies
-    return (labels > 0) | ((verdicts.values > 0) & is_new)
+def status_of_training(folder: Path, goal: Goal) -> dict[str, Any]:
+    """The figures of a folder without a ledger. No audit vouches for a stop there."""
+    content = manifest.read(folder)
+    manifest.check_files(folder, content)
+    labeling = manifest.read_labeling(folder, content)
+    signs, posterior = labeling.judged.signs, labeling.draws
+    report = (
+        manifest.read_json(folder, manifest.REPORT) if (folder / manifest.REPORT).exists() else {}
+    )
+    labeled = report.get("rows", {}).get("labeled", len(labeling.held.positive))
+    found, open_rows = labeled + int((signs > 0).sum()), posterior.open_rows
+    more = max(0, open_rows + 1 - goal.too_many(found))
+    hidden = Hidden(posterior.hidden, None, basis_of(labeling), np.empty(0))
+    return {
+        "found": found,
+        "found_value": None,
+        "reviewed": int(np.count_nonzero(signs)),
+        "open": open_rows,
+        **dict.fromkeys(("skipped", "pending", "conflicts", "duplicates"), 0),
+        **_figures(
+            found, hidden, Estimate(0, 0, 0), goal, Stop(None if more else BY_COUNT, None, more)
+        ),
+        "audits_given_up": 0,
+        "second_opinions": dict(zip(("rows", "differing"), labeling.opinions, strict=True)),
+        "has_ledger": False,
+        "warnings": [],
+    }
 
 
-def current(
-    state: State, standing: Standing, labels: np.ndarray, verdicts: Verdicts
-) -> tuple[Labeling, Posterior]:
-    """The labeling and the draws with all verdicts. Without new ones, they are the report's."""
-    stored, scores = state.labeling, standing.roster.scores
-    assert scores is not None
-    labeled = labels > 0
-    held = replace(stored.held, positive=scores[labeled], unlabeled=scores[~labeled])
-    trained = state.origin.get("events", 0)
-    if has_answers(standing.events[trained:]):
-        prior = stored.prior if stored.prior_given else None
-        labeling = Labeling.of_rows(held, scores, labeled, verdicts, prior)
-        return labeling, labeling.draws
-    if _are_same(held, stored.held):
-        return stored, stored.draws
-    draws = Labeling.of_rows(held, scores, labeled, verdicts, stored.prior).draws
-    return stored, draws.with_totals(stored.draws.totals)
-
-
-def _are_same(one: HeldOut, other: HeldOut) -> bool:
-    return np.array_equal(one.positive, other.positive)
-
-
-def sentences(status: dict[str, Any]) -> list[str]:
-    """The status in words: what is found, what is hidden, the stop, and then any notes."""
-    hidden, share = Estimate(**status["hidden"]), Estimate(**status["found_share"])
-    assumed = status["basis"] == "assumption"
-    goal = f"{100 * status['recall']:g}% recall with {100 * status['confidence']:g}% confidence"
-    if status["may_stop"]:
-        stop = f"You may stop: the search has reached {goal}."
-    else:
-        stop = f"Don't stop yet: {goal} takes about {count(status['more_to_review'])} more rows."
-    so = "With those that may have been overlooked," if status["overlooked"]["high"] else "So"
-    found = [
-        f"Found {count(status['found'])} positives, with the labeled ones, after reviewing "
-        f"{count(status['reviewed'])} rows.",
-        f"{wording.still_hidden(hidden, status['open'], assumed, status['reviewed'], 0)} {so} "
-        f"{share.low:.0%} to {share.high:.0%} of all positives are found.",
-        f"{stop} {ASSUMPTION}",
-    ]
-    if status["hidden_value"]:
-        found.insert(2, wording.hidden_worth(Estimate(**status["hidden_value"]), assumed))
-    if assumed:
-        found.append("No sample has been drawn yet, so the range rests on the labels.")
-    if undecided := status["skipped"] + status["pending"]:
-        found.append(f"{count(undecided)} rows are skipped or pending, and may all be positive.")
-    if (second := status["second_opinions"])["rows"]:
-        found.append(
-            "A second reviewer disagreed on {differing:,} of {rows:,} rows.".format(**second)
-        )
-    if not status["has_ledger"]:
-        found.append("This folder has no ledger, so these are the figures of its training.")
-    return [*found, *status["warnings"]]
+def _figures(
+    found: int, hidden: Hidden, missed: Estimate, goal: Goal, stop: Stop
+) -> dict[str, Any]:
+    likely, fewest, most = np.add(hidden.number, missed).tolist()
+    shares = (found / (found + number) if number else 1.0 for number in (likely, most, fewest))
+    progress = stop.progress
+    return {
+        "hidden": hidden.number._asdict(),
+        "hidden_value": hidden.value and hidden.value._asdict(),
+        "overlooked": missed._asdict(),
+        "found_share": Estimate(*shares)._asdict(),
+        "basis": hidden.basis,
+        "recall": goal.recall,
+        "confidence": goal.confidence,
+        "may_stop": stop.evidence is not None,
+        "more_to_review": stop.more,
+        "audit": progress and {"read": progress.read, "hits": progress.hits},
+        "stop": {
+            "evidence": stop.evidence,
+            "audit_pool": progress and progress.design.rows,
+            "audit_length": stop.audit_rows if progress is None else progress.needed_once_settled,
+            "blockers": list(stop.blockers),
+        },
+    }

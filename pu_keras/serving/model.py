@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
+from pu_keras.classifier.manifest import MANIFEST
 from pu_keras.data.inputs.registry import kind_of
-from pu_keras.ledger.events import LEDGER
 from pu_keras.serving import protocol
 from pu_keras.serving.metrics import Recent
 from pu_keras.utils import progress
@@ -87,10 +87,10 @@ class Watcher:
             self.current = new
             progress.say(f"{self._path} has changed. Version {new.number} is now in service.")
 
-    def _state(self) -> dict[str, tuple[int, int, int]]:
+    def _state(self) -> tuple[int, ...]:
+        """A new model replaces the manifest last, so its other files are then in place."""
         try:
-            files = {file.name: file.stat() for file in self._path.glob("[!.]*")}
-            files = {name: s for name, s in files.items() if not name.startswith(LEDGER)}
+            found = (self._path / MANIFEST).stat()
         except OSError:
-            return {}
-        return {name: (s.st_ino, s.st_size, s.st_mtime_ns) for name, s in files.items()}
+            return ()
+        return found.st_ino, found.st_size, found.st_mtime_ns

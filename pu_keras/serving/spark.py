@@ -4,7 +4,6 @@ import hashlib
 import math
 import tempfile
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -101,9 +100,7 @@ def _quoted(name: str) -> str:
 def _files_of(classifier: Classifier) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model"
-        names = ("rows", "report", "page", "hidden", "origin", "record")
-        about_rows: dict[str, Any] = dict.fromkeys(names)
-        replace(classifier, **about_rows).save(model)
+        classifier.without_rows().save(model)
         return {file.name: file.read_bytes() for file in sorted(model.iterdir())}
 
 

@@ -16,8 +16,7 @@ from pu_keras.data.inputs.kind import NEGATIVE
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates.correction import assumed_chances, corrected_chances, log_odds
 from pu_keras.estimates.likelihood import fit_labels
-from pu_keras.estimates.verdicts import Verdicts
-from pu_keras.ledger.evidence import FEWEST_SAMPLED
+from pu_keras.estimates.verdicts import FEWEST_SAMPLED, Verdicts
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels, quick_scores
 from pu_keras.training.outcome import Outcome
 from pu_keras.utils import progress

@@ -1,12 +1,12 @@
 """From a trained scorer to a classifier, with its report and its hidden positives."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
+from pu_keras.classifier.seen_rows import SeenRows
 from pu_keras.data.inputs.encoding import Encoder
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS
@@ -16,14 +16,11 @@ from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.similarity import Similarity
 from pu_keras.estimates.value import hidden_value
 from pu_keras.estimates.verdicts import Verdicts
-from pu_keras.ledger.record import Record
-from pu_keras.ledger.roster import Roster
 from pu_keras.report.assembling import with_report
 from pu_keras.report.suspects import Ranking
-from pu_keras.reviewing.candidates import describe_training
 from pu_keras.training.outcome import Outcome
+from pu_keras.training.output import Output, Trained
 from pu_keras.utils import progress
-from pu_keras.utils.files import PathLike
 
 OTHER_RANKING = (
     "quick out-of-fold models, since the network itself trained on those rows as unlabeled. They "
@@ -46,13 +43,10 @@ def finish(
     method: str,
     prior: float | None,
     verdicts: Verdicts | None = None,
-    out: PathLike | None = None,
-    record: Record | None = None,
-) -> Classifier:
-    """Calibrates and reports: by the review if there is one, and otherwise on an assumption.
-
-    `out` is where the classifier will be saved, for the commands that are printed.
-    """
+    output: Output | None = None,
+) -> Trained:
+    """Calibrates and reports: by the review if there is one, and otherwise on an assumption."""
+    output = output or Output()
     verdicts = verdicts or Verdicts.of_labels(data.labels)
     data = data.encoded_by(Encoder(outcome.spec, outcome.scorer))
     labeling = Labeling.of(outcome.scores, data, prior, outcome.trained_share, verdicts)
@@ -61,7 +55,11 @@ def finish(
     elif prior is None and outcome.prior is not None:
         labeling = replace(labeling, prior=outcome.prior)
     classifier = Classifier.calibrated(outcome.scorer, data, labeling, method)
-    origin = {"search": data.digest} | describe_training(data, verdicts)
+    known = int(np.count_nonzero(verdicts.values))
+    provenance = replace(
+        data.provenance, digest=data.digest, verdicts=known, warnings=data.warnings
+    )
+    classifier = replace(classifier, provenance=provenance, seen=SeenRows.of(data, outcome.scores))
     if outcome.calibration is not None and not verdicts.rounds:
         classifier = replace(classifier, calibration=outcome.calibration)
 
@@ -71,13 +69,12 @@ def finish(
     else:  # other scores spread the same number of hidden positives over the rows
         others = Labeling.of(order, data, labeling.prior, verdicts=verdicts)
         draws = others.draws.with_totals(draws.totals)
-    record = _once(record or Record(Roster.of(data), []), data, order, outcome.vectors)
-    classifier = replace(classifier, record=record, origin=origin | {"events": len(record.events)})
+    vectors = None if outcome.vectors is None else outcome.vectors[: len(data)]
     suspects = np.where(data.labeled | (verdicts.values != 0), np.nan, order)
     value = hidden_value(draws, order, data.values, data.labeled, verdicts)
-    ranking = Ranking.of(draws, suspects, data, Similarity(data, record.vectors), value)
+    ranking = Ranking.of(draws, suspects, data, Similarity(data, vectors), value)
     complete = not np.isnan(outcome.scores).any()
-    return with_report(
+    classifier = with_report(
         classifier,
         data,
         ranking,
@@ -87,14 +84,10 @@ def finish(
         curves=outcome.curves,
         generated=outcome.generated,
         warnings=(*outcome.warnings, *verdicts.warnings),
-        folder=None if out is None else Path(out).absolute(),
+        folder=output.folder,
+        can_update=output.can_update,
     )
-
-
-def _once(record: Record, data: PUData, scores: np.ndarray, vectors: np.ndarray | None) -> Record:
-    """The record with each row's score."""
-    roster = replace(record.roster, scores=scores.astype(np.float64))
-    return Record(roster, record.events, None if vectors is None else vectors[: len(data)])
+    return Trained(classifier, order, ranking.draws, ranking.positions, vectors)
 
 
 def _review(

@@ -10,32 +10,25 @@ from pu_keras.backends import NAME, backend, devices
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates.verdicts import Verdicts
-from pu_keras.ledger.record import Record
 from pu_keras.methods import replicas
 from pu_keras.training import correcting, fitting, named
-from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import CrossFitting
 from pu_keras.training.finishing import announce, finish
+from pu_keras.training.options import TrainingOptions
 from pu_keras.training.outcome import Outcome
+from pu_keras.training.output import Output
 from pu_keras.training.workspace import workspace
 from pu_keras.utils.errors import PUError
-from pu_keras.utils.files import PathLike
-from pu_keras.utils.limits import Limits
 
 
 @dataclass(frozen=True)
 class Run:
-    """The arguments of `train` that both routes take."""
+    """What both routes take."""
 
     data: PUData
     verdicts: Verdicts
-    record: Record
-    prior: float | None
-    seed: int
-    precision: str | None
-    out: PathLike | None
-    overwrite: bool
-    private: bool
+    options: TrainingOptions
+    output: Output
 
     @contextmanager
     def begin(
@@ -43,35 +36,32 @@ class Run:
     ) -> Iterator[tuple[Path | None, str]]:
         """Sets the precision and opens the folder for checkpoints, and yields the two."""
         check_outside_scope()
-        with fitting.training_policy(self.precision) as precision:
+        with fitting.training_policy(self.options.precision) as precision:
             announce(self.data)
-            settings = settings | {"prior": self.prior, "seed": self.seed, "precision": precision}
-            settings["back end"] = NAME
+            settings = settings | {"prior": self.options.prior, "seed": self.options.seed}
+            settings |= {"precision": precision, "back end": NAME}
             if self.verdicts.values[self.data.labels == 0].any():
                 settings["verdicts"] = self.verdicts.digest
-            known = int(self.verdicts.values.astype(bool).sum())
-            with workspace(
-                self.out, self.overwrite, self.data, settings, strategy, known
-            ) as folder:
+            with workspace(self.output, self.data, settings, strategy) as folder:
                 yield folder, precision
 
-    def save(self, classifier: Classifier) -> None:
-        if self.out is not None:
-            classifier.save(self.out, overwrite=self.overwrite, private=self.private)
 
-
-def automatic(run: Run, limits: Limits) -> Classifier:
+def automatic(run: Run) -> Classifier:
     """Trains the automatic method."""
+    limits = run.options.limits()
     check_one_process("The automatic method")
     settings = {**asdict(limits), "method": "auto"}
     with run.begin(settings) as (folder, precision):
         data, verdicts = run.data, run.verdicts
-        cross_fitting = CrossFitting(data.with_extra_negatives(), limits, run.seed, folder)
+        cross_fitting = CrossFitting(data.with_extra_negatives(), limits, run.options.seed, folder)
         if "pixels" not in cross_fitting.views:  # the other learners gain nothing from 16 bits
-            if run.precision not in (None, "float32") and "embedding" not in cross_fitting.views:
+            if (
+                run.options.precision not in (None, "float32")
+                and "embedding" not in cross_fitting.views
+            ):
                 raise PUError(
                     "The automatic method trains on tables in float32. "
-                    f"Received `precision`: {run.precision!r}"
+                    f"Received `precision`: {run.options.precision!r}"
                 )
             precision = "float32"
         devices.announce(precision)
@@ -79,15 +69,15 @@ def automatic(run: Run, limits: Limits) -> Classifier:
             outcome = correcting.both_rounds(cross_fitting, data, verdicts)
         else:
             outcome = cross_fitting.fit()
-        outcome = _noted(outcome, precision=precision, seed=run.seed)
-        classifier = finish(outcome, run.data, "auto", run.prior, run.verdicts, run.out, run.record)
-        run.save(classifier)
-    return classifier
+        outcome = _noted(outcome, precision=precision, seed=run.options.seed)
+        trained = finish(outcome, data, "auto", run.options.prior, verdicts, run.output)
+        run.output.keep(trained)
+    return trained.classifier
 
 
-def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier:
+def named_method(run: Run) -> Classifier:
     """Trains one method, on all the workers that `TF_CONFIG` names."""
-    choice = MethodChoice(method, seed=run.seed, **arguments)
+    choice = run.options.choice()
     with (
         replicas.cluster() as strategy,
         run.begin(choice.described(), strategy) as (folder, precision),
@@ -95,20 +85,18 @@ def named_method(run: Run, method: Any, arguments: dict[str, Any]) -> Classifier
         devices.announce(precision)
         outcome, verdicts = correcting.around_named(
             lambda data, ranking: named.train_method(
-                data, choice, run.prior, folder, strategy, ranking
+                data, choice, run.options.prior, folder, strategy, ranking
             ),
             run.data,
             run.verdicts,
             choice.entry.needs_negatives,
-            run.seed,
+            run.options.seed,
         )
         outcome = _noted(outcome, precision=precision)
-        classifier = finish(
-            outcome, run.data, choice.name, run.prior, verdicts, run.out, run.record
-        )
+        trained = finish(outcome, run.data, choice.name, run.options.prior, verdicts, run.output)
         if replicas.is_chief(strategy):
-            run.save(classifier)
-    return classifier
+            run.output.keep(trained)
+    return trained.classifier
 
 
 def check_outside_scope() -> None:

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from pu_keras.backends import backend
-from pu_keras.classifier.overwriting import check_successor
 from pu_keras.data.pudata import PUData
 from pu_keras.methods import replicas
+from pu_keras.training.output import Output
 from pu_keras.utils import archive, progress
 from pu_keras.utils.errors import PUError
-from pu_keras.utils.files import PathLike
+from pu_keras.utils.files import share_like
 from pu_keras.version import __version__
 
 RUN = "run.npz"
@@ -24,33 +24,23 @@ RUN = "run.npz"
 
 @contextmanager
 def workspace(
-    out: PathLike | None,
-    overwrite: bool,
-    data: PUData,
-    settings: dict[str, Any],
-    strategy: backend.Strategy = None,
-    known: int = 0,
+    output: Output, data: PUData, settings: dict[str, Any], strategy: backend.Strategy = None
 ) -> Iterator[Path | None]:
-    """Yields `OUT.partial`, and removes it when the block succeeds. Without `out`, yields None.
+    """Yields the folder for checkpoints, if there is one, and removes it when the block succeeds.
 
     A folder left by a run with the same data and settings is kept, so the run goes on from it. Of
     several workers, which must agree on the run, only the chief touches the folder.
-
-    Args:
-        known: How many rows have a verdict or are known negatives.
     """
-    run = described(data, settings)
-    folder = None if out is None else _folder(out)
+    run, folder = described(data, settings), output.checkpoints
 
     def begin() -> replicas.Stored:
-        if out is not None and folder is not None:
-            origin = (data.origin or {}) | {"known": known}
-            check_successor(out, overwrite, origin | ({"search": None} if data.private else {}))
-            _open(folder, run, overwrite)
-        return [], run | {"out": out is None}
+        output.check()
+        if folder is not None:
+            _open(folder, run, output.overwrite)
+        return [], run | {"out": folder is None}
 
     chief = replicas.from_chief(strategy, begin)[1]
-    own = run | {"out": out is None}
+    own = run | {"out": folder is None}
     if other := [name for name in own if chief.get(name) != own[name]]:
         raise PUError(
             f"Every worker must train with the chief's {other[0]}, but this one's differs."
@@ -72,16 +62,13 @@ def described(data: PUData, settings: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps({"data": _digest(data), **settings}, default=str)))
 
 
-def _folder(out: PathLike) -> Path:
-    return Path(f"{Path(out).absolute()}.partial")
-
-
 def _open(folder: Path, run: dict[str, Any], overwrite: bool) -> None:
     if (folder / RUN).exists():
         _resume_or_clear(folder, run, overwrite)
     elif folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
         raise PUError(f"{folder} is needed for checkpoints, but holds something else. Move it.")
     archive.write(folder / RUN, [], run=run, release=__version__)
+    share_like(folder.parent, folder)
 
 
 def _resume_or_clear(folder: Path, run: dict[str, Any], overwrite: bool) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
+from pu_keras.search.training_session import new_search
 from pu_keras.training import fitting, named
 from pu_keras.training.choice import method_choices
 from pu_keras.training.cross_fitting import quick_scores
@@ -82,8 +83,9 @@ def tune(
         settings["precision"] = precision
     with (
         progress.verbosity(verbose),
+        new_search(sample, out, overwrite, private) as session,
         fitting.training_policy(precision) as used_precision,
-        workspace(out, overwrite, sample, settings) as folder,
+        workspace(session.output, sample := session.data, settings) as folder,
         tempfile.TemporaryDirectory(prefix="pu-keras-") as scratch,
     ):
         announce(sample)
@@ -112,10 +114,9 @@ def tune(
         outcome = named.outcome_of(winner, sample, final, scores, choices)
         warnings = named.unused_negatives(sample, chosen) + outcome.warnings
         outcome = replace(outcome, curves={"Trials": lines}, warnings=warnings)
-        classifier = finish(outcome, sample, chosen.name, prior, out=out)
-        if out is not None:
-            classifier.save(out, overwrite=overwrite, private=private)
-    return classifier
+        trained = finish(outcome, sample, chosen.name, prior, session.verdicts, session.output)
+        session.output.keep(trained)
+    return session.attached(trained.classifier)
 
 
 def _search(

@@ -33,12 +33,6 @@ def free_name(path: PathLike) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def can_update(origin: Mapping[str, Any] | None) -> bool:
-    """Whether a classifier of this `origin` knows its files, and how it was trained."""
-    files = (origin or {}).get("sources", {})
-    return bool(files) and all(files.values()) and (origin or {}).get("training") is not None
-
-
 def input_words(path: PathLike, options: Mapping[str, Any]) -> tuple[Any, ...]:
     """The words that name a file as new input, with those `options` that say how it is written."""
     given = {name: options[name] for name in SPELLING if options.get(name) is not None}

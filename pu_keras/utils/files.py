@@ -4,6 +4,7 @@ import errno
 import glob
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -45,17 +46,42 @@ def atomic(path: PathLike, overwrite: bool = False, *, folder: bool = False) -> 
             draft = scratch / _NEW / path.name
             (draft if folder else draft.parent).mkdir(parents=True)
             yield draft
+            for written in (*draft.rglob("*"), draft):
+                flush(written)
             check_free(path, overwrite, folder=folder)
             if folder and path.exists():
                 path.rename(scratch / _OLD)
-            if not folder:
-                with draft.open("rb+") as file:
-                    os.fsync(file.fileno())
             draft.replace(path)
+            flush(path.parent)
     finally:
         for parent in created:
             with suppress(OSError):  # it is not empty
                 parent.rmdir()
+
+
+def flush(path: Path) -> None:
+    """Waits until a file, or a folder's list of names, is on the disk."""
+    if path.is_dir() and os.name == "nt":  # where a folder can't be opened
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+        if sys.platform == "darwin":  # whose fsync stops at the drive's cache
+            import fcntl
+
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    finally:
+        os.close(descriptor)
+
+
+def share_like(folder: Path, path: Path) -> None:
+    """Lets whoever may read or write in `folder` do the same with a new file or folder in it."""
+    status = folder.stat()
+    with suppress(OSError, AttributeError):  # not every file system has groups and modes
+        if path.stat().st_gid != status.st_gid:
+            os.chown(path, -1, status.st_gid)
+    with suppress(OSError):
+        path.chmod(status.st_mode & (0o2777 if path.is_dir() else 0o666))
 
 
 @contextmanager

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.reviewing.review import review
-from pu_keras.training.one_call import train
+from pu_keras.search.sheets.review import review
+from pu_keras.search.training import train
 from pu_keras.utils.deferred import pl
 from pu_keras.zoo.problems import Problem
 from pu_keras.zoo.settings import Settings, digest

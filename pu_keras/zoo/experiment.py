@@ -13,7 +13,7 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.methods.adversarial import Adversarial
 from pu_keras.methods.discriminator import PUDiscriminator
 from pu_keras.networks.copying import dtype_policy
-from pu_keras.training.one_call import train
+from pu_keras.search.training import train
 from pu_keras.utils.files import atomic
 from pu_keras.zoo import builders, measures
 from pu_keras.zoo.automatic import answered_sheet, automatic

@@ -38,7 +38,7 @@ sys.modules.update(dict.fromkeys(["tensorflow", "keras", "lightgbm"]))
 from fastapi.testclient import TestClient
 import pu_keras as pu
 from pu_keras.cli.commands import app
-from pu_keras.search import live
+from pu_keras.search.web import server as live
 from pu_keras.serving import app as serving, model
 for line in sys.argv[1:]:
     app(line.split(), standalone_mode=False)

@@ -19,28 +19,36 @@ POSITIVE, UNKNOWN, NEGATIVE = 1, 0, -1
 """The three values of a label."""
 
 Sources = dict[str, Any]
-"""Training input by its role: "rows", or "positive" and "unlabeled"; then any that a search got
-later, as "added 1" and so on; and perhaps "negative"."""
+"""Training input by its role: "rows", or "positive" and "unlabeled", and perhaps "negative".
+Further inputs of a role are "unlabeled 2" and so on, and those that came later are "added 1"."""
 ADDED = "added"
 
-LABELS = {"positive": POSITIVE, "negative": NEGATIVE}
+
+def base_role(role: str) -> str:
+    """The role without its number."""
+    return role.partition(" ")[0]
+
+
+def label_of(role: str) -> int:
+    """The label that a source gives to all of its rows."""
+    return {"positive": POSITIVE, "negative": NEGATIVE}.get(base_role(role), UNKNOWN)
 
 
 def is_added(role: str) -> bool:
-    return role.startswith(ADDED)
+    return base_role(role) == ADDED
 
 
 def in_order(sources: Sources) -> Sources:
     """The sources in the order of their rows."""
-    places = {"rows": 0, "positive": 1, "unlabeled": 2, "negative": 4}
-    return dict(sorted(sources.items(), key=lambda item: places.get(item[0], 3)))
+    order = ["rows", "positive", "unlabeled", ADDED, "negative"]
+    return dict(sorted(sources.items(), key=lambda item: order.index(base_role(item[0]))))
 
 
 def labeled_by_role(inputs: Inputs, counts: dict[str, int]) -> Inputs:
     """The rows of sources that have no labels of their own, given how many each role has."""
-    labels = np.repeat([LABELS.get(r, UNKNOWN) for r in counts], [*counts.values()]).astype(np.int8)
+    labels = np.repeat([*map(label_of, counts)], [*counts.values()]).astype(np.int8)
     numbers = np.concatenate([np.arange(count) for count in counts.values()])
-    extra = counts.get("negative", 0)
+    extra = int(np.count_nonzero(labels == NEGATIVE))
     return replace(inputs, numbers=numbers, labels=labels, extra_negatives=extra, counts=counts)
 
 

@@ -15,6 +15,7 @@ from pu_keras.data.inputs.column import Column
 from pu_keras.data.inputs.raw import INPUT, Raw, pick
 from pu_keras.data.inputs.rows import Rows, row_bytes
 from pu_keras.data.inputs.units import ColumnUnits, Units
+from pu_keras.data.tables.table import Table
 from pu_keras.utils.errors import PUError
 from pu_keras.utils.limits import Limits
 
@@ -83,9 +84,9 @@ class InputSpec(ABC):
         """
         return self
 
-    def naming_columns(self) -> list[str]:
-        """The columns whose vocabulary names customers or the like, which no private folder may."""
-        return []
+    def with_keys(self) -> Self:
+        """The spec of a private model: it holds a hash of each category, and not its text."""
+        return self
 
     def documents(self, inputs: "Inputs", index: np.ndarray) -> np.ndarray | None:
         """The text of each row at `index`, if rows have any."""
@@ -195,7 +196,7 @@ class Inputs:
         kept: Text that goes with each row into output files, by column: ids, file names.
         numbers: Each row's place in the array or file that it came from, counted from 0, where
             that is not its place in `arrays`.
-        places: Those places, where the rows of later files are numbered on in `numbers`.
+        tables: The opened table of each role, with its cells as they were written.
         counts: How many rows each source gave, by its role.
         id_name: The column of `kept` that names each row, if there is one.
         entities: For each column that may name a customer or the like, a number for each row.
@@ -220,7 +221,7 @@ class Inputs:
     times: np.ndarray | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    places: np.ndarray | None = None
+    tables: dict[str, Table] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
 
     def __len__(self) -> int:

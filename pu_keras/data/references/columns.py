@@ -1,7 +1,11 @@
 """Recognizes the columns of a table of papers, as databases and reference managers name them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pu_keras.data.tables.table import Chunk, Table
+from pu_keras.utils.deferred import pl
 
 _SPELLINGS = {
     "title": "title, article title, document title, primary title, item title, paper title, ti, t1",
@@ -38,6 +42,23 @@ def reference_columns(names: Sequence[str]) -> dict[str, str]:
             found[column] = given[keys[0]]
     papers = found.keys() & {"abstract", "doi", "pmid"} or found.keys() >= {"authors", "journal"}
     return found if "title" in found and papers else {}
+
+
+def as_references(table: Table) -> Table:
+    """A table of papers with the text columns of a file of references. Any other stays as it is."""
+    if table.texts or not (found := reference_columns(table.names)):
+        return table
+    texts = ("title", "abstract")
+    standard = {found[name]: name for name in texts if name in found}
+    names = [standard.get(name, name) for name in table.names]
+    lacking = [name for name in texts if name not in found]
+
+    def chunks() -> Iterator[Chunk]:
+        for chunk in table.chunks():
+            empty = [pl.repeat("", len(chunk), eager=True)] * len(lacking)
+            yield Chunk(chunk.lines, [*chunk.columns, *empty])
+
+    return replace(table, names=[*names, *lacking], parse=chunks, texts=texts, _held=None)
 
 
 def _key(name: str) -> str:

@@ -18,7 +18,8 @@ from pu_keras.training.comparing.ledger import Ledger
 from pu_keras.training.comparing.measures import measure
 from pu_keras.training.cross_fitting import cross_fit, quick_scores
 from pu_keras.training.finishing import finish
-from pu_keras.training.one_call import train
+from pu_keras.training.one_call import train_classifier
+from pu_keras.training.options import TrainingOptions
 from pu_keras.utils import progress
 from pu_keras.utils.errors import Diverged, PUError
 from pu_keras.utils.limits import Limits
@@ -87,11 +88,12 @@ class Runs:
     ) -> tuple[Classifier, str]:
         """The classifier that `train` gives, and the warnings about its training."""
         if contestant.method == AUTO:
-            return train(data, prior=self.prior, seed=seed, time_budget=self.time_budget), ""
+            options = TrainingOptions(prior=self.prior, seed=seed, time_budget=self.time_budget)
+            return train_classifier(data, options), ""
         choice = MethodChoice(contestant.method, seed=seed, **self.arguments)
         folder, ranking = self.ledger.checkpoints(key), self._rankings[seed]
         outcome = named.train_method(data, choice, self.prior, folder, ranking=ranking)
-        return finish(outcome, data, choice.name, self.prior), " ".join(outcome.warnings)
+        return finish(outcome, data, choice.name, self.prior).classifier, " ".join(outcome.warnings)
 
     def _split(self, seed: int) -> tuple[PUData, PUData, np.ndarray]:
         """The rows to train on, the test rows, and which positions those are."""

@@ -64,7 +64,7 @@ def _classes(data: PUData, values: Any, subject: str) -> np.ndarray:
     try:
         classes[known] = parse_labels(cells.filter(known))
     except PUError:
-        positive_value = (data.origin or {}).get("options", {}).get("positive_value")
+        positive_value = data.provenance.options.get("positive_value")
         found = cells.filter(known).unique().sort().to_list()
         spellings = {value.casefold() for value in found}
         if str(positive_value).casefold() not in spellings:

@@ -27,7 +27,7 @@ class TableKind(InputKind):
     description = "a table"
     options = (
         *ROLES,
-        *("positive_value", "negative_value", "positive_ids", "value"),
+        *("positive_value", "negative_value", "positive_ids", "value", "references"),
         *(option.name for option in fields(TableOptions)),
     )
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pu_keras.data.inputs.kind import LABELS, NEGATIVE, UNKNOWN, Sources, is_added
+from pu_keras.data.inputs.kind import NEGATIVE, UNKNOWN, Sources, is_path, label_of
 from pu_keras.data.inputs.rows import Rows, collect
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.inputs.table import id_lists, summary
@@ -17,6 +18,7 @@ from pu_keras.data.inputs.table.labels import check_label_arguments, label_signs
 from pu_keras.data.inputs.table.plans import ColumnPlan, plan_columns
 from pu_keras.data.inputs.table.text import spec_of
 from pu_keras.data.inputs.text import documents
+from pu_keras.data.references.columns import as_references, reference_columns
 from pu_keras.data.tables.cells import Cells, normal_form, original_text, quote
 from pu_keras.data.tables.columns import refuse_unread
 from pu_keras.data.tables.ids import match_ids, trimmed_ids
@@ -41,11 +43,15 @@ def read_training(
     negative_value: object = None,
     positive_ids: Any = None,
     value: str | None = None,
+    with_labels: bool = True,
+    references: bool = False,
     **given: Any,
 ) -> Inputs:
     """Reads the `sources` with the arguments of `PUData.from_table`.
 
-    One table without anything to label it gives unlabeled rows.
+    A source may also be an opened `Table`. One table without anything to label it gives unlabeled
+    rows, and so does one whose label column is only set aside because `with_labels` is False.
+    With `references`, or beside a file of references, any table of papers is read like one.
     """
     roles = {role: given.pop(role) for role in ROLES if role in given}
     options = TableOptions.of(given)
@@ -53,6 +59,8 @@ def read_training(
         options = replace(options, keep=[*options.keep, value])
     check_label_arguments(sources, roles.get("label"), positive_ids, positive_value, negative_value)
     tables = _open(sources, roles, options)
+    if references or any(table.texts for table in tables.values()):
+        tables = {role: as_references(table) for role, table in tables.items()}
     lists = id_lists.open_lists(tables, sources, roles, positive_ids)
     plans = plan_columns(tables, roles, options)
     named = {role: plan for plan in plans for role in plan.roles}
@@ -60,7 +68,7 @@ def read_training(
     refuse_unread([reader for plan in plans for reader in plan.readers])
 
     labels = gathered.take("sign")
-    if "label" in named:
+    if "label" in named and with_labels:
         subject = f"{tables['rows'].source}: the label column {quote(named['label'].name)}"
         signs = label_signs([*gathered.label_levels], positive_value, negative_value, subject)
         codes = gathered.take("label")
@@ -102,6 +110,7 @@ def read_training(
         left_out=summary.left_out(plans),
         warnings=tuple(warnings),
         counts=gathered.counts,
+        tables=tables,
     )
 
 
@@ -122,13 +131,38 @@ def _mark_value(tables: dict[str, Table], plans: list[ColumnPlan], name: str, ro
 
 def _open(sources: Sources, roles: Mapping[str, Any], options: TableOptions) -> dict[str, Table]:
     """Opens each source. The names of one help to find the header of the next."""
-    check_options(list(sources.values()), options)
+    if unopened := [source for source in sources.values() if not isinstance(source, Table)]:
+        check_options(unopened, options)
     expected = [str(name) for name in (*roles.values(), *options.kinds, *options.keep)]
     tables = {}
     for role, source in sources.items():
-        tables[role] = open_table(source, options, expected, _FRAMES.get(role, "the frame"))
-        expected = tables[role].names
+        if not isinstance(source, Table):
+            source = open_whole(source, options, expected, _FRAMES.get(role, "the frame"))
+        tables[role], expected = source, source.names
     return tables
+
+
+def open_whole(
+    source: Any, options: TableOptions, expected: Sequence[str], frame_name: str = "the frame"
+) -> Table:
+    """Opens a table that will be read again, and refuses to do that once its file has changed.
+
+    A table that fits in memory is kept there, so its file may change.
+    """
+
+    def stamp() -> object:
+        found = Path(source).stat() if is_path(source) and Path(source).exists() else None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+
+    def unchanged() -> Iterator[Chunk]:
+        for chunk in parse():
+            if stamp() != first:
+                raise PUError(f"{source} changed while it was being read. Repeat the command.")
+            yield chunk
+
+    first, table = stamp(), open_table(source, options, expected, frame_name)
+    parse, table.parse = table.parse, unchanged
+    return table if table.separator else table.load()
 
 
 class _Gathered:
@@ -170,7 +204,7 @@ class _Gathered:
 
     def _chunks(self, t: int, role: str, table: Table) -> Iterator[Chunk]:
         """Yields the rows that training uses, and notes their numbers and ids."""
-        sign = LABELS.get(role, UNKNOWN)
+        sign = label_of(role)
         ids, lines = [], []
         # An empty row can be an unlabeled one, but it has no id or time and is no known case.
         skip_empty = self._named.keys() & {"id", "time"} or (sign and table.may_have_gaps)
@@ -195,7 +229,8 @@ class _Gathered:
             self._parts["number", ""].append(chunk.numbers)
             self._parts["sign", ""].append(np.full(len(chunk), sign, np.int8))
             yield chunk
-        if ids:
+        # References may lack an id, or share one as duplicates.
+        if ids and not (table.texts or reference_columns(table.names)):
             id_lists.check_ids(table, self._named["id"].name, pl.concat(ids), np.concatenate(lines))
 
     def _convert(self, t: int, role: str, table: Table, chunk: Chunk) -> np.ndarray:
@@ -206,7 +241,7 @@ class _Gathered:
         features = []
         for plan in self._plans:
             if "label" in plan.roles:
-                position = plan.positions[t] if role == "rows" or is_added(role) else -1
+                position = plan.positions[t] if label_of(role) == UNKNOWN else -1
                 self._parts["label", ""].append(self._label_codes(chunk, position))
             if "group" in plan.roles:
                 self._parts["group", ""].append(group_hashes(chunk.cells(plan.positions[t])))

@@ -1,1 +1,0 @@
-"""The review loop: sheets of unlabeled rows that go out, and the verdicts that come back."""

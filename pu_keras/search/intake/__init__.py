@@ -1,0 +1,1 @@
+"""Brings rows into the store, and decides which of them it knows already."""

@@ -1,0 +1,91 @@
+"""Merges the new rows that are copies of other rows, so that each case is asked about once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from pu_keras.data import splits
+from pu_keras.data.inputs.kind import POSITIVE, UNKNOWN
+from pu_keras.data.references.duplicates import find_duplicates
+from pu_keras.data.tables.references import RECORD
+from pu_keras.search.store.cells import references_of
+from pu_keras.search.store.records import Label, Merge, now
+from pu_keras.search.store.state import SearchState
+from pu_keras.search.store.store import Store
+from pu_keras.utils import progress
+from pu_keras.utils.commands import shown
+from pu_keras.utils.errors import PUError
+
+
+def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
+    """Merges each duplicate among the rows from the position `start` on into the row that stays.
+
+    That is the copy which was there before, or else a labeled one, or else the first.
+
+    Args:
+        hashes: For each position, a number that rows with the same features share.
+    """
+    state, members = store.state, defaultdict(list)
+    cases = _papers(store)
+    cases = _copies_of_positives(state, hashes) if cases is None else cases
+    for position in np.flatnonzero(np.bincount(cases)[cases] > 1).tolist():
+        members[cases[position]].append(position)
+    keys, time, merged = state.rows.keys.tolist(), now(), 0
+    for copies in members.values():
+        first = min(copies, key=lambda p: (p >= start, state.labels[p] == UNKNOWN, p))
+        kept = int(state.originals[first])
+        for copy in (p for p in copies if p >= start and p != kept):
+            label = int(state.labels[copy])
+            if label and label == -state.outcomes[kept]:  # then people tell them apart
+                continue
+            store.add(Merge(time, keys[copy], keys[kept]))
+            merged += 1
+            if label and not state.labels[kept]:
+                store.add(Label(time, keys[kept], label, f"its duplicate, row {keys[copy]}"))
+    if merged:
+        listing = shown("status", "DIR", "--duplicates", "FILE.csv")
+        rows = "1 row is a duplicate, and was" if merged == 1 else f"{merged:,} duplicates were"
+        progress.say(f"{rows} merged. The folder keeps every copy, and `{listing}` lists them.")
+
+
+def unmerge_rows(store: Store, keys: Sequence[int]) -> None:
+    """Makes each of these duplicates a case of its own again. The store must be changing."""
+    state = store.state
+    for key in dict.fromkeys(keys):
+        position = state.rows.position(key) if isinstance(key, int) and abs(key) < 2**62 else -1
+        if position < 0 or not state.is_duplicate[position]:
+            listing = shown("status", store.folder or "DIR", "--duplicates", "FILE.csv")
+            raise PUError(
+                f"Row {key!r} was not merged into another. `{listing}` lists those that were."
+            )
+        store.add(Merge(now(), key, None))
+
+
+def _papers(store: Store) -> np.ndarray | None:
+    """For each position, a number that the references to one paper share, if rows are papers."""
+    references = references_of(store, np.arange(len(store.state.rows)))
+    if not references.width:
+        return None
+    same_record = None
+    if RECORD in references.columns and (references[RECORD] != "").all():
+        same_record = references[RECORD].rank("dense").to_numpy()
+    return splits.units(find_duplicates(references), same_record)
+
+
+def _copies_of_positives(state: SearchState, hashes: np.ndarray) -> np.ndarray:
+    """The same, where an input of positives repeats rows of the unlabeled one.
+
+    Other rows that are equal may well be different cases, and so may these where many rows repeat.
+    """
+    rows, cases = state.rows, np.arange(len(hashes))
+    positives = np.flatnonzero((rows.keys < 0) & (state.labels == POSITIVE))
+    others = np.flatnonzero(rows.keys >= 0)
+    if len(positives) and splits.repeat_rate(hashes[others]) <= splits.RARELY:
+        found = splits.matched(hashes[positives], hashes[others])
+        positives, copies = positives[found >= 0], others[found[found >= 0]]
+        if "id" in state.settings.reading:
+            same = (rows.ids.gather(positives) == rows.ids.gather(copies)).to_numpy()
+            positives, copies = positives[same], copies[same]
+        cases[copies] = positives
+    return cases

@@ -1,0 +1,86 @@
+"""A search's status in words."""
+
+from typing import Any
+
+from pu_keras.estimates import wording
+from pu_keras.estimates.scores import Estimate
+from pu_keras.search.stopping.decision import BY_AUDIT, BY_COUNT
+from pu_keras.utils.wording import counted
+
+
+def sentences(status: dict[str, Any]) -> list[str]:
+    """What is found, what is hidden, the stop, and then any notes."""
+    found = [*found_and_hidden(status), about_the_stop(status), *status["stop"]["blockers"]]
+    if status["duplicates"]:
+        found.append(f"{counted(status['duplicates'], 'duplicate was', 'duplicates were')} merged.")
+    if status["skipped"] and not status["may_stop"]:
+        found.append(f"{counted(status['skipped'], 'row is', 'rows are')} skipped, and still open.")
+    if (second := status["second_opinions"])["rows"]:
+        rows = counted(second["rows"], "row")
+        found.append(f"A second reviewer disagreed on {second['differing']:,} of {rows}.")
+    if not status["has_ledger"]:
+        found.append("This folder has no ledger, so these are the figures of its training.")
+    return [*found, *status["warnings"]]
+
+
+def found_and_hidden(status: dict[str, Any]) -> list[str]:
+    hidden, share = Estimate(**status["hidden"]), Estimate(**status["found_share"])
+    assumed, value = status["basis"] == "assumption", status["found_value"]
+    worth = "" if value is None else f", worth {float(f'{value:.6g}'):,.12g}"
+    found = [
+        f"Found {counted(status['found'], 'positive')} with the labeled ones{worth}, after "
+        f"reviewing {counted(status['reviewed'], 'row')}."
+    ]
+    if not status["open"]:
+        return [*found, "No row is left open."]
+    found.append(wording.still_hidden(hidden, status["open"], assumed, status["reviewed"], 0))
+    if status["hidden_value"]:
+        found[-1] += " " + wording.hidden_worth(Estimate(**status["hidden_value"]), assumed)
+    if assumed:
+        labeled = status["found"]
+        return [
+            *found,
+            wording.ends(hidden, status["open"]),
+            wording.how_to_settle(hidden, status["open"], labeled),
+        ]
+    so = "With those that may have been overlooked," if status["overlooked"]["high"] else "So"
+    shares = " to ".join(dict.fromkeys(f"{end:.0%}" for end in (share.low, share.high)))
+    return [*found, f"{so} {shares} of all positives are found."]
+
+
+def about_the_stop(status: dict[str, Any]) -> str:
+    """Whether the search may stop and on what evidence, or how far the audit has come."""
+    stop, audit, more = (
+        status["stop"],
+        status["audit"],
+        counted(status["more_to_review"], "more row"),
+    )
+    goal = f"{100 * status['recall']:g}% recall with {100 * status['confidence']:g}% confidence"
+    reached = f"You may stop: the search has reached {goal}."
+    if stop["evidence"] == BY_COUNT:
+        return reached + " That holds even if every open row is positive." * bool(status["open"])
+    so_far = audit and (
+        f"{audit['read']:,} of the {stop['audit_pool']:,} rows that were open when it began, and "
+        f"found {counted(audit['hits'], 'positive')}"
+    )
+    if stop["evidence"] == BY_AUDIT:
+        return (
+            f"{reached} An audit read a random {so_far}. With a lower recall, so few would turn up "
+            f"in at most {100 * (1 - status['confidence']):.3g}% of searches, whatever the ranking."
+        )
+    if not status["more_to_review"]:
+        return f"Don't stop yet: {goal} isn't shown until the following is settled."
+    why = "Rows come in random order, so that the stop doesn't rest on the model's ranking."
+    if audit:
+        return (
+            f"Don't stop yet: the audit is under way. {why} It has read {so_far}. If it finds no "
+            f"more, {goal} takes {more}."
+        )
+    if stop["audit_length"]:
+        return (
+            f"Don't stop yet: few seem to be left, and {goal} now needs an audit of "
+            f"{counted(stop['audit_length'], 'row')}, or more if it finds positives. It begins "
+            f"with the next row. {why}"
+        )
+    back = " An audit found positives that the model had missed, so the search ranks again."
+    return f"Don't stop yet: {goal} takes about {more}.{back * bool(status['audits_given_up'])}"

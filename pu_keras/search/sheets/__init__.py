@@ -1,0 +1,1 @@
+"""Sheets of rows that go out to reviewers, and tables of verdicts that come back."""

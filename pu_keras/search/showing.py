@@ -1,0 +1,118 @@
+"""Rows as a reviewer sees them, and the question that the reviewer is asked."""
+
+from __future__ import annotations
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pu_keras.data.inputs.spec import Shown
+from pu_keras.data.tables.cells import name_key
+from pu_keras.data.tables.references import RECORD
+from pu_keras.search.store.cells import cells_of
+from pu_keras.search.store.contents import ArrayContents
+from pu_keras.search.store.dataset import lacking_rows
+from pu_keras.search.store.state import SearchState
+from pu_keras.search.store.store import Store
+
+ROW, VERDICT, DRAW, REVIEWER = "row", "verdict", "draw", "reviewer"
+"""The columns of a sheet that are its own."""
+LONG_TEXT = 120
+"""The page shows a longer cell as a document."""
+PICTURE_SIDE, MOST_COLUMNS = 512, 200
+
+
+def shown_rows(store: Store, positions: np.ndarray) -> list[Shown]:
+    """The rows without their ids. A table's have their cells as they were written."""
+    rows, settings = store.state.rows, store.state.settings
+    contents = {batch: store.contents(batch) for batch in set(rows.batches[positions].tolist())}
+    if None in contents.values():
+        raise lacking_rows(store)
+    if settings.spec["kind"] == "table":
+        return _table_rows(store, positions)
+    found = [Shown()] * len(positions)
+    for batch, own in contents.items():
+        assert isinstance(own, ArrayContents)
+        at = np.flatnonzero(rows.batches[positions] == batch)
+        index = own.index[rows.places[positions[at]]]
+        for i, row in zip(at, own.inputs.spec.show(own.inputs, index), strict=True):
+            found[i] = row
+    return found
+
+
+def _table_rows(store: Store, positions: np.ndarray) -> list[Shown]:
+    settings, cells = store.state.settings, cells_of(store, positions)
+    texts = {name_key(column["name"]) for column in settings.spec.get("texts", ())}
+    hidden = {name_key(settings.id_name)}
+    if RECORD in cells.columns and cells[RECORD].str.starts_with("TY  - ").any():
+        hidden.add(RECORD)  # a whole reference, for exports
+    columns = [column for column in cells if name_key(column.name) not in hidden]
+    long = {c.name: c.to_list() for c in columns if name_key(c.name) in texts}
+    short = {c.name: c.to_list() for c in columns[:MOST_COLUMNS] if c.name not in long}
+    return [
+        Shown({n: own[i] for n, own in short.items()}, {n: own[i] for n, own in long.items()})
+        for i in range(len(positions))
+    ]
+
+
+def columns_of(store: Store, positions: np.ndarray) -> dict[str, list[str]]:
+    """The rows' ids, if they have some, and then their cells, under the headings of a sheet."""
+    state, name = store.state, store.state.settings.id_name
+    cells = [row.cells | row.documents for row in shown_rows(store, positions)]
+    ids = {own_name(name): state.rows.ids.gather(positions).to_list()} if name else {}
+    names = dict.fromkeys(heading for row in cells for heading in row)
+    return ids | {own_name(n): [row.get(n, "") for row in cells] for n in names}
+
+
+def own_name(name: str) -> str:
+    """The heading of one of the user's columns, which must not be one of the sheet's own."""
+    return f"{name}_input" if name.strip().casefold() in (ROW, VERDICT, DRAW, REVIEWER) else name
+
+
+def question_of(state: SearchState) -> str:
+    """The user's question, or one with the names of the data and of its label if they have some."""
+    names = {batch.role: Path(batch.path).name for batch in reversed(state.batches)}
+    reading, source = state.settings.reading, names.get("rows") or names.get("unlabeled")
+    if state.settings.question:
+        return state.settings.question
+    of = f" of {source}" if source else ""
+    if "label" in reading:
+        value = f" as {reading['positive_value']}" if "positive_value" in reading else ""
+        return f"Is this row{of} a positive, like those marked{value} in “{reading['label']}”?"
+    if state.settings.criteria:
+        return "Does this one meet the criteria?"
+    like = f", like those in {names['positive']}" if names.get("positive") else ""
+    return f"Is this one{of} a positive{like}?"
+
+
+def for_page(row: Shown) -> dict[str, Any]:
+    """A row as JSON."""
+    long = [cell for cell in row.cells.items() if len(cell[1]) > LONG_TEXT]
+    return {
+        "cells": [cell for cell in row.cells.items() if cell not in long],
+        "documents": [*row.documents.items(), *long],
+        "picture": None if row.picture is None else _data_url(row.picture),
+    }
+
+
+def render_page(**values: Any) -> str:
+    """The review page: with a `sheet` the one-file page, and otherwise the live one."""
+    import jinja2
+
+    loader = jinja2.PackageLoader("pu_keras.search.web")
+    return (
+        jinja2.Environment(loader=loader, autoescape=True).get_template("page.html").render(values)
+    )
+
+
+def _data_url(pixels: np.ndarray) -> str:
+    from PIL import Image
+
+    image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
+    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    form, file = ("png" if max(image.size) <= 96 else "jpeg"), io.BytesIO()
+    image.save(file, form, quality=88)
+    return f"data:image/{form};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -1,0 +1,1 @@
+"""When a search may stop: an audit of the open rows, in random order."""

@@ -1,0 +1,175 @@
+"""Begins and ends audits, and says how far one has come."""
+
+import math
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from pu_keras.data.inputs.kind import POSITIVE, UNKNOWN
+from pu_keras.search.stopping.boundaries import Design
+from pu_keras.search.stopping.overlooked import Overlooked
+from pu_keras.search.store import records as r
+from pu_keras.search.store.state import AuditOrder, SearchState
+from pu_keras.search.store.store import Store
+from pu_keras.utils.errors import check_share
+
+SHARES = (0.9, 0.07, 0.02)
+"""The share of the error rate for the first audits of the same rows. Later ones halve the rest."""
+FEW_LEFT = 3
+"""An audit begins once the recent yield, times the open rows, is at most so many times the number
+that it must rule out. The yield overstates what is left, since it keeps falling."""
+SHORTEST_WINDOW, LONGEST_SHARE = 20, 0.9
+"""The yield is taken from so many rows at least. And an audit that would read more than this share
+of the open rows isn't begun, since reading them all by rank costs little more."""
+FEWEST_HITS, TOO_MANY_LEFT = 4, 2
+"""An audit is given up once it has so many hits, and they point to so many times the number that
+it must rule out."""
+HITS, NEW_ROWS = "hits", "new rows"
+
+
+class Goal(NamedTuple):
+    """The search may stop once it has found the share `recall` with this `confidence`."""
+
+    recall: float = 0.95
+    confidence: float = 0.95
+
+    @classmethod
+    def checked(cls, recall: float, confidence: float) -> "Goal":
+        return cls(
+            check_share("recall", recall, allow_one=True), check_share("confidence", confidence)
+        )
+
+    def too_many(self, found: int) -> int:
+        """The fewest hidden positives with which the recall is missed."""
+        return math.floor(found / self.recall + 1e-9) + 1 - found
+
+    def design(self, rows: int, found: int, doubtful: int, attempt: int) -> Design:
+        later = (1 - sum(SHARES)) / 2 ** (attempt + 1 - len(SHARES))
+        share = SHARES[attempt] if attempt < len(SHARES) else later
+        return Design(rows, found, doubtful, self.recall, share * (1 - self.confidence))
+
+
+class Progress(NamedTuple):
+    """How far an audit has come.
+
+    Attributes:
+        read: The length of the answered start of its order. Nothing after it counts.
+        hits: The positives that are found there.
+        undecided: The positions there that are skipped, pending or in conflict.
+        outside: The open positions that aren't in its pool, since they came or reopened later.
+    """
+
+    design: Design
+    read: int
+    hits: int
+    undecided: np.ndarray
+    outside: np.ndarray
+
+    @property
+    def needed(self) -> int | None:
+        """The length at which it passes, as things stand."""
+        return self.design.rows_needed(self.hits, len(self.undecided))
+
+    @property
+    def needed_once_settled(self) -> int | None:
+        """The same, if every doubtful row turns out to be negative."""
+        return self.design._replace(doubtful=0).rows_needed(self.hits)
+
+    @property
+    def passes(self) -> bool:
+        return self.read >= (self.needed or math.inf)
+
+
+def answered_rows(state: SearchState, audit: AuditOrder) -> np.ndarray:
+    """The start of an audit's order, up to the first row that is still to be asked.
+
+    Once it has ended, the rows that the ranking went on to take are no longer part of it.
+    """
+    waiting = waiting_rows(state, audit)
+    if audit.ended_at is not None:
+        steps = {p: answers.history[0].step for p, answers in state.answers.items()}
+        waiting |= state.mask(
+            p for p, step in (state.label_steps | steps).items() if step > audit.ended_at
+        )
+    waiting = waiting[audit.positions]
+    return audit.positions[: waiting.argmax() if waiting.any() else None]
+
+
+def waiting_rows(state: SearchState, audit: AuditOrder) -> np.ndarray:
+    """The open rows, but for pending ones and for those that were skipped during the audit."""
+    waiting = state.is_open
+    for position, verdict in state.undecided().items():
+        waiting[position] = (
+            verdict == r.SKIPPED and state.answers[position].history[-1].step < audit.step
+        )
+    return waiting
+
+
+def progress_of(state: SearchState, goal: Goal) -> Progress | None:
+    """That of the audit which is under way, if one is."""
+    if (audit := state.audit) is None:
+        return None
+    read, outcomes, outside = (
+        answered_rows(state, audit),
+        state.outcomes,
+        ~state.mask(audit.positions),
+    )
+    is_open, found = state.is_open & outside, int((state.is_found & outside).sum())
+    doubtful = int((is_open | (state.in_conflict & outside)).sum()) + Overlooked.of(state).unseen[0]
+    design = goal.design(len(audit.positions), found, doubtful, audit.attempt)
+    hits, undecided = int((outcomes[read] == POSITIVE).sum()), read[outcomes[read] == UNKNOWN]
+    return Progress(design, len(read), hits, undecided, np.flatnonzero(is_open))
+
+
+def next_design(state: SearchState, goal: Goal) -> Design:
+    """That of an audit which began now, once all conflicts are settled as negatives."""
+    return goal.design(int(state.is_open.sum()), int(state.is_found.sum()), 0, _next_attempt(state))
+
+
+def rows_until_due(state: SearchState, goal: Goal) -> int | None:
+    """How many more rows without a hit make an audit due, or None if none would save much."""
+    design = next_design(state, goal)
+    length = design.rows_needed(0)
+    if length is None or length > LONGEST_SHARE * design.rows:
+        return None
+    since = max([state.grown_at, *(audit.ended_at or 0 for audit in state.audits)])
+    offered = [(a.history[0].step, p) for p, a in state.answers.items() if a.offer is not None]
+    outcomes = state.outcomes[[position for step, position in sorted(offered) if step > since]]
+    window = max(SHORTEST_WINDOW, min(int(state.rows.in_population.sum()) // 10, length))
+    allowed = int(FEW_LEFT * design.too_many(0) * window / design.rows)
+    hits = np.flatnonzero(outcomes[::-1] == POSITIVE)
+    quiet = hits[allowed] if len(hits) > allowed else len(outcomes)
+    return max(0, window - int(quiet))
+
+
+def advance(store: Store, goal: Goal) -> None:
+    """Gives an audit up or begins one, if it is time for that. The store must be changing."""
+    state = store.state
+    if (progress := progress_of(state, goal)) is not None and (
+        cause := _cause_to_end(state, progress)
+    ):
+        store.add(r.AuditEnd(r.now(), cause))
+    if state.audit is None and rows_until_due(state, goal) == 0:
+        random = np.random.default_rng([len(state.records), zlib.crc32(state.outcomes.tobytes())])
+        keys = random.permutation(state.rows.keys[state.is_open]).astype("<i8")
+        store.add(r.Audit(r.now(), _next_attempt(state), keys.tobytes()))
+
+
+def _cause_to_end(state: SearchState, progress: Progress) -> str:
+    design, audit = progress.design._replace(doubtful=0), state.audits[-1]
+    if state.grown_at > audit.step and len(progress.outside) > (
+        design.rows_needed(0) or design.rows
+    ):
+        return NEW_ROWS  # a few are read sooner than a new audit
+    left = progress.hits / max(1, progress.read) * (design.rows - progress.read)
+    too_many = left > TOO_MANY_LEFT * (design.too_many(progress.hits) - progress.hits)
+    is_hopeless = progress.hits >= FEWEST_HITS and too_many and not progress.passes
+    return HITS if is_hopeless and audit.attempt < len(SHARES) - 1 else ""
+
+
+def _next_attempt(state: SearchState) -> int:
+    """A stop after new rows is a new statement, which has the whole error rate again."""
+    if not state.audits or state.audits[-1].cause == NEW_ROWS:
+        return 0
+    return state.audits[-1].attempt + 1

@@ -1,0 +1,1 @@
+"""Turns the search of an earlier release into a store, and takes its rows in."""
