@@ -81,6 +81,24 @@ def test_a_files_times_have_the_features_of_predict_in_any_zone(spark, by_hand, 
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+def test_the_executors_get_no_row_of_the_training_data(spark, tmp_path, monkeypatch):
+    table = toys.customers(400)[0]
+    table.to_csv(file := tmp_path / "secret-customers.csv", index=False)
+    data = pu.PUData.from_table(file, label="fraud", id="id")
+    trained = pu.train(data, out=tmp_path / "model", time_budget=0.01, verbose=False)
+    sent, broadcast = [], spark.sparkContext.broadcast
+    monkeypatch.setattr(spark.sparkContext, "broadcast", lambda v: sent.append(v) or broadcast(v))
+    frame = spark.createDataFrame(toys.customers(20, seed=3)[0]).coalesce(1)
+    for classifier in (trained, tmp_path / "model"):
+        assert len(pu.serving.score_spark(classifier, frame, check=False).collect()) == 20
+
+    assert len(sent) == 2 and (tmp_path / "model" / "sample.npy").exists()
+    scoring = {"classifier.json", "held_out.npz", "profile.json", "scorer.keras", "scorer.npz"}
+    for files in sent:
+        assert set(files) == scoring
+        assert not any(text in b"".join(files.values()) for text in (b"C0-00", b"secret"))
+
+
 def test_a_frame_that_differs_from_the_training_data_is_warned_of(spark):
     table = pl.from_pandas(toys.customers(200, seed=3)[0]).with_columns(pl.col("amount") * 100)
     with pytest.warns(UserWarning, match="In `frame`, 'amount'"):
