@@ -188,3 +188,20 @@ def test_the_chances_sum_to_the_number_hidden_and_to_the_hits(seed, power, share
     chances = np.sort(labeling.draws.chance(x[~labeled]))[::-1]
     assert chances.sum() == pytest.approx(labeling.draws.hidden.estimate, abs=1)
     assert chances[:100].sum() == pytest.approx(labeling.draws.hits(100).estimate, abs=1)
+
+
+def test_pooling_many_scores_changes_neither_the_fit_nor_the_calibration(monkeypatch):
+    from pu_keras.estimates import calibration, likelihood, scores
+
+    random = np.random.default_rng(0)
+    values = np.append(random.normal(size=30_000), -500)
+    labeled = random.random(len(values)) < 0.15 * (1 + np.tanh(2 * values - 3))
+    held = scores.HeldOut(values[labeled], values[~labeled])
+
+    def fitted():
+        fit, curve = likelihood.fit_labels(values, labeled), calibration.calibrate(held, 0.08)
+        return [fit.loss, fit.ceiling, *curve.probability(np.linspace(0.5, 3, 6))]
+
+    quick = fitted()
+    monkeypatch.setattr(likelihood, "MOST_EXACT_ROWS", np.inf)
+    np.testing.assert_allclose(quick, fitted(), rtol=5e-3)

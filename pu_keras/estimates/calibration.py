@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from pu_keras.estimates.likelihood import label_losses, label_slopes
+from pu_keras.estimates.likelihood import label_losses, label_slopes, pooled
 from pu_keras.estimates.scores import HeldOut
 
 MOST_POINTS = 20_000
@@ -58,7 +58,8 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
     `trained_share` of all rows, has already put its boundary at the score 0. The fit then has that
     as its prior, since few held-out rows lie near a sharp boundary.
     """
-    scores = np.concatenate([held.positive, held.unlabeled])
+    unlabeled, counts = pooled(held.unlabeled, np.ones(len(held.unlabeled)))
+    scores = np.concatenate([held.positive, unlabeled])
     n_p = len(held.positive)
     k = n_p / (prior * len(held.population))
     if held.single_sample:
@@ -72,7 +73,7 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
     knots = knots[np.diff(knots, prepend=-np.inf) > 0.01 * scale]
     knots = knots if len(knots) > 1 else knots[0] + np.array([0, scale])
     basis = ramps(scores, knots) / scale
-    centre = basis[:n_p].mean(0) / 2 + basis[n_p:].mean(0) / 2
+    centre = basis[:n_p].mean(0) / 2 + np.average(basis[n_p:], 0, counts) / 2
     basis -= centre
     boundary = ramps(np.zeros(1), knots)[0] / scale - centre
     believed = logit(prior) - logit(trained_share or 0.5)
@@ -82,8 +83,9 @@ def calibrate(held: HeldOut, prior: float, trained_share: float | None = None) -
         log_slopes = parameters[1:]
         z = parameters[0] + basis @ np.exp(log_slopes)
         sides = z[:n_p] + shift, z[n_p:] + shift, ceiling
-        value = sum(side.sum() for side in label_losses(*sides))
-        by_z = np.concatenate(label_slopes(*sides)[:2])
+        on_p, on_u = label_losses(*sides)
+        value = on_p.sum() + np.sum(counts * on_u)
+        by_z = np.concatenate(label_slopes(*sides, w_other=counts)[:2])
         bends = np.diff(log_slopes)
         steepness = log_slopes.mean() - 1  # a weak pull that keeps separable scores finite
         value += SMOOTHNESS * bends @ bends + 0.5 * steepness**2

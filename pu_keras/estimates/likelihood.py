@@ -13,6 +13,24 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
+MOST_EXACT_ROWS, POOLS = 20_000, 2048
+
+
+def pooled(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Very many scores as fewer: the mean and the total weight of each run of nearly equal ones.
+
+    A run spans at most one in `POOLS` of the range and of the rows. So a smooth loss hardly
+    changes, and fitting it takes no longer for more rows.
+    """
+    if len(scores) <= MOST_EXACT_ROWS:
+        return scores, weights
+    order = np.argsort(scores)
+    scores, weights = scores[order], weights[order]
+    runs = ((scores - scores[0]) / (np.ptp(scores) or 1) * POOLS).astype(int)
+    runs += np.arange(len(scores)) * POOLS // len(scores)
+    totals = np.bincount(runs, weights)
+    return np.bincount(runs, weights * scores)[totals > 0] / totals[totals > 0], totals[totals > 0]
+
 
 def _softplus(values: Any) -> np.ndarray:
     return -log_expit(-values)
@@ -65,6 +83,9 @@ def fit_labels(
     centre, scale = np.mean(means, 0), np.sqrt(np.mean(variances, 0)) + 1e-6
     standard = (scores - centre) / scale
     positive, other = standard[labeled], standard[~labeled]
+    if scores.shape[1] == 1:
+        other, w_u = pooled(other[:, 0], w_u)
+        other = other[:, None]
 
     def loss(parameters: np.ndarray, ridge: float) -> tuple[float, np.ndarray]:
         offset, ceiling, weights = parameters[0], parameters[1], parameters[2:]
