@@ -101,6 +101,23 @@ def test_offline_the_error_says_that_the_download_failed(monkeypatch):
         pretrained.embedder("hf://pu-keras/never-cached", (24, 24, 3))
 
 
+def test_a_converter_that_kaggle_fails_to_send_is_an_error(tmp_path, monkeypatch):
+    from kagglehub.exceptions import KaggleApiHTTPError
+
+    def download(handle, name):
+        if name == "image_converter.json":
+            raise KaggleApiHTTPError(answer)
+        return str(tmp_path / name)
+
+    vit().save_to_preset(tmp_path)
+    monkeypatch.setattr("kagglehub.model_download", download)
+    name, answer = "kaggle://made/up/keras/vit/1", "503 Server Error"
+    with pytest.raises(presets.BackboneUnavailable, match="503 Server Error"):
+        pretrained.embedder(name, (24, 24, 3))
+    answer = "404 Client Error"
+    assert pretrained.embedder(name, (24, 24, 3))(IMAGES).shape == (2, 8)
+
+
 def test_a_folder_without_a_preset_is_not_blamed_on_the_network(tmp_path):
     with pytest.raises(presets.BackboneUnavailable, match=r"could not be loaded: .*config.json"):
         pretrained.embedder(str(tmp_path), (24, 24, 3))

@@ -163,8 +163,12 @@ def _from_converter(hub: Any, preset: str) -> Preprocessing | None:
     """What the preset's image converter does to a black and to a white image."""
     try:
         converter = hub.layers.ImageConverter.from_preset(preset)
-    except (FileNotFoundError, ValueError):  # the preset, or its kind of backbone, has none
+    except FileNotFoundError:
         return None
+    except ValueError as error:  # which is also how keras-hub reports that Kaggle is down
+        if "Unable to find a subclass" in str(error):  # this kind of backbone has no converter
+            return None
+        raise
     if converter is None:
         return None
     black, white = (

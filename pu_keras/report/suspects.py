@@ -15,6 +15,9 @@ from pu_keras.classifier.reasons import MOST_WALKS, REASONS, calls_for_a_row
 from pu_keras.classifier.scoring import with_kept
 from pu_keras.data.inputs import raw
 from pu_keras.data.inputs.spec import Shown
+from pu_keras.data.inputs.text.choice import mean_tokens
+from pu_keras.data.inputs.text.documents import joined
+from pu_keras.data.inputs.text.words import CANDIDATES
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates.posterior import Posterior
 from pu_keras.estimates.scores import Estimate
@@ -23,7 +26,11 @@ from pu_keras.utils.deferred import pl
 
 SHOWN = 20
 EXPLAINED = (1000, 500, 200, 100, 50)
-EXPLAINED_DOCUMENTS = 40
+FEWEST_DOCUMENTS, MOST_DOCUMENTS = 10, 40
+FEWEST_TOKENS, MOST_TOKENS = 40_000, 110_000
+"""How many tokens the reasons may put through a sentence encoder: the first number plus half of
+those in the training data, up to the second. A token takes twice as long as in training, and the
+rest of a training run takes at least as long as the second number."""
 MOST_WORK = 2**33
 """The reasons may take this many steps through the model's weights, roughly."""
 ROWS_FOR_IMPORTANCE = 100
@@ -142,7 +149,10 @@ def importance(classifier: Classifier, affordable: int) -> tuple[dict[str, float
     """
     if not affordable:
         return {}, []
-    rows = raw.pick(classifier.rows, slice(int(np.clip(affordable, SHOWN, ROWS_FOR_IMPORTANCE))))
+    count = int(np.clip(affordable, SHOWN, ROWS_FOR_IMPORTANCE))
+    if _has_sentence_encoder(classifier):
+        count = max(affordable, FEWEST_DOCUMENTS) // 2
+    rows = raw.pick(classifier.rows, slice(count))
     columns, explainer = classifier.spec.features(rows)[0], Explainer(classifier)
     units = explainer.units(rows)
     if units is None:
@@ -168,8 +178,21 @@ def _affordable_rows(classifier: Classifier, data: PUData) -> int:
     units = Explainer(classifier).units(one)
     if units is None:
         return SHOWN
+    if _has_sentence_encoder(classifier):
+        tokens = mean_tokens(joined(classifier.rows))
+        allowed = min(FEWEST_TOKENS + len(data) * tokens / 2, MOST_TOKENS)
+        # For each suspect, `importance` explains half an ordinary row.
+        needed = 1.5 * tokens * (CANDIDATES + 1) * units.most_walks
+        return int(np.clip(allowed / needed, FEWEST_DOCUMENTS, MOST_DOCUMENTS))
     if units.most_walks < MOST_WALKS:
-        return EXPLAINED_DOCUMENTS
+        return MOST_DOCUMENTS
     width = len(data.spec.features(one)[0])
     work = calls_for_a_row(width) * (classifier.scorer.model.count_params() + 100 * width)
     return next((rows for rows in EXPLAINED if rows * work <= MOST_WORK), SHOWN)
+
+
+def _has_sentence_encoder(classifier: Classifier) -> bool:
+    from pu_keras.data.inputs.text.sentences import SentenceVectors
+    from pu_keras.utils.internals import sublayers
+
+    return any(isinstance(layer, SentenceVectors) for layer in sublayers(classifier.scorer.model))

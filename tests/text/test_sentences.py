@@ -98,6 +98,21 @@ def test_a_classifier_with_an_encoder_is_saved_and_exported(preset, tmp_path, mo
         classifier.export(tmp_path / "model.tflite")
 
 
+def test_the_reports_reasons_read_about_as_many_documents_as_the_training(preset, monkeypatch):
+    from pu_keras.data.inputs.text.bert import Bert
+    from pu_keras.training.learners import registry
+
+    monkeypatch.setattr(registry, "LEARNERS", {"only": registry.LEARNERS["sentence encoder"]})
+    scored, vectors = [], Bert.__call__
+    monkeypatch.setattr(Bert, "__call__", lambda self, x: scored.extend(x) or vectors(self, x))
+    documents, _, labeled = corpus.tickets(400)
+    documents = [document + " -" * 600 for document in documents]
+    trained = pu.train(pu.PUData.from_labels(documents, labeled), backbone=preset)
+    assert trained.hidden_positives["reason_1"][:10].str.len_chars().min() > 0
+    assert 10 <= trained.report["rows"]["explained"] < 40
+    assert 140 < sum(len(document) > 1000 for document in scored) <= 400
+
+
 @pytest.mark.parametrize(
     ("total", "limits", "reason"),
     [

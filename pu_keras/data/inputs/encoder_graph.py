@@ -14,6 +14,9 @@ from pu_keras.utils.onnx_graph import OnnxGraph
 _FUSED = "com.microsoft"
 """The domain of ONNX Runtime's own operators."""
 
+_SLOWER_FUSIONS = ["SkipLayerNormFusion"]
+"""On a CPU the fused operator takes four times as long as an addition and a normalization."""
+
 _LARGEST_WEIGHT = 63
 """AVX2 adds two products of bytes in 16 bits, which overflows with weights of more than 7 bits."""
 
@@ -27,7 +30,9 @@ class Session:
     def __init__(self, model: bytes):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            model, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSIONS
+        )
         self._free_cores = threading.BoundedSemaphore(cores())  # several threads may call at once
 
     def __call__(
@@ -61,12 +66,22 @@ class EncoderGraph(OnnxGraph):
         return self(operator, *inputs, domain=_FUSED, **attributes)
 
     def attention(self, x: str, query: Dense, key: Dense, value: Dense, heads: int) -> str:
-        """Multi-head self-attention without a mask, up to its output layer."""
-        kernels, biases = zip(query, key, value, strict=True)
-        projections = self.products(x, *kernels)
-        return self.fused(
-            "MultiHeadAttention", *projections, np.concatenate(biases), num_heads=heads
-        )
+        """Multi-head self-attention without a mask, up to its output layer.
+
+        On a CPU these standard operators are quicker than ONNX Runtime's fused one.
+        """
+        size = len(query[1]) // heads
+        scale = np.float32(size**-0.5)
+        queries, keys, values = self.products(x, scale * query[0], key[0], value[0])
+
+        def by_head(x: str, order: list[int]) -> str:
+            return self("Transpose", self.shaped(x, [0, heads, size]), perm=order)
+
+        # The keys' bias adds the same to all logits of a query, which the softmax ignores.
+        queries = by_head(self("Add", queries, scale * query[1]), [0, 2, 1, 3])
+        weights = self("Softmax", self("MatMul", queries, by_head(keys, [0, 2, 3, 1])))
+        mixed = self("MatMul", weights, by_head(self("Add", values, value[1]), [0, 2, 1, 3]))
+        return self.shaped(self("Transpose", mixed, perm=[0, 2, 1, 3]), [0, heads * size])
 
     def products(self, x: str, *kernels: np.ndarray) -> list[str]:
         """`x` times each of the kernels."""
@@ -74,7 +89,7 @@ class EncoderGraph(OnnxGraph):
             return [self("MatMul", x, kernel) for kernel in kernels]
         largest = self("Max", self("ReduceMax", self("Abs", x), [-1]), 1e-12)
         step, zero = 1 / 127, np.uint8(128)
-        rounded = self("QuantizeLinear", self("Div", x, largest), step, zero)
+        rounded = self("QuantizeLinear", self("Mul", x, self("Reciprocal", largest)), step, zero)
         results = []
         for kernel in kernels:
             scales = np.maximum(np.abs(kernel).max(axis=0), 1e-12) / _LARGEST_WEIGHT

@@ -23,7 +23,7 @@ GIGAFLOPS = 90
 SMALLEST_SIDE = 96
 
 IN_INT8 = ("hf://facebook/dinov2-small",)
-"""The backbones that train in int8, which benchmarks/encoders.py shows to cost them no accuracy."""
+"""These train in int8, which costs them no accuracy (benchmarks/encoder_accuracy.py)."""
 
 Shape = tuple[int, ...]
 

@@ -1,7 +1,5 @@
 """BERT (Devlin et al. 2019) with pooling, for ONNX Runtime."""
 
-import numpy as np
-
 from pu_keras.data.inputs.encoder_graph import Dense, EncoderGraph, Session
 from pu_keras.data.inputs.text.bert_weights import Weights, layer_count
 
@@ -15,19 +13,21 @@ def session(weights: Weights, heads: int, pooling: str, int8: bool) -> Session:
     """
     graph = EncoderGraph(int8)
 
-    def norm(name: str) -> tuple[np.ndarray, np.ndarray]:
-        return weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]
+    def normalized(x: str, name: str) -> str:
+        scale, offset = weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]
+        return graph("LayerNormalization", x, scale, offset, epsilon=_EPSILON)
 
     def dense(name: str) -> Dense:
         return weights[f"{name}.weight"].T, weights[f"{name}.bias"]
 
     def residual(x: str, branch: str, name: str) -> str:
         kernel, bias = dense(f"{name}.dense")
-        inputs = *graph.products(branch, kernel), x, *norm(name), bias
-        return graph.fused("SkipLayerNormalization", *inputs, epsilon=_EPSILON)
+        return normalized(
+            graph("Add", x, graph("Add", *graph.products(branch, kernel), bias)), name
+        )
 
     x = graph.input("x", ["tokens", len(weights["embeddings.LayerNorm.bias"])], "float32")
-    x = graph("LayerNormalization", x, *norm("embeddings"), epsilon=_EPSILON)
+    x = normalized(x, "embeddings")
     for number in range(layer_count(weights)):
         layer = f"encoder.layer.{number}"
         query, key, value = (

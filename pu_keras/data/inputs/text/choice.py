@@ -21,11 +21,11 @@ DEFAULT = os.environ.get("PU_KERAS_SENTENCE_ENCODER") or ENGLISH
 """The encoder that is used unasked, or "none"."""
 
 IN_INT8 = (ENGLISH,)
-"""The encoders that train in int8, which benchmarks/encoders.py shows to cost them no accuracy."""
+"""These train in int8, which costs them no accuracy (benchmarks/encoder_accuracy.py)."""
 
 BUDGET = 2700
 DEFAULT_BYTES = 92e6
-TOKENS_A_SECOND, CHARACTERS_PER_TOKEN, MOST_TOKENS = 7000, 4, 256
+TOKENS_A_SECOND, CHARACTERS_PER_TOKEN, MOST_TOKENS = 10_000, 4, 256
 """The default on two cores. Planning by these, and not by the clock, keeps runs repeatable."""
 
 
@@ -58,15 +58,19 @@ def sentence_encoder(
     return None
 
 
+def mean_tokens(documents: np.ndarray) -> float:
+    """About how many tokens of a document an encoder reads."""
+    return float(np.minimum(2 + lengths(documents) / CHARACTERS_PER_TOKEN, MOST_TOKENS).mean())
+
+
 def _obstacle(documents: np.ndarray, total: int, limits: Limits) -> str | None:
     """Why the default encoder doesn't fit the limits, if it doesn't."""
     from pu_keras.backends import devices
 
     if limits.bytes <= DEFAULT_BYTES:
         return f"The sentence encoder takes {DEFAULT_BYTES / 1e6:.0f} MB, above `max_size`."
-    tokens = np.minimum(2 + lengths(documents) / CHARACTERS_PER_TOKEN, MOST_TOKENS)
     rate = TOKENS_A_SECOND * devices.speed()
-    needed = total * tokens.mean() / rate / 0.6  # the rest of the budget is for training
+    needed = total * mean_tokens(documents) / rate / 0.6  # the rest of the budget is for training
     if needed > limits.seconds(BUDGET):
         return f"The sentence encoder needs a `time_budget` of {np.ceil(needed):.0f} seconds."
     return None
