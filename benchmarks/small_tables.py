@@ -107,10 +107,10 @@ def _labels(labeling: str, x: pd.DataFrame, y: np.ndarray, random: np.random.Gen
     return labeled
 
 
-def problem(root: Path, table: str, labeling: str, seed: int) -> Problem:
-    """800 to 2,500 rows of `table`, and up to `FRESH_ROWS` others."""
+def problem(root: Path, table: str, labeling: str, seed: int, count: int = 0) -> Problem:
+    """`count` rows of `table`, by default 800 to 2,500, and up to `FRESH_ROWS` others."""
     random = np.random.default_rng([seed, *f"{table} {labeling}".encode()])
-    count = int(random.integers(800, 2500))
+    count = count or int(random.integers(800, 2500))
     made = table in GENERATORS
     x, y = GENERATORS[table](random, count + FRESH_ROWS) if made else _real(table, root)
     train, fresh = np.split(random.permutation(len(y))[: count + FRESH_ROWS], [count])

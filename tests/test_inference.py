@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.special import expit, ndtr
 from scipy.stats import beta
 
@@ -85,3 +87,16 @@ def test_weights_that_the_score_explains_cost_no_effective_sample_size():
 
     assert effective(np.repeat([81.0, 27, 9, 3, 1], 10)) == pytest.approx(50)
     assert effective(np.tile([1.0, 3], 25)) == pytest.approx(50 * 4 / 5, rel=0.02)  # Kish's formula
+
+
+@given(st.lists(st.sampled_from([1, -1, 0]), min_size=1, max_size=40), st.integers(0, 40))
+@settings(max_examples=25)
+def test_the_rankers_range_lies_within_the_open_rows(signs, sampled):
+    values = np.array(signs)
+    rows = np.arange(len(values))[-sampled:] if sampled else np.empty(0, int)
+    rounds = (Round(rows, np.ones(len(rows))),) if sampled else ()
+    verdicts = Verdicts(values, values != 0, rounds)
+    estimate, low, high = prequential_posterior(
+        depth_scores(np.arange(len(values))), verdicts
+    ).hidden
+    assert 0 <= low <= estimate <= high <= np.sum(values == 0)

@@ -126,8 +126,8 @@ class RateCurve:
     def _basis(self) -> np.ndarray:
         """The basis functions, each scaled by its prior standard deviation."""
         mean, counts = self.prior_mean, self.counts
-        at = mean[counts.bins]
-        pivot = np.average(at, weights=(counts.yes + counts.no) * expit(at) * expit(-at) + 1e-12)
+        rows = np.bincount(counts.bins, counts.yes + counts.no, len(mean)) + 1e-9
+        pivot = np.average(mean, weights=rows * expit(mean) * expit(-mean))  # of the slope
         bumps = np.exp(-((np.linspace(0, BUMPS - 1, len(mean)) - np.arange(BUMPS)[:, None]) ** 2))
         scales = np.repeat(self.prior[:3], [1, 1, BUMPS])
         return scales[:, None] * np.vstack([np.ones(len(mean)), mean - pivot, bumps])

@@ -32,7 +32,10 @@ def depth_scores(depths: np.ndarray) -> np.ndarray:
 
 
 def prequential_posterior(scores: np.ndarray, verdicts: Verdicts) -> Posterior:
-    """The posterior from the `depth_scores` of unlabeled rows. `verdicts` must hold a sample."""
+    """The posterior from the `depth_scores` of unlabeled rows.
+
+    Its intervals hold only if `verdicts` has a sample, since suspects say little of the last rows.
+    """
     ordered = np.sort(scores)
     held = HeldOut(ordered[-len(scores) // 4 :], ordered)  # the top quarter gets finer bins
     edges = bin_edges(held)

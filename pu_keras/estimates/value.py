@@ -1,4 +1,6 @@
-"""What the hidden positives are worth."""
+"""What the found positives, the hidden ones and any list of suspects are worth."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,26 +10,51 @@ from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.verdicts import Verdicts
 
 
+class Value(NamedTuple):
+    """Each row's score and value, and the posterior of which open rows are positive.
+
+    Attributes:
+        by_value: The posterior if each sampled row is weighted by its value. Costly rows may be
+            positive more or less often than others with their score, so intervals span it too.
+        found: The sum of the values of the labeled rows and of those with a yes.
+    """
+
+    posterior: Posterior
+    by_value: Posterior | None
+    scores: np.ndarray
+    values: np.ndarray
+    is_open: np.ndarray
+    found: float
+
+    @property
+    def hidden(self) -> Estimate:
+        """The sum of the values of the positives among all open rows."""
+        return self.among(np.flatnonzero(self.is_open))
+
+    def among(self, positions: np.ndarray) -> Estimate:
+        """The sum of the values of the positives among the open rows at `positions`."""
+        rows = self.scores[positions], self.values[positions]
+        estimate, low, high = self.posterior.total(*rows)
+        if self.by_value is not None:
+            _, lower, higher = self.by_value.total(*rows)
+            low, high = min(low, lower), max(high, higher)
+        return Estimate(*(float(f"{number:.6g}") for number in (estimate, low, high)))
+
+
 def hidden_value(
-    draws: Posterior,
+    posterior: Posterior,
     scores: np.ndarray,
     values: np.ndarray | None,
     labeled: np.ndarray,
     verdicts: Verdicts,
-) -> Estimate | None:
-    """The sum of the `values` of the positives among the open rows, if rows have values.
-
-    Costly rows may be positive more or less often than others with their score. So the interval
-    also spans that of a sample in which each row counts by its value.
-    """
+) -> Value | None:
+    """The estimates of value, if the rows have `values`."""
     if values is None:
         return None
-    is_open = ~labeled & (verdicts.values == 0)
-    estimate, low, high = draws.total(scores[is_open], values[is_open])
+    by_value = None
     if verdicts.rounds and values.any():
         held = HeldOut(scores[labeled], scores[~labeled], single_sample=True)
-        by_value = verdicts.weighted(values + 0.01 * values.mean())
-        other = Labeling.of_rows(held, scores, labeled, by_value).draws
-        _, lower, higher = other.total(scores[is_open], values[is_open])
-        low, high = min(low, lower), max(high, higher)
-    return Estimate(*(float(f"{number:.6g}") for number in (estimate, low, high)))
+        weighted = verdicts.weighted(values + 0.01 * values.mean())
+        by_value = Labeling.of_rows(held, scores, labeled, weighted).draws
+    found = float(f"{values[labeled | (verdicts.values > 0)].sum():.9g}")
+    return Value(posterior, by_value, scores, values, ~labeled & (verdicts.values == 0), found)

@@ -13,7 +13,7 @@ VERDICTS_IN_A_GROUP, FEWEST_IN_A_STEP = 25, 5
 """Sampled rows with neighbouring scores are pooled: so many to estimate the effective sample size,
 and at least so many to estimate the mean weight at a score."""
 FEWEST_SAMPLED = 10
-"""Fewer verdicts of a sample are facts about their rows, and too few to estimate from."""
+"""Fewer verdicts on sampled rows are facts about their rows, and too few to estimate from."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Judged(NamedTuple):
         scaled, sampled = np.zeros(len(self.scores)), np.flatnonzero(self.weights)
         for group in np.array_split(sampled, max(1, len(sampled) // VERDICTS_IN_A_GROUP)):
             weights = self.weights[group]
-            scaled[group] = weights * weights.sum() / (weights @ weights)
+            scaled[group] = weights * weights.sum() / (weights @ weights or 1)
         return scaled
 
 
@@ -104,6 +104,15 @@ class Verdicts:
     def teaching(self) -> np.ndarray:
         """Which verdicts a model may learn from: their rows were chosen by their contents alone."""
         return self.drawn if self.searched is None else self.drawn | self.searched
+
+    def take(self, kept: np.ndarray) -> "Verdicts":
+        """The verdicts of the positions that the mask `kept` selects, which are numbered anew."""
+        place, rounds = np.cumsum(kept) - 1, []
+        for each in self.rounds:
+            if (own := kept[each.rows]).any():
+                rounds.append(replace(each, rows=place[each.rows[own]], weights=each.weights[own]))
+        arrays = {n: a[kept] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return replace(self, rounds=tuple(rounds), **arrays)
 
     def weighted(self, factors: np.ndarray) -> "Verdicts":
         """The verdicts with each sampling weight multiplied by its position's factor."""

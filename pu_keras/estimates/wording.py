@@ -11,6 +11,8 @@ IF_LIMITED_BIAS = (
     f"if the most obvious positives were at most {MOST_BIAS:g} times as likely to be labeled as "
     "the average one"
 )
+IF_CUT_OFF = "if the labels may mark only the surest positives"
+IF_PRIOR = "if the prior that you gave is right"
 SETTLING_VERDICTS = range(30, 201, 10)
 """The sizes of a review that may be suggested. The largest is that of a default sheet."""
 UNCHANGED = "That assumes that positives and negatives each look as they did in training."
@@ -60,7 +62,7 @@ def amount(positives: Estimate, labeling: Labeling) -> str:
 
 def range_condition(labeling: Labeling) -> str:
     """The clause that says when a range holds that rests on the labels alone."""
-    return "if only the surest ones may be labeled" if labeling.may_be_cut_off else IF_LIMITED_BIAS
+    return IF_CUT_OFF if labeling.may_be_cut_off else IF_LIMITED_BIAS
 
 
 def still_hidden(hidden: Estimate, rows: int, assumed: bool, judged: int, found: int) -> str:
@@ -139,8 +141,19 @@ def quality(estimates: dict[str, Estimate], assumed: Labeling | None) -> str:
     return f"{sentence}. It separates the two classes {how}."
 
 
-def hidden_worth(value: Estimate, assumed: bool) -> str:
-    estimate, low, high = (f"{float(f'{number:.3g}'):,.12g}" for number in value)
-    if assumed:
-        return f"They are worth between {low} and {high} (about {estimate} {IF_TYPICAL})."
-    return f"They are worth about {estimate} (between {low} and {high})."
+def money(value: float, digits: int = 3) -> str:
+    """A value, rounded to so many significant digits.
+
+    >>> money(1234567.8), money(0.5)
+    ('1,230,000', '0.5')
+    """
+    return f"{float(f'{value:.{digits}g}'):,.12g}"
+
+
+def worth(found: float, hidden: Estimate, condition: str | None) -> str:
+    """The value found beside the value hidden. Without a review, its range has a `condition`."""
+    estimate, low, high = map(money, hidden)
+    both = f"The found positives are worth {money(found, 9)}, and the hidden ones about {estimate}"
+    if condition:
+        return f"{both} {IF_TYPICAL}, or {low} to {high} {condition}."
+    return f"{both} (between {low} and {high})."

@@ -54,14 +54,19 @@ def with_report(
     table, top, explained = suspects.rank(classifier, data, ranking)
     importance, words = suspects.importance(classifier, explained if labeling.informative else 0)
     verdict = findings.verdict()
-    if ranking.value is not None and findings.trusted:
-        verdict.insert(1, wording.hidden_worth(ranking.value, wording.is_assumed(labeling)))
+    value, lines = ranking.value, check_the_top(ranking.draws) if findings.trusted else []
+    if value is not None and findings.trusted:
+        condition = wording.range_condition(labeling) if wording.is_assumed(labeling) else None
+        verdict.insert(2, wording.worth(value.found, value.hidden, condition))
+        for line in lines:
+            line["value"] = value.among(ranking.positions[: line["rows"]])._asdict()
     examples = data.spec.show(data.inputs, data.index[missed[:12]]) if len(missed) else []
     report = {
         **opening(
             classifier, verdict, labeling.basis, labeling, labeling.draws, findings.estimates
         ),
-        "hidden_value": ranking.value and ranking.value._asdict(),
+        "hidden_value": value and value.hidden._asdict(),
+        "found_value": value and value.found,
         "warnings": findings.warnings(),
         "review": labeling.review,
         "prior_given": labeling.prior_given,
@@ -76,7 +81,7 @@ def with_report(
             "held_out_unlabeled": len(labeling.held.unlabeled),
             "explained": explained,
         },
-        "check_the_top": check_the_top(ranking.draws) if findings.trusted else [],
+        "check_the_top": lines,
         "importance": importance,
         "left_out": data.left_out,
         "input_notes": classifier.spec.notes(),
@@ -147,6 +152,12 @@ def tell(
             progress.say(f"  {name:<10}{low:>7} to {high:>6}  ({estimate} {wording.IF_TYPICAL})")
         else:
             progress.say(f"  {name:<10}{estimate:>7}  ({low} to {high})")
+    if valued := [line for line in report["check_the_top"] if "value" in line]:
+        condition = f", {wording.IF_TYPICAL}" * bool(report["ranges_hold"])
+        progress.say(f"The suspects are ranked by chance × value. The top rows hold{condition}:")
+        for line in valued:
+            hits, worth = line["positives"]["estimate"], wording.money(line["value"]["estimate"])
+            progress.say(f"  {line['rows']:>7,} rows: about {hits:,} positives, worth {worth}")
     for sentence in (report["review"] or {}).get("findings", ()):
         progress.say(sentence)
     for warning in report["warnings"]:

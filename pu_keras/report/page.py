@@ -62,6 +62,7 @@ class Page:
             "percent": wording.percent,
             "rough": wording.rough,
             "count": wording.count,
+            "money": wording.money,
             "with_code": _with_code,
             "plot_url": lambda figure: _data_url(plots.png(figure)),
             "picture_url": _picture_url,

@@ -20,8 +20,8 @@ from pu_keras.data.inputs.text.documents import joined
 from pu_keras.data.inputs.text.words import CANDIDATES
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates.posterior import Posterior
-from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.similarity import Similarity
+from pu_keras.estimates.value import Value
 from pu_keras.utils.deferred import pl
 
 SHOWN = 20
@@ -44,14 +44,14 @@ class Ranking(NamedTuple):
     Attributes:
         chances: Each row's chance of being positive.
         positions: The suspects in their order: by chance, times any value.
-        value: What the hidden positives are worth, if rows have values.
+        value: What the positives are worth, if rows have values.
     """
 
     draws: Posterior
     chances: np.ndarray
     positions: np.ndarray
     likeness: Similarity
-    value: Estimate | None
+    value: Value | None
 
     @classmethod
     def of(
@@ -60,7 +60,7 @@ class Ranking(NamedTuple):
         scores: np.ndarray,
         data: PUData,
         likeness: Similarity,
-        value: Estimate | None,
+        value: Value | None,
     ) -> Ranking:
         """From each row's score, or NaN if it is no suspect."""
         chances, at = draws.chance(scores), np.flatnonzero(~np.isnan(scores))

@@ -76,9 +76,13 @@ def add_offers(
     store: Store, draw: r.Draw, choices: list[Choice], chances: np.ndarray, reviewer: str = ""
 ) -> None:
     store.add(draw)
-    for place, (position, chosen, probability) in enumerate(choices):
-        key, score = int(store.state.rows.keys[position]), float(chances[position])
-        store.add(r.Offer(draw.time, key, draw.draw, place, chosen, reviewer, probability, score))
+    positions, among = [c.position for c in choices], np.sort(chances[store.state.is_open])
+    keys, scores = store.state.rows.keys[positions].tolist(), chances[positions]
+    lower, higher = (np.searchsorted(among, scores, side) for side in ("left", "right"))
+    ranks = len(among) - (lower + higher + 1) // 2  # equal scores share their middle rank
+    for place, (_, chosen, probability) in enumerate(choices):
+        ranked = probability, float(scores[place]), int(ranks[place])
+        store.add(r.Offer(draw.time, keys[place], draw.draw, place, chosen, reviewer, *ranked))
 
 
 def pool_of(store: Store, chances: np.ndarray, positions: np.ndarray) -> sampling.Pool:
@@ -143,7 +147,8 @@ def _ranked_and_sampled(
         return []
     state, pool = store.state, pool_of(store, chances, free)
     random = np.random.default_rng([len(state.records), zlib.crc32(state.outcomes.tobytes())])
-    share = sampling.default_share(pool) if policy.draw_share is None else policy.draw_share
+    if (share := policy.draw_share) is None:
+        share = sampling.default_share(pool, int(state.is_found.sum()))
     sampled = int(random.binomial(count, share))
     return mixed(sampling.draw(pool, sampled, count - sampled, random), free, random)
 

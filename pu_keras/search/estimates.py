@@ -1,4 +1,8 @@
-"""How many positives a search's open rows hide, by the latest model and all verdicts since."""
+"""How many positives a search's open rows hide, by the latest model and all verdicts since.
+
+Where there is no model, or one that knew hardly anything, the number comes from the order in which
+the quick ranker offered the rows.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,19 +12,26 @@ import numpy as np
 from pu_keras.estimates import wording
 from pu_keras.estimates.labeling import Labeling
 from pu_keras.estimates.posterior import Posterior
+from pu_keras.estimates.prequential import depth_scores, prequential_posterior
 from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.value import hidden_value
+from pu_keras.estimates.verdicts import FEWEST_SAMPLED
 from pu_keras.search.evidence import Evidence
 from pu_keras.search.store import records as r
 from pu_keras.search.store.files import ModelScores
+from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
+
+FEW_POSITIVES = 50
+"""The scores of a model that had fewer positives and no sample say less than the ranker's order."""
 
 
 class Hidden(NamedTuple):
     """The positives among the open rows.
 
     Attributes:
-        basis: What the figures rest on: "assumption", "prior" or "review".
+        basis: What the figures rest on: "assumption", "prior", "review", or "none" where there is
+            neither a model nor a sample.
         chances: The open rows' probabilities of being positive, from the highest down.
     """
 
@@ -42,8 +53,12 @@ def hidden_positives(store: Store, evidence: Evidence) -> Hidden:
     """Right after a training, the figures are those of its report."""
     model, labeled = store.scores(), evidence.labels > 0
     is_open = ~labeled & (evidence.verdicts.values == 0)
-    if model is None or not labeled.any() or not is_open.any():
-        return _without_model(evidence, int(is_open.sum()))
+    if not is_open.any():
+        basis = "review" if evidence.verdicts.values.any() else "none"
+        nothing = Estimate(0, 0, 0)
+        return Hidden(nothing, None if row_values(store) is None else nothing, basis, np.empty(0))
+    if model is None or not labeled.any():
+        return _without_model(store.state, evidence)
     scores = model.by_position(store.state.rows, model.scores, np.nan)[evidence.positions]
     for side, held in (
         (labeled, model.labeling.held.positive),
@@ -52,10 +67,13 @@ def hidden_positives(store: Store, evidence: Evidence) -> Hidden:
         new = side & np.isnan(scores)  # a row that came since is taken to be like a random one
         scores[new] = np.random.default_rng(0).choice(held, new.sum())
     labeling, posterior = _posterior(store, model, scores, evidence)
+    if _knew_little(model) and labeling.basis == "review" and not labeling.prior_given:
+        by_ranker, has_sample = _by_ranker(store.state, evidence)
+        posterior = posterior.with_totals(by_ranker.totals) if has_sample else posterior
     values = None if (found := row_values(store)) is None else found[evidence.positions]
     value = hidden_value(posterior, scores, values, labeled, evidence.verdicts)
     chances = np.sort(posterior.chance(scores[is_open]))[::-1]
-    return Hidden(posterior.hidden, value, basis_of(labeling), chances)
+    return Hidden(posterior.hidden, value and value.hidden, basis_of(labeling), chances)
 
 
 def basis_of(labeling: Labeling) -> str:
@@ -81,13 +99,46 @@ def _posterior(
     return stored, posterior.with_totals(stored.draws.totals)
 
 
-def _without_model(evidence: Evidence, open_rows: int) -> Hidden:
-    """Nothing bounds the number but the open rows. The estimate is the samples' share of them."""
-    verdicts, share = evidence.verdicts, 0.0
-    if verdicts.rounds:
-        weights = np.concatenate([each.weights for each in verdicts.rounds])
-        share = float(np.average(verdicts.values[verdicts.sampled] > 0, weights=weights))
-    count = Estimate(round(share * open_rows), 0, open_rows)
-    return Hidden(
-        count, None, "review" if verdicts.rounds else "assumption", np.full(open_rows, share)
-    )
+def _knew_little(model: ModelScores) -> bool:
+    labeling = model.labeling
+    positives = len(labeling.held.positive) + np.count_nonzero(labeling.judged.signs > 0)
+    return labeling.basis != "review" and positives < FEW_POSITIVES
+
+
+def _without_model(state: SearchState, evidence: Evidence) -> Hidden:
+    """Without a sample, nothing bounds the number but the open rows."""
+    posterior, has_sample = _by_ranker(state, evidence)
+    hidden, chances = posterior.hidden, posterior.chances[posterior.rows.open > 0][::-1]
+    if has_sample:
+        return Hidden(hidden, None, "review", chances)
+    return Hidden(Estimate(hidden.estimate, 0, posterior.open_rows), None, "none", chances)
+
+
+def _by_ranker(state: SearchState, evidence: Evidence) -> tuple[Posterior, bool]:
+    """The prequential posterior, and whether it rests on a sample.
+
+    Depths are counted from the time that new rows last came, since those changed every rank.
+    """
+    positions, verdicts = evidence.positions, evidence.verdicts
+    steps = np.sort([answers.history[0].step for answers in state.answers.values()])
+    steps, depths = steps[steps > state.grown_at], np.full(len(state.rows), np.nan)
+    offers = state.offers | {p: a.offer for p, a in state.answers.items() if a.offer}
+    for position, offer in offers.items():
+        if offer.rank is not None and (step := state.samples[offer.draw].step) > state.grown_at:
+            depths[position] = np.searchsorted(steps, step) + offer.rank
+    depths, is_seen = depths[positions], verdicts.values != 0
+    is_seen[verdicts.sampled] = True
+    is_open = (evidence.labels <= 0) & (verdicts.values == 0)
+    anew = is_open & (~is_seen | np.isnan(depths))  # which open row lies where doesn't matter
+    has_depth = is_seen & ~np.isnan(depths)
+    depths[anew] = len(steps) + np.arange(anew.sum())
+
+    rounds = [
+        replace(each, rows=each.rows[own], weights=each.weights[own])
+        for each in verdicts.rounds
+        for own in [has_depth[each.rows]]
+    ]
+    kept = anew | has_depth
+    own_verdicts = replace(verdicts, rounds=tuple(rounds)).take(kept)
+    has_sample = np.count_nonzero(own_verdicts.values[own_verdicts.sampled]) >= FEWEST_SAMPLED
+    return prequential_posterior(depth_scores(depths[kept]), own_verdicts), bool(has_sample)

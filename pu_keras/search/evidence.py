@@ -47,10 +47,17 @@ def evidence_of(state: SearchState) -> Evidence:
     for sheet in (s for s in state.samples.values() if s.draw.kind != r.PAGE and s.verdicts):
         if (offers := _reached(state, sheet, values, warnings)) is not None:
             on_sheets[_positions(state, offers)] = True
-            samples.append(_sheet_sample(state, sheet, offers, values, turns, warnings))
-    on_page = _reached_on_page(state)
-    samples += [_page_sample(state, on_page, values), *_audit_samples(state, turns)]
-    rounds = [each for each in samples if each is not None]
+            samples.append(_sheet_sample(state, sheet, offers, turns, warnings))
+    on_page, sheets = _reached_on_page(state), len(samples)
+    samples += [_page_sample(state, on_page), *_audit_samples(state, turns)]
+    rounds = [each for each in samples if len(each.rows)]
+    if sum(np.count_nonzero(values[each.rows]) for each in rounds) < FEWEST_SAMPLED:
+        if any(len(each.rows) for each in samples[:sheets]):
+            warnings.append(
+                f"The sheets have fewer than {FEWEST_SAMPLED} verdicts on sampled rows. They train "
+                "the model, but are too few to estimate from."
+            )
+        rounds = []
     for each in rounds:
         on_sheets[each.rows] = True
 
@@ -60,21 +67,21 @@ def evidence_of(state: SearchState) -> Evidence:
         labels[position], on_sheets[position], searched[position] = POSITIVE, False, False
     values = np.where(labels == POSITIVE, UNKNOWN, values).astype(np.int8)
 
-    positions, place = np.flatnonzero(is_used), np.cumsum(is_used) - 1
-    kept = [is_used[each.rows] & (labels[each.rows] != POSITIVE) for each in rounds]
+    positions = np.flatnonzero(is_used)
+    kept = [labels[each.rows] != POSITIVE for each in rounds]
     pairs = [answers.pair.values() for answers in state.answers.values() if answers.pair]
     verdicts = Verdicts(
-        values[positions],
-        (on_sheets & (values != UNKNOWN))[positions],
+        values,
+        on_sheets & (values != UNKNOWN),
         tuple(
-            replace(each, rows=place[each.rows[own]], weights=each.weights[own])
+            replace(each, rows=each.rows[own], weights=each.weights[own])
             for each, own in zip(rounds, kept, strict=True)
         ),
         tuple(warnings),
-        turns=turns[positions],
-        searched=(searched & (values != UNKNOWN))[positions],
+        turns=turns,
+        searched=searched & (values != UNKNOWN),
         opinions=(len(pairs), sum(a.record.verdict != b.record.verdict for a, b in pairs)),
-    )
+    ).take(is_used)
     labels, outside = labels[positions], counts & ~is_used & (values == NEGATIVE)
     verdicts = _by_intake(verdicts, state.intakes[positions], labels == POSITIVE)
     return Evidence(positions, labels, verdicts, np.flatnonzero(outside))
@@ -178,24 +185,17 @@ def _sheet_sample(
     state: SearchState,
     sheet: Sample,
     offers: list[r.Offer],
-    values: np.ndarray,
     turns: np.ndarray,
     warnings: list[str],
-) -> Round | None:
-    """The sampled rows among the `offers`, if enough have a verdict. This also sets their `turns`.
+) -> Round:
+    """The sampled rows among the `offers`. This also sets their `turns`.
 
     Each is weighted by one over its inclusion probability (Horvitz-Thompson). A row that isn't in
     this search stands for others that aren't, and drops out with them.
     """
-    drawn, name = [offer for offer in offers if offer.probability], _name_of(sheet)
-    positions = _positions(state, drawn)
-    if np.count_nonzero(values[positions]) < FEWEST_SAMPLED:
-        if drawn:
-            warnings.append(
-                f"{name} has fewer than {FEWEST_SAMPLED} verdicts on sampled rows. They train the "
-                "model, but are too few to estimate from."
-            )
-        return None
+    drawn = [offer for offer in offers if offer.probability]
+    if not len(positions := _positions(state, drawn)):
+        return Round(positions, np.empty(0))
     turns[positions] = sheet.step
     probabilities = np.array([offer.probability for offer in drawn if offer.row is not None])
     found = Round(positions, max(1, sheet.draw.sampled / len(drawn)) / probabilities)
@@ -250,22 +250,18 @@ def _reached_on_page(state: SearchState) -> dict[int, r.Offer]:
     }
 
 
-def _page_sample(
-    state: SearchState, offers: dict[int, r.Offer], values: np.ndarray
-) -> Round | None:
-    """The page's many small samples as one. Each row has the weight of a draw of a single row."""
+def _page_sample(state: SearchState, offers: dict[int, r.Offer]) -> Round:
+    """The page's many small samples as one. Each row has the weight of a sample of a single row."""
     drawn = {position: offer for position, offer in offers.items() if offer.probability}
-    if np.count_nonzero(values[[*drawn]]) < FEWEST_SAMPLED:
-        return None
     weights = [state.samples[o.draw].draw.sampled / (o.probability or 1) for o in drawn.values()]
-    return Round(np.array([*drawn]), np.array(weights) / len(drawn))
+    return Round(np.array([*drawn], int), np.array(weights) / max(1, len(drawn)))
 
 
 def _audit_samples(state: SearchState, turns: np.ndarray) -> list[Round]:
     """The answered start of each audit is a simple random sample. This also sets its `turns`."""
     found = []
     for audit in state.audits:
-        if len(read := answered_rows(state, audit)) >= FEWEST_SAMPLED:
+        if len(read := answered_rows(state, audit)):
             turns[read] = audit.step
             found.append(
                 Round(read, np.full(len(read), len(audit.positions) / len(read)), uniform=True)

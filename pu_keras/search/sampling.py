@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 EVEN_SHARE = 0.35
-"""The part of the draw that is spread evenly over all rows, since the model may be blind."""
+"""The part of a sample that is spread evenly over all rows, since the model may be blind. It keeps
+each weight below three times that of a uniform sample (defensive mixture, Hesterberg 1995)."""
 HIGHEST_CHANCE = 0.7
-"""The model's surest rows still need checking, so they are drawn as if it were no surer."""
-DRAW_SHARE, ENOUGH_SAMPLED = 1 / 3, 200
-"""By default this share of the rows on the page is sampled, until the batches have had enough."""
+"""The model's surest rows still need checking, so they are sampled as if it were no surer."""
+DRAW_SHARE = 0.3
+"""By default this share of the page's rows is sampled, until there are enough. It is about the
+most that keeps 80% of the hits, which `benchmarks/stopping.py ranges` measures."""
+FEWEST_WANTED, MOST_WANTED = 12, 200
 
 
 class Drawn(NamedTuple):
@@ -39,10 +42,10 @@ class Pool:
     """Open rows to choose from.
 
     Attributes:
-        chances: Each one's chance of being positive.
+        chances: Each one's probability of being positive.
         values: What each is worth if it is, where the user has said.
         batches: The batch that each came in, if they came in several.
-        sampled: The batch of each row that was drawn before.
+        sampled: The batch of each row that was sampled before.
     """
 
     chances: np.ndarray
@@ -55,7 +58,7 @@ class Pool:
         return self.chances if self.values is None else self.chances * self.values
 
     def shares(self, count: int) -> np.ndarray:
-        """Each row's share of a draw of `count`: more if it is doubtful, costly or new."""
+        """Each row's share of a sample of `count`: Neyman's, and more if it is costly or new."""
         capped = np.clip(self.chances, 1e-9, HIGHEST_CHANCE)
         doubt = np.sqrt(capped * (1 - capped))
         shares = (1 - EVEN_SHARE) * doubt / doubt.sum() + EVEN_SHARE / len(doubt)
@@ -70,12 +73,16 @@ class Pool:
         return shares / shares.sum()
 
 
-def default_share(pool: Pool) -> float:
-    """The share of the page's rows to sample, where the user hasn't said."""
+def default_share(pool: Pool, found: int) -> float:
+    """The share of the page's rows to sample, where the user hasn't said.
+
+    Each batch gets a sample of a 25th of its rows, but of no more than half as many as there are
+    `found` positives: where those are few, a sample would hold hardly any, and only delay the rest.
+    """
     sizes = np.bincount(pool.batches) if pool.batches is not None else np.array([len(pool.chances)])
     have = np.bincount(np.asarray(pool.sampled, int), minlength=len(sizes))[: len(sizes)]
-    wanted = np.minimum(ENOUGH_SAMPLED, np.maximum(sizes / 30, np.minimum(sizes / 10, 12)))
-    return DRAW_SHARE if (have < wanted.round()).any() else 0.0
+    wanted = np.clip(np.minimum((sizes + found) / 25, found / 2), FEWEST_WANTED, MOST_WANTED)
+    return DRAW_SHARE if (have < np.minimum(wanted, sizes / 10).round()).any() else 0.0
 
 
 def draw(pool: Pool, count: int, top: int, seed: int | np.random.Generator) -> Drawn:
@@ -98,7 +105,7 @@ def draw(pool: Pool, count: int, top: int, seed: int | np.random.Generator) -> D
 
 
 def _capped_at_one(wanted: np.ndarray, count: int) -> np.ndarray:
-    """Chances of being drawn that still sum to `count`, with none above 1."""
+    """Inclusion probabilities that still sum to `count`, with none above 1."""
     while wanted.max() > 1 + 1e-9:
         full = wanted >= 1
         wanted = np.where(full, 1, wanted * (count - full.sum()) / (wanted[~full].sum() or 1))

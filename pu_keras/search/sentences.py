@@ -1,9 +1,11 @@
 """A search's status in words."""
 
+import math
 from typing import Any
 
 from pu_keras.estimates import wording
 from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.verdicts import FEWEST_SAMPLED
 from pu_keras.search.stopping.decision import BY_AUDIT, BY_COUNT
 from pu_keras.utils.wording import counted
 
@@ -24,28 +26,44 @@ def sentences(status: dict[str, Any]) -> list[str]:
 
 
 def found_and_hidden(status: dict[str, Any]) -> list[str]:
-    hidden, share = Estimate(**status["hidden"]), Estimate(**status["found_share"])
-    assumed, value = status["basis"] == "assumption", status["found_value"]
-    worth = "" if value is None else f", worth {float(f'{value:.6g}'):,.12g}"
+    """The found positives, and then the hidden ones. Without a sample, no upper end is a fact."""
+    hidden, rows = Estimate(**status["hidden"]), status["open"]
     found = [
-        f"Found {counted(status['found'], 'positive')} with the labeled ones{worth}, after "
-        f"reviewing {counted(status['reviewed'], 'row')}."
+        f"Found {counted(status['found'], 'positive')} with the labeled ones, after reviewing "
+        f"{counted(status['reviewed'], 'row')}."
     ]
-    if not status["open"]:
-        return [*found, "No row is left open."]
-    found.append(wording.still_hidden(hidden, status["open"], assumed, status["reviewed"], 0))
-    if status["hidden_value"]:
-        found[-1] += " " + wording.hidden_worth(Estimate(**status["hidden_value"]), assumed)
-    if assumed:
-        labeled = status["found"]
+    if not rows:
+        return [*found, "No row is left open.", *_worth(status)]
+    if status["basis"] == "none":
         return [
             *found,
-            wording.ends(hidden, status["open"]),
-            wording.how_to_settle(hidden, status["open"], labeled),
+            f"It isn't known yet how many positives the {counted(rows, 'open row')} may hide. A "
+            f"range follows once {FEWEST_SAMPLED} randomly drawn rows have a verdict.",
         ]
+    assumed = status["basis"] == "assumption"
+    found.append(wording.still_hidden(hidden, rows, assumed, status["reviewed"], 0))
+    if assumed:
+        settling = wording.how_to_settle(hidden, rows, status["found"])
+        return [*found, wording.ends(hidden, rows), *_worth(status), settling]
+    share = Estimate(**status["found_share"])
     so = "With those that may have been overlooked," if status["overlooked"]["high"] else "So"
-    shares = " to ".join(dict.fromkeys(f"{end:.0%}" for end in (share.low, share.high)))
-    return [*found, f"{so} {shares} of all positives are found."]
+    # Rounded outwards, so that "100%" is said only where nothing can be left.
+    ends = math.floor(100 * share.low + 1e-9), math.ceil(100 * share.high - 1e-9)
+    shares = " to ".join(dict.fromkeys(f"{end}%" for end in ends))
+    given = f", {wording.IF_PRIOR}" * (status["basis"] == "prior")
+    return [*found, f"{so} {shares} of all positives are found{given}.", *_worth(status)]
+
+
+def _worth(status: dict[str, Any]) -> list[str]:
+    found, hidden = status["found_value"], status["hidden_value"]
+    if found is None:
+        return []
+    if not hidden or not status["open"]:
+        return [f"The found positives are worth {wording.money(found, 9)}."]
+    is_unbounded = status["hidden"]["high"] >= status["open"]
+    condition = wording.IF_CUT_OFF if is_unbounded else wording.IF_LIMITED_BIAS
+    assumed = status["basis"] == "assumption"
+    return [wording.worth(found, Estimate(**hidden), condition if assumed else None)]
 
 
 def about_the_stop(status: dict[str, Any]) -> str:

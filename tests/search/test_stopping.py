@@ -43,12 +43,12 @@ def test_the_test_spends_most_of_its_error_rate():
 
 
 def test_without_a_hit_it_reads_until_missing_all_is_unlikely():
-    # With 76 found, five more would make the recall fall below 95%. No hit has 70% of the 5%.
+    # With 76 found, five more would make the recall fall below 95%. No hit has 90% of the 5%.
     def missing_all(read):
         return math.comb(10_000 - read, 5) / math.comb(10_000, 5)
 
     needed = Design(10_000, 76, 0, 0.95, 0.05).rows_needed(0)
-    assert missing_all(needed) <= 0.035 < missing_all(needed - 1)
+    assert missing_all(needed) <= 0.045 < missing_all(needed - 1)
 
 
 @pytest.mark.parametrize("found", [3, 150, 600])
@@ -150,3 +150,73 @@ def test_a_new_month_takes_the_stop_back():
     search.update(data=np.random.default_rng(9).normal(size=(900, 1)), train=False)
     status = search.status()
     assert not status["may_stop"] and status["audit"] is None
+
+
+def width(status):
+    return status["hidden"]["high"] - status["hidden"]["low"]
+
+
+def overlapping(seed, labeled=150, draw_share=None, amounts=None):
+    """Of 3,000 rows 500 are positive, and the highest of those are labeled most often."""
+    random = np.random.default_rng(seed)
+    y = random.permutation(3000) < 500
+    scores = random.normal(2.0 * y)
+    known = np.argsort(-np.where(y, scores + random.normal(0, 2, 3000), -np.inf))[:labeled]
+    table = pl.DataFrame({"x": scores, "known": np.isin(np.arange(3000), known).astype(int)})
+    options = {} if amounts is None else {"value": "amount"}
+    table = table if amounts is None else table.with_columns(amount=amounts)
+    data = pu.PUData.from_table(table, label="known", **options)
+    return pu.Search(scored(data, scores), reviewer="a", draw_share=draw_share), y
+
+
+@pytest.mark.parametrize("labeled", [5, 150])
+def test_two_hundred_verdicts_give_a_range_that_holds_and_says_something(labeled):
+    held, ratios = [], []
+    for seed in range(5):
+        search, y = overlapping(seed, labeled)
+        for _ in range(4):
+            answer(search, y, 50)
+        status = search.status()
+        _, low, high = status["hidden"].values()
+        held.append(low <= y.sum() - status["found"] <= high)
+        ratios.append(high / low)
+    assert sum(held) >= 4 and np.median(ratios) < 5
+
+
+def test_live_answers_after_a_sheet_do_not_widen_the_range():
+    search, y = overlapping(0)
+    sheet = pl.read_csv(pu.review(search.folder, "s.csv"))
+    search.record(sheet.with_columns(verdict=y[sheet["row"]]))
+    before = width(search.status())
+    for count in (1, 5, 30):
+        answer(search, y, count)
+        assert width(search.status()) < 1.2 * before
+
+
+def test_the_value_found_stands_beside_the_value_hidden_and_negative_amounts_are_audited():
+    amounts = np.where(np.arange(3000) % 5, 100.0, -20.0)
+    search, y = overlapping(1, amounts=amounts)
+    while not (status := search.status())["may_stop"]:
+        answer(search, y, 300)
+        if status["reviewed"] == 300:
+            found, said = status["found_value"], " ".join(sentences(status))
+            assert f"The found positives are worth {found:,.0f}, and the hidden ones about" in said
+            left = amounts[y].clip(0).sum() - found
+            assert status["hidden_value"]["low"] <= left <= status["hidden_value"]["high"]
+    assert status["found"] >= 0.95 * y.sum()
+
+
+def test_a_started_search_gives_no_range_before_its_sample_and_one_that_holds_after():
+    random = np.random.default_rng(0)
+    y = random.random(800) < 0.25
+    words = [random.choice(40, 12) + 14 * positive for positive in y]
+    titles = [" ".join(f"word{'x' * (n % 7)}{chr(97 + n // 7)}" for n in own) for own in words]
+    pu.start(titles, criteria=titles[y.argmax()], out="started", verbose=False)
+    search = pu.Search("started", reviewer="a", draw_share=0.5)
+    status = search.status()
+    assert (status["basis"], status["hidden"]["low"], status["hidden"]["high"]) == ("none", 0, 800)
+    assert "It isn't known yet how many" in " ".join(sentences(status))
+    for _ in range(6):
+        answer(search, y, 20)
+    status = search.status()
+    assert status["hidden"]["low"] <= y.sum() - status["found"] <= status["hidden"]["high"] < 400

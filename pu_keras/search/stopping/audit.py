@@ -14,14 +14,18 @@ from pu_keras.search.store.state import AuditOrder, SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.utils.errors import check_share
 
-SHARES = (0.9, 0.07, 0.02)
+SHARES = (0.94, 0.05, 0.008)
 """The share of the error rate for the first audits of the same rows. Later ones halve the rest."""
-FEW_LEFT = 3
+FEW_LEFT = 2
 """An audit begins once the recent yield, times the open rows, is at most so many times the number
-that it must rule out. The yield overstates what is left, since it keeps falling."""
-SHORTEST_WINDOW, LONGEST_SHARE = 20, 0.9
-"""The yield is taken from so many rows at least. And an audit that would read more than this share
-of the open rows isn't begun, since reading them all by rank costs little more."""
+that it must rule out. The yield overstates what is left, since it keeps falling. No constant of
+the trigger bears on the error rate: they only decide how many rows are read."""
+SHORTEST_WINDOW, LONGEST_WINDOW = 20, 1 / 8
+"""The yield is taken from as many rows as the audit would read, but from at least the first number,
+and at most the second as a share of all rows."""
+LONGEST_SHARE = 0.9
+"""An audit that would read more than this share of the open rows isn't begun, since reading them
+all by rank costs little more."""
 FEWEST_HITS, TOO_MANY_LEFT = 4, 2
 """An audit is given up once it has so many hits, and they point to so many times the number that
 it must rule out."""
@@ -129,17 +133,22 @@ def next_design(state: SearchState, goal: Goal) -> Design:
 
 def rows_until_due(state: SearchState, goal: Goal) -> int | None:
     """How many more rows without a hit make an audit due, or None if none would save much."""
-    design = next_design(state, goal)
-    length = design.rows_needed(0)
-    if length is None or length > LONGEST_SHARE * design.rows:
-        return None
     since = max([state.grown_at, *(audit.ended_at or 0 for audit in state.audits)])
     offered = [(a.history[0].step, p) for p, a in state.answers.items() if a.offer is not None]
     outcomes = state.outcomes[[position for step, position in sorted(offered) if step > since]]
-    window = max(SHORTEST_WINDOW, min(int(state.rows.in_population.sum()) // 10, length))
+    population = int(state.rows.in_population.sum())
+    return quiet_rows_needed(next_design(state, goal), outcomes == POSITIVE, population)
+
+
+def quiet_rows_needed(design: Design, is_hit: np.ndarray, population: int) -> int | None:
+    """`rows_until_due`, from the rows that were read by rank. `population` counts all rows."""
+    length = design.rows_needed(0)
+    if length is None or length > LONGEST_SHARE * design.rows:
+        return None
+    window = max(SHORTEST_WINDOW, min(int(LONGEST_WINDOW * population), length))
     allowed = int(FEW_LEFT * design.too_many(0) * window / design.rows)
-    hits = np.flatnonzero(outcomes[::-1] == POSITIVE)
-    quiet = hits[allowed] if len(hits) > allowed else len(outcomes)
+    hits = np.flatnonzero(is_hit[::-1])
+    quiet = hits[allowed] if len(hits) > allowed else len(is_hit)
     return max(0, window - int(quiet))
 
 
@@ -162,10 +171,15 @@ def _cause_to_end(state: SearchState, progress: Progress) -> str:
         design.rows_needed(0) or design.rows
     ):
         return NEW_ROWS  # a few are read sooner than a new audit
-    left = progress.hits / max(1, progress.read) * (design.rows - progress.read)
-    too_many = left > TOO_MANY_LEFT * (design.too_many(progress.hits) - progress.hits)
-    is_hopeless = progress.hits >= FEWEST_HITS and too_many and not progress.passes
-    return HITS if is_hopeless and audit.attempt < len(SHARES) - 1 else ""
+    missed = has_missed_kind(design, progress.read, progress.hits, audit.attempt)
+    return HITS if missed and not progress.passes else ""
+
+
+def has_missed_kind(design: Design, read: int, hits: int, attempt: int) -> bool:
+    """Whether an audit has so many `hits` that ranking again should find the rest sooner."""
+    left = hits / max(1, read) * (design.rows - read)
+    too_many = left > TOO_MANY_LEFT * (design.too_many(hits) - hits)
+    return hits >= FEWEST_HITS and too_many and attempt < len(SHARES) - 1
 
 
 def _next_attempt(state: SearchState) -> int:

@@ -9,7 +9,7 @@ pool with M positives stops with at most k hits with the probability
 
     sum over i ≤ k of r_i · hypergeometric(i hits in n_i rows | M).
 
-n_k is the least number that keeps this sum, for M_k, below the share 1 − 0.3·0.6^k of the error
+n_k is the least number that keeps this sum, for M_k, below the share 1 − 0.1·0.5^k of the error
 rate. Any true M makes a stop wrong only up to some k with M_k ≤ M, and more positives only stop
 later. So the error rate holds for every M, however often the user looks.
 """
@@ -22,9 +22,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-FIRST_HELD_BACK, DECAY = 0.3, 0.6
+FIRST_HELD_BACK, DECAY = 0.1, 0.5
 """The share of the error rate that a stop without hits leaves for later ones, and how that shrinks
-with each hit. Any values below 1 are valid. These favour an audit that finds nothing."""
+with each hit. Any values below 1 are valid. These favour an audit without a hit, as most are."""
 
 
 class Design(NamedTuple):
@@ -53,8 +53,8 @@ class Design(NamedTuple):
         `undecided` rows count as further hits that aren't found. The result holds whichever of
         them are positive.
 
-        >>> Design(10_000, 76, 0, 0.95, 0.05).rows_needed(0)  # to rule out 5 takes 49% of the rows
-        4885
+        >>> Design(10_000, 76, 0, 0.95, 0.05).rows_needed(0)  # to rule out 5 takes 46% of the rows
+        4621
         """
         last = hits + undecided
         if self.too_many(hits) <= last:

@@ -122,6 +122,7 @@ class Offer(NamedTuple):
         reviewer: Who got it, or "" on a sheet.
         probability: The inclusion probability of a sampled row.
         score: The ranker's probability that it is positive, at that time.
+        rank: How many open rows the ranker put above it, at that time.
     """
 
     time: str
@@ -132,6 +133,7 @@ class Offer(NamedTuple):
     reviewer: str = ""
     probability: float | None = None
     score: float | None = None
+    rank: int | None = None
 
 
 class Verdict(NamedTuple):
