@@ -53,7 +53,9 @@ def test_the_margin_is_that_of_a_random_sample():
 def test_an_offers_id_survives_a_change_of_case_and_shows_any_other(large, probability, small):
     offer = OfferId(large, small, large, small, large, 9, 8, small, large, probability)
     text = str(offer)
-    assert OfferId.parse(f" {text.upper()} ") == pytest.approx(offer, rel=1e-6)
+    parsed = OfferId.parse(f" {text.upper()} ")
+    assert parsed._replace(probability=probability) == offer
+    assert parsed.probability == (probability and pytest.approx(probability, rel=1e-6))
     with pytest.raises(ValueError, match="has been changed"):
         OfferId.parse(text[:20] + ("a" if text[20] != "a" else "b") + text[21:])
     with pytest.raises(ValueError, match="newer pu-keras"):
