@@ -27,7 +27,7 @@ from sklearn.svm import LinearSVC
 
 import pu_keras as pu
 from pu_keras.estimates import curves, labeling, prequential
-from pu_keras.estimates.correction import Correction, assumed_chances
+from pu_keras.estimates.correction import Correction, assumed_probabilities
 from pu_keras.estimates.labeling import Labeling
 from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.verdicts import Round, Verdicts
@@ -88,7 +88,7 @@ def labels(_: Path, runs: int) -> pd.DataFrame:
             for way, constants in ways.items():
                 with changed(labeling, constants):
                     held = HeldOut(scores[:count], scores[count:], single_sample=True)
-                    prior = Labeling.of_scores(held).draws.prior
+                    prior = Labeling.of_scores(held).posterior.prior
                 figures = {
                     "log bias": np.log(prior.estimate * 4),
                     "low end fails": prior.low > 0.25,
@@ -129,7 +129,7 @@ def cut_off(root: Path, runs: int) -> pd.DataFrame:
                 held, row = HeldOut(scores[labeled], scores[~labeled], True), {}
                 for limit in (labeling.CUT_OFF_SHARE, 0.8, 1.1):
                     with changed(labeling, {"CUT_OFF_SHARE": limit}):
-                        _, low, high = Labeling.of_scores(held).draws.hidden
+                        _, low, high = Labeling.of_scores(held).posterior.hidden
                     row[f"holds at {limit}"] = low <= hidden <= high
                 rows.append({"labeled": f"{way} 1/{share}"} | row)
     return pd.DataFrame(rows).groupby("labeled").mean()
@@ -186,7 +186,7 @@ def review(root: Path, runs: int) -> pd.DataFrame:
     for seed, problem in problems(root, runs, "obvious", "column", "one kind", "random"):
         (x,), y, labeled = numbers(problem.x), problem.y, problem.labeled
         scores, columns = out_of_fold(x, labeled)[0], 12**0.5 * (rankdata(x, axis=0) / len(y) - 0.5)
-        assumed = assumed_chances(scores, pu.PUData.from_labels(x, labeled))
+        assumed = assumed_probabilities(scores, pu.PUData.from_labels(x, labeled))
         held = HeldOut(scores[labeled], scores[~labeled], single_sample=True)
 
         def rank(read: list[int], at: Any = (assumed, columns, y)) -> np.ndarray:
@@ -196,7 +196,7 @@ def review(root: Path, runs: int) -> pd.DataFrame:
             truth = (y & ~labeled & (verdicts.values == 0)).sum()
             for change in changes:
                 with changed(curves, {"OF_VERDICTS": curves.OF_VERDICTS._replace(**change)}):
-                    hidden = Labeling.of_rows(held, scores, labeled, verdicts).draws.hidden
+                    hidden = Labeling.of_rows(held, scores, labeled, verdicts).posterior.hidden
                 rows.append(judged(str(change or "as shipped"), hidden, truth))
     return summary(rows)
 

@@ -172,7 +172,7 @@ def test_the_opening_range_and_the_hits_hold_and_say_something(power, share):
     held, hits, tops = [], [], []
     for seed in range(20):
         x, y, labeled, labeling = labeled_by_rank(seed, power, share)
-        hidden, top = labeling.draws.hidden, labeling.draws.hits(100)
+        hidden, top = labeling.posterior.hidden, labeling.posterior.hits(100)
         ranked = y[~labeled][np.argsort(-x[~labeled])]
         held.append(hidden.low <= ranked.sum() <= hidden.high)
         hits.append(top.low <= ranked[:100].sum() <= top.high)
@@ -185,9 +185,9 @@ def test_the_opening_range_and_the_hits_hold_and_say_something(power, share):
 @settings(max_examples=8)
 def test_the_chances_sum_to_the_number_hidden_and_to_the_hits(seed, power, share):
     x, _, labeled, labeling = labeled_by_rank(seed, power, share)
-    chances = np.sort(labeling.draws.chance(x[~labeled]))[::-1]
-    assert chances.sum() == pytest.approx(labeling.draws.hidden.estimate, abs=1)
-    assert chances[:100].sum() == pytest.approx(labeling.draws.hits(100).estimate, abs=1)
+    chances = np.sort(labeling.posterior.probability(x[~labeled]))[::-1]
+    assert chances.sum() == pytest.approx(labeling.posterior.hidden.estimate, abs=1)
+    assert chances[:100].sum() == pytest.approx(labeling.posterior.hits(100).estimate, abs=1)
 
 
 def test_pooling_many_scores_changes_neither_the_fit_nor_the_calibration(monkeypatch):

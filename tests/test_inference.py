@@ -54,7 +54,7 @@ def searched(seed, audited=0):
 
 def by_the_model(scores, labeled, verdicts):
     held = HeldOut(scores[labeled], scores[~labeled], single_sample=True)
-    return Labeling.of_rows(held, scores, labeled, verdicts).draws.hidden
+    return Labeling.of_rows(held, scores, labeled, verdicts).posterior.hidden
 
 
 def by_the_ranker(scores, labeled, verdicts):

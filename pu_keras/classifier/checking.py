@@ -95,7 +95,7 @@ class InputCheck:
             return []
         classifier, probability = self._classifier, self._sample.rows[:, 0]
         held = classifier.labeling.held
-        scores, positives, _ = classifier.labeling.draws.classes
+        scores, positives, _ = classifier.labeling.posterior.classes
         odds = logit(PROBABILITIES) + np.array([[0], [-LEEWAY], [LEEWAY]])
         cuts = np.vectorize(classifier.calibration.score_at)(expit(odds))
         population = held.shares_above(cuts)[1]

@@ -182,7 +182,7 @@ class Classifier(Core):
         if self.labeling.basis == "assumption":
             return Labeling.of(scores, data).estimates(self.cut)
         rows = ScoredRows.of(scores[data.population], data.labels[data.population])
-        return self.labeling.draws.carried_to(rows).metrics(self.cut)
+        return self.labeling.posterior.carried_to(rows).metrics(self.cut)
 
     def _scores_of(self, data: PUData, positions: np.ndarray | None = None) -> np.ndarray:
         data.check_fits(self.spec)
@@ -193,7 +193,7 @@ class Classifier(Core):
     ) -> float:
         """The lowest threshold with that estimated precision, or the highest with that recall."""
         labeling = self.labeling
-        scores, precisions, recalls = labeling.draws.precision_recall(self.target_prior)
+        scores, precisions, recalls = labeling.posterior.precision_recall(self.target_prior)
         if recall is not None and precision is None:
             chosen = scores[recalls >= check_share("recall", recall, allow_one=True)][-1]
         elif precision is not None and recall is None:

@@ -99,18 +99,18 @@ class Scoring:
         self._edges = classifier.labeling.edges
         self._in_cells = np.zeros((3, len(self._edges) + 1))
 
-    def draws(self) -> Posterior:
-        """The draws for the rows so far. They need only how many rows each cell holds."""
+    def posterior(self) -> Posterior:
+        """The posterior for the rows so far. It needs only how many rows each bin holds."""
         rows = ScoredRows(np.append(-np.inf, self._edges), *self._in_cells)
-        return self.classifier.labeling.draws.carried_to(rows)
+        return self.classifier.labeling.posterior.carried_to(rows)
 
-    def hits(self, draws: Posterior, probabilities: np.ndarray) -> Estimate:
+    def hits(self, posterior: Posterior, probabilities: np.ndarray) -> Estimate:
         """How many positives the top rows hold, which have these `probabilities`."""
         if (np.diff(probabilities) <= 0).all():
-            return draws.hits(len(probabilities))
+            return posterior.hits(len(probabilities))
         edges = self.classifier.final_calibration.probability(self._edges).astype(np.float32)
         scores = np.append(self._edges[0] - 1, self._edges)[np.digitize(probabilities, edges)]
-        return draws.total(scores, np.ones(len(scores)))
+        return posterior.total(scores, np.ones(len(scores)))
 
     def __iter__(self) -> Iterator[Scored]:
         with progress.bar("Scoring", None) as bar:
@@ -203,10 +203,10 @@ def write_scores(
     )
     labeling = scoring.classifier.labeling
     if scoring.readable and labeling.informative:
-        draws = scoring.draws()
-        sentences = [f"They should hold {wording.amount(draws.hidden, labeling)}."]
+        posterior = scoring.posterior()
+        sentences = [f"They should hold {wording.amount(posterior.hidden, labeling)}."]
         if top is not None:
-            hits = wording.amount(scoring.hits(draws, first["probability"]), labeling)
+            hits = wording.amount(scoring.hits(posterior, first["probability"]), labeling)
             sentences.append(f"The top {len(first['row']):,} should hold {hits}.")
         progress.say(" ".join([*sentences, wording.UNCHANGED]))
 

@@ -75,9 +75,9 @@ def ranks(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     return below / (2 * max(1, len(among)))
 
 
-def log_odds(chances: np.ndarray) -> np.ndarray:
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
     """The logit, clipped so that no row counts as certain."""
-    return logit(np.clip(chances, 1e-5, 1 - 1e-3))
+    return logit(np.clip(probabilities, 1e-5, 1 - 1e-3))
 
 
 @dataclass(frozen=True)
@@ -145,10 +145,10 @@ def _fitted(
         z, away = design @ weights[2:], weights[:dense] - prior_mean
         new = -np.inf if like_missed is None else weights[0] + weights[1] * like_missed
         log_negative = np.minimum(log_expit(-z) + log_expit(-new), -1e-100)
-        chance = -np.expm1(log_negative)
-        value = -(y * np.log(chance) + (1 - y) * log_negative).sum()
+        probability = -np.expm1(log_negative)
+        value = -(y * np.log(probability) + (1 - y) * log_negative).sum()
         value += precision @ away**2 / 2 + penalties @ weights[dense:]
-        by_z, by_new = (expit(way) * (1 - y / chance) for way in (z, new))
+        by_z, by_new = (expit(way) * (1 - y / probability) for way in (z, new))
         slopes = by_new.sum(), 0 if like_missed is None else by_new @ like_missed
         return value, np.append(slopes, by_z @ design) + np.append(precision * away, penalties)
 
@@ -168,7 +168,7 @@ def teaching_rows(verdicts: Verdicts, assumed: np.ndarray) -> tuple[np.ndarray, 
     return np.append(answered, skipped), np.append(verdicts.values[answered] > 0, assumed[skipped])
 
 
-def assumed_chances(scores: np.ndarray, data: PUData) -> np.ndarray:
+def assumed_probabilities(scores: np.ndarray, data: PUData) -> np.ndarray:
     """Each row's probability of being positive if it is unlabeled, and the labeling was random."""
     held = HeldOut.of(scores, data)
     prior = max(point_prior(held), held.labeled_share)
@@ -220,7 +220,7 @@ class Corrector:
         return RankScale.of(*data.spec.features(data.raw(data.some_positions(20_000))))
 
 
-def corrected_chances(
+def corrected_probabilities(
     assumed: np.ndarray,
     data: PUData,
     verdicts: Verdicts,
@@ -234,8 +234,11 @@ def corrected_chances(
     )
     others = (folds[rows] != k for k in range(folds.max() + 1))
     fits = [corrector.fitted(assumed, rows[kept], targets[kept]) for kept in others]
-    chances, width = np.empty((len(fits), len(data)), np.float32), corrector.columns(rows).shape[1]
+    probabilities, width = (
+        np.empty((len(fits), len(data)), np.float32),
+        corrector.columns(rows).shape[1],
+    )
     for part in np.array_split(np.arange(len(data)), len(data) * width // 2**22 + 1):
         columns = corrector.columns(part)
-        chances[:, part] = [fit(part, columns) for fit in fits]
-    return chances
+        probabilities[:, part] = [fit(part, columns) for fit in fits]
+    return probabilities

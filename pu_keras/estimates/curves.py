@@ -10,7 +10,7 @@ from scipy.special import expit, logit, ndtr
 
 from pu_keras.estimates.inference import BinomialModel
 from pu_keras.estimates.likelihood import fit_labels
-from pu_keras.estimates.posterior import DRAWS
+from pu_keras.estimates.posterior import POSTERIOR_SAMPLES
 
 FITTED_ROWS = 100
 """The weight of the parametric fit against the bins' own counts, as a number of labeled rows."""
@@ -44,18 +44,18 @@ class LabelCurve(NamedTuple):
     """Each bin's log-odds of a label, and its rows' probability of being positive under SCAR."""
 
     log_odds: np.ndarray
-    posterior: np.ndarray
+    probabilities: np.ndarray
 
 
 def label_curve(centres: np.ndarray, labeled: np.ndarray, others: np.ndarray) -> LabelCurve:
     """A rising curve, from each bin's mean score and its numbers of labeled and of other rows."""
     sides = np.repeat([True, False], len(centres))
     fit = fit_labels(np.tile(centres, 2), sides, 0.02, np.append(labeled, others) + 1e-9)
-    posterior, rows = expit(centres * fit.weights[0] + fit.offset), labeled + others + 1e-9
+    fitted, rows = expit(centres * fit.weights[0] + fit.offset), labeled + others + 1e-9
     trust = labeled.sum() / (labeled.sum() + FITTED_ROWS)
-    shares = trust * labeled / rows + (1 - trust) * fit.ceiling * posterior
+    shares = trust * labeled / rows + (1 - trust) * fit.ceiling * fitted
     shares = isotonic_regression(shares, weights=rows).x
-    return LabelCurve(logit(np.clip(shares, 1e-9, 1 - 1e-4)), posterior)
+    return LabelCurve(logit(np.clip(shares, 1e-9, 1 - 1e-4)), fitted)
 
 
 class Counts(NamedTuple):
@@ -95,7 +95,7 @@ class RateCurve:
         """The posterior mode without a floor, so that doubt alone makes no row a suspect."""
         return self._rates(self._mode[None], floor=0.0)[0]
 
-    def sample(self, count: int = DRAWS) -> np.ndarray:
+    def sample(self, count: int = POSTERIOR_SAMPLES) -> np.ndarray:
         """`count` posterior samples of the curve, with a column for each bin."""
         floor = self.prior.floor
         return self._rates(self._model(floor).sample(count, near=self._mode), floor)

@@ -12,7 +12,7 @@ from pu_keras.data.pudata import PUData
 from pu_keras.estimates import curves
 from pu_keras.estimates.calibration import Calibration, calibrate, calibrate_to
 from pu_keras.estimates.posterior import (
-    DRAWS,
+    POSTERIOR_SAMPLES,
     Posterior,
     ScoredRows,
     bin_edges,
@@ -152,7 +152,7 @@ class Labeling:
     def informative(self) -> bool:
         """Whether the scores tell positives from other rows by clearly more than chance."""
         reviewed = self.basis == "review"
-        return self.held.informative or (reviewed and self.draws.metrics(0.0)["auc"].low > 0.55)
+        return self.held.informative or (reviewed and self.posterior.metrics(0.0)["auc"].low > 0.55)
 
     @property
     def may_be_cut_off(self) -> bool:
@@ -167,15 +167,15 @@ class Labeling:
         return bool(labeled >= CUT_OFF_SHARE * (labeled + hidden))
 
     @cached_property
-    def draws(self) -> Posterior:
+    def posterior(self) -> Posterior:
         """The posterior for the training rows. Its point estimates agree with `prior`."""
         hidden = self.prior * self._size - self._found.rows.positive.sum()
-        drawn = np.full(DRAWS, hidden) if self.prior_given else self._found.totals[1:]
-        return self._found.with_totals(np.append(hidden, drawn))
+        samples = np.full(POSTERIOR_SAMPLES, hidden) if self.prior_given else self._found.totals[1:]
+        return self._found.with_totals(np.append(hidden, samples))
 
     def estimates(self, cut: float, target: float | None = None) -> dict[str, Estimate]:
         """The prior and the metrics. See `Posterior.metrics`."""
-        found = self.draws.metrics(cut, target or (self.prior if self.prior_given else None))
+        found = self.posterior.metrics(cut, target or (self.prior if self.prior_given else None))
         if target is None:  # exactly, where the samples only come near it
             _, low, high = found["prior"]
             found["prior"] = Estimate(self.prior, min(low, self.prior), max(high, self.prior))
@@ -188,7 +188,7 @@ class Labeling:
     def calibrate(self) -> Calibration:
         """Fits the map from a score to the log-odds in the training population."""
         if self.basis == "review":
-            return calibrate_to(*self.draws.classes)
+            return calibrate_to(*self.posterior.classes)
         return calibrate(self.held, self.prior, self.trained_share)
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -215,12 +215,14 @@ class Labeling:
         estimate, rates = self._from_verdicts() if self.basis == "review" else self._from_labels()
         labeled, others = self._label_counts
         estimate = isotonic_regression(estimate, weights=others + 1e-3 * labeled + 1e-9).x
-        chances = expit(np.interp(self._rows.scores, self._centres, log_odds(estimate)))
+        probabilities = expit(np.interp(self._rows.scores, self._centres, log_odds(estimate)))
         independence = self.held.independence / self._open_weight
-        draws = Posterior(self._rows, self.edges, rates, chances, independence, out_of_fold=True)
+        posterior = Posterior(
+            self._rows, self.edges, rates, probabilities, independence, out_of_fold=True
+        )
         if self.basis == "review":
-            return self._with_errors(self._with_unsampled(draws))
-        return draws.without_picked(self._picked)
+            return self._with_errors(self._with_unsampled(posterior))
+        return posterior.without_picked(self._picked)
 
     def _from_labels(self) -> tuple[np.ndarray, np.ndarray]:
         """The bins' rates from the labels alone: a point estimate, and posterior samples.
@@ -228,9 +230,9 @@ class Labeling:
         Half of the samples take the labeled positives to be selected completely at random (SCAR),
         and the estimate is their median. The other half allow for a bias towards obvious ones.
         """
-        random, half = np.random.default_rng(0), DRAWS // 2
+        random, half = np.random.default_rng(0), POSTERIOR_SAMPLES // 2
         bias = np.append(np.ones(half), random.uniform(1, self.most_bias, half))
-        priors = np.full(DRAWS, self.prior)
+        priors = np.full(POSTERIOR_SAMPLES, self.prior)
         if self.may_be_cut_off:  # log-uniform up to all rows, which a tenth of this half reaches
             priors = self._unbiased_priors(random)
             priors[half:] **= np.maximum(0, random.uniform(-1 / 9, 1, half))
@@ -240,39 +242,42 @@ class Labeling:
         labeled, others = (side * self.held.independence for side in self._label_counts)
         counts = curves.Counts(np.arange(len(labeled)), labeled, others)
         odds = logit(curves.RateCurve(self._curve.log_odds, curves.OF_LABELS, counts).sample())
-        odds *= (bias ** -random.random(DRAWS))[:, None]  # missed positives score lower
+        odds *= (bias ** -random.random(POSTERIOR_SAMPLES))[:, None]  # missed positives score lower
         unlabeled = self._rows.binned(self.edges)[2] + sum(self._picked.binned(self.edges))
         hidden = priors * self._size - self._totals[0]
         rates = to_totals(odds, unlabeled, hidden, lambda z: np.exp(np.minimum(z, 0)))
-        return np.median(rates[: DRAWS // 2], axis=0), rates
+        return np.median(rates[: POSTERIOR_SAMPLES // 2], axis=0), rates
 
     def _unbiased_priors(self, random: np.random.Generator) -> np.ndarray:
         """Samples of the prior under SCAR: the best bin's sampling error, less its impurity."""
         lowest = self._totals[0] / self._size
         if not self.held.informative:
-            return random.uniform(lowest, 1, DRAWS)
+            return random.uniform(lowest, 1, POSTERIOR_SAMPLES)
         labeled, others = self._label_counts
         top = np.cumsum(labeled) >= 0.4 * labeled.sum()
         p, u, count = labeled[top].sum() + 0.5, others[top].sum() + 0.5, labeled.sum() + 1
         variance = u / (p + u) / p if self.held.single_sample else 1 / p - 1 / count + 1 / u
-        noise = random.normal(0, np.sqrt(variance / self.held.independence), 4 * DRAWS)
+        noise = random.normal(0, np.sqrt(variance / self.held.independence), 4 * POSTERIOR_SAMPLES)
         impurity = IMPURITY[0] + IMPURITY[1] / np.sqrt(count * self.held.independence)
-        excess = random.exponential(impurity * self._overlap, 4 * DRAWS)
+        excess = random.exponential(impurity * self._overlap, 4 * POSTERIOR_SAMPLES)
         priors = np.minimum(self.prior * np.exp(noise - excess), HIGHEST)
-        return np.resize(np.append(priors[priors >= lowest], self.prior), DRAWS)
+        return np.resize(np.append(priors[priors >= lowest], self.prior), POSTERIOR_SAMPLES)
 
     def _from_verdicts(self) -> tuple[np.ndarray, np.ndarray]:
         """The bins' rates after a review. The curve that the labels suggest is their prior mean."""
         held = binned(self._open, self.edges)
         since = self.labeled_since * self._label_counts[0] / len(self.held.positive)
         sample = Sample.of(self.judged, self.edges, held * self._open_weight, since, self.opinions)
-        estimate, rates = sample.rates(self._curve.posterior)
+        estimate, rates = sample.rates(self._curve.probabilities)
         if self._open_weight > 1:  # only a part was held out, so the bins' sizes are estimates
-            sizes = np.random.default_rng(0).dirichlet(held + 0.5, DRAWS) * (held + 0.5).sum()
+            sizes = (
+                np.random.default_rng(0).dirichlet(held + 0.5, POSTERIOR_SAMPLES)
+                * (held + 0.5).sum()
+            )
             rates = to_totals(log_odds(rates), held + 0.5, (rates * sizes).sum(axis=1))
         return estimate, rates
 
-    def _with_unsampled(self, draws: Posterior) -> Posterior:
+    def _with_unsampled(self, posterior: Posterior) -> Posterior:
         """Adjusts for rows that came after the samples, and so had no chance of being in one.
 
         They are taken to hold positives at the older rows' rate. So each label that they lack,
@@ -280,31 +285,31 @@ class Labeling:
         """
         share, lacking = self.unsampled
         if not share:
-            return draws
-        doubt = np.append(1, np.random.default_rng(3).lognormal(0, DRIFT, DRAWS))
-        theirs = np.maximum(share * draws.totals + lacking, share * draws.totals / 4)
-        return draws.with_totals((1 - share) * draws.totals + doubt * theirs)
+            return posterior
+        doubt = np.append(1, np.random.default_rng(3).lognormal(0, DRIFT, POSTERIOR_SAMPLES))
+        theirs = np.maximum(share * posterior.totals + lacking, share * posterior.totals / 4)
+        return posterior.with_totals((1 - share) * posterior.totals + doubt * theirs)
 
-    def _with_errors(self, draws: Posterior) -> Posterior:
+    def _with_errors(self, posterior: Posterior) -> Posterior:
         """Where reviewers disagree, counts each sampled row by the posterior of its true class."""
         error, judged = error_rate(*self.opinions), self.judged
         if not error:
-            return draws
+            return posterior
         which = (judged.weights > 0) & (judged.signs != 0)
         scores, signs = judged.scores[which], judged.signs[which]
-        wrong = expit(-signs * log_odds(draws.chance(scores)) + logit(error))
-        moved = np.zeros(len(draws.chances))
-        np.add.at(moved, np.searchsorted(draws.rows.scores, scores), -signs * wrong)
-        _, positive, negative, _ = draws.rows
+        wrong = expit(-signs * log_odds(posterior.probability(scores)) + logit(error))
+        moved = np.zeros(len(posterior.probabilities))
+        np.add.at(moved, np.searchsorted(posterior.rows.scores, scores), -signs * wrong)
+        _, positive, negative, _ = posterior.rows
         moved = np.clip(moved, -positive, negative)
-        rows = draws.rows._replace(positive=positive + moved, negative=negative - moved)
-        return replace(draws, rows=rows)
+        rows = posterior.rows._replace(positive=positive + moved, negative=negative - moved)
+        return replace(posterior, rows=rows)
 
     @cached_property
     def _overlap(self) -> float:
         """From 0 where the labeled rows stand clear of all negatives, to 1 where many don't."""
         labeled = self._label_counts[0]
-        return float(min(1, 5 * labeled @ (1 - self._curve.posterior) / labeled.sum()))
+        return float(min(1, 5 * labeled @ (1 - self._curve.probabilities) / labeled.sum()))
 
     @cached_property
     def _curve(self) -> curves.LabelCurve:

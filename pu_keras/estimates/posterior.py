@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 
 from pu_keras.estimates.scores import Estimate, HeldOut, decision_metrics
 
-DRAWS = 1000
+POSTERIOR_SAMPLES = 1000
 """The number of posterior samples."""
 LARGEST_AMOUNTS = 200
 """So many of the largest amounts are simulated one by one. The others' sum is nearly normal."""
@@ -59,8 +59,8 @@ class Posterior:
     Attributes:
         edges: The scores between the bins.
         rates: For each posterior sample and bin, the share of the open rows that is positive.
-        chances: For each of the `rows`, the estimated probability that it is positive if it is
-            open. These give each figure's point estimate, and `rates` give its interval.
+        probabilities: For each of the `rows`, the estimate of that share. These give each figure's
+            point estimate, and `rates` give its interval.
         independence: The effective number of observations in one row. Below 1 for grouped rows.
         out_of_fold: Whether the scores came from other models than the final one.
         ranked: The open rows' scores in the order of the suspects, if that is not by score.
@@ -69,7 +69,7 @@ class Posterior:
     rows: ScoredRows
     edges: np.ndarray
     rates: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
     independence: float = 1.0
     out_of_fold: bool = False
     ranked: np.ndarray | None = None
@@ -83,13 +83,13 @@ class Posterior:
     def _counts(self) -> np.ndarray:
         """For each posterior sample and bin, how many of the open rows are positive."""
         whole = np.ceil(self._sizes - 1e-6).astype(int)
-        drawn = np.random.default_rng(0).binomial(whole, self.rates)
-        return drawn * self._sizes / np.maximum(whole, 1)
+        samples = np.random.default_rng(0).binomial(whole, self.rates)
+        return samples * self._sizes / np.maximum(whole, 1)
 
     @cached_property
     def totals(self) -> np.ndarray:
         """The expected positives among the open rows: the point estimate, then each sample's."""
-        return np.append(self.chances @ self.rows.open, self.rates @ self._sizes)
+        return np.append(self.probabilities @ self.rows.open, self.rates @ self._sizes)
 
     @property
     def open_rows(self) -> int:
@@ -119,29 +119,35 @@ class Posterior:
             above = sizes.sum() - np.cumsum(sizes)
             return np.clip((checked - above) / np.maximum(sizes, 1e-9), 0, 1)
 
-        estimate = (self.chances * self.rows.open) @ taken(self.rows.open)
-        drawn = self._counts @ taken(self._sizes)
-        return Estimate(*map(round, _spanning(estimate, drawn)))
+        estimate = (self.probabilities * self.rows.open) @ taken(self.rows.open)
+        samples = self._counts @ taken(self._sizes)
+        return Estimate(*map(round, _spanning(estimate, samples)))
 
     def total(self, scores: np.ndarray, amounts: np.ndarray) -> Estimate:
         """The sum of the `amounts` of the positives, among open rows with these `scores`."""
         random, order = np.random.default_rng(0), np.argsort(-amounts, kind="stable")
         large, rest = order[:LARGEST_AMOUNTS], order[LARGEST_AMOUNTS:]
         rates = self.rates[:, np.searchsorted(self.edges, scores[large], "right")]
-        drawn = (random.random(rates.shape) < rates) @ amounts[large]
+        samples = (random.random(rates.shape) < rates) @ amounts[large]
         sums, squares = (binned(scores[rest], self.edges, amounts[rest] ** n) for n in (1, 2))
-        drawn += random.normal(self.rates @ sums, np.sqrt(self.rates * (1 - self.rates) @ squares))
-        return _spanning(self.chance(scores) @ amounts, np.clip(drawn, 0, amounts.sum()))
+        samples += random.normal(
+            self.rates @ sums, np.sqrt(self.rates * (1 - self.rates) @ squares)
+        )
+        return _spanning(self.probability(scores) @ amounts, np.clip(samples, 0, amounts.sum()))
 
-    def chance(self, scores: np.ndarray) -> np.ndarray:
+    def probability(self, scores: np.ndarray) -> np.ndarray:
         """The probability that an open row with each of these scores is positive."""
-        return np.interp(scores, self.rows.scores, self.chances)
+        return np.interp(scores, self.rows.scores, self.probabilities)
 
     @property
     def classes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sorted scores, and the estimated numbers of positives and negatives at each."""
         scores, positive, negative, open_ = self.rows
-        return scores, positive + open_ * self.chances, negative + open_ * (1 - self.chances)
+        return (
+            scores,
+            positive + open_ * self.probabilities,
+            negative + open_ * (1 - self.probabilities),
+        )
 
     def precision_recall(self, target: float | None = None) -> tuple[np.ndarray, ...]:
         """Thresholds on the score, and the estimated precision and recall at each."""
@@ -159,9 +165,9 @@ class Posterior:
         scores, *sides = self.classes
         point = self._estimated_metrics(cut, target)
         point["auc"] = _auc(*(binned(scores, np.unique(scores), side) for side in sides))
-        drawn = self._drawn_metrics(cut, target)
+        samples = self._sampled_metrics(cut, target)
         prior = self.prior if target is None else Estimate(target, target, target)
-        found = {name: _spanning(point[name], drawn[name], TAIL_OF_METRICS) for name in point}
+        found = {name: _spanning(point[name], samples[name], TAIL_OF_METRICS) for name in point}
         return {"prior": prior} | found
 
     def _estimated_metrics(self, cuts: Any, target: float | None) -> dict[str, Any]:
@@ -173,7 +179,7 @@ class Posterior:
         )
         return decision_metrics(recall, alarms, target or positives.sum() / self._size)
 
-    def _drawn_metrics(self, cut: float, target: float | None) -> dict[str, np.ndarray]:
+    def _sampled_metrics(self, cut: float, target: float | None) -> dict[str, np.ndarray]:
         random, edges = np.random.default_rng(0), np.union1d(self.edges, [cut])
         first_flagged = np.searchsorted(edges, cut, "right")
         positive, negative, open_ = self.rows.binned(edges)
@@ -188,7 +194,10 @@ class Posterior:
         recall, alarms = sides[..., first_flagged:].sum(axis=-1) / sides.sum(axis=-1)
         auc = _auc(*sides)
         if self.out_of_fold:
-            gain, lean = random.normal(*REFIT_GAIN, DRAWS), random.normal(0, REFIT_SHIFT / 2, DRAWS)
+            gain, lean = (
+                random.normal(*REFIT_GAIN, POSTERIOR_SAMPLES),
+                random.normal(0, REFIT_SHIFT / 2, POSTERIOR_SAMPLES),
+            )
             recall, alarms = expit(logit(recall) + gain + lean), expit(logit(alarms) - gain + lean)
             auc = expit(logit(auc) + 1.5 * gain)
         prior = positives / (positives + negatives) if target is None else target
@@ -196,9 +205,9 @@ class Posterior:
 
     def with_totals(self, totals: np.ndarray) -> "Posterior":
         """The posterior with the odds of the estimate and of each sample scaled to these totals."""
-        chances = to_totals(log_odds(self.chances)[None], self.rows.open, totals[:1])[0]
+        probabilities = to_totals(log_odds(self.probabilities)[None], self.rows.open, totals[:1])[0]
         rates = to_totals(log_odds(self.rates), self._sizes, totals[1:])
-        return replace(self, chances=chances, rates=rates)
+        return replace(self, probabilities=probabilities, rates=rates)
 
     def without_picked(self, picked: ScoredRows) -> "Posterior":
         """The posterior of the open rows, if `rates` were those of open and `picked` rows together.
@@ -210,10 +219,12 @@ class Posterior:
         sizes = sum(picked.binned(self.edges))
         if not np.any(sizes):
             return self
-        chances = self.chance(picked.scores) @ (picked.positive + picked.negative)
-        expected = np.append(chances, self.rates @ sizes)
+        probabilities = self.probability(picked.scores) @ (picked.positive + picked.negative)
+        expected = np.append(probabilities, self.rates @ sizes)
         trust = min(1.0, 2 * self.totals[0] / (self.totals[0] + expected[0] + 1e-9))
-        used = np.append(trust, np.random.default_rng(1).random(DRAWS) < max(trust, 0.2))
+        used = np.append(
+            trust, np.random.default_rng(1).random(POSTERIOR_SAMPLES) < max(trust, 0.2)
+        )
         totals = self.totals + used * (expected - picked.positive.sum())
         totals[0] = max(totals[0], self.totals[0] / 2)  # so many finds show that it was too low
         return self.with_totals(totals)
@@ -226,29 +237,35 @@ class Posterior:
         """
         old, new = sum(self.rows.binned(self.edges)), sum(rows.binned(self.edges))
         rates, count = self._rates_of_all_rows(), np.sum(new)
-        chance, size = rates[0], np.sum(old)
-        moved = chance @ (new / count - old / size)
-        spread = (chance - chance @ old / size) ** 2 @ old / size
+        probability, size = rates[0], np.sum(old)
+        moved = probability @ (new / count - old / size)
+        spread = (probability - probability @ old / size) ** 2 @ old / size
         sampling_error = np.sqrt(spread * (1 / (size * self.independence) + 1 / count))
-        doubt = np.hypot(sampling_error, REFIT_SHIFT * (chance * (1 - chance)) @ new / count)
+        doubt = np.hypot(
+            sampling_error, REFIT_SHIFT * (probability * (1 - probability)) @ new / count
+        )
         believed = moved * (1 - (2 * doubt / moved) ** 4) if abs(moved) > 2 * doubt else 0.0
 
         random = np.random.default_rng(2)
-        moves = np.append(believed, random.normal(moved, doubt, DRAWS))
-        means = [(s * old) @ chance / (s @ old + 1e-9) for s in (rates, 1 - rates)]
+        moves = np.append(believed, random.normal(moved, doubt, POSTERIOR_SAMPLES))
+        means = [(s * old) @ probability / (s @ old + 1e-9) for s in (rates, 1 - rates)]
         shares = rates @ old / size + moves / np.maximum(means[0] - means[1], 1e-3)
-        shares[0] += moved - believed  # so that without a move, it is the sum of the chances
+        shares[0] += moved - believed  # so that without a move, it is the sum of the probabilities
 
-        sharpened = expit(log_odds(rates[1:]) * np.exp(random.normal(*REFIT_GAIN, (DRAWS, 1))))
+        sharpened = expit(
+            log_odds(rates[1:]) * np.exp(random.normal(*REFIT_GAIN, (POSTERIOR_SAMPLES, 1)))
+        )
         all_open = ScoredRows.of(rows.scores, np.zeros(len(rows.scores)), sum(rows[1:]))
         bins = np.searchsorted(self.edges, rows.scores, "right")
-        whole = Posterior(all_open, self.edges, sharpened, chance[bins]).with_totals(shares * count)
+        whole = Posterior(all_open, self.edges, sharpened, probability[bins]).with_totals(
+            shares * count
+        )
         return replace(whole, rows=rows).without_picked(rows._replace(open=0 * rows.open))
 
     def _rates_of_all_rows(self) -> np.ndarray:
         """Each bin's share of positives, known ones included: the estimate, then the samples."""
         positive, negative, open_ = self.rows.binned(self.edges)
-        hidden = binned(self.rows.scores, self.edges, self.chances * self.rows.open)
+        hidden = binned(self.rows.scores, self.edges, self.probabilities * self.rows.open)
         estimate = hidden + 1e-9 * self.rates.mean(axis=0)  # for a bin without any row
         found = np.vstack([estimate, self.rates * (open_ + 1e-9)])
         return (positive + found) / (positive + negative + open_ + 1e-9)
@@ -273,9 +290,9 @@ def bin_edges(held: HeldOut) -> np.ndarray:
     return (distinct[starts - 1] + distinct[starts]) / 2
 
 
-def log_odds(chances: np.ndarray) -> np.ndarray:
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
     """The logit, clipped so that it is finite."""
-    return logit(np.clip(chances, 1e-9, 1 - 1e-4))
+    return logit(np.clip(probabilities, 1e-9, 1 - 1e-4))
 
 
 def to_totals(
@@ -295,9 +312,9 @@ def _auc(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
     return ordered / np.maximum(positives.sum(axis=-1) * negatives.sum(axis=-1), 1e-12)
 
 
-def _spanning(estimate: float, draws: np.ndarray, tail: float = TAIL) -> Estimate:
+def _spanning(estimate: float, samples: np.ndarray, tail: float = TAIL) -> Estimate:
     """The samples' equal-tailed interval, widened where needed to hold the point estimate."""
-    low, high = np.quantile(draws, (tail, 1 - tail)).tolist()
+    low, high = np.quantile(samples, (tail, 1 - tail)).tolist()
     high = (
         1.0 if 0.998 < high < 1 else high
     )  # samples only come near a share that rows really reach

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import betaincinv, logit
 
 from pu_keras.estimates import curves
-from pu_keras.estimates.posterior import DRAWS, binned
+from pu_keras.estimates.posterior import POSTERIOR_SAMPLES, binned
 from pu_keras.estimates.verdicts import Judged
 
 ERROR_QUANTILES = (0.03, 0.2, 0.5, 0.8, 0.97)
@@ -104,4 +104,6 @@ class Sample:
             curve(error, self.yes + side * self.skipped, self.no + (1 - side) * self.skipped)
             for error, side in cases
         )
-        return likeliest.estimate(), np.vstack([c.sample(DRAWS // len(cases)) for c in others])
+        return likeliest.estimate(), np.vstack(
+            [c.sample(POSTERIOR_SAMPLES // len(cases)) for c in others]
+        )

@@ -54,7 +54,7 @@ def with_report(
     table, top, explained = suspects.rank(classifier, data, ranking)
     importance, words = suspects.importance(classifier, explained if labeling.informative else 0)
     verdict = findings.verdict()
-    value, lines = ranking.value, check_the_top(ranking.draws) if findings.trusted else []
+    value, lines = ranking.value, check_the_top(ranking.posterior) if findings.trusted else []
     if value is not None and findings.trusted:
         condition = wording.range_condition(labeling) if wording.is_assumed(labeling) else None
         verdict.insert(2, wording.worth(value.found, value.hidden, condition))
@@ -63,7 +63,7 @@ def with_report(
     examples = data.spec.show(data.inputs, data.index[missed[:12]]) if len(missed) else []
     report = {
         **opening(
-            classifier, verdict, labeling.basis, labeling, labeling.draws, findings.estimates
+            classifier, verdict, labeling.basis, labeling, labeling.posterior, findings.estimates
         ),
         "hidden_value": value and value.hidden._asdict(),
         "found_value": value and value.found,
@@ -75,7 +75,7 @@ def with_report(
             "labeled": data.n_positive,
             "unlabeled": data.n_unlabeled,
             "negative": data.n_negative,
-            "open": labeling.draws.open_rows,
+            "open": labeling.posterior.open_rows,
             "found_by_verdicts": findings.judged[1],
             "held_out_labeled": len(labeling.held.positive),
             "held_out_unlabeled": len(labeling.held.unlabeled),
@@ -87,12 +87,14 @@ def with_report(
         "input_notes": classifier.spec.notes(),
         "training": training,
     }
-    next_steps = steps.after_training(findings, ranking.draws, explained > 0, folder, can_update)
+    next_steps = steps.after_training(
+        findings, ranking.posterior, explained > 0, folder, can_update
+    )
     page = Page(
         title="Report on the hidden positives",
         verdict=verdict,
         steps=next_steps,
-        draws=ranking.draws,
+        posterior=ranking.posterior,
         suspects=top if labeling.informative else [],
         about_suspects=_about_suspects(findings, len(table), explained),
         about_figures=_about_figures(findings),
@@ -115,11 +117,11 @@ def opening(
     verdict: list[str],
     basis: str,
     labeling: Labeling,
-    draws: Posterior,
+    posterior: Posterior,
     estimates: dict[str, Estimate],
 ) -> dict[str, Any]:
     """The first keys of every `report.json`."""
-    hidden = draws.hidden
+    hidden = posterior.hidden
     return {
         "format_version": FORMAT_VERSION,
         "hidden_range": {"low": hidden.low, "high": hidden.high},
@@ -133,10 +135,10 @@ def opening(
     }
 
 
-def check_the_top(draws: Posterior) -> list[dict[str, Any]]:
+def check_the_top(posterior: Posterior) -> list[dict[str, Any]]:
     """The positives to expect among round numbers of top suspects."""
-    checks = suspects.checks(draws) if draws.hidden.high else []
-    return [{"rows": rows, "positives": draws.hits(rows)._asdict()} for rows in checks]
+    checks = suspects.checks(posterior) if posterior.hidden.high else []
+    return [{"rows": rows, "positives": posterior.hits(rows)._asdict()} for rows in checks]
 
 
 def tell(
@@ -255,7 +257,7 @@ def _quality_plots(findings: Findings) -> list[Plot]:
         )
     ]
     if classifier.labeling.informative:
-        _, precision, recall = classifier.labeling.draws.precision_recall()
+        _, precision, recall = classifier.labeling.posterior.precision_recall()
         steady = recall * len(held.positive) >= min(5, len(held.positive))
         chosen = estimates["recall"].estimate, estimates["precision"].estimate
         found.append(

@@ -107,20 +107,22 @@ class Evaluation:
         return self.labeling is self.classifier.labeling and not self.measured
 
     @cached_property
-    def draws(self) -> Posterior:
+    def posterior(self) -> Posterior:
         if self.labeling is not self.classifier.labeling:
-            return self.labeling.draws
-        return self.labeling.draws.carried_to(ScoredRows.of(self.scored.scores, self.scored.labels))
+            return self.labeling.posterior
+        return self.labeling.posterior.carried_to(
+            ScoredRows.of(self.scored.scores, self.scored.labels)
+        )
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        found = self.draws.metrics(self.classifier.cut)
+        found = self.posterior.metrics(self.classifier.cut)
         return found | dict.fromkeys(self.unknown[1:], Estimate(0.5, 0.0, 1.0))
 
     @cached_property
     def changes(self) -> list[str]:
         """How the input differs from the training data, beyond its share of positives."""
-        check, prior = self.scored.check, self.draws.prior.estimate
+        check, prior = self.scored.check, self.posterior.prior.estimate
         return [*check.misreadings, *check.column_findings(prior), *check.score_findings(prior)]
 
     @property
@@ -140,7 +142,7 @@ class Evaluation:
         ]
 
     def _verdict(self) -> list[str]:
-        labels, hidden, labeling = self.scored.labels, self.draws.hidden, self.labeling
+        labels, hidden, labeling = self.scored.labels, self.posterior.hidden, self.labeling
         if self.measured:
             return [
                 f"Of the {count(len(labels))} rows, {(labels > 0).sum():,} are positive.",
@@ -164,14 +166,14 @@ class Evaluation:
         assumed = wording.is_assumed(labeling)
         counts = len(judged), int(np.sum(judged > 0))
         return [
-            wording.still_hidden(hidden, self.draws.open_rows, assumed, *counts),
+            wording.still_hidden(hidden, self.posterior.open_rows, assumed, *counts),
             " ".join(self._rests_on(some_judged=len(judged) > 0)),
             wording.quality(self.estimates, labeling if labeling.basis == "assumption" else None),
         ]
 
     def _rests_on(self, some_judged: bool) -> Iterator[str]:
         if wording.is_assumed(self.labeling):
-            yield wording.ends(self.draws.hidden, self.draws.open_rows)
+            yield wording.ends(self.posterior.hidden, self.posterior.open_rows)
         if not self.carried_over:
             yield "The figures rest on the labeled positives of the new data."
         else:
@@ -187,7 +189,9 @@ class Evaluation:
         scored, classifier = self.scored, self.classifier
         basis = "truth" if self.measured else self.labeling.basis
         return {
-            **opening(classifier, self.verdict(), basis, self.labeling, self.draws, self.estimates),
+            **opening(
+                classifier, self.verdict(), basis, self.labeling, self.posterior, self.estimates
+            ),
             "warnings": self.changes,
             "review": None,
             "prior_given": False,
@@ -197,7 +201,7 @@ class Evaluation:
                 "negative": int((scored.labels < 0).sum()),
                 "flagged": int(scored.flagged.sum()),
             },
-            "check_the_top": [] if self.unknown or self.changes else check_the_top(self.draws),
+            "check_the_top": [] if self.unknown or self.changes else check_the_top(self.posterior),
             "importance": (classifier.report or {}).get("importance", {}),
             "left_out": {},
             "input_notes": [],
@@ -216,7 +220,7 @@ class Evaluation:
             title=f"Report on {scored.source.name}",
             verdict=self.verdict(),
             steps=self.steps(),
-            draws=self.draws,
+            posterior=self.posterior,
             suspects=[] if self.unknown else self._suspects(),
             about_suspects="The percentage is the chance that the row is positive, at the new "
             "share of positives. Rows are counted from 0, without the header.",
@@ -236,7 +240,7 @@ class Evaluation:
     def steps(self) -> list[str]:
         if self.unknown or self.changes:
             return ["Correct the input if it is wrong. If it is right, train again on such data."]
-        prior = self.draws.prior.estimate
+        prior = self.posterior.prior.estimate
         return steps.after_evaluating(self.classifier, self.scored.source.words, prior)
 
     def _assumptions(self) -> list[str]:
@@ -254,7 +258,7 @@ class Evaluation:
         return [
             suspects.Suspect(
                 suspects.row_name(number, {name: cells[i] for name, cells in top.kept.items()}),
-                float(self.draws.chance(self.scored.top_scores[i])),
+                float(self.posterior.probability(self.scored.top_scores[i])),
                 [cells[i] for cells in reasons.values() if cells[i]],
                 top.shown[i],
             )

@@ -42,7 +42,7 @@ class Findings:
 
     @cached_property
     def hidden(self) -> Estimate:
-        return self.classifier.labeling.draws.hidden
+        return self.classifier.labeling.posterior.hidden
 
     @cached_property
     def judged(self) -> tuple[int, int]:
@@ -77,7 +77,7 @@ class Findings:
         """The headline, what it rests on, and how good the classifier is."""
         labeling, hidden = self.classifier.labeling, self.hidden
         assumed = wording.is_assumed(labeling)
-        headline = wording.still_hidden(hidden, labeling.draws.open_rows, assumed, *self.judged)
+        headline = wording.still_hidden(hidden, labeling.posterior.open_rows, assumed, *self.judged)
         rests_on = self._conditions() if assumed else self._rests_on()
         if not labeling.informative:
             return [
@@ -102,7 +102,7 @@ class Findings:
 
     def _conditions(self) -> str:
         """What the labels alone suggest, and how few verdicts would replace that."""
-        hidden, rows = self.hidden, self.classifier.labeling.draws.open_rows
+        hidden, rows = self.hidden, self.classifier.labeling.posterior.open_rows
         settling = wording.how_to_settle(hidden, rows, self.data.n_positive)
         return f"{wording.ends(hidden, rows)} {settling}"
 
@@ -168,7 +168,7 @@ class Findings:
 
     def _contradicted_prior(self) -> list[str]:
         labeling = self.classifier.labeling
-        free, given = labeling.estimated().draws.prior, labeling.prior
+        free, given = labeling.estimated().posterior.prior, labeling.prior
         if free.low <= given <= free.high:
             return []
         return [

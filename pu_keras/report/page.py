@@ -29,7 +29,7 @@ class Page:
     Attributes:
         verdict: The sentences of the report's verdict. The first is the headline.
         steps: What to do next.
-        draws: Those of the suspects.
+        posterior: That of the suspects.
         words: The words that raise scores most.
         missed: Pictures of positives that are unlike the labeled ones.
         unknown: The metrics that the data can't tell.
@@ -38,7 +38,7 @@ class Page:
     title: str
     verdict: list[str]
     steps: list[str]
-    draws: Posterior
+    posterior: Posterior
     suspects: list[Suspect]
     about_suspects: str
     about_figures: str

@@ -50,13 +50,13 @@ def _histograms(probabilities: dict[str, np.ndarray], threshold: float) -> Figur
     return figure
 
 
-def effort(draws: Posterior, most: int) -> Figure:
+def effort(posterior: Posterior, most: int) -> Figure:
     figure, axes = _figure("Rows checked", "Positives found")
     checked = np.unique(np.linspace(1, most, 40).astype(int))
-    found, low, high = np.transpose([draws.hits(rows) for rows in checked])
+    found, low, high = np.transpose([posterior.hits(rows) for rows in checked])
     axes.fill_between(checked, low, high, color=POSITIVE, alpha=0.18, linewidth=0)
     axes.plot(checked, found, color=POSITIVE, linewidth=2, label="From the top")
-    at_random = checked * draws.hidden.estimate / draws.open_rows
+    at_random = checked * posterior.hidden.estimate / posterior.open_rows
     axes.plot(checked, at_random, color="0.45", linestyle="--", label="In random order")
     axes.set(xlim=(0, None), ylim=(0, None))
     for axis in (axes.xaxis, axes.yaxis):

@@ -15,7 +15,11 @@ CHECKED = 100
 
 
 def after_training(
-    findings: Findings, draws: Posterior, has_reasons: bool, folder: Path | None, can_update: bool
+    findings: Findings,
+    posterior: Posterior,
+    has_reasons: bool,
+    folder: Path | None,
+    can_update: bool,
 ) -> list[str]:
     """The steps for a classifier that is saved in `folder`, if anywhere."""
     classifier, labeling = findings.classifier, findings.classifier.labeling
@@ -24,17 +28,17 @@ def after_training(
             "Check that the labels are on the right rows, and that no useful column was left out.",
             "Add columns that bear on the label, or label more positives, and train again.",
         ]
-        review = _review(findings, draws, folder, can_update)
+        review = _review(findings, posterior, folder, can_update)
         few = findings.data.n_positive < FEW_POSITIVES  # then only more of them can help
         return [*review, *checks] if few else [*checks, *review]
     if findings.flattery:
         return ["Do what the warning says, and train again. Until then, act on nothing below."]
-    checked = min(CHECKED, draws.open_rows)
+    checked = min(CHECKED, posterior.open_rows)
     investigate = (
         "Investigate the rows of `hidden_positives.csv` from the top. The first "
-        f"{checked} should hold {wording.amount(draws.hits(checked), labeling)}."
+        f"{checked} should hold {wording.amount(posterior.hits(checked), labeling)}."
     )
-    steps = _review(findings, draws, folder, can_update)
+    steps = _review(findings, posterior, folder, can_update)
     steps.insert(0 if labeling.review else len(steps), investigate)
     files, options = classifier.provenance.files, classifier.provenance.options
     source = files.get("unlabeled") or files.get("rows")
@@ -59,9 +63,9 @@ def _predict(folder: Path, words: list[Any]) -> str:
 
 
 def _review(
-    findings: Findings, draws: Posterior, folder: Path | None, can_update: bool
+    findings: Findings, posterior: Posterior, folder: Path | None, can_update: bool
 ) -> list[str]:
-    rows = min(200, draws.open_rows)
+    rows = min(200, posterior.open_rows)
     if rows < 10:
         return []
     start = f"To narrow the ranges, review {rows}{' more' * bool(findings.judged[0])} rows"

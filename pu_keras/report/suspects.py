@@ -47,7 +47,7 @@ class Ranking(NamedTuple):
         value: What the positives are worth, if rows have values.
     """
 
-    draws: Posterior
+    posterior: Posterior
     chances: np.ndarray
     positions: np.ndarray
     likeness: Similarity
@@ -56,19 +56,19 @@ class Ranking(NamedTuple):
     @classmethod
     def of(
         cls,
-        draws: Posterior,
+        posterior: Posterior,
         scores: np.ndarray,
         data: PUData,
         likeness: Similarity,
         value: Value | None,
     ) -> Ranking:
         """From each row's score, or NaN if it is no suspect."""
-        chances, at = draws.chance(scores), np.flatnonzero(~np.isnan(scores))
+        chances, at = posterior.probability(scores), np.flatnonzero(~np.isnan(scores))
         worth = np.zeros(len(at)) if data.values is None else (chances * data.values)[at]
         at = at[np.lexsort((-scores[at], -worth))]
         if data.values is not None:
-            draws = replace(draws, ranked=scores[at])
-        return cls(draws, chances, at, likeness, value)
+            posterior = replace(posterior, ranked=scores[at])
+        return cls(posterior, chances, at, likeness, value)
 
 
 @dataclass(frozen=True)
@@ -87,16 +87,16 @@ def row_name(number: int, kept: dict[str, str]) -> str:
     return " · ".join([*filter(None, map(str, kept.values())), f"row {number}"])
 
 
-def checks(draws: Posterior) -> list[int]:
+def checks(posterior: Posterior) -> list[int]:
     """Round numbers of top rows to check, up to one that holds most of the hidden positives."""
     steps = np.outer(10 ** np.arange(1, 10), [1, 2, 5]).ravel()
-    rows = draws.rows.open
-    found, rows = np.cumsum((draws.chances * rows)[::-1]), np.cumsum(rows[::-1])
+    rows = posterior.rows.open
+    found, rows = np.cumsum((posterior.probabilities * rows)[::-1]), np.cumsum(rows[::-1])
     reach = max(100, rows[np.searchsorted(found, 0.8 * found[-1])])
     steps = steps[: np.searchsorted(steps, reach) + 1]
     if len(steps) > MOST_LINES:  # of the short lists, only 10, 100 and so on stay
         steps = np.concatenate([steps[:-4:3], steps[-4:]])
-    return np.unique(np.minimum(steps, draws.open_rows)).tolist()
+    return np.unique(np.minimum(steps, posterior.open_rows)).tolist()
 
 
 def rank(

@@ -72,7 +72,7 @@ def hidden_positives(store: Store, evidence: Evidence) -> Hidden:
         posterior = posterior.with_totals(by_ranker.totals) if has_sample else posterior
     values = None if (found := row_values(store)) is None else found[evidence.positions]
     value = hidden_value(posterior, scores, values, labeled, evidence.verdicts)
-    chances = np.sort(posterior.chance(scores[is_open]))[::-1]
+    chances = np.sort(posterior.probability(scores[is_open]))[::-1]
     return Hidden(posterior.hidden, value and value.hidden, basis_of(labeling), chances)
 
 
@@ -92,11 +92,11 @@ def _posterior(
     if any(isinstance(record, r.Verdict | r.Label | r.Batch | r.Merge) for record in later):
         prior = stored.prior if stored.prior_given else None
         labeling = Labeling.of_rows(held, scores, labeled, evidence.verdicts, prior)
-        return labeling, labeling.draws
+        return labeling, labeling.posterior
     if np.array_equal(held.positive, stored.held.positive):
-        return stored, stored.draws
-    posterior = Labeling.of_rows(held, scores, labeled, evidence.verdicts, stored.prior).draws
-    return stored, posterior.with_totals(stored.draws.totals)
+        return stored, stored.posterior
+    posterior = Labeling.of_rows(held, scores, labeled, evidence.verdicts, stored.prior).posterior
+    return stored, posterior.with_totals(stored.posterior.totals)
 
 
 def _knew_little(model: ModelScores) -> bool:
@@ -108,7 +108,7 @@ def _knew_little(model: ModelScores) -> bool:
 def _without_model(state: SearchState, evidence: Evidence) -> Hidden:
     """Without a sample, nothing bounds the number but the open rows."""
     posterior, has_sample = _by_ranker(state, evidence)
-    hidden, chances = posterior.hidden, posterior.chances[posterior.rows.open > 0][::-1]
+    hidden, chances = posterior.hidden, posterior.probabilities[posterior.rows.open > 0][::-1]
     if has_sample:
         return Hidden(hidden, None, "review", chances)
     return Hidden(Estimate(hidden.estimate, 0, posterior.open_rows), None, "none", chances)

@@ -57,7 +57,7 @@ def status_of_training(folder: Path, goal: Goal) -> dict[str, Any]:
     content = manifest.read(folder)
     manifest.check_files(folder, content)
     labeling = manifest.read_labeling(folder, content)
-    signs, posterior = labeling.judged.signs, labeling.draws
+    signs, posterior = labeling.judged.signs, labeling.posterior
     report = (
         manifest.read_json(folder, manifest.REPORT) if (folder / manifest.REPORT).exists() else {}
     )

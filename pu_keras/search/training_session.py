@@ -99,7 +99,7 @@ class TrainingSession:
     def _keep(self, trained: Trained) -> None:
         classifier, store, out = trained.classifier, self._store, self._out
         scores = trained.scores.astype(np.float64)
-        per_row = self._keys, scores, trained.posterior.chance(scores), classifier.labeling
+        per_row = self._keys, scores, trained.posterior.probability(scores), classifier.labeling
         found = ModelScores(*per_row, self.data.values, trained.vectors)
         with store.changing():
             add_model(

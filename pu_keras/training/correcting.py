@@ -14,7 +14,7 @@ from pu_keras.data.folds import assign_folds
 from pu_keras.data.inputs.encoding import Encoder
 from pu_keras.data.inputs.kind import NEGATIVE
 from pu_keras.data.pudata import PUData
-from pu_keras.estimates.correction import assumed_chances, corrected_chances, log_odds
+from pu_keras.estimates.correction import assumed_probabilities, corrected_probabilities, log_odds
 from pu_keras.estimates.likelihood import fit_labels
 from pu_keras.estimates.verdicts import FEWEST_SAMPLED, Verdicts
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels, quick_scores
@@ -31,13 +31,13 @@ def both_rounds(cross_fitting: CrossFitting, data: PUData, verdicts: Verdicts) -
     """Trains both rounds. The rows of `cross_fitting` are `data`'s, and then extra negatives."""
     labels_alone = cross_fitting.fit(final=False)
     first = labels_alone.scores[: len(data)]
-    folds, assumed = cross_fitting.folds[: len(data)], assumed_chances(first, data)
+    folds, assumed = cross_fitting.folds[: len(data)], assumed_probabilities(first, data)
     if not verdicts.rounds and verdicts.teaching.sum() < FEWEST_SAMPLED:
         return _with_known_rows(cross_fitting, data, verdicts, first, assumed)
 
     progress.say("Training again, on what the verdicts say about all unlabeled rows.")
     vectors = None if labels_alone.vectors is None else labels_alone.vectors[: len(data)]
-    chances = corrected_chances(assumed, data, verdicts, folds, vectors)
+    chances = corrected_probabilities(assumed, data, verdicts, folds, vectors)
     weights = np.where(verdicts.teaching, VERDICT_WEIGHT, 1.0)
     outcome = cross_fitting.fit(_soft_labels(cross_fitting, data, verdicts, chances, weights))
     outcome = replace(outcome, scores=outcome.scores[: len(data)])
@@ -82,7 +82,7 @@ def around_named(
     encoded = data.encoded_by(Encoder(outcome.spec, outcome.scorer))
     scores[rows] = scores_of(outcome.scorer, encoded, rows)
 
-    chances = corrected_chances(assumed_chances(ranking, data), data, verdicts, folds)
+    chances = corrected_probabilities(assumed_probabilities(ranking, data), data, verdicts, folds)
     suspicion = log_odds(chances[folds, np.arange(len(data))].astype(float))
     return replace(outcome, scores=scores, ranking=ranking, suspicion=suspicion), verdicts
 

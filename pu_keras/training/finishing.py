@@ -63,16 +63,16 @@ def finish(
     if outcome.calibration is not None and not verdicts.rounds:
         classifier = replace(classifier, calibration=outcome.calibration)
 
-    draws, order = labeling.draws, outcome.suspicion if verdicts.rounds else outcome.ranking
+    posterior, order = labeling.posterior, outcome.suspicion if verdicts.rounds else outcome.ranking
     if order is None:
         order = outcome.scores
     else:  # other scores spread the same number of hidden positives over the rows
         others = Labeling.of(order, data, labeling.prior, verdicts=verdicts)
-        draws = others.draws.with_totals(draws.totals)
+        posterior = others.posterior.with_totals(posterior.totals)
     vectors = None if outcome.vectors is None else outcome.vectors[: len(data)]
     suspects = np.where(data.labeled | (verdicts.values != 0), np.nan, order)
-    value = hidden_value(draws, order, data.values, data.labeled, verdicts)
-    ranking = Ranking.of(draws, suspects, data, Similarity(data, vectors), value)
+    value = hidden_value(posterior, order, data.values, data.labeled, verdicts)
+    ranking = Ranking.of(posterior, suspects, data, Similarity(data, vectors), value)
     complete = not np.isnan(outcome.scores).any()
     classifier = with_report(
         classifier,
@@ -87,7 +87,7 @@ def finish(
         folder=output.folder,
         can_update=output.can_update,
     )
-    return Trained(classifier, order, ranking.draws, ranking.positions, vectors)
+    return Trained(classifier, order, ranking.posterior, ranking.positions, vectors)
 
 
 def _review(
@@ -96,7 +96,7 @@ def _review(
     """What the review found, beside what random labeling would have implied."""
     assert outcome.ranking is not None
     scores = outcome.ranking
-    assumed = replace(Labeling.of(scores, data), most_bias=1).draws.hidden
+    assumed = replace(Labeling.of(scores, data), most_bias=1).posterior.hidden
     free = labeling.estimated() if labeling.prior_given else labeling
-    reviewed = Estimate(*np.add(free.draws.hidden, np.count_nonzero(verdicts.values > 0)))
+    reviewed = Estimate(*np.add(free.posterior.hidden, np.count_nonzero(verdicts.values > 0)))
     return review_findings(data, verdicts, scores, assumed, reviewed)

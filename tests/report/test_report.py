@@ -11,7 +11,7 @@ import toys
 import pu_keras as pu
 from pu_keras.classifier.classifier import Classifier
 from pu_keras.estimates.labeling import Labeling
-from pu_keras.estimates.posterior import DRAWS, Posterior, ScoredRows
+from pu_keras.estimates.posterior import POSTERIOR_SAMPLES, Posterior, ScoredRows
 from pu_keras.report.findings import Findings
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -53,16 +53,18 @@ def test_the_ranking_has_reasons_and_keeps_its_promise(trained, claims):
 
 def test_the_expected_finds_are_the_sum_of_the_chances():
     chances = np.repeat([0.0, 0.1, 0.9], [900, 50, 50])
-    rates = np.tile([0.0, 0.1, 0.9], (DRAWS, 1))
-    draws = Posterior(ScoredRows.of(chances, np.zeros(1000)), np.array([0.05, 0.5]), rates, chances)
-    assert [draws.hits(rows).estimate for rows in (10, 20, 50, 100)] == [9, 18, 45, 50]
-    assert draws.hits(50)[1:] == (40, 49)  # the binomial's 2% and 98% points
+    rates = np.tile([0.0, 0.1, 0.9], (POSTERIOR_SAMPLES, 1))
+    posterior = Posterior(
+        ScoredRows.of(chances, np.zeros(1000)), np.array([0.05, 0.5]), rates, chances
+    )
+    assert [posterior.hits(rows).estimate for rows in (10, 20, 50, 100)] == [9, 18, 45, 50]
+    assert posterior.hits(50)[1:] == (40, 49)  # the binomial's 2% and 98% points
 
 
 def test_an_upper_end_has_its_condition_in_the_same_sentence():
     x, y = toys.gaussians(3000, 0.1, gap=4)
     data = pu.PUData.from_labels(x, y & (np.random.default_rng(1).random(3000) < 0.2))
-    high = Labeling.of(x[:, 0], data).draws.hidden.high
+    high = Labeling.of(x[:, 0], data).posterior.hidden.high
     sentences = findings(data, x[:, 0])[0].split(". ")
     (sentence,) = (each for each in sentences if f"up to {high:,}" in each)
     assert high < data.n_unlabeled and "at most 4 times as likely to be labeled" in sentence
@@ -75,9 +77,32 @@ def test_where_only_the_surest_are_labeled_every_open_row_may_be_positive(share)
     sureness = x[:, 0]
     data = pu.PUData.from_labels(x, y & (sureness > np.quantile(sureness[y], 1 - 1 / share)))
     scores = sureness + np.random.default_rng(0).normal(0, 0.2, 3000)
-    hidden = Labeling.of(scores, data).draws.hidden
+    hidden = Labeling.of(scores, data).posterior.hidden
     assert hidden.low <= y.sum() - data.n_positive < hidden.high == data.n_unlabeled
     assert "set no upper limit" in findings(data, scores)[0]
+
+
+def test_a_ranking_by_value_says_what_each_length_of_the_list_is_worth(claims):
+    table, y = claims(2000)
+    data = pu.PUData.from_table(table, label="fraud", id="claim", value="amount")
+    classifier = pu.train(data, time_budget=0.1, verbose=False)
+    report, ranking = classifier.report, classifier.hidden_positives
+    amounts = table["amount"].fillna(table["amount"].median()).clip(lower=0).to_numpy()
+    assert report["found_value"] == pytest.approx(amounts[table["fraud"] == 1].sum(), rel=1e-3)
+    assert "The found positives are worth" in report["verdict"] and report["check_the_top"]
+    for line in report["check_the_top"]:
+        top = ranking[: line["rows"]]
+        expected = amounts[top["row"]] @ top["probability"].to_numpy()
+        assert line["value"]["estimate"] == pytest.approx(expected, rel=1e-3)
+        assert line["value"]["low"] <= (amounts * y)[top["row"]].sum() <= line["value"]["high"] + 1
+    assert "ranked by their chance × their value" in classifier.page
+
+
+def test_the_page_tells_a_suspects_chance_from_what_predict_gives(trained, claims):
+    top = trained.hidden_positives[:20]
+    predicted = trained.predict_proba(claims(2000)[0].iloc[top["row"].to_numpy()])
+    assert predicted.mean() > top["probability"].mean()
+    assert "although it has no label" in trained.page and "another, higher figure" in trained.page
 
 
 def test_a_repeated_customer_gets_no_praise_until_it_is_grouped():

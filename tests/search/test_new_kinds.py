@@ -35,7 +35,7 @@ def test_a_third_kind_is_found_if_and_only_if_the_verdicts_say_so(rows, positive
     verdicts = Verdicts(values, values != 0, (Round(drawn, 1 / draw.probabilities[draw.sampled]),))
 
     folds = random.integers(0, 5, len(KINDS))
-    chances = correction.corrected_chances(assumed, data, verdicts, folds)
+    chances = correction.corrected_probabilities(assumed, data, verdicts, folds)
     found = chances[folds, np.arange(len(KINDS))] > 0.5
     shares = [found[kind == KINDS].mean() for kind in range(8)]
     assert shares == pytest.approx([1] * positive_kinds + [0] * (8 - positive_kinds), abs=0.1)

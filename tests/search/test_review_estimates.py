@@ -86,7 +86,7 @@ def test_the_figures_count_labels_verdicts_and_what_the_sample_stands_for():
     for name, value in expected.items():
         assert found[name].estimate == pytest.approx(value, abs=0.012)
         assert found[name].low < value < found[name].high
-    hidden = labeling.draws.hidden
+    hidden = labeling.posterior.hidden
     assert hidden.estimate == pytest.approx(300 * 0.8 + 1400 * 0.1, rel=0.03)
     # The sample's own standard error is √(400²·0.16/100·¾ + 1500²·0.09/100·14/15) = 45.6 rows.
     assert 1.7 * 1.96 * 45.6 < hidden.high - hidden.low < 2.6 * 1.96 * 45.6
@@ -104,7 +104,7 @@ def test_labeled_rows_are_no_part_of_a_case_control_population():
 
 
 def test_skipped_rows_may_be_of_either_class():
-    hidden = two_scores(skipped=40).draws.hidden
+    hidden = two_scores(skipped=40).posterior.hidden
     assert hidden.low < 380 and hidden.high > 240 + 0.5 * 1400
 
 
@@ -119,7 +119,7 @@ def test_verdicts_put_no_floor_under_rows_that_look_nothing_like_a_positive():
     values[drawn] = np.where(y[drawn], 1, -1)
     sample = Round(drawn, 1 / draw.probabilities[draw.sampled])
     labeling = Labeling.of(scores, data, verdicts=Verdicts(values, values != 0, (sample,)))
-    assert labeling.draws.chance(np.median(scores)) < 0.002
+    assert labeling.posterior.probability(np.median(scores)) < 0.002
     assert labeling.estimates(2.5)["auc"].estimate > 0.98
 
 
@@ -127,7 +127,7 @@ def test_a_labeling_is_stored_whole():
     labeling = two_scores()
     again = Labeling.from_stored(*labeling.to_stored())
     assert again.estimates(0.0) == labeling.estimates(0.0)
-    assert again.draws.hidden == labeling.draws.hidden
+    assert again.posterior.hidden == labeling.posterior.hidden
 
 
 def labeled_by_a_column(seed, biased=True, rows=6000):
@@ -148,9 +148,9 @@ def labeled_by_a_column(seed, biased=True, rows=6000):
     return data, y, Verdicts(values, values != 0, (sample,)), assumed, logit(h), truth
 
 
-def test_verdicts_bend_the_assumed_chances_into_the_true_ones():
+def test_verdicts_bend_the_assumed_probabilities_into_the_true_ones():
     data, _, verdicts, assumed, _, truth = labeled_by_a_column(0)
-    found = correction.corrected_chances(assumed, data, verdicts, np.arange(len(data)) % 5)
+    found = correction.corrected_probabilities(assumed, data, verdicts, np.arange(len(data)) % 5)
     assert np.abs(found.mean(0) - truth).mean() < 0.06 < 0.2 < np.abs(assumed - truth).mean()
 
 
@@ -161,7 +161,7 @@ def test_a_folds_chances_do_not_depend_on_its_own_verdicts():
         np.where(folds == 2, -1, 1) * verdicts.values, verdicts.drawn, verdicts.rounds
     )
     before, after = (
-        correction.corrected_chances(assumed, data, v, folds) for v in (verdicts, flipped)
+        correction.corrected_probabilities(assumed, data, v, folds) for v in (verdicts, flipped)
     )
     assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [0, 0, 1, 0, 0]
 
@@ -171,7 +171,9 @@ def test_picked_rows_teach_no_correction():
     values = np.where(y & ~data.labeled, 1, verdicts.values)
     picked = Verdicts(values, verdicts.drawn, verdicts.rounds)
     folds = np.arange(len(data)) % 5
-    found = [correction.corrected_chances(assumed, data, v, folds) for v in (verdicts, picked)]
+    found = [
+        correction.corrected_probabilities(assumed, data, v, folds) for v in (verdicts, picked)
+    ]
     np.testing.assert_array_equal(*found)
 
 
@@ -179,7 +181,7 @@ def test_the_prior_is_covered_in_repeated_reviews():
     covered = []
     for seed in range(40):
         data, y, verdicts, assumed, *_ = labeled_by_a_column(seed, rows=3000)
-        prior = Labeling.of(correction.log_odds(assumed), data, verdicts=verdicts).draws.prior
+        prior = Labeling.of(correction.log_odds(assumed), data, verdicts=verdicts).posterior.prior
         covered.append(prior.low <= y.mean() <= prior.high and prior.high - prior.low < 0.2)
     assert sum(covered) >= 36
 
@@ -245,7 +247,7 @@ def searched(seed, wrong=0.0):
 
 
 def test_later_picks_use_up_what_the_sample_stood_for():
-    runs = [(labeling.draws.hidden, truth) for labeling, truth, _ in map(searched, range(15))]
+    runs = [(labeling.posterior.hidden, truth) for labeling, truth, _ in map(searched, range(15))]
     assert sum(hidden.low <= truth <= hidden.high for hidden, truth in runs) >= 14
     assert np.median([hidden.estimate / truth for hidden, truth in runs]) == pytest.approx(
         1, abs=0.15

@@ -111,12 +111,14 @@ def _add_model(
     store: Store, folder: Path, content: dict[str, Any], rows: OldRows, keys: np.ndarray, time: str
 ) -> None:
     labeling, state = manifest.read_labeling(folder, content), store.state
-    probabilities = labeling.draws.chance(rows.scores)
+    probabilities = labeling.posterior.probability(rows.scores)
     scores = ModelScores(keys, rows.scores, probabilities, labeling, rows.values, rows.vectors)
     worth = probabilities * (1 if rows.values is None else rows.values)
     ranked = np.lexsort((-rows.scores, -worth))
     ranked = ranked[state.is_open[state.rows.positions(keys[ranked])]]
-    add_model(store, scores, content["method"], labeling.draws, ranked, len(state.records), time)
+    add_model(
+        store, scores, content["method"], labeling.posterior, ranked, len(state.records), time
+    )
 
 
 def _add_event(store: Store, event: OldEvent, key: int | None, events: list[OldEvent]) -> None:
