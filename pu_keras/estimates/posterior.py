@@ -23,8 +23,8 @@ TAIL = 0.02
 """The share of the samples that each end of a count's 95% interval leaves out. It is 2.5% less the
 standard error of that share among 1,000 samples, √(0.025 · 0.975 / 1000) = 0.5%."""
 TAIL_OF_METRICS = TAIL / 2
-"""A metric is uncertain twice over, by the rates and by the rows to come, and the threshold was
-chosen on the same rows. So each source gets half of `TAIL` (Bonferroni)."""
+"""No sample knows that the model and the threshold were chosen on the same rows. This margin for
+that is judged by the metrics' coverage in `benchmarks/figures.py`."""
 REFIT_SHIFT = 0.2
 """The standard deviation, in log-odds, of the shift between the scores of the final model and those
 of the folds' models. `benchmarks/constants.py refit` measures it."""
