@@ -153,7 +153,7 @@ def money(value: float, digits: int = 3) -> str:
 def worth(found: float, hidden: Estimate, condition: str | None) -> str:
     """The value found beside the value hidden. Without a review, its range has a `condition`."""
     estimate, low, high = map(money, hidden)
-    both = f"The found positives are worth {money(found, 9)}, and the hidden ones about {estimate}"
+    both = f"The found positives are worth {money(found, 7)}, and the hidden ones about {estimate}"
     if condition:
         return f"{both} {IF_TYPICAL}, or {low} to {high} {condition}."
     return f"{both} (between {low} and {high})."

@@ -59,7 +59,7 @@ def _worth(status: dict[str, Any]) -> list[str]:
     if found is None:
         return []
     if not hidden or not status["open"]:
-        return [f"The found positives are worth {wording.money(found, 9)}."]
+        return [f"The found positives are worth {wording.money(found, 7)}."]
     is_unbounded = status["hidden"]["high"] >= status["open"]
     condition = wording.IF_CUT_OFF if is_unbounded else wording.IF_LIMITED_BIAS
     assumed = status["basis"] == "assumption"
