@@ -47,6 +47,7 @@ class OldRows(NamedTuple):
 
     Attributes:
         intakes: 0 for the first rows, and 1, 2 and so on for those that came later.
+        copies: Which unlabeled rows equal a separate positive. It didn't say which one.
         grown_at: How many events the ledger held when the last of them came.
     """
 
@@ -57,6 +58,7 @@ class OldRows(NamedTuple):
     scores: np.ndarray
     values: np.ndarray | None
     vectors: np.ndarray | None
+    copies: np.ndarray
     single_sample: bool
     grown_at: int
 
@@ -86,6 +88,7 @@ def read_rows(folder: Path) -> OldRows:
         frame["scores"].to_numpy(),
         frame["values"].to_numpy() if "values" in frame else None,
         np.load(folder / VECTORS, allow_pickle=False) if has_vectors else None,
+        frame["copies"].to_numpy() if "copies" in frame else np.zeros(len(frame), bool),
         facts["single_sample"],
         facts["since"],
     )

@@ -59,18 +59,14 @@ def take_old_rows(store: Store, folder: Path, given: Any = None) -> list[Any]:
     if not isinstance(given, PUData):
         provenance = Provenance(**manifest.read(folder)["provenance"])
         files = TrainingFiles.find(provenance, given, moved_only=True)
-        if given is not None and len(files.others) == len(
-            given if isinstance(given, list) else [given]
-        ):
+        if files.others and len(files.others) == len(given if isinstance(given, list) else [given]):
             files = TrainingFiles.find(provenance, given)  # they are all there, but have changed
         with progress.verbosity(False):
             data, others = files.read(options.get("id")), files.others
-    with ledger.transaction(folder / LEDGER) as file:
-        events = ledgers.read_events(file.database)
     with update_lock(store.folder):
         draft = store.draft()
         start = len(draft.state.records)
-        fill_rows(draft, data, events)
+        fill_rows(draft, data)
         with store.changing():
             store.add_from(draft, start)
     return others

@@ -17,6 +17,8 @@ from pu_keras.search.store import records as r
 from pu_keras.search.store.files import BatchFiles, ModelScores, new_name
 from pu_keras.search.store.rows import batch_index
 from pu_keras.search.store.store import Store
+from pu_keras.search.upgrading.rows import CELL_HASH
+from pu_keras.utils.deferred import pl
 
 
 def upgraded_store(folder: Path, events: list[OldEvent]) -> Store:
@@ -28,16 +30,17 @@ def upgraded_store(folder: Path, events: list[OldEvent]) -> Store:
     store.add(_settings(content, rows, time))
 
     found = _positions(events, rows, keys)
-    last = int(rows.intakes.max())
+    hashes, last = np.zeros(len(keys), np.int64), int(rows.intakes.max())
+    hashes[found[found >= 0]] = np.array([event.cell_hash for event in events], int)[found >= 0]
     of_last = [
         i for i, position in enumerate(found) if position >= 0 and rows.intakes[position] == last
     ]
     grown_at = min([rows.grown_at, len(events), *of_last]) if last else 0
     for intake in np.unique(rows.intakes[rows.intakes < last]).tolist():
-        _add_rows(store, rows, keys, intake, origin, time)
+        _add_rows(store, rows, keys, hashes, intake, origin, time)
     for i in range(len(events) + 1):
         if i == grown_at:
-            _add_rows(store, rows, keys, last, origin, events[i - 1].time if i else time)
+            _add_rows(store, rows, keys, hashes, last, origin, events[i - 1].time if i else time)
         if i == max(grown_at, min(origin.get("events", 0), len(events))):
             _add_model(store, folder, content, rows, keys, saved)
         if i < len(events):
@@ -85,8 +88,15 @@ def _positions(events: list[OldEvent], rows: OldRows, keys: np.ndarray) -> np.nd
 
 
 def _add_rows(
-    store: Store, rows: OldRows, keys: np.ndarray, intake: int, origin: dict[str, Any], time: str
+    store: Store,
+    rows: OldRows,
+    keys: np.ndarray,
+    hashes: np.ndarray,
+    intake: int,
+    origin: dict[str, Any],
+    time: str,
 ) -> None:
+    """Adds one intake. Its index keeps the `hashes`, by which `fill_rows` knows the rows."""
     files = origin.get("sources", {})
     first = "unlabeled" if "unlabeled" in files else "rows"
     separate = (keys < 0) & (rows.labels == POSITIVE), (keys < 0) & (rows.labels != POSITIVE)
@@ -102,9 +112,16 @@ def _add_rows(
             index = batch_index(
                 keys[own], np.arange(len(own)), ids, rows.labels[own], in_population
             )
+            index = index.with_columns(pl.Series(CELL_HASH, hashes[own]))
             path = files.get(f"{role} {intake}" if role == ADDED else role) or ""
             about = intake, role, Path(path).name or f"`{role}`", path, len(own), "", None
             store.add(r.Batch(time, new_name("batch"), *about), BatchFiles(index, lambda: None))
+    for key in (
+        keys[rows.copies & (rows.intakes == intake) & (keys >= 0)].tolist()
+        if (keys < 0).any()
+        else ()
+    ):
+        store.add(r.Merge(time, key, -1))  # `fill_rows` finds out which positive it really equals
 
 
 def _add_model(
@@ -148,16 +165,5 @@ def _add_event(store: Store, event: OldEvent, key: int | None, events: list[OldE
         )
     if event.verdict != ledgers.OFFERED:
         note = f"{event.id or event.row} is no longer among the rows" * (key is None)
-        store.add(
-            r.Verdict(
-                event.time,
-                key,
-                event.verdict,
-                event.reviewer,
-                "",
-                note,
-                False,
-                event.source,
-                *where,
-            )
-        )
+        verdict = r.Verdict(event.time, key, event.verdict, event.reviewer, note=note)
+        store.add(verdict._replace(source=event.source, draw=where[0], place=where[1]))

@@ -6,25 +6,29 @@ from typing import Any
 
 import numpy as np
 
+from pu_keras.data import splits
 from pu_keras.data.inputs.kind import ADDED, POSITIVE, label_of
 from pu_keras.data.pudata import PUData
 from pu_keras.data.tables.ids import NOT_FOUND, match_ids
-from pu_keras.migrations.ledgers import OldEvent
 from pu_keras.search.intake.incoming import Incoming, inputs_of
 from pu_keras.search.sheets.row_hashes import differences
 from pu_keras.search.store.contents import TableContents
+from pu_keras.search.store.records import Merge, now
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.utils.errors import PUError
 
+CELL_HASH = "cell_hash"
+"""A further column in the index of a batch without contents. It is 0 for a row never offered."""
+MOST_CHECKED = 500
 
-def fill_rows(store: Store, data: PUData, events: list[OldEvent]) -> None:
+
+def fill_rows(store: Store, data: PUData) -> None:
     """Adds the rows of `data` as the newest versions of the store's, or refuses them as others.
 
     Args:
         store: A draft.
         data: The search's inputs as that release read them, with each added file in its order.
-        events: The old ledger, which has a hash of one cell of each row that was offered.
     """
     state, versions, offset, intake = store.state, defaultdict(list), 0, 0
     index, has_separate = np.append(data.index, data.extra_negatives), (state.rows.keys < 0).any()
@@ -40,17 +44,35 @@ def fill_rows(store: Store, data: PUData, events: list[OldEvent]) -> None:
             versions[position].append(row)
         _add(store, incoming, found, intake)
 
-    rows = state.rows
-    by_id = rows.with_ids([event.id for event in events])
-    at = np.where([bool(e.id) for e in events], by_id, rows.positions([e.row for e in events]))
-    hashes = {
-        p: e.cell_hash for p, e in zip(at.tolist(), events, strict=True) if p >= 0 and e.cell_hash
-    }
-    hashes = dict([(p, own) for p, own in hashes.items() if p in versions][:500])
+    hashes: dict[int, int] = {}
+    for batch in (batch for batch in state.batches if batch.layout is None):
+        old = store.batch_files(batch).index
+        pairs = zip(
+            state.rows.positions(old["row"].to_numpy()).tolist(), old[CELL_HASH], strict=True
+        )
+        hashes |= {position: own for position, own in pairs if own and position in versions}
+    hashes = dict([*hashes.items()][:MOST_CHECKED])
     shown = [data.inputs.spec.show(data.inputs, np.array(versions[p])) for p in hashes]
     may_differ = "id" in state.settings.reading or any(t.texts for t in data.inputs.tables.values())
     if problem := differences(shown, [*hashes.values()], may_differ):
         raise _other_rows(", ".join(each.source for each, _ in inputs_of(data)), problem)
+    _merge_copies(
+        store, data, {position: own[-1] for position, own in versions.items() if position >= 0}
+    )
+
+
+def _merge_copies(store: Store, data: PUData, rows: dict[int, int]) -> None:
+    """Merges each copy of a separate positive into the one it equals. `rows` are the data's."""
+    keys, is_duplicate = store.state.rows.keys.tolist(), store.state.is_duplicate
+    own = {p: row for p, row in rows.items() if keys[p] < 0 or is_duplicate[p]}
+    hashes = dict(
+        zip(own, splits.fingerprints(data.inputs, np.array([*own.values()], int)), strict=True)
+    )
+    positives = {value: keys[position] for position, value in hashes.items() if keys[position] < 0}
+    for position, value in hashes.items():
+        kept = positives.get(value, -1)
+        if is_duplicate[position] and kept != keys[store.state.originals[position]]:
+            store.add(Merge(now(), keys[position], kept))
 
 
 def _positions(state: SearchState, incoming: Incoming, offset: int) -> np.ndarray:

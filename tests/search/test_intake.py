@@ -1,0 +1,179 @@
+"""Rows come in once: newer versions, other cases, changed labels, and rows without ids."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import toys
+from claims import TABLE, claims, command, ranked, read, scored
+from PIL import Image
+
+import pu_keras as pu
+
+MARCH = TABLE[:400].drop(columns="note")
+OTHERS = claims(400, seed=5)[0].drop(columns="note")
+
+
+def started(table=MARCH, **options):
+    table.to_csv("month.csv", index=False)
+    data = read("month.csv", **options)
+    return pu.Search(
+        scored(data, np.linspace(1, 0, len(data)) + data.labeled, "model"), reviewer="a"
+    )
+
+
+def add(search, table, **options):
+    table.to_csv("month.csv", index=False)
+    search.update(data="month.csv", train=False, **options)
+    return search.status()
+
+
+def found(search):
+    search.write_found("found.csv", overwrite=True)
+    return pd.read_csv("found.csv")
+
+
+def say_yes(search, count=5):
+    rows = search.next(count)
+    search.record(rows.select("row", verdict=pl.lit("yes")))
+    return rows
+
+
+def test_newer_cells_replace_the_older_and_the_verdicts_stay():
+    rows = say_yes(search := started())
+    april = MARCH.assign(amount=(MARCH["amount"] * 1.3 + 5).round(2), age=MARCH["age"] + 1)
+    assert add(search, april.sort_values("amount"))["reviewed"] == 5
+    now = found(search).set_index("id").loc[rows["id"]]
+    assert now["row"].tolist() == rows["row"].to_list()
+    assert now["amount"].tolist() == april["amount"][rows["row"]].tolist()
+
+
+@pytest.mark.parametrize("count", [3, 400])
+def test_a_file_that_numbers_other_cases_anew_is_refused_until_the_user_says_which(count):
+    search, anew = started(), OTHERS.assign(id=MARCH["id"], fraud=0)[:count].drop(columns="fraud")
+    rows, before = say_yes(search), search.status()
+    with pytest.raises(pu.PUError, match=f"month.csv has {count} ids.*--same-cases.*--new-cases"):
+        add(search, anew)
+    assert search.status() == before
+    shutil.copytree("model", "same")
+    command("update same --data month.csv --same-cases --no-train")
+    assert pu.Search("same").status()["open"] == before["open"]
+    command("update model --data month.csv --new-cases --no-train")
+    assert search.status()["open"] == before["open"] + count
+    assert (
+        found(search).set_index("row")["amount"][rows["row"]].tolist()
+        == rows["amount"].cast(float).to_list()
+    )
+    with pytest.raises(pu.PUError, match="several rows of the data have the id"):
+        search.record(pl.DataFrame({"id": [MARCH["id"][1]], "verdict": "no"}))
+    search.record(pl.DataFrame({"row": [401], "id": [MARCH["id"][1]], "verdict": "yes"}))
+    assert found(search).set_index("row")["amount"][401] == anew["amount"][1]
+
+
+def test_a_name_that_stays_shows_the_same_cases_where_all_features_have_changed():
+    names = [f"Customer {n}x" for n in range(400)]
+    search = started(MARCH.assign(name=names))
+    before = search.status()["open"]
+    assert (
+        add(search, OTHERS.assign(id=MARCH["id"], name=names).drop(columns="fraud"))["open"]
+        == before
+    )
+
+
+def test_labels_are_withdrawn_and_the_ledger_says_when(capsys):
+    search, labeled = started(), MARCH[MARCH["fraud"] == 1]
+    assert add(search, labeled[:4].assign(fraud=0))["found"] == len(labeled) - 4
+    search.write_ledger("ledger.csv")
+    lines = pd.read_csv("ledger.csv").query("event == 'label withdrawn'")
+    assert lines["id"].tolist() == labeled["id"][:4].tolist() and lines["time"].notna().all()
+    with pytest.raises(pu.PUError, match="seems to answer another question"):
+        add(search, MARCH.assign(fraud=0))
+    with pytest.raises(pu.PUError, match=r"month\.csv: the label column 'fraud' must hold"):
+        add(search, MARCH.assign(fraud=MARCH["fraud"].replace(1, "Fraud")))
+    assert add(search, MARCH.assign(fraud="", age=30))["found"] == len(labeled) - 4
+
+
+def test_an_earlier_file_again_undoes_nothing():
+    rows = say_yes(search := started())
+    add(search, MARCH.assign(amount=MARCH["amount"] + 1000))
+    with pytest.raises(pu.PUError, match="adds nothing"):
+        add(search, MARCH)
+    assert (found(search).set_index("row")["amount"][rows["row"]] > 1000).all()
+
+
+def test_without_ids_a_grown_and_sorted_file_adds_only_its_new_rows():
+    march, april = MARCH.drop(columns="id").assign(shop="north"), OTHERS.drop(columns="id")[:50]
+    search = started(march, id=None)
+    rows, before = say_yes(search), search.status()
+    status = add(search, pd.concat([march, april.assign(shop="south")]).sort_values("amount"))
+    assert status["open"] == before["open"] + (april["fraud"] == 0).sum()
+    assert (
+        found(search).set_index("row")["amount"][rows["row"]].tolist()
+        == rows["amount"].cast(float).to_list()
+    )
+    assert len(search.next(30)) == 30
+    with pytest.raises(pu.PUError, match="the rows have no ids"):
+        add(search, april.assign(shop="west"), cases="same")
+
+
+def test_rows_that_are_equal_by_chance_are_all_new():
+    def month(seed):
+        return pd.DataFrame(
+            np.random.default_rng(seed).integers(0, 2, (300, 4)), columns=[*"abc", "fraud"]
+        )
+
+    search = started(month(0), id=None)
+    assert add(search, month(1))["open"] == sum(
+        (month(seed)["fraud"] == 0).sum() for seed in (0, 1)
+    )
+
+
+def test_numbers_from_a_sorted_copy_are_refused_where_their_cells_show_it():
+    search = started(MARCH.drop(columns="id"), id=None)
+    copy = MARCH.drop(columns="id").sort_values("amount", ignore_index=True)
+    with pytest.raises(pu.PUError, match="are not those of the search's rows"):
+        search.record(
+            copy[copy["fraud"] == 0][:10].rename_axis("row").reset_index().assign(verdict="yes")
+        )
+
+
+def test_several_inputs_and_a_folder_of_parts_are_numbered_on():
+    Path("parts").mkdir()
+    for i in range(2):
+        MARCH[i * 200 : i * 200 + 200].to_parquet(f"parts/part-{i}.parquet", index=False)
+    Path("parts/_SUCCESS").touch()
+    search = pu.Search(ranked(read("parts")))
+    assert found(search)["row"].tolist() == np.flatnonzero(MARCH["fraud"]).tolist()
+    assert set(found(search)["review_source"]) == {"part-0.parquet", "part-1.parquet"}
+
+
+def test_arrays_and_strings_are_kept_and_go_on_without_their_data():
+    texts = [f"=note {n}\ud7ff" for n in range(40)]
+    for rows, more in (
+        (toys.gaussians(40)[0], toys.gaussians(5, seed=1)[0]),
+        (texts, np.array(["a", "b c"])),
+    ):
+        search = pu.Search(ranked(pu.PUData.from_labels(rows, np.arange(40) < 5)))
+        search.update(data=more, train=False)
+        shown = search.next(99).sort("row")
+        assert shown["row"].to_list() == list(range(5, 40 + len(more)))
+        expected = [row if isinstance(row, str) else f"{row[0]:.7g}" for row in (*rows[5:], *more)]
+        assert shown.to_series(1).to_list() == expected
+
+
+def test_pictures_are_kept_and_a_folder_that_has_grown_adds_its_new_ones():
+    images, y = toys.bars(40)
+    for i, image in enumerate(images[:30]):
+        (folder := Path("p" if y[i] and i < 15 else "u")).mkdir(exist_ok=True)
+        Image.fromarray(image[..., 0]).save(folder / f"{i}.png")
+    search = pu.Search(ranked(pu.PUData.from_folders("p", "u")))
+    before = search.status()["open"]
+    for i in (20, 35, 36):  # the first replaces a picture of that name
+        Image.fromarray(images[i + 1 if i > 30 else 39][..., 0]).save(f"u/{i}.png")
+    search.update(data="u", train=False)
+    shutil.rmtree("u")
+    names = search.next(99)["file"]
+    assert len(names) == names.n_unique() == before + 3 and {"20.png", "u/20.png"} <= set(names)
