@@ -110,7 +110,7 @@ def test_a_search_that_had_been_allowed_to_stop_needs_an_audit_and_keeps_its_pap
     with pytest.raises(pu.PUError, match="cells that were checked differ"):
         command("update model --data library.ris --data known.ris --no-train")
     command("update model --data kept/library.ris --data known.ris --no-train")
-    search = pu.Search("model")
+    search = pu.Search("model", reviewer="Ann")
     search.write_found("found.ris")
     volumes = [
         int(line[6:]) for line in Path("found.ris").read_text().splitlines() if line[:2] == "VL"
