@@ -66,7 +66,10 @@ def main(sizes):
     for rows in sizes:
         with tempfile.TemporaryDirectory() as scratch:
             alone(write_months, place := Path(scratch), rows)
-            cells = ["{:.1f} s, {:,.0f} MB".format(*alone(measure, step, place)) for step in (first_month, next_month)]
+            cells = [
+                "{:.1f} s, {:,.0f} MB".format(*alone(measure, step, place))
+                for step in (first_month, next_month)
+            ]
             size = sum(path.stat().st_size for path in (place / "model").rglob("*")) / 2**20
             print(f"| {rows:,} | {' | '.join(cells)} | {size:,.0f} MB |", flush=True)
 

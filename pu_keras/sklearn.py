@@ -15,7 +15,8 @@ from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import SCENARIOS, SINGLE_SAMPLE
 from pu_keras.data.weighting import weighted
 from pu_keras.estimates.scores import HeldOut, rates
-from pu_keras.search.training import train
+from pu_keras.training.one_call import checked, train_classifier
+from pu_keras.training.options import TrainingOptions
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError, check_choice, check_share
 
@@ -84,7 +85,11 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
             data = weighted(data, sample_weight, int(seed))
         self._columns = [str(name) for name in X.columns] if hasattr(X, "columns") else None
         validate_data(self, X, skip_check_array=True)
-        self.classifier_ = train(data, seed=seed, **arguments)
+        with progress.verbosity(arguments.pop("verbose")):
+            data, prior = checked(data, arguments.pop("prior"), None, False, False)
+            self.classifier_ = train_classifier(
+                data, TrainingOptions(prior=prior, seed=seed, **arguments)
+            )
         self.prior_ = self.classifier_.prior
         labels, labeled = np.ravel(y), parse_labels(y)
         self.classes_ = labels[[labeled.argmin(), labeled.argmax()]]

@@ -97,8 +97,8 @@ def test_saving_keeps_adjustments_and_replaces_nothing_unasked(tmp_path):
         ideal().save(tmp_path / "model")
     ideal().save(tmp_path / "model", overwrite=True)
     (tmp_path / "model" / ".notes").write_text("mine")
-    with pytest.raises(pu.PUError, match=r"\.notes"):
-        ideal().save(tmp_path / "model", overwrite=True)
+    ideal().save(tmp_path / "model", overwrite=True)
+    assert (tmp_path / "model" / ".notes").read_text() == "mine"
 
 
 def test_a_failed_write_leaves_what_was_there(tmp_path):

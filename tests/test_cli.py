@@ -171,10 +171,11 @@ def test_a_mistake_ends_with_status_2_and_leaves_nothing(run, line, message, tmp
     ],
 )
 def test_an_option_that_takes_one_value_is_refused_twice(run, line, option):
-    assert run(line) == (
-        2,
-        f"Error: {option} takes one value, but is given 2 times. Give it once.\n",
+    status, message = run(line)
+    assert (
+        status == 2 and f"{option} takes one value, but is given 2 times. Give it once." in message
     )
+    assert ("several labels" in message) == (option == "--label")
 
 
 def test_lists_and_switches_may_be_repeated_and_a_value_may_look_like_an_option(run):

@@ -95,7 +95,8 @@ def test_a_private_folder_holds_no_row(tmp_path):
         "report.html",
         "hidden_positives.csv",
         "ledger.sqlite",
-        "rows.parquet",
+        "rows",
+        "seen_rows.npz",
     }
     assert not any(b"C0-0" in path.read_bytes() for path in (tmp_path / "private").iterdir())
     ranking = [(tmp_path / n / "hidden_positives.csv").read_text() for n in ("all", "again")]

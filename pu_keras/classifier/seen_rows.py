@@ -8,22 +8,26 @@ import numpy as np
 from pu_keras.data.pudata import PUData
 from pu_keras.data.splits import hashes_of
 
-MOST_COPIES = 3
-"""A row that training had more often is a common kind of row, and no single case."""
+BEYOND_CHANCE, FEW = 4, 0.01
+"""A new row equals some training row about twice as often as a training row equals an earlier one.
+Input holds training rows if so many times that rate, and a small share more, are equal."""
 
 
 class SeenRows(NamedTuple):
-    """The sorted hashes of the training rows, and each one's held-out score or NaN."""
+    """The sorted hashes of the training rows, and each one's held-out score or NaN.
+
+    `repeat_rate` is the share of the training rows that equal an earlier one.
+    """
 
     hashes: np.ndarray
     scores: np.ndarray
+    repeat_rate: float
 
     @classmethod
     def of(cls, data: PUData, scores: np.ndarray) -> "SeenRows":
         hashes = np.concatenate([*map(hashes_of, data.chunks())])
-        hashes, first, counts = np.unique(hashes, return_index=True, return_counts=True)
-        rare = counts <= MOST_COPIES
-        return cls(hashes[rare], scores[first[rare]].astype(np.float32))
+        distinct, first = np.unique(hashes, return_index=True)
+        return cls(distinct, scores[first].astype(np.float32), 1 - len(distinct) / len(hashes))
 
     @classmethod
     def read(cls, path: Path) -> "SeenRows":
@@ -37,4 +41,5 @@ class SeenRows(NamedTuple):
         """Which `hashes` are training rows', and the `scores` with their held-out ones put in."""
         places = np.searchsorted(self.hashes, hashes)
         seen = np.append(self.hashes, 0)[places] == hashes
+        seen &= seen.mean() > BEYOND_CHANCE * self.repeat_rate + FEW
         return seen, np.where(seen, np.append(self.scores, 0)[places], scores)

@@ -62,6 +62,7 @@ def train(
         options: For a named method, its own arguments, such as `{"weight": 0.3}`.
         precision: `"float32"`, `"mixed_float16"` (the default with a GPU) or `"mixed_bfloat16"`.
 
+    >>> import numpy as np
     >>> x = np.random.default_rng(0).normal(size=(600, 2))
     >>> data = PUData.simulate(x, x[:, 0] > 0, labeled_share=0.5)
     >>> train(data, verbose=False).predict([[2.0, 0.0], [-2.0, 0.0]]).tolist()

@@ -3,13 +3,14 @@
 import json
 import threading
 import timeit
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pu_keras.classifier.classifier import Classifier
-from pu_keras.classifier.manifest import MANIFEST
+from pu_keras.classifier.manifest import MANIFEST, MODEL_FILES
 from pu_keras.data.inputs.registry import kind_of
 from pu_keras.serving import protocol
 from pu_keras.serving.metrics import Recent
@@ -87,10 +88,11 @@ class Watcher:
             self.current = new
             progress.say(f"{self._path} has changed. Version {new.number} is now in service.")
 
-    def _state(self) -> tuple[int, ...]:
-        """A new model replaces the manifest last, so its other files are then in place."""
-        try:
-            found = (self._path / MANIFEST).stat()
-        except OSError:
-            return ()
-        return found.st_ino, found.st_size, found.st_mtime_ns
+    def _state(self) -> list[tuple[int, ...]]:
+        """That of the model's own files. Those of a search change with every verdict."""
+        found = []
+        for name in (MANIFEST, *MODEL_FILES):
+            with suppress(OSError):
+                status = (self._path / name).stat()
+                found.append((status.st_ino, status.st_size, status.st_mtime_ns))
+        return [*found]

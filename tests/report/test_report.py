@@ -148,11 +148,10 @@ def test_overwrite_spares_a_users_own_files(trained, tmp_path):
     trained.save(tmp_path / "model")
     with (tmp_path / "model" / "hidden_positives.csv").open("a") as file:
         file.write("my notes\n")
-    for folder, name in (("mine", "report.html"), ("model", "hidden_positives.csv")):
-        with pytest.raises(pu.PUError, match=f"holds {name}"):
-            trained.save(tmp_path / folder, overwrite=True)
-    (tmp_path / "model" / "hidden_positives.csv").unlink()
+    with pytest.raises(pu.PUError, match=r"holds report\.html"):
+        trained.save(tmp_path / "mine", overwrite=True)
     trained.save(tmp_path / "model", overwrite=True)
+    assert (tmp_path / "model" / "hidden_positives-edited.csv").read_text().endswith("my notes\n")
 
 
 @pytest.mark.parametrize("version", [1, 2])

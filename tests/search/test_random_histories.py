@@ -181,4 +181,6 @@ class Histories(RuleBasedStateMachine):
 
 
 TestHistories = Histories.TestCase
-TestHistories.settings = settings(settings.default, max_examples=8, stateful_step_count=25, phases=["generate"])
+TestHistories.settings = settings(
+    settings.default, max_examples=8, stateful_step_count=25, phases=["generate"]
+)

@@ -26,7 +26,12 @@ def unpack(name):
 
 def events(path):
     columns = ["time", "row", "id", "event", "reviewer", "chosen"]
-    return pd.read_csv(path).query("event not in ['offered', 'merged']")[columns].fillna("").to_dict("records")
+    return (
+        pd.read_csv(path)
+        .query("event not in ['offered', 'merged']")[columns]
+        .fillna("")
+        .to_dict("records")
+    )
 
 
 @pytest.mark.parametrize("name", ["months", "papers", "arrays"])

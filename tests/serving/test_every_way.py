@@ -46,7 +46,7 @@ for folder in ("model", "text", "images"):
     watcher = model.Watcher(pu.Search(folder).folder, None)
     client = TestClient(serving.create_app(watcher, "m", None))
     assert client.post("/v1/models/m:predict", json=watcher.current.example).is_success
-client = TestClient(live.create_app(pu.Search("model"), "t", 0.95, 0.95), "http://127.0.0.1:1")
+client = TestClient(live.create_app(pu.Search("model"), "t"), "http://127.0.0.1:1")
 assert client.post("/next", json={"reviewer": "a"}, headers={"x-token": "t"}).json()
 """
 
