@@ -9,7 +9,7 @@ import numpy as np
 from pu_keras.data.tables.cells import normal_form, quote
 from pu_keras.data.tables.ids import AMBIGUOUS, NOT_FOUND, normal_ids
 from pu_keras.data.tables.verbatim import VerbatimTable
-from pu_keras.search.sheets import row_hashes
+from pu_keras.search import row_hashes
 from pu_keras.search.sheets.offer_ids import OfferId
 from pu_keras.search.showing import DRAW, ROW, columns_of, own_name
 from pu_keras.search.store.dataset import Dataset

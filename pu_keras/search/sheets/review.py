@@ -9,11 +9,10 @@ import numpy as np
 
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.estimates.verdicts import FEWEST_SAMPLED
-from pu_keras.search import choosing, sampling
+from pu_keras.search import choosing, row_hashes, sampling
 from pu_keras.search.choosing import Choice
 from pu_keras.search.evidence import sizes_of
 from pu_keras.search.ranking import Ranker
-from pu_keras.search.sheets import row_hashes
 from pu_keras.search.sheets.offer_ids import OfferId
 from pu_keras.search.sheets.source import SheetSource, source_of
 from pu_keras.search.sheets.writing import WITHOUT_COMMAND, WRITERS, Sheet

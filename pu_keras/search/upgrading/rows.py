@@ -11,7 +11,7 @@ from pu_keras.data.inputs.kind import ADDED, POSITIVE, label_of
 from pu_keras.data.pudata import PUData
 from pu_keras.data.tables.ids import NOT_FOUND, match_ids
 from pu_keras.search.intake.incoming import Incoming, inputs_of
-from pu_keras.search.sheets.row_hashes import differences
+from pu_keras.search.row_hashes import differences
 from pu_keras.search.store.contents import TableContents
 from pu_keras.search.store.records import Merge, now
 from pu_keras.search.store.state import SearchState
