@@ -1,126 +1,144 @@
-"""Screening papers from three known ones, beside ASReview 3's default model.
+"""How much is read until 95% of a review's relevant papers are found, beside ASReview 3's default.
 
-    python benchmarks/screening.py DATA [--ways peer n-grams pretrained] [--seeds 0 1 2]
+    python benchmarks/screening.py DATA rank [--further FOLDER] [--ways ...] [--seeds 0 1 2]
+    python benchmarks/screening.py DATA choose --further FOLDER [--seeds 100]
 
-Each way reads ten papers at a time from the same start, answers from `included`, and stops by the
-same test. Ours trains once with `pu.train`, and then goes through `pu.Search`. The peer is rebuilt
-from its published settings. Finished runs are kept in results/screening.jsonl.
+Each way reads the ten best papers at a time, and answers from the review's own decisions. It starts
+from three relevant papers, or from the criteria alone. The peer is rebuilt from its published
+settings. `choose` compares settings of our ranker by leaving one review out. Finished runs are
+kept in results/screening.jsonl, so delete that after a change to the ranker.
 """
 
 import argparse
 import json
-import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from pu_keras.estimates.stopping import Reading
+import polars as pl
+from reviews import CRITERIA, MAIN, read_review
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
-import pu_keras as pu
-from pu_keras.report import suspects
-from pu_keras.utils import progress
+from pu_keras.data.inputs.text.vectors import sentence_vectors
+from pu_keras.search.content_ranking import ContentRanker, RankerSettings
 
 RESULTS = Path(__file__).parent / "results" / "screening.jsonl"
-SETS = ("depression", "software", "adhd", "estrogens", "nsaids", "proton_pump")
-WAYS = ("peer", "n-grams", "pretrained")
-BATCH = 10
+BATCH, RECALL = 10, 0.95
+WAYS = ("peer", "n-grams", "encoder", "criteria, n-grams", "criteria, encoder")
+VARIANTS = {
+    "encoder": RankerSettings(),
+    "no stems alone": RankerSettings(stems=0),
+    "no titles": RankerSettings(titles=0),
+    "no keywords": RankerSettings(keywords=0),
+    "no spectral embedding": RankerSettings(spectral=0),
+    "twice the vectors": RankerSettings(vectors=0.9),
+    "C = 0.2": RankerSettings(cost=0.2),
+    "100 stand-ins": RankerSettings(least_negatives=100),
+}
+
+Choose = Callable[[np.ndarray, int], np.ndarray]
+"""Gives the next rows to read from what is known (1, -1 or 0 for each row) and a seed."""
 
 
-def peer(papers: pd.DataFrame, y: np.ndarray, known: np.ndarray, seed: int) -> Iterator[np.ndarray]:
-    """Yields the batches. It reads at random until it has seen an irrelevant paper."""
+def best_open(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
+    unread = np.flatnonzero(known == 0)
+    return unread[np.argsort(-scores[unread], kind="stable")[:BATCH]]
+
+
+def peer(papers: pl.DataFrame) -> Choose:
+    """It reads at random until it has seen an irrelevant paper."""
     vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_df=0.95)
-    x, read = vectorizer.fit_transform(papers["title"] + " " + papers["abstract"]), known.copy()
-    while not read.all():
-        unread, seen = np.flatnonzero(~read), y[read]
-        if seen.all():
-            batch = np.random.default_rng([seed, read.sum()]).choice(unread, 1)
-        else:
-            weights = np.where(seen, 9.8 * (~seen).sum() / seen.sum(), 1)
-            model = LinearSVC(C=0.11, random_state=seed).fit(
-                x[read], seen, weights / weights.mean()
-            )
-            batch = unread[np.argsort(-model.decision_function(x[unread]))[:BATCH]]
-        read[batch] = True
-        yield batch
+    x = vectorizer.fit_transform(papers["title"] + " " + papers["abstract"])
+
+    def choose(known: np.ndarray, seed: int) -> np.ndarray:
+        read = known != 0
+        if (seen := known[read] > 0).all():
+            return np.random.default_rng([seed, read.sum()]).choice(np.flatnonzero(~read), 1)
+        weights = np.where(seen, 9.8 * (~seen).sum() / seen.sum(), 1)
+        model = LinearSVC(C=0.11, random_state=seed).fit(x[read], seen, weights / weights.mean())
+        return best_open(model.decision_function(x), known)
+
+    return choose
 
 
-def ours(search: pu.Search, y: np.ndarray, seconds: list[float]) -> Iterator[np.ndarray]:
-    rows = search.next(BATCH)
-    while len(rows):
-        batch, start = rows["row"].to_numpy(), time.perf_counter()
-        search.record(rows.with_columns(verdict=y[batch]))
-        rows = search.next(BATCH)
-        seconds.append(time.perf_counter() - start)
-        yield batch
+def ours(papers: pl.DataFrame, way: str, criteria: str) -> Choose:
+    documents = (papers["title"] + "\n" + papers["abstract"]).to_list()
+    vectors = of_criteria = None
+    if "n-grams" not in way:
+        vectors, of_criteria = sentence_vectors(documents), sentence_vectors([criteria])[0]
+    settings = VARIANTS.get(way, RankerSettings())
+    criteria = criteria if "criteria" in way else ""
+    ranker = ContentRanker(documents, None, vectors, papers, criteria, of_criteria, settings)
+    return lambda known, seed: best_open(ranker.scores(known), known)
 
 
-def run(root: Path, name: str, way: str, seed: int, folder: Path) -> dict[str, Any]:
-    papers = pd.read_csv(root / "text" / f"review_{name}.csv.gz", keep_default_na=False)
-    y = papers.pop("included").to_numpy() == 1
-    start = np.random.default_rng(seed).choice(np.flatnonzero(y), 3, replace=False)
-    known, search = np.isin(np.arange(len(y)), start), None
-    seconds: list[float] = []
-    if way == "peer":
-        batches = peer(papers, y, known, seed)
-    else:
-        papers.assign(known=known).to_csv(folder / "papers.csv", index=False)
-        data = pu.PUData.from_table(folder / "papers.csv", label="known", text=True)
-        backbone = "none" if way == "n-grams" else None
-        pu.train(data, out=folder / "model", seed=seed, backbone=backbone, verbose=False)
-        search = pu.Search(folder / "model")
-        batches = ours(search, y, seconds)
-
-    hits, held = np.empty(0, bool), []
-    for turn, batch in enumerate(batches):
-        hits = np.append(hits, y[batch])
-        if Reading(hits, len(y) - 3 - len(hits)).may_stop(3 + hits.sum(), 0.95, 0.95):
-            break
-        if search and turn % 20 == 10:
-            hidden = search.status()["hidden"]
-            held.append(bool(hidden["low"] <= y.sum() - 3 - hits.sum() <= hidden["high"]))
-    assert search is None or search.status()["may_stop"]
-    result = {"stop": (3 + len(hits)) / len(y), "recall": (3 + hits.sum()) / y.sum()}
-    while 3 + hits.sum() < 0.95 * y.sum():
-        hits = np.append(hits, y[next(batches)])
-    result["read"] = (4 + np.argmax(3 + np.cumsum(hits) >= 0.95 * y.sum())) / len(y)
-    result["slowest_round"] = max(seconds, default=0)
-    return {name: round(float(value), 4) for name, value in result.items()} | {"held": held}
+def share_read(choose: Choose, included: np.ndarray, starts: int, seed: int) -> float:
+    order = np.random.default_rng(seed).choice(np.flatnonzero(included), starts, replace=False)
+    known, needed = np.zeros(len(included), int), RECALL * included.sum()
+    while included[order].sum() < needed:
+        known[order] = np.where(included[order], 1, -1)
+        order = np.append(order, choose(known, seed))
+    return (1 + np.argmax(np.cumsum(included[order]) >= needed)) / len(included)
 
 
-def finished() -> list[dict[str, Any]]:
+def finished() -> list[dict]:
     return [*map(json.loads, RESULTS.read_text().splitlines())] if RESULTS.exists() else []
+
+
+def measure(arguments: argparse.Namespace, ways: list[str], seeds: list[int]) -> pl.DataFrame:
+    """The mean share read, with a row for each review and a column for each way."""
+    names = list(CRITERIA if arguments.further else MAIN)
+    done = {(row["set"], row["way"], row["seed"]): row["read"] for row in finished()}
+    means = {name: {"set": name} for name in names}
+    for name, way in product(names, ways):
+        from_criteria = "criteria" in way  # such a start has nothing random in it
+        own_seeds = [0] if from_criteria else seeds
+        if missing := [seed for seed in own_seeds if (name, way, seed) not in done]:
+            papers, included = read_review(name, arguments.data, arguments.further)
+            choose = peer(papers) if way == "peer" else ours(papers, way, CRITERIA[name])
+        for seed in missing:
+            read = round(share_read(choose, included, 0 if from_criteria else 3, seed), 4)
+            done[name, way, seed] = read
+            with RESULTS.open("a") as file:
+                print(json.dumps({"set": name, "way": way, "seed": seed, "read": read}), file=file)
+        means[name][way] = np.mean([done[name, way, seed] for seed in own_seeds])
+    return pl.DataFrame(list(means.values()))
+
+
+def left_out(table: pl.DataFrame) -> pl.DataFrame:
+    """Adds for each review the variant that reads least on the others, by the geometric mean."""
+    shares = table.select(list(VARIANTS)).to_numpy()
+    best = (np.log(shares).sum(axis=0) - np.log(shares)).argmin(axis=1)
+    print("Chosen:", dict(zip(table["set"], (list(VARIANTS)[i] for i in best), strict=True)))
+    return table.with_columns(pl.Series("left out", shares[np.arange(len(best)), best]))
+
+
+def show(table: pl.DataFrame) -> None:
+    print(table.write_csv(separator="|", float_precision=3))
+    for way in table.columns[1:]:
+        mean, ahead = table[way].mean(), (table[way] < table["peer"]).sum()
+        print(
+            f"{way}: {mean:.3f}, or {mean / table['peer'].mean():.3f} times the peer. "
+            f"Ahead on {ahead} of {len(table)}."
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--ways", nargs="*", default=WAYS, choices=WAYS)
-    parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2])
+    parser.add_argument("task", choices=["rank", "choose"])
+    parser.add_argument("--further", type=Path, help="the folder of ten further reviews")
+    parser.add_argument("--ways", nargs="*", default=WAYS[1:], choices=WAYS[1:])
+    parser.add_argument("--seeds", nargs="*", type=int)
     arguments = parser.parse_args()
-    suspects._affordable_rows = lambda *_: 0  # the reasons take minutes, and choose no row
-    done = {(row["way"], row["seed"], row["set"]) for row in finished()}
-    for way, seed, name in product(arguments.ways, arguments.seeds, SETS):
-        if (way, seed, name) not in done:
-            with tempfile.TemporaryDirectory() as folder, progress.verbosity(False):
-                row = run(arguments.data, name, way, seed, Path(folder))
-            with RESULTS.open("a") as file:
-                print(json.dumps({"way": way, "seed": seed, "set": name} | row), file=file)
-    runs = pd.DataFrame(finished())
-    means = runs.pivot_table(["read", "stop"], "set", "way", margins=True, margins_name="Mean")
-    print(means.round(3).to_string())
-    for way, own in runs.groupby("way"):
-        held = [each for run in own["held"] for each in run]
-        print(
-            f"{way}: 95% recall at the stop in {(own['recall'] >= 0.95).sum()} of {len(own)} runs. "
-            f"`hidden` held at {sum(held)} of {len(held)} looks. The slowest round took "
-            f"{own['slowest_round'].max():.2f} s."
-        )
+    if arguments.task == "choose":
+        table = left_out(measure(arguments, ["peer", *VARIANTS], arguments.seeds or [100]))
+    else:
+        table = measure(arguments, ["peer", *arguments.ways], arguments.seeds or [0, 1, 2])
+    for _, part in table.group_by(pl.col("set").is_in(list(MAIN)), maintain_order=True):
+        show(part)
 
 
 if __name__ == "__main__":
