@@ -5,12 +5,14 @@
 
 Each way reads the ten best papers at a time, and answers from the review's own decisions. It starts
 from three relevant papers, or from the criteria alone. The peer is rebuilt from its published
-settings. `choose` compares settings of our ranker by leaving one review out. Finished runs are
+settings. The way "search" goes through `pu.start` and `Search.next`, with their random samples.
+`choose` compares settings of our ranker by leaving one review out. Finished runs are
 kept in results/screening.jsonl, so delete that after a change to the ranker.
 """
 
 import argparse
 import json
+import tempfile
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
@@ -21,12 +23,14 @@ from reviews import CRITERIA, MAIN, read_review
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
+import pu_keras as pu
 from pu_keras.data.inputs.text.vectors import sentence_vectors
+from pu_keras.data.references.duplicates import find_duplicates
 from pu_keras.search.content_ranking import ContentRanker, RankerSettings
 
 RESULTS = Path(__file__).parent / "results" / "screening.jsonl"
 BATCH, RECALL = 10, 0.95
-WAYS = ("peer", "n-grams", "encoder", "criteria, n-grams", "criteria, encoder")
+WAYS = ("peer", "n-grams", "encoder", "criteria, n-grams", "criteria, encoder", "search")
 VARIANTS = {
     "encoder": RankerSettings(),
     "no stems alone": RankerSettings(stems=0),
@@ -74,6 +78,25 @@ def ours(papers: pl.DataFrame, way: str, criteria: str) -> Choose:
     return lambda known, seed: best_open(ranker.scores(known), known)
 
 
+def whole_search(papers: pl.DataFrame, included: np.ndarray, folder: Path) -> Choose:
+    """A paper's merged copies count as read with it."""
+    sentence_vectors((papers["title"] + "\n" + papers["abstract"]).to_list())  # fills the cache
+    first, searches = find_duplicates(papers), {}
+    papers = papers.with_row_index("number")
+
+    def choose(known: np.ndarray, seed: int) -> np.ndarray:
+        if seed not in searches:
+            given = {"positive": papers.filter(known > 0), "keep": ["number"], "verbose": False}
+            searches[seed] = pu.start(papers, out=f"{folder}-{seed}", **given)
+        rows = searches[seed].next(BATCH)
+        numbers = rows["number"].cast(int).to_numpy()
+        searches[seed].record(rows.with_columns(verdict=np.isin(first[numbers], first[included])))
+        copies = np.isin(first, [*first[numbers], *first[known != 0]]) & (known == 0)
+        return np.append(numbers, np.setdiff1d(np.flatnonzero(copies), numbers))
+
+    return choose
+
+
 def share_read(choose: Choose, included: np.ndarray, starts: int, seed: int) -> float:
     order = np.random.default_rng(seed).choice(np.flatnonzero(included), starts, replace=False)
     known, needed = np.zeros(len(included), int), RECALL * included.sum()
@@ -87,7 +110,9 @@ def finished() -> list[dict]:
     return [*map(json.loads, RESULTS.read_text().splitlines())] if RESULTS.exists() else []
 
 
-def measure(arguments: argparse.Namespace, ways: list[str], seeds: list[int]) -> pl.DataFrame:
+def measure(
+    arguments: argparse.Namespace, ways: list[str], seeds: list[int], scratch: Path
+) -> pl.DataFrame:
     """The mean share read, with a row for each review and a column for each way."""
     names = list(CRITERIA if arguments.further else MAIN)
     done = {(row["set"], row["way"], row["seed"]): row["read"] for row in finished()}
@@ -97,7 +122,10 @@ def measure(arguments: argparse.Namespace, ways: list[str], seeds: list[int]) ->
         own_seeds = [0] if from_criteria else seeds
         if missing := [seed for seed in own_seeds if (name, way, seed) not in done]:
             papers, included = read_review(name, arguments.data, arguments.further)
-            choose = peer(papers) if way == "peer" else ours(papers, way, CRITERIA[name])
+            if way == "search":
+                choose = whole_search(papers, included, scratch / name)
+            else:
+                choose = peer(papers) if way == "peer" else ours(papers, way, CRITERIA[name])
         for seed in missing:
             read = round(share_read(choose, included, 0 if from_criteria else 3, seed), 4)
             done[name, way, seed] = read
@@ -133,10 +161,10 @@ def main() -> None:
     parser.add_argument("--ways", nargs="*", default=WAYS[1:], choices=WAYS[1:])
     parser.add_argument("--seeds", nargs="*", type=int)
     arguments = parser.parse_args()
-    if arguments.task == "choose":
-        table = left_out(measure(arguments, ["peer", *VARIANTS], arguments.seeds or [100]))
-    else:
-        table = measure(arguments, ["peer", *arguments.ways], arguments.seeds or [0, 1, 2])
+    ways, seeds = (VARIANTS, [100]) if arguments.task == "choose" else (arguments.ways, [0, 1, 2])
+    with tempfile.TemporaryDirectory() as scratch:
+        table = measure(arguments, ["peer", *ways], arguments.seeds or seeds, Path(scratch))
+    table = left_out(table) if arguments.task == "choose" else table
     for _, part in table.group_by(pl.col("set").is_in(list(MAIN)), maintain_order=True):
         show(part)
 
