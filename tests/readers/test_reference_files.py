@@ -4,9 +4,11 @@ import gzip
 import random
 from contextlib import suppress
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reading import training_rows
 
 from pu_keras.data.tables.references import RECORD, REFERENCE_COLUMNS, as_ris
 from pu_keras.data.tables.sources import holds_references
@@ -227,6 +229,15 @@ def test_lines_that_were_lost_moved_or_cut_never_cause_a_crash(export, save):
             lines.insert(generator.randrange(len(lines)), cut)
         with suppress(PUError):
             assert rows(save("\n".join(lines)))
+
+
+def test_only_the_text_is_read_unless_a_column_is_asked_for(save, capsys):
+    undated = RIS.replace("Y1  - 2021/03//\n", "")
+    known, library = save(RIS, "known.ris"), save(undated * 50 + RIS.replace("2021", "1999"))
+    assert "--column year=number" in training_rows(known, library).left_out["year"]
+    assert "Left out" not in capsys.readouterr().err
+    table = training_rows(known, library, kinds={"year": "number"})
+    assert table.rows[np.array([0, 51])].tolist() == [[2021], [1999]]
 
 
 def test_which_files_hold_references(save, tmp_path):

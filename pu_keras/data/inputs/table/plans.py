@@ -17,6 +17,10 @@ from pu_keras.data.tables.options import TableOptions, spell_kind
 from pu_keras.data.tables.table import Table
 from pu_keras.utils.errors import PUError
 
+NO_REFERENCE_TEXT = "it is not part of a reference's text"
+_FIRST_REFERENCES = 30
+"""The format says which columns of references are read, so a few rows show enough of each."""
+
 
 @dataclass
 class ColumnPlan:
@@ -109,8 +113,10 @@ def plan_columns(
         profiles = [Profile(table, plan.positions[t], options) for plan in wanted]
         for chunk in table.read("Checking"):
             filled = chunk.filter(~chunk.empty_rows)
-            for profile in profiles:
-                profile.add(filled.cells(profile.spelling.position))
+            first = filled.filter(filled.numbers < _FIRST_REFERENCES) if table.texts else filled
+            for plan, profile in zip(wanted, profiles, strict=True):
+                rows = filled if plan.forced or plan.roles else first
+                profile.add(rows.cells(profile.spelling.position))
         for plan, profile in zip(wanted, profiles, strict=True):
             plan.profiles.append(profile)
     for plan in wanted:
@@ -154,7 +160,7 @@ def _named_plans(
         ):
             plan.reason = "it is the index that pandas or R wrote"
         elif any(table.texts and name not in table.texts for table in tables):
-            plan.reason = "it is not part of a reference's text" * (not forced)
+            plan.reason = NO_REFERENCE_TEXT * (not forced)
         elif own < 0 and not forced:
             plan.reason = "only later tables have it"
         _check_roles(plan)

@@ -9,7 +9,7 @@ import numpy as np
 from pu_keras.data.inputs.rows import Rows
 from pu_keras.data.inputs.table.inference import holds_padded_codes
 from pu_keras.data.inputs.table.names import is_code_name, is_entity_name
-from pu_keras.data.inputs.table.plans import ColumnPlan
+from pu_keras.data.inputs.table.plans import NO_REFERENCE_TEXT, ColumnPlan
 from pu_keras.data.tables.cells import listing, name_key, quote
 from pu_keras.data.tables.columns import ColumnReader
 from pu_keras.data.tables.options import spell_kind
@@ -41,7 +41,8 @@ def overview(plans: Sequence[ColumnPlan], rows: int, empty_rows: int, asked_for_
             "after the outcome was known would flatter the result."
         )
     lines += markers_note([reader for plan in features for reader in plan.readers])
-    absent = [f"Left out {quote(name)}: {why}." for name, why in left_out(plans).items()]
+    unexpected = left_out([plan for plan in plans if plan.reason != NO_REFERENCE_TEXT])
+    absent = [f"Left out {quote(name)}: {why}." for name, why in unexpected.items()]
     notes = [f"Column {quote(p.name)} ({p.kind}): {note}." for p in features for note in _doubts(p)]
     for found, what in ((absent, "columns were left out"), (notes, "notes are not shown")):
         lines += found[:_SHOWN]
