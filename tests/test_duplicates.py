@@ -70,6 +70,11 @@ def test_the_abstracts_of_a_conference_share_a_doi_and_a_page():
     assert papers(shared, shared | {"title": "Iron in the water of three wells"}) == [0, 1]
 
 
+@pytest.mark.parametrize("pages", ["", "1-2"])
+def test_a_column_that_recurs_in_every_issue(pages):
+    assert papers(*({"issue": issue, "pages": pages} for issue in "121")) == [0, 1, 0]
+
+
 def test_a_vague_copy_does_not_join_two_papers():
     first, _, last = papers({"doi": "10.1/a"}, {}, {"doi": "10.1/b"})
     assert first != last

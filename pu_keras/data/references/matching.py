@@ -53,6 +53,7 @@ def contradict(a: Citation, b: Citation) -> bool:
     return bool(
         (a.year and b.year and abs(a.year - b.year) > 1)
         or _differ(a.volume, b.volume)
+        or _other_issue(a, b)
         or (_differ(a.first_page, b.first_page) and not one_issue)
         or (a.journal and b.journal and not _same_journal(a, b))
         or (_abstract_similarity(a, b) or 100) < 60
@@ -64,13 +65,22 @@ def _same_identifier(a: Citation, b: Citation) -> bool:
 
 
 def _same_page(a: Citation, b: Citation) -> bool:
-    """Whether both begin or end on the same page of the same volume."""
+    """Whether both begin or end on the same page of the same volume.
+
+    A journal may number the pages of each issue anew, so a low page needs the same issue too.
+    """
     return (
         _equal(a.volume, b.volume)
+        and not (_other_issue(a, b) and len(a.first_page) < 2)
         and (_equal(a.first_page, b.first_page) or _equal(a.last_page, b.last_page))
         and not (a.year and b.year and abs(a.year - b.year) > 1)
         and (_share_authors(a, b) or _same_journal(a, b) or _shorter(a, b) >= UNIQUE_TITLE)
     )
+
+
+def _other_issue(a: Citation, b: Citation) -> bool:
+    """A recurring column has one title in every issue. A long number is often no issue's."""
+    return _differ(a.issue, b.issue) and max(len(a.issue), len(b.issue)) <= 2
 
 
 def _titles_fit(a: Citation, b: Citation, identifier: bool) -> bool:
