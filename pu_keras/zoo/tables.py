@@ -46,6 +46,16 @@ class Results:
     def columns(self) -> list[str]:
         return list(self.recipe.axes.get(self.recipe.table.columns or "", [""]))
 
+    @property
+    def done(self) -> list[Record]:
+        """The record of each distinct run that was done."""
+        return list({r.id: r for cell in self.cells.values() for r in cell if r}.values())
+
+    @property
+    def total(self) -> int:
+        """How many distinct runs the recipe has."""
+        return len({run.settings.id for run in self.recipe.runs})
+
     def summary(self, row: Row, column: str, metric: str) -> tuple[float, float, int]:
         """The mean, its standard error, and the number of values. Either figure may be NaN."""
         values = [r.metrics[metric] for r in self.cells[row, column] if r and metric in r.metrics]
@@ -84,11 +94,16 @@ def markdown(results: Results) -> str:
     lines = [f"### {_text(recipe.title)}", ""]
     for metrics in [[name] for name in layout.metrics] if layout.columns else [layout.metrics]:
         lines += [f"`{metrics[0]}`:", ""] if layout.columns else []
-        cells = [(column, metric) for metric in metrics for column in results.columns]
-        header = [*map(axis_name, layout.rows), *(_text(c) or f"`{m}`" for c, m in cells)]
-        body = [[*map(_text, r), *(_cell(results, r, *s) for s in cells)] for r in results.rows]
-        lines += [markdown_table(header, body), ""]
+        lines += [grid(results, metrics), ""]
     return "\n".join([*lines, *(f"- {line}" for line in _facts(results))]) + "\n"
+
+
+def grid(results: Results, metrics: Sequence[str]) -> str:
+    """The figures alone, as one Markdown table."""
+    cells = [(column, metric) for metric in metrics for column in results.columns]
+    header = map(axis_name, results.recipe.table.rows)
+    body = [[*map(_text, r), *(_cell(results, r, *s) for s in cells)] for r in results.rows]
+    return markdown_table([*header, *(_text(c) or f"`{m}`" for c, m in cells)], body)
 
 
 def _cell(results: Results, row: Row, column: str, metric: str) -> str:
@@ -103,8 +118,7 @@ def _cell(results: Results, row: Row, column: str, metric: str) -> str:
 
 
 def _facts(results: Results) -> list[str]:
-    recipe = results.recipe
-    done = list({r.id: r for cell in results.cells.values() for r in cell if r}.values())
+    recipe, done = results.recipe, results.done
     headed = {*recipe.table.rows, recipe.table.columns}
     over = [
         axis_name(a) for a, labels in recipe.axes.items() if a not in headed and len(labels) > 1

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import tensorflow as tf
 from sklearn.datasets import load_digits
 
 import pu_keras as pu
+from pu_keras.cli.commands import app
 from pu_keras.training import named
 from pu_keras.zoo import builders, content, datasets, problems, recipes, records
 from pu_keras.zoo.sweep import Sweep
@@ -85,13 +87,27 @@ def test_published_figures_belong_to_cells(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MEASURED)
-def test_our_results_are_those_of_todays_recipe_and_stand_in_the_docs(name, tmp_path):
+def test_our_results_are_those_of_todays_recipe_and_can_be_drawn(name, tmp_path):
     ids = {run.settings.id for run in RECIPES[name].runs}
     assert set(records.read([content.RESULTS / name])) <= ids
     assert records.read_recipe(content.RESULTS / name).runs == RECIPES[name].runs
-    page = (Path(__file__).parents[2] / "docs" / "evidence" / "papers.md").read_text("utf-8")
-    assert pu.zoo.table(name, plot=tmp_path / "plot.png") in page
+    assert "with pu-keras 0." in pu.zoo.table(name, plot=tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_results_page_shows_the_stored_records():
+    publish = runpy.run_path(str(Path(__file__).parents[2] / "zoo" / "publish.py"))
+    page = publish["PAGE"].read_text("utf-8")
+    emptied = publish["BLOCK"].sub(r"\1", page)
+    assert "| Spambase |" not in emptied and "| `dgan-fig10` |" not in emptied
+    assert publish["current"](emptied) == page
+
+
+def test_the_list_counts_the_runs_that_are_done(capsys):
+    app(["zoo", "list"], standalone_mode=False)
+    listed = capsys.readouterr().out
+    assert re.search(r"\* dgan-fig11-protocol +2 of 12 runs done", listed)
+    assert re.search(r"  dgan-fig10 +0 of 12 runs done", listed)
 
 
 def test_a_split_has_the_stated_counts_and_stl10s_unlabelled_rows_join_u(data, offline_tfds):
