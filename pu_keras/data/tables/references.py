@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 
-from pu_keras.data.tables.packing import TableFile
 from pu_keras.data.tables.reference_formats import bibtex, medline, ris, web_of_science
 from pu_keras.data.tables.reference_formats.reference import (
     Reference,
@@ -76,7 +74,9 @@ def reference_format(start: bytes) -> str | None:
 def open_references(text: TextFile, form: str) -> Table:
     """Opens a file in one of the `FORMATS`. A reference's title and abstract are its text."""
     rows = [_cells(reference) for reference in _read(text, form)]
-    columns = [pl.Series([row[name] for row in rows], dtype=str) for name in REFERENCE_COLUMNS]
+    columns = [
+        pl.Series([row[name] for row in rows], dtype=pl.String) for name in REFERENCE_COLUMNS
+    ]
     chunk = Chunk(np.arange(len(rows)) + 1, columns)
     names = list(REFERENCE_COLUMNS)
     return Table(str(text), names, lambda: [chunk], len(rows), texts=("title", "abstract"))
@@ -105,15 +105,6 @@ def as_ris(cells: dict[str, str]) -> str:
         else:
             fields.append((_TAGS[name][0], value) if name in _TAGS else note(name, value))
     return Reference.converted(0, "JOUR", fields).record
-
-
-def written_references(path: Path, encoding: str | None) -> list[str]:
-    """Each reference in a file as RIS text. Another kind of file has none."""
-    if not path.is_file() or (file := TableFile.at(path)).format() != "text":
-        return []
-    text = TextFile(file, encoding)
-    form = reference_format(next(text.pieces())[: 2**16])
-    return [each.record for each in _read(text, form)] if form else []
 
 
 def _plain_tags(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ class VectorColumns:
         cls,
         source: str,
         names: Sequence[str],
-        lists: dict[int, Iterable[Any]],
+        lists: Mapping[int, Iterable[Any]],
         named: Sequence[str],
         options: TableOptions,
     ) -> VectorColumns:

@@ -52,7 +52,8 @@ def _records(lines: list[str], source: str) -> Iterator[tuple[int, list[str]]]:
     Biopython parts references only at blank lines, which joined exports lack.
     """
     record: list[str] = []
-    first, seen, after_blank = 0, set(), False
+    seen: set[str] = set()
+    first, after_blank = 0, False
     for number, whole in enumerate(lines, 1):
         for line in _JOINED.split(whole) if "PMID- " in whole else [whole]:
             tag = found[1] if (found := _TAG.match(line)) else None
