@@ -22,6 +22,7 @@ SHOWN = {
     *("batches", "input_shape", "n_positive", "simulate", "split"),
     *("batch_loss", "compile", "generate", "objective", "second_stage", "to_classifier"),
     *("best_classifier", "fit"),
+    *("next", "record", "status", "update", "write_found", "write_ledger"),
 }
 """The members of classes that the docs show."""
 

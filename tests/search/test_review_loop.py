@@ -1,6 +1,7 @@
 """The loop as users go through it: train, draw a sheet, fill it, and train again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from claims import TABLE, TRUTH, claims, command, filled, gather, ranked, read
 from PIL import Image
 
 import pu_keras as pu
+from pu_keras.search.web import server
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("review"), pytest.mark.usefixtures("quick")]
 
@@ -166,3 +168,29 @@ def test_documents_go_through_the_loop():
     assert sheet.iloc[:, 2].tolist() == [documents[row] for row in sheet["row"]]
     report = pu.train(data, verdicts=sheet.assign(verdict=y[sheet["row"]])).report
     assert report["prior"]["low"] <= y.mean() <= report["prior"]["high"]
+
+
+def test_the_readmes_months_go_on_under_one_file_name_and_after_a_move(monkeypatch):
+    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    lines = re.findall(r"^pu-keras (.* cases\b[^#\n]*)", readme, re.MULTILINE)
+    (april, more), said = claims(200, seed=2), {}
+
+    def judge(search, *_):
+        rows = search.next(15)
+        said.update({name: (TRUTH | more)[name] for name in rows["id"]})
+        search.record(rows.with_columns(verdict=np.array([said[name] for name in rows["id"]])))
+
+    monkeypatch.setattr(server, "serve", judge)
+    TABLE[:500].to_csv("customers.csv", index=False)
+    for line in lines:
+        if "april.csv" in line:
+            both = pd.concat([TABLE[:500].assign(age=TABLE["age"] + 1), april])
+            both.sort_values("amount").to_csv("customers.csv", index=False)
+        command(line.replace("april.csv", "customers.csv"))
+    Path("customers.csv").unlink()
+    shutil.move("cases", "colleague")
+    for line in ("review colleague", "update colleague", "status colleague --found found.csv"):
+        command(line)
+    labeled = both["id"][both["fraud"] == 1]
+    assert len(lines) == 5 and len(said) == 45
+    assert sorted(pd.read_csv("found.csv")["id"]) == sorted([*labeled, *filter(said.get, said)])
