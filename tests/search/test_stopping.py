@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import pu_keras as pu
 from pu_keras.search.sentences import sentences
+from pu_keras.search.stopping.audit import Goal, has_missed_kind
 from pu_keras.search.stopping.boundaries import Design
 
 
@@ -60,6 +61,26 @@ def test_looking_after_every_row_is_wrong_in_at_most_one_search_in_twenty(found)
         places = np.sort(np.argsort(random.random((1000, 3000)), axis=1)[:, :positives], axis=1)
         is_short = found + hits < 0.95 * (found + positives) - 1e-9
         assert ((places >= needed) & is_short).any(axis=1).sum() <= 63
+
+
+@pytest.mark.parametrize("last", [16, 30])
+def test_with_the_positives_last_all_audits_together_keep_the_error_rate(last):
+    """The ranking finds 300 and never another. Of the 1,000 rows left, 16 would miss the recall."""
+
+    def found_at_the_stop(random):
+        rows, found = np.arange(1000) < last, 300
+        for attempt in itertools.count():
+            design, rows = Goal().design(len(rows), found, 0, attempt), random.permutation(rows)
+            for hits, read in enumerate([*np.flatnonzero(rows).tolist(), math.inf]):
+                if read >= (design.rows_needed(hits) or math.inf):
+                    return found + hits
+                if has_missed_kind(design, read + 1, hits + 1, attempt):
+                    break
+            rows, found = rows[read + 1 :], found + hits + 1
+
+    random = np.random.default_rng(last)
+    wrong = sum(found_at_the_stop(random) < 0.95 * (300 + last) for _ in range(1000))
+    assert (25 if last == 16 else 0) <= wrong <= 63
 
 
 def two_kinds(seed, second=30, rows=1500, folder=None):
