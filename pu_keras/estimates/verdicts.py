@@ -32,6 +32,11 @@ class Round:
     labeled_since: float = 0.0
     uniform: bool = False
 
+    def among(self, kept: np.ndarray) -> "Round":
+        """The sample without the positions that the mask `kept` leaves out."""
+        own = kept[self.rows]
+        return replace(self, rows=self.rows[own], weights=self.weights[own])
+
 
 class Judged(NamedTuple):
     """The unlabeled rows that somebody has looked at, by rising score. No row is named.
@@ -107,10 +112,8 @@ class Verdicts:
 
     def take(self, kept: np.ndarray) -> "Verdicts":
         """The verdicts of the positions that the mask `kept` selects, which are numbered anew."""
-        place, rounds = np.cumsum(kept) - 1, []
-        for each in self.rounds:
-            if (own := kept[each.rows]).any():
-                rounds.append(replace(each, rows=place[each.rows[own]], weights=each.weights[own]))
+        place, own = np.cumsum(kept) - 1, (each.among(kept) for each in self.rounds)
+        rounds = [replace(each, rows=place[each.rows]) for each in own if len(each.rows)]
         arrays = {n: a[kept] for n, a in vars(self).items() if isinstance(a, np.ndarray)}
         return replace(self, rounds=tuple(rounds), **arrays)
 

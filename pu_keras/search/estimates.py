@@ -102,7 +102,7 @@ def _posterior(
 def _knew_little(model: ModelScores) -> bool:
     labeling = model.labeling
     positives = len(labeling.held.positive) + np.count_nonzero(labeling.judged.signs > 0)
-    return labeling.basis != "review" and positives < FEW_POSITIVES
+    return labeling.basis != "review" and int(positives) < FEW_POSITIVES
 
 
 def _without_model(state: SearchState, evidence: Evidence) -> Hidden:
@@ -133,12 +133,7 @@ def _by_ranker(state: SearchState, evidence: Evidence) -> tuple[Posterior, bool]
     has_depth = is_seen & ~np.isnan(depths)
     depths[anew] = len(steps) + np.arange(anew.sum())
 
-    rounds = [
-        replace(each, rows=each.rows[own], weights=each.weights[own])
-        for each in verdicts.rounds
-        for own in [has_depth[each.rows]]
-    ]
-    kept = anew | has_depth
-    own_verdicts = replace(verdicts, rounds=tuple(rounds)).take(kept)
+    kept, rounds = anew | has_depth, tuple(each.among(has_depth) for each in verdicts.rounds)
+    own_verdicts = replace(verdicts, rounds=rounds).take(kept)
     has_sample = np.count_nonzero(own_verdicts.values[own_verdicts.sampled]) >= FEWEST_SAMPLED
     return prequential_posterior(depth_scores(depths[kept]), own_verdicts), bool(has_sample)

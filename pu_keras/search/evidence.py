@@ -68,15 +68,11 @@ def evidence_of(state: SearchState) -> Evidence:
     values = np.where(labels == POSITIVE, UNKNOWN, values).astype(np.int8)
 
     positions = np.flatnonzero(is_used)
-    kept = [labels[each.rows] != POSITIVE for each in rounds]
     pairs = [answers.pair.values() for answers in state.answers.values() if answers.pair]
     verdicts = Verdicts(
         values,
         on_sheets & (values != UNKNOWN),
-        tuple(
-            replace(each, rows=each.rows[own], weights=each.weights[own])
-            for each, own in zip(rounds, kept, strict=True)
-        ),
+        tuple(each.among(labels != POSITIVE) for each in rounds),
         tuple(warnings),
         turns=turns,
         searched=searched & (values != UNKNOWN),
