@@ -95,13 +95,14 @@ def status(
     conflicts: Annotated[Path | None, _output("The rows that reviewers disagree on.")] = None,
     duplicates: Annotated[Path | None, _output("The rows that were merged, as CSV.")] = None,
     ledger: Annotated[Path | None, _output("Every offer and verdict, as CSV.")] = None,
+    record: Annotated[Path | None, _output("The whole search for an outsider, as HTML.")] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Say how many positives are found and hidden, and whether you may stop."""
     from pu_keras.search.sentences import sentences
 
     files = {"found": found, "excluded": excluded, "conflicts": conflicts}
-    files |= {"duplicates": duplicates, "ledger": ledger}
+    files |= {"duplicates": duplicates, "ledger": ledger, "record": record}
     paths = {name: path for name, path in files.items() if path is not None}
     if overwrite and not paths:
         raise PUError("--overwrite has no effect without a file to write, such as --found.")

@@ -13,10 +13,11 @@ import numpy as np
 from pu_keras.classifier import manifest
 from pu_keras.classifier.overwriting import check_file
 from pu_keras.data.pudata import PUData, check_data
-from pu_keras.search import choosing, outputs
+from pu_keras.search import choosing, finding, outputs
 from pu_keras.search.intake.adding import NEW, SAME
 from pu_keras.search.intake.duplicates import unmerge_rows
 from pu_keras.search.opening import open_store, take_old_rows, update_lock
+from pu_keras.search.pages.record import record_page
 from pu_keras.search.ranking import Ranker
 from pu_keras.search.sheets.locating import Locator
 from pu_keras.search.sheets.recording import record_files
@@ -26,11 +27,12 @@ from pu_keras.search.stopping import audit
 from pu_keras.search.store import records as r
 from pu_keras.search.store.dataset import LatestDataset
 from pu_keras.search.store.store import Store
+from pu_keras.search.summaries import curve, flow, team
 from pu_keras.utils import progress
 from pu_keras.utils.commands import shown
 from pu_keras.utils.deferred import pl
 from pu_keras.utils.errors import PUError, check_choice, check_count, check_share
-from pu_keras.utils.files import PathLike
+from pu_keras.utils.files import PathLike, atomic
 
 if TYPE_CHECKING:
     from pu_keras.classifier.classifier import Classifier
@@ -144,6 +146,49 @@ class Search:
         with self.store.reading() as state:
             return outputs.history_frame(state)
 
+    def find(self, words: str = "", only: str = "all", limit: int | None = None) -> pl.DataFrame:
+        """The rows with this id or with all these words: `row`, any id, cells, and `review_state`.
+
+        Args:
+            only: "all", "open", "found", "excluded", "pending", "skipped", "conflicting",
+                "decided", or "mine" for those that this search's reviewer has answered.
+            limit: The most rows to return.
+        """
+        store, most = self.store, None if limit is None else check_count("limit", limit)
+        positions = self.finder.positions(words, only, self.reviewer)[:most]
+        with store.reading():
+            return finding.rows_frame(store, positions)
+
+    def answers(self, row: int | str) -> pl.DataFrame:
+        """The history of the row with this number or id: every answer, and whether it stands."""
+        with self.store.reading() as state:
+            return finding.answers_frame(state, finding.position_of(state, row))
+
+    def reasons(self) -> pl.DataFrame:
+        """The reasons that the team has given, and how many rows each has `excluded`."""
+        with self.store.reading() as state:
+            return flow.reasons_frame(state)
+
+    def reviewers(self) -> pl.DataFrame:
+        """A line for each reviewer: their votes, their final decisions, and their `share`."""
+        with self.store.reading() as state:
+            return team.reviewers_frame(state)
+
+    def agreement(self) -> pl.DataFrame:
+        """A line for each two reviewers: how their first votes compare, and Cohen's `kappa`."""
+        with self.store.reading() as state:
+            return team.agreement_frame(state)
+
+    def flow(self) -> pl.DataFrame:
+        """A line for each input: how many of its rows are duplicates, unread, excluded or found."""
+        with self.store.reading() as state:
+            return flow.flow_frame(state)
+
+    def curve(self) -> pl.DataFrame:
+        """A line for each row that was read, with the running counts `read` and `found`."""
+        with self.store.reading() as state:
+            return curve.curve_frame(state)
+
     def rename(self, name: str) -> None:
         """Gives this search's reviewer another name, on all their answers too."""
         name, store = " ".join(str(name).split()), self.writable_store
@@ -238,6 +283,14 @@ class Search:
                 outputs.ledger_table(state), self.output(path, overwrite, ".csv"), overwrite
             )
 
+    def write_record(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes an `.html` page for an outsider: the flow, the agreement, the stop, and more."""
+        with self.store.reading():
+            path = self.output(path, overwrite, ".html")
+            page = record_page(self.store, self.policy.goal)
+        with atomic(path, overwrite) as draft:
+            draft.write_text(page, "utf-8", "replace")
+
     # What follows is for the page and the commands.
 
     @property
@@ -276,6 +329,7 @@ class Search:
             take_old_rows(self._store, self.folder, self._given)
         self.dataset = LatestDataset(self._store)
         self.ranker = Ranker(self._store, self.dataset)
+        self.finder = finding.Finder(self._store)
 
     def _is_of_an_early_release(self) -> bool:
         return (self.folder / manifest.HIDDEN).exists()

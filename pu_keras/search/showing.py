@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +19,7 @@ ROW, VERDICT, DRAW, REVIEWER = "row", "verdict", "draw", "reviewer"
 """The columns of a sheet that are its own."""
 LONG_TEXT = 120
 """The page shows a longer cell as a document."""
-PICTURE_SIDE, MOST_COLUMNS = 512, 200
+MOST_COLUMNS = 200
 
 
 def shown_rows(store: Store, positions: np.ndarray) -> list[Shown]:
@@ -86,33 +83,3 @@ def question_of(state: SearchState) -> str:
         return "Does this one meet the criteria?"
     like = f", like those in {names['positive']}" if names.get("positive") else ""
     return f"Is this one{of} a positive{like}?"
-
-
-def for_page(row: Shown) -> dict[str, Any]:
-    """A row as JSON."""
-    long = [cell for cell in row.cells.items() if len(cell[1]) > LONG_TEXT]
-    return {
-        "cells": [cell for cell in row.cells.items() if cell not in long],
-        "documents": [*row.documents.items(), *long],
-        "picture": None if row.picture is None else _data_url(row.picture),
-    }
-
-
-def render_page(**values: Any) -> str:
-    """The review page: with a `sheet` the one-file page, and otherwise the live one."""
-    import jinja2
-
-    loader = jinja2.PackageLoader("pu_keras.search.web")
-    return (
-        jinja2.Environment(loader=loader, autoescape=True).get_template("page.html").render(values)
-    )
-
-
-def _data_url(pixels: np.ndarray) -> str:
-    from PIL import Image
-
-    image = Image.fromarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0])
-    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-    form, file = ("png" if max(image.size) <= 96 else "jpeg"), io.BytesIO()
-    image.save(file, form, quality=88)
-    return f"data:image/{form};base64,{base64.b64encode(file.getvalue()).decode()}"

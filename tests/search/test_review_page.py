@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from claims import HOSTILE, TABLE, TRUTH, command, gather, ranked, read
+from playwright.sync_api import expect
 
 import pu_keras as pu
 
@@ -63,12 +64,38 @@ def test_one_action_gives_one_answer(page):
     page.dblclick("#no")
     assert page.inner_text("#status") == "2 of 12 done"
     page.dispatch_event("body", "keydown", {"key": "н", "code": "KeyY"})
-    page.click("#list")
-    assert [text.split(": ")[1] for text in page.locator("#answers button").all_inner_texts()] == [
-        "yes",
-        "no",
-        "yes",
+    page.focus("#no")
+    for _ in range(6):  # the key is held
+        page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    page.click("#show-answers")
+    assert page.locator("#lines .tag").all_inner_texts() == ["Yes", "No", "Yes", "No"]
+
+
+def test_a_skip_a_reason_a_note_and_the_name_reach_the_ledger(page):
+    search = pu.Search(ranked(read()))
+    page.goto(pu.review(search.folder, "sheet.html", count=10).absolute().as_uri())
+    names = []
+    for keys in (["s"], ["p"], ["r", *"Too old", "Enter", "n"], ["1", "t", *"=1+1", "Enter", "n"]):
+        names.append(page.inner_text("#row h1"))
+        for key in keys:
+            page.keyboard.press(key)
+    for key in "yyyyyy":
+        page.keyboard.press(key)
+    page.fill("#name", "Ann")
+    page.click("#again")
+    assert page.inner_text("#row h1") == names[0] and "Skipped" in page.inner_text("#own")
+    with page.expect_download() as download:
+        page.click("#download")
+    search.record(shutil.copy(download.value.path(), "filled.csv"))
+    assert [search.answers(name)["reviewer", "verdict", "reason"].row(0) for name in names] == [
+        ("Ann", "skipped", ""),
+        ("Ann", "pending", ""),
+        ("Ann", "no", "Too old"),
+        ("Ann", "no", "Too old"),
     ]
+    assert search.answers(names[3])["note"][0].endswith("=1+1")
+    assert ',"=1+1"' not in Path("filled.csv").read_text("utf-8")
 
 
 def test_answers_can_be_corrected_and_forgotten_and_a_copy_has_its_own(page):
@@ -76,15 +103,15 @@ def test_answers_can_be_corrected_and_forgotten_and_a_copy_has_its_own(page):
     name = page.inner_text("#row h1")
     for key in "ynn":
         page.keyboard.press(key)
-    page.click("#list")
-    page.click("#answers button")
+    page.click("#show-answers")
+    page.click("#lines button")
     assert page.inner_text("#row h1") == name
     page.keyboard.press("n")
     page.goto(Path(shutil.copy(path, "copy.html")).absolute().as_uri())
     assert page.inner_text("#status") == "0 of 12 done"
     page.goto(path.as_uri())
-    page.click("#list")
-    assert page.locator("#answers button").all_inner_texts()[0] == f"{name}: no"
+    page.click("#show-answers")
+    assert page.locator("#lines button").all_inner_texts()[0].split() == [name, "No"]
     page.on("dialog", lambda dialog: dialog.accept())
     page.click("#restart")
     assert page.inner_text("#status") == "0 of 12 done"
@@ -98,7 +125,7 @@ def test_long_rows_are_readable_and_a_forgetful_browser_is_named_at_once(page):
         TABLE.rename(columns={"amount": long_name}).assign(note="word " * 900),
         kinds={"note": "text"},
     )
-    assert page.locator("#unsaved").bounding_box()["y"] < 50
+    assert page.locator("#unsaved").bounding_box()["y"] < 80
     assert all(cell.bounding_box()["height"] < 30 for cell in page.locator("dd").all())
     page.keyboard.press("PageDown")
-    page.wait_for_function("() => document.getElementById('main').scrollTop > 0", timeout=10_000)
+    expect(page.locator("#main")).not_to_have_js_property("scrollTop", 0)

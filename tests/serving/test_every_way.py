@@ -47,7 +47,10 @@ for folder in ("model", "text", "images"):
     client = TestClient(serving.create_app(watcher, "m", None))
     assert client.post("/v1/models/m:predict", json=watcher.current.example).is_success
 client = TestClient(live.create_app(pu.Search("model"), "t"), "http://127.0.0.1:1")
-assert client.post("/next", json={"reviewer": "a"}, headers={"x-token": "t"}).json()
+reply = {"is_ranking": True}
+while "is_ranking" in reply:
+    reply = client.post("/api/next", json={"reviewer": "a"}, headers={"x-token": "t"}).json()
+assert reply["row"]
 """
 
 

@@ -20,6 +20,7 @@ from pu_keras.search.showing import columns_of, question_of, shown_rows
 from pu_keras.search.store import records as r
 from pu_keras.search.store.dataset import Dataset, LatestDataset
 from pu_keras.search.store.store import Store
+from pu_keras.search.summaries.team import reasons_of
 from pu_keras.utils import progress
 from pu_keras.utils.commands import free_name, shown
 from pu_keras.utils.errors import PUError, check_count, check_seed
@@ -96,7 +97,9 @@ def review(
             choosing.add_offers(store, draw, choices, chances)
         positions, state = np.array([choice.position for choice in choices]), store.state
         rows, about = shown_rows(store, positions), (state.settings.id_name, question_of(state))
-        sheet = Sheet(rows, columns_of(store, positions), offers, *about, filled.name, command)
+        for_page = state.settings.criteria, (*reasons_of(state).values(),)
+        cells = columns_of(store, positions)
+        sheet = Sheet(rows, cells, offers, *about, filled.name, command, *for_page)
         WRITERS[path.suffix.lower()](sheet, path, overwrite)
 
     if rows[0].picture is not None and not on_page:

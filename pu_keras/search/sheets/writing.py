@@ -8,8 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from pu_keras.data.inputs.spec import Shown
+from pu_keras.search.pages.cards import card
+from pu_keras.search.pages.rendering import render_alone
+from pu_keras.search.pages.words import marked_stems, words_for
 from pu_keras.search.sheets.offer_ids import OfferId
-from pu_keras.search.showing import DRAW, LONG_TEXT, ROW, VERDICT, for_page, render_page
+from pu_keras.search.showing import DRAW, LONG_TEXT, ROW, VERDICT
 from pu_keras.utils.csv_out import csv_writer, spreadsheet_safe
 from pu_keras.utils.files import atomic
 
@@ -27,6 +30,7 @@ class Sheet:
         cells: The rows by column. The first column holds their ids if they have an `id_name`.
         filled: The name of the file that will hold the verdicts.
         command: The command that trains with them, if one can.
+        criteria, reasons: The search's criteria and its reviewers' reasons, which a page shows.
     """
 
     rows: list[Shown]
@@ -36,6 +40,8 @@ class Sheet:
     question: str
     filled: str
     command: str | None
+    criteria: str = ""
+    reasons: tuple[str, ...] = ()
 
     def columns(self) -> dict[str, list[str]]:
         """The sheet as a table: what names a row, its empty verdict, its cells, and its offer."""
@@ -100,22 +106,30 @@ def _is_plain_number(text: str) -> bool:
 def _write_page(sheet: Sheet, path: Path, overwrite: bool) -> None:
     keys = sheet.keys()
     safe = [spreadsheet_safe([name, *cells]) for name, cells in keys.items()]
-    content = {
+    ids, words = [*keys.values()][1:] or [[""] * len(sheet.rows)], words_for(sheet.rows[0])
+    setup = {
+        "words": words._asdict(),
+        "stems": marked_stems(sheet.criteria),
+        "reasons": sheet.reasons,
         "draw": sheet.offers[0].draw,
         "file": sheet.filled,
-        "header": [*(cells[0] for cells in safe), VERDICT, DRAW],
+        "keys": [cells[0] for cells in safe],
         "rows": [
-            {
-                "title": (sheet.id_name and [*keys.values()][1][i]) or f"Row {offer.row}",
-                "keys": [cells[i + 1] for cells in safe],
-                "offer": str(offer),
-                **for_page(row),
-            }
+            card(row, offer.row, ids[0][i], sheet.id_name)
+            | {"keys": [cells[i + 1] for cells in safe], "offer": str(offer)}
             for i, (row, offer) in enumerate(zip(sheet.rows, sheet.offers, strict=True))
         ],
     }
-    page = render_page(
-        content=content, question=sheet.question, sheet=sheet, otherwise=WITHOUT_COMMAND
+    page = render_alone(
+        "sheet.html",
+        ["base", "judging", "lists"],
+        ["dom", "setup", "card", "remarks", "controls", "sheet_file", "sheet"],
+        setup=setup,
+        words=words,
+        question=sheet.question,
+        criteria=sheet.criteria,
+        sheet=sheet,
+        otherwise=WITHOUT_COMMAND,
     )
     with atomic(path, overwrite) as draft:
         draft.write_text(page, encoding="utf-8")

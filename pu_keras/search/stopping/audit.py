@@ -143,7 +143,7 @@ def rows_until_due(state: SearchState, goal: Goal) -> int | None:
 def quiet_rows_needed(design: Design, is_hit: np.ndarray, population: int) -> int | None:
     """`rows_until_due`, from the rows that were read by rank. `population` counts all rows."""
     length = design.rows_needed(0)
-    if length is None or length > LONGEST_SHARE * design.rows:
+    if not design.rows or length is None or length > LONGEST_SHARE * design.rows:
         return None
     window = max(SHORTEST_WINDOW, min(int(LONGEST_WINDOW * population), length))
     allowed = int(FEW_LEFT * design.too_many(0) * window / design.rows)

@@ -70,6 +70,7 @@ class SearchState:
         self.audits: list[AuditOrder] = []
         self.models: dict[int, r.Model] = {}
         self._last_answered: dict[str, int] = {}
+        self._released: dict[tuple[str, int], r.Offer] = {}
 
     def add(self, record: r.Record) -> None:
         step = len(self.records)
@@ -210,10 +211,18 @@ class SearchState:
         answers = self.answers.setdefault(position, RowAnswers(offer))
         answers.add(step, verdict, person, is_undo=self._last_answered.get(person) == position)
         self._last_answered[person] = position
-        self.held[person].pop(position, None)
+        self._update_hold(person, position, verdict)
         signs, decision = answers.signs, answers.decision
         self._votes[position], self._split[position] = (signs or [0])[0], len(set(signs)) > 1
         self._decisions[position] = r.SIGNS[decision.record.verdict] if decision else UNKNOWN
+
+    def _update_hold(self, person: str, position: int, verdict: r.Verdict) -> None:
+        """An answer releases its row. To withdraw it brings the row back, before all others."""
+        if offer := self.held[person].pop(position, None):
+            self._released[person, position] = offer
+        offer = self._released.get((person, position))
+        if offer and verdict.verdict == r.WITHDRAWN and not verdict.final:
+            self.held[person] = {position: offer._replace(time=verdict.time)} | self.held[person]
 
 
 def _first_known(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The review page, and the server behind it."""
+"""The live page's server. The page itself is in `pages`."""

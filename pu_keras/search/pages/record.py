@@ -1,0 +1,60 @@
+"""The record of a search: one page that shows an outsider what was done, and why it stopped."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pu_keras.search.outputs import history_frame
+from pu_keras.search.pages.overview import overview_of, words_of
+from pu_keras.search.pages.rendering import render_alone
+from pu_keras.search.sentences import found_and_hidden
+from pu_keras.search.stopping.audit import Goal
+from pu_keras.search.store import records as r
+from pu_keras.search.store.store import Store
+from pu_keras.search.summaries.flow import flow_frame, reasons_frame
+from pu_keras.version import __version__
+
+
+def record_page(store: Store, goal: Goal) -> str:
+    """The page as HTML. It holds no row's cells, and no path. The store must be reading."""
+    state, folder = store.state, store.folder or Path("DIR")
+    values = overview_of(store, goal, words_of(store))
+    status, curve, flow = values["status"], values["curve"], flow_frame(state)
+    total = flow.drop("source", "time").sum().row(0, named=True)
+    excluded = reasons_frame(state)
+    reasons = sorted((line for line in excluded.rows() if line[1]), key=lambda line: -line[1])
+    decided = [answers for answers in state.answers.values() if answers.decision]
+    verdicts = [record.time for record in state.records if isinstance(record, r.Verdict)]
+    return render_alone(
+        "record.html",
+        ["base", "figures", "record"],
+        [],
+        **values,
+        name=folder.name,
+        settings=state.settings,
+        written=r.now(),
+        version=__version__,
+        ledger_records=len(state.records),
+        dates=[time[:10] for time in (*verdicts[:1], *verdicts[-1:])],
+        inputs=flow.to_dicts(),
+        total=total,
+        reasons=reasons,
+        without_reason=total["excluded"] - excluded["excluded"].sum(),
+        came_up=Counter(curve["how"].to_list()),
+        decisions=len(decided),
+        settled=sum(len({v.record.verdict for v in a.pair.values()}) > 1 for a in decided),
+        hidden=found_and_hidden(status)[1:],
+        warnings=[text.replace(str(folder), folder.name) for text in status["warnings"]],
+        models=[line | {"kept": _kept(line)} for line in history_frame(state).to_dicts()],
+    )
+
+
+def _kept(model: dict[str, Any]) -> str:
+    """Whether a model kept its promise, as far as that is sure whatever its unread suspects are."""
+    fewest, most = model["found"], model["found"] + model["suspects"] - model["reviewed"]
+    if fewest > model["promised_high"]:
+        return "More than promised"
+    if most < model["promised_low"]:
+        return "Fewer than promised"
+    is_inside = model["promised_low"] <= fewest and most <= model["promised_high"]
+    return "As promised" if is_inside else "Too few are read to tell"

@@ -1,0 +1,62 @@
+// One row that was opened from a list: its history, a vote on it, or a final decision.
+import { byId } from "../dom.js";
+import { remarksFor } from "../remarks.js";
+import { ask } from "./api.js";
+import { send, showDesk } from "./desk.js";
+import { showHistory } from "./history.js";
+import { reviewer } from "./person.js";
+import { showTeam } from "./progress.js";
+import { enableButtons, showParts } from "./turns.js";
+
+let row = null;
+let earlier = null; // the answer whose remarks were filled in
+
+const isFinal = () => byId("final").checked;
+const standing = () => (isFinal() ? row.decision : row.own);
+
+function showButtons() {
+  const isSettled = row.label !== 0 || row.decision;
+  // A vote counts for nothing against a label or a decision.
+  const answers = isFinal() ? ["yes", "no"] : isSettled ? [] : ["yes", "no", "pending"];
+  enableButtons([...answers, standing() && "undo"]);
+  byId("undo").firstChild.textContent = "Withdraw";
+  byId("skip").hidden = true;
+}
+
+async function open(key, keepsMode = false) {
+  const reply = await ask("row", { reviewer, row: key }).catch((error) => {
+    showParts("back");
+    throw error;
+  });
+  row = reply.row;
+  if (!keepsMode) byId("final").checked = row.state === "conflicting" || Boolean(row.decision);
+  earlier = standing();
+  showTeam(reply);
+  showParts("back", "desk", "history", "controls", "finality");
+  showDesk(row, reply.reasons, earlier);
+  showHistory(row);
+  showButtons();
+}
+
+// After a decision on a row from the list of conflicts comes the next one, or that list.
+async function openNextConflict() {
+  const [next] = (await ask("rows", { reviewer, only: "conflicting" })).lines;
+  if (!next) return location.replace("#conflicts");
+  history.replaceState(null, "", `#row/${next.row}`);
+  await open(next.row);
+}
+
+export const opened = {
+  open: ({ key }) => open(Number(key)),
+  async answer(verdict) {
+    const goesOn = isFinal() && row.state === "conflicting" && byId("back").firstChild.hash === "#conflicts";
+    const isTaken = await send(row, { verdict, final: isFinal(), ...remarksFor(verdict, earlier) });
+    await (isTaken && goesOn ? openNextConflict() : open(row.row, true));
+  },
+  async undo() {
+    await send(row, { verdict: "withdrawn", final: isFinal() });
+    await open(row.row, true);
+  },
+};
+
+byId("final").addEventListener("change", showButtons);

@@ -1,0 +1,60 @@
+"""The routes for the search's progress, and for its downloads."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from pu_keras.search.pages.overview import overview_of
+from pu_keras.search.pages.rendering import render
+from pu_keras.search.sentences import about_the_stop, sentences
+from pu_keras.search.web import views
+from pu_keras.search.web.bodies import Download, Polling
+from pu_keras.search.web.judging import WAIT_SECONDS
+from pu_keras.search.web.workplace import Workplace
+
+
+def routes(place: Workplace) -> APIRouter:
+    router, reporter = APIRouter(), place.reporter
+    latest: dict[str, Any] = {"version": -1}
+
+    @router.post("/progress")
+    def progress(asked: Polling) -> dict[str, Any]:
+        """Every page asks this all the time. The figures are worked out once for each change."""
+        nonlocal latest
+        with place.reading() as state:
+            place.ranking.follow(state)
+            rows = len(state.rows)
+        place.ranking.wait_for(rows, WAIT_SECONDS)  # the first row comes before the figures
+        reply: dict[str, Any] = {"problems": place.ranking.problems}
+        if len(place.ranking.chances) or place.ranking.failure:
+            with reporter.store.reading() as state:
+                if latest["version"] != len(state.records):
+                    latest = _progress(place)
+            reply["progress"] = None if asked.known == latest["version"] else latest
+        return reply
+
+    @router.post("/download")
+    def download(asked: Download) -> Response:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, asked.file)
+            getattr(reporter, f"write_{path.stem}")(path)
+            return Response(path.read_bytes(), media_type="application/octet-stream")
+
+    return router
+
+
+def _progress(place: Workplace) -> dict[str, Any]:
+    """The status, and as HTML the view of progress and the notice of an audit or the stop."""
+    store = place.reporter.store
+    values = overview_of(store, place.reporter.policy.goal, place.words)
+    status = values["status"]
+    values |= {"sentences": sentences(status), "about_the_stop": about_the_stop(status)}
+    return {
+        "version": len(store.state.records),
+        "status": status,
+        "counts": views.counts(store.state),
+        "view": render("progress.html", **values),
+        "banner": render("banner.html", **values).strip(),
+    }
