@@ -3,6 +3,7 @@
 import ctypes
 import sys
 import threading
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,7 +25,7 @@ from pu_keras.classifier.scorer import scores_of
 from pu_keras.data.inputs.encoding import scorer_of
 from pu_keras.estimates.likelihood import fit_labels
 from pu_keras.networks.rules import Rules
-from pu_keras.training import thinning
+from pu_keras.training import thinning, trial
 from pu_keras.training.cross_fitting import CrossFitting, SoftLabels
 from pu_keras.training.learners import registry
 from pu_keras.training.learners.base import Task
@@ -202,8 +203,59 @@ def test_a_thinned_table_has_a_score_for_every_row(soft, monkeypatch):
     data, truth = pu.PUData.simulate(x, y, labeled_share=0.5), toys.posterior(x, 0.1, 3.0)
     labels = SoftLabels(np.tile(truth, (5, 1)), np.ones(6000), np.arange(6000) < 50)
     outcome = CrossFitting(data, Limits(), 0, None).fit(labels if soft else None)
-    assert outcome.choices["rows_after_thinning"] == pytest.approx(1000, rel=0.1)
+    assert outcome.choices["rows_after_thinning"] == pytest.approx(600, rel=0.1)
     assert roc_auc_score(y, outcome.scores) > roc_auc_score(y, truth) - 0.01
+
+
+@short
+@pytest.mark.parametrize("soft", [False, True])
+def test_a_large_table_cross_fits_only_the_learners_that_help(soft, monkeypatch, tmp_path):
+    """One stump can't draw a slanted border, a linear model can, and another adds nothing."""
+    trained = []
+
+    class Watched(Boosted):
+        def fit(self, task):
+            trained.append(task.count)
+            return super().fit(task)
+
+    learners = {"boosted trees": Watched("trees", 2, 1), "linear": registry.LEARNERS["linear"]}
+    monkeypatch.setattr(registry, "LEARNERS", learners | {"deep trees": Watched("trees", 2, 1)})
+    monkeypatch.setattr(registry, "FOLLOWERS", {})
+    monkeypatch.setattr(registry, "PILOT", Boosted("trees", 2, 1))
+    monkeypatch.setattr(thinning, "ROWS", (3000, 3000))
+    x = np.random.default_rng(0).normal(size=(6000, 6))
+    y = x.sum(axis=1) > 2
+    data = pu.PUData.simulate(x, y, labeled_share=0.5)
+    labels = SoftLabels(np.tile(y, (5, 1)) * 1.0, np.ones(6000), np.zeros(6000, bool))
+    first, resumed = (
+        CrossFitting(data, Limits(), 0, tmp_path).fit(labels if soft else None, final=False)
+        for _ in range(2)
+    )
+    assert sorted(trained) == [1, 5]
+    assert first.choices["tried"] == "boosted trees, linear, deep trees"
+    assert "linear" in first.choices["blend"] and "deep" not in first.choices["blend"]
+    assert roc_auc_score(y, first.scores) > 0.98
+    np.testing.assert_array_equal(first.scores, resumed.scores)
+
+
+@pytest.mark.parametrize(
+    "learner", [Boosted("trees", 8, 10), replace(registry.LEARNERS["network"], steps=25)]
+)
+def test_models_that_train_apart_never_see_their_own_folds_labels(learner):
+    folds = np.arange(1000) % 3
+
+    def scores(labels):
+        task = Task(X.astype(np.float32), labels, folds, 0)
+        parts = (learner.fit(trial.on_folds(task, *ends)) for ends in ((0, 1), (1, 3)))
+        member = trial.joined(*parts)
+        by_fold = np.array([learner.predict(model, task.x) for model in member.models])
+        np.testing.assert_allclose(by_fold[folds, np.arange(1000)], member.scores, atol=1e-5)
+        return member.scores
+
+    before = scores(Y)
+    for k in range(3):
+        moved = np.abs(scores(Y ^ (folds == k)) - before) > 1e-6
+        assert [bool(moved[folds == j].any()) for j in range(3)] == [j != k for j in range(3)]
 
 
 @pytest.mark.parametrize(

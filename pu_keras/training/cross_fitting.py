@@ -7,14 +7,14 @@ import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from pu_keras.data.folds import assign_folds
-from pu_keras.data.inputs.encoding import Encoder, scorer_of
+from pu_keras.data.inputs.encoding import Encoder, Style, scorer_of
 from pu_keras.data.pudata import PUData
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.training import thinning
@@ -80,20 +80,23 @@ class CrossFitting:
         """
         used, task = self._task(soft, final)
         race = Race(self.data, self.views, used, task, self.folder)
-        parts = race.run(self.learners)
+        is_large = len(used) < len(self.data)
+        on_trial = set(list(self.learners)[1:]) & set(registry.ON_TRIAL if is_large else ())
+        tried = race.run(self.learners, on_trial)
+        parts = race.after_trial(tried, on_trial) if on_trial else tried
         blend = shipped = Blend.of(parts, task, task.size)
         shares = ", ".join(f"{name} {share:.0%}" for name, share in blend.shares.items())
         progress.say(f"Chosen on held-out scores: {shares}.")
         if final:
             shipped = race.distil(blend)
         if task.late and len(self.learners) > 1:
-            progress.say(f"The time budget ran out after {len(parts)} models.")
+            progress.say(f"The time budget ran out after {len(tried)} models.")
 
         scores = self._all_scores(shipped, used)
         notes = [view.notes for view in self.views.values()]
         notes += [part.member.notes for part in blend.parts.values()]
         choices = {name: value for note in notes for name, value in note.items()}
-        choices |= {"blend": shares, "tried": ", ".join(parts), "folds": self.count}
+        choices |= {"blend": shares, "tried": ", ".join(tried), "folds": self.count}
         choices |= {"rows_used": len(self.data), "rows_after_thinning": len(used)}
         choices["ships"] = "the blend" if shipped is blend else next(iter(shipped.parts))
         curves = {name: part.member.curve for name, part in parts.items() if part.member.curve}
@@ -122,7 +125,8 @@ class CrossFitting:
             task = replace(task, deadline=deadline, limits=replace(self.limits, time_budget=own))
         task = task if soft is None else replace(task, targets=soft.targets, weights=soft.weights)
         effort = task.limits.seconds(self._usual) / self._usual
-        count = thinning.rows_to_keep(total, int(labeled.sum()), self._width, effort)
+        columns = set(self.views) <= set(get_args(Style))
+        count = thinning.rows_to_keep(total, int(labeled.sum()), self._width, effort, columns)
         if count >= total or any(len(view.shape) > 1 for view in self.views.values()):
             return np.arange(total), task
         if soft is None:
@@ -190,10 +194,5 @@ def _thinned(
 ) -> tuple[np.ndarray, Task]:
     """The positions that thinning keeps, and the task on them."""
     used, weights = thinning.thin(count, task.labeled, certain, guesses, task.seed)
-    return used, replace(
-        task,
-        labeled=task.labeled[used],
-        folds=task.folds[used],
-        targets=None if task.targets is None else task.targets[:, used],
-        weights=weights * task.row_weights[used],
-    )
+    kept = task.of_rows(used)
+    return used, replace(kept, weights=weights * kept.row_weights)

@@ -5,7 +5,7 @@ result is kept in a checkpoint, so a run that is killed and repeated ends as an 
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
@@ -16,6 +16,7 @@ import numpy as np
 
 from pu_keras.data.inputs.encoding import Encoder, Style
 from pu_keras.data.pudata import PUData
+from pu_keras.training import trial
 from pu_keras.training.learners import registry, student
 from pu_keras.training.learners.base import Learner, Member, Task
 from pu_keras.training.learners.blend import Blend, Part
@@ -42,22 +43,30 @@ class Race:
     folder: Path | None
     _encoded: dict[str, Any] = field(default_factory=dict)
 
-    def run(self, learners: dict[str, Learner]) -> dict[str, Part]:
-        """Trains in waves. The first learner always trains, and a follower if its leaders win."""
-        task = replace(self.task, size=self.task.size / self.task.count / min(2, len(learners)))
+    def run(self, learners: dict[str, Learner], on_trial: Collection[str] = ()) -> dict[str, Part]:
+        """Trains in waves. The first learner always trains, and a follower if its leaders win.
+
+        A learner `on_trial` trains for the first fold alone, and `after_trial` finishes it.
+        """
+        task = self._task_of_one(learners)
         waiting, first = list(learners), next(iter(learners))
         parts: dict[str, Part] = {}
 
         def train(name: str) -> Part | None:
-            return (
-                self.train(name, learners[name], task) if name == first or not task.late else None
-            )
+            if name != first and task.late:
+                return None
+            if name in on_trial:
+                return self.train(f"{name} on trial", learners[name], trial.on_folds(task, 0, 1))
+            return self.train(name, learners[name], task)
+
+        def shares() -> dict[str, float]:
+            return Blend.of(*(trial.first_fold(parts, task) if on_trial else (parts, task))).shares
 
         with progress.bar("Training", len(learners), "model") as bar:
             while waiting:
                 ready = [name for name in waiting if not set(_leaders(name)) & set(waiting)]
                 waiting = [name for name in waiting if name not in ready]
-                wave = _promising(ready, Blend.of(parts, task).shares) if parts else ready
+                wave = _promising(ready, shares()) if parts else ready
                 bar.total -= len(ready) - len(wave)
                 for name in wave:  # here, so that two threads don't both encode a view
                     self.rows(learners[name].view)
@@ -67,6 +76,30 @@ class Race:
                     parts |= {name: part} if part else {}
                     bar.update()
         return parts
+
+    def after_trial(self, parts: dict[str, Part], on_trial: Collection[str]) -> dict[str, Part]:
+        """Trains the other folds of the learners that passed their trial, and drops the rest."""
+        task = trial.on_folds(self._task_of_one(parts), 1, self.task.count)
+        tried = [name for name in parts if name in on_trial]
+        names = trial.chosen(tried, parts, self.task) if tried else []
+        kept = {name: part for name, part in parts.items() if name not in tried}
+
+        def finish(name: str) -> dict[str, Part]:
+            if task.late:
+                return {}
+            learner, first, _ = parts[name]
+            rest = self.train(f"{name} after trial", learner, task).member
+            return {name: Part(learner, trial.joined(first, rest))}
+
+        with progress.bar("Cross-fitting", len(names), "model") as bar:
+            for finished in side_by_side(finish, names, task.interrupted):
+                kept |= finished
+                bar.update()
+        return kept
+
+    def _task_of_one(self, learners: Collection[str]) -> Task:
+        """The task with the size that one model of one of the `learners` may take."""
+        return replace(self.task, size=self.task.size / self.task.count / min(2, len(learners)))
 
     def distil(self, blend: Blend) -> Blend:
         """A student of `blend` if one is as good and there is time for it, or else `blend`."""

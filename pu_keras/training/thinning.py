@@ -4,24 +4,30 @@ import numpy as np
 
 ROWS = (40_000, 400_000)
 ROWS_PER_LABELED = 12
+COLUMNS_SHARE = 0.6
+"""Learners on columns are as accurate on this share of those rows. See docs/evidence/scale.md."""
 MOST_VALUES = 150_000_000
 """How many numbers the encoded training rows may hold in memory."""
 EVEN_SHARE = 0.25
 """This much of the drawing is even, since the guesses may be blind to some kinds of positives."""
 
 
-def rows_to_keep(total: int, labeled: int, width: int, effort: float) -> int:
+def rows_to_keep(total: int, labeled: int, width: int, effort: float, columns: bool) -> int:
     """How many of `total` rows to train on.
 
     Args:
         width: The numbers that a row takes in all views together.
         effort: The time budget, as a multiple of the default.
+        columns: Whether a row is only columns, without text or pictures.
 
-    >>> rows_to_keep(30_000, 500, 100, 1.0), rows_to_keep(1_000_000, 5_000, 100, 1.0)
-    (30000, 60000)
+    >>> [rows_to_keep(total, 5_000, 100, 1.0, columns=True) for total in (70_000, 1_000_000)]
+    [70000, 36000]
     """
     wanted = int(np.clip(ROWS_PER_LABELED * labeled, *ROWS) * max(effort, 0.25))
-    wanted = total if total <= 1.25 * wanted else wanted  # so few more aren't worth leaving out
+    if total <= 1.25 * wanted:  # so few more aren't worth leaving out
+        wanted = total
+    elif columns:
+        wanted = int(COLUMNS_SHARE * wanted)
     return min(wanted, max(2000, MOST_VALUES // width))
 
 

@@ -5,7 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -28,7 +28,8 @@ class Task:
     Attributes:
         x: The rows in the learner's view. Pictures are read as they are indexed.
         labeled: Which rows are labeled positives.
-        folds: Each row's fold. Model k must not learn from the rows of fold k.
+        folds: Each row's fold. Model k must not learn from the rows of fold k. Every model learns
+            from the rows of fold -1, which get the score 0 and judge none.
         targets: None, to tell the labeled rows from the others. Or soft labels of shape (models,
             rows): model k then learns `targets[k]` by cross-entropy, and returns log-odds. A model
             whose number no fold has learns from all rows.
@@ -72,6 +73,16 @@ class Task:
     def row_weights(self) -> np.ndarray:
         """Each row's weight, also where all are 1."""
         return np.ones(len(self.folds)) if self.weights is None else self.weights
+
+    def of_rows(self, rows: np.ndarray) -> "Task":
+        """The task on some of its rows, before they are encoded."""
+        return replace(
+            self,
+            labeled=self.labeled[rows],
+            folds=self.folds[rows],
+            targets=None if self.targets is None else self.targets[:, rows],
+            weights=self.row_weights[rows],
+        )
 
     def labels(self, k: int) -> np.ndarray:
         """What model k should predict for each row, between 0 and 1."""

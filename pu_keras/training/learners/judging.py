@@ -12,19 +12,25 @@ BINS = 512
 
 def fit_scores(scores: np.ndarray, task: Task) -> LabelModel:
     """The weights for the columns of `scores` that best predict the labels, and their loss."""
-    labels, weights = task.held_out_labels, task.row_weights
+    scores, labels, weights = _held_out(scores, task)
     if task.targets is not None:
         return _fit_soft_labels(scores.reshape(len(labels), -1).astype(float), labels, weights)
     if scores.ndim == 1:
-        return fit_binned(scores, task.labeled, weights)
-    return fit_labels(scores, task.labeled, row_weights=weights)
+        return fit_binned(scores, labels > 0, weights)
+    return fit_labels(scores, labels > 0, row_weights=weights)
 
 
 def held_out_loss(scores: np.ndarray, task: Task) -> float:
     """The loss of one learner's scores. Those for soft labels count as log-odds as they are."""
     if task.targets is None:
         return fit_scores(scores, task).loss
-    return cross_entropy(scores, task.held_out_labels, task.row_weights)
+    return cross_entropy(*_held_out(scores, task))
+
+
+def _held_out(scores: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The scores, labels and weights of the rows that some model didn't learn from."""
+    held = task.folds >= 0
+    return scores[held], task.held_out_labels[held], task.row_weights[held]
 
 
 def fit_binned(scores: np.ndarray, labeled: np.ndarray, weights: np.ndarray) -> LabelModel:

@@ -107,13 +107,14 @@ class _Stack:
     def rounds(self, stops: list[int]) -> Iterator[Round]:
         """Trains in chunks of steps. A round ends after each number of them in `stops`."""
         task, recipe = self.task, self.recipe
+        held = [task.x[task.folds == k] for k in range(task.count)]
         for chunk in range(1, stops[-1] + 1):
             lessons = [side.draw(self.random, CHUNK, recipe.batch) for side in self.sides]
             self._chunk(self.rows, *(np.stack(part, 1) for part in zip(*lessons, strict=True)))
             if chunk in stops or task.late:
                 models, scores = self._models(), np.zeros(len(task.x))
                 for k, model in enumerate(models):
-                    scores[task.folds == k] = recipe.predict(model, task.x[task.folds == k])
+                    scores[task.folds == k] = recipe.predict(model, held[k])
                 yield Round(held_out_loss(scores, task), models, scores)
 
     def _models(self) -> list[Arrays]:

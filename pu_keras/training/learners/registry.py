@@ -39,6 +39,16 @@ FOLLOWERS: dict[str, tuple[tuple[str, ...], float]] = {
 }
 """These wait for other learners, and train only if those hold this share of the blend so far."""
 
+ON_TRIAL = (
+    "linear",
+    "screened network",
+    "deep trees",
+    "randomized trees",
+    "network on bins",
+    "sparse network",
+)
+"""On a large table these train for the first fold, and for the others only if they help there."""
+
 
 class Student(NamedTuple):
     """A model that may ship in place of a blend.
