@@ -80,9 +80,8 @@ class CrossFitting:
         """
         used, task = self._task(soft, final)
         race = Race(self.data, self.views, used, task, self.folder)
-        is_large = len(used) < len(self.data)
-        on_trial = set(list(self.learners)[1:]) & set(registry.ON_TRIAL if is_large else ())
-        tried = race.run(self.learners, on_trial)
+        learners, on_trial = self._plan(is_large=len(used) < len(self.data))
+        tried = race.run(learners, on_trial)
         parts = race.after_trial(tried, on_trial) if on_trial else tried
         blend = shipped = Blend.of(parts, task, task.size)
         shares = ", ".join(f"{name} {share:.0%}" for name, share in blend.shares.items())
@@ -112,6 +111,14 @@ class CrossFitting:
     def encoded(self, view: str, positions: np.ndarray) -> Any:
         """The rows at `positions` in one view. Pictures are encoded only as they are indexed."""
         return encoded(self.data, self.views[view], positions)
+
+    def _plan(self, is_large: bool) -> tuple[dict[str, Learner], list[str]]:
+        """The learners, and the names of those that must first prove useful on one fold."""
+        if not is_large:
+            return self.learners, []
+        changes = registry.ON_LARGE_TABLES
+        learners = {n: replace(each, **changes.get(n, {})) for n, each in self.learners.items()}
+        return learners, [name for name in list(learners)[1:] if name in registry.ON_TRIAL]
 
     def _task(self, soft: SoftLabels | None, final: bool) -> tuple[np.ndarray, Task]:
         """The positions of the rows to train on, and the task of learning from them."""

@@ -1,6 +1,6 @@
 """Every learner of the automatic method, and when it is worth its time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pu_keras.training.learners.base import Learner
 from pu_keras.training.learners.boosting import Boosted
@@ -48,6 +48,9 @@ ON_TRIAL = (
     "sparse network",
 )
 """On a large table these train for the first fold, and for the others only if they help there."""
+
+ON_LARGE_TABLES: dict[str, dict[str, Any]] = {"network": {"steps": 1000, "batch": 256}}
+"""Settings that are quicker there, and as accurate."""
 
 
 class Student(NamedTuple):
