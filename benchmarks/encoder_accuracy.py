@@ -21,7 +21,7 @@ from pu_keras.data.inputs.text import choice
 from pu_keras.utils import hub
 from pu_keras.zoo import datasets
 
-ROWS, SEEDS = 2000, 20
+ROWS, PHOTOS, SEEDS = 2000, 1200, 20
 
 Vectors = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The vectors in float32 and in int8, and the truth."""
@@ -43,9 +43,9 @@ def photos(root: Path, name: str) -> Vectors:
     from pu_keras.networks import pretrained
 
     x, y, *_ = datasets.load("cifar10", root)
-    rows = np.random.default_rng(0).permutation(len(x))[:ROWS]
+    rows = np.random.default_rng(0).permutation(len(x))[:PHOTOS]
     embedder = pretrained.embedder("hf://facebook/dinov2-small", x.shape[1:], 98)
-    found = (embed(embedder, [x[rows]], ROWS, int8)[np.arange(ROWS)] for int8 in (False, True))
+    found = (embed(embedder, [x[rows]], PHOTOS, int8)[np.arange(PHOTOS)] for int8 in (False, True))
     positive = VEHICLES if name == "cifar-vehicles" else [datasets.CIFAR.index("cat")]
     return *found, np.isin(y[rows], positive)
 

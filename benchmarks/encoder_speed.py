@@ -1,6 +1,6 @@
 """Inputs for each CPU second through the frozen encoders, beside ONNX Runtime in float32.
 
-    taskset -c 0 python benchmarks/encoder_speed.py DATA [text] [photos]
+    taskset -c 0 python benchmarks/encoder_speed.py DATA [text] [dinov2] [resnet]
 
 The peer for text is the model's published ONNX file. For photos it is the same architecture,
 exported from `transformers` with random weights. The peer runs on one thread, in the quickest of
@@ -31,9 +31,9 @@ TEXTS = {  # the column, and the number of documents
     "clothing_reviews": ("review_text", 96),
     "review_depression": ("abstract", 40),
 }
-PHOTOS = {  # the number of images at each side
-    "hf://facebook/dinov2-small": {98: 64, 224: 12},
-    "hf://timm/resnet18.a1_in1k": {96: 192, 224: 36},
+PHOTOS = {  # the preset, and the number of images at each side
+    "dinov2": ("hf://facebook/dinov2-small", {98: 64, 224: 12}),
+    "resnet": ("hf://timm/resnet18.a1_in1k", {96: 192, 224: 36}),
 }
 
 
@@ -105,7 +105,7 @@ def exported_by_torch(name: str, side: int) -> bytes:
     return file.getvalue()
 
 
-def photos(_: Path) -> None:
+def photos(name: str, counts: dict[int, int]) -> None:
     import keras
 
     from pu_keras.classifier.scorer import Scorer
@@ -119,37 +119,36 @@ def photos(_: Path) -> None:
             session.run(None, {"x": pixels[start : start + size]})
 
     random = np.random.default_rng(0)
-    for name, counts in PHOTOS.items():
-        for side, count in counts.items():
-            images = random.integers(0, 256, (count, side, side, 3), np.uint8)
-            spec = ImageSpec(images.shape[1:])
-            embedder = pretrained.embedder(name, spec.shape, side)
-            training = backbone_graph.network(embedder, name in backbones.IN_INT8)
-            layers = keras.layers.Rescaling(1 / 255), embedder, keras.layers.Dense(1)
-            with tempfile.TemporaryDirectory() as folder:
-                Scorer(scorer_of(spec, *layers), spec, images[:1]).write(Path(folder))
-                scoring = Scorer.read(Path(folder), spec, None, None)
-            session = peer_session(exported_by_torch(name, side))
-            pixels = random.normal(size=(count, 3, side, side)).astype(np.float32)
-            compare(
-                f"{name}, {side} pixels",
-                count,
-                {"training": partial(training, images), "scoring": partial(scoring, images)},
-                [
-                    partial(peer, session, pixels, size)
-                    for size in ((4, 16) if side < 200 else (1, 4))
-                ],
-            )
+    for side, count in counts.items():
+        images = random.integers(0, 256, (count, side, side, 3), np.uint8)
+        spec = ImageSpec(images.shape[1:])
+        embedder = pretrained.embedder(name, spec.shape, side)
+        training = backbone_graph.network(embedder, name in backbones.IN_INT8)
+        layers = keras.layers.Rescaling(1 / 255), embedder, keras.layers.Dense(1)
+        with tempfile.TemporaryDirectory() as folder:
+            Scorer(scorer_of(spec, *layers), spec, images[:1]).write(Path(folder))
+            scoring = Scorer.read(Path(folder), spec, None, None)
+        session = peer_session(exported_by_torch(name, side))
+        pixels = random.normal(size=(count, 3, side, side)).astype(np.float32)
+        compare(
+            f"{name}, {side} pixels",
+            count,
+            {"training": partial(training, images), "scoring": partial(scoring, images)},
+            [partial(peer, session, pixels, size) for size in ((4, 16) if side < 200 else (1, 4))],
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("kinds", nargs="*", default=["text", "photos"])
+    parser.add_argument("kinds", nargs="*", default=["text", "dinov2", "resnet"])
     arguments = parser.parse_args()
     with progress.verbosity(False):
         for kind in arguments.kinds:
-            {"text": text, "photos": photos}[kind](arguments.data)
+            if kind == "text":
+                text(arguments.data)
+            else:
+                photos(*PHOTOS[kind])
 
 
 if __name__ == "__main__":

@@ -11,14 +11,18 @@ positives. Each run replaces its line in benchmarks/results/text.jsonl.
 import argparse
 import json
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score, roc_auc_score
 
 import pu_keras as pu
+from pu_keras.classifier.explaining import Explainer
 
 RESULTS = Path(__file__).parent / "results" / "text.jsonl"
 
@@ -48,6 +52,23 @@ SETS = {
 }
 
 
+@contextmanager
+def timed(owner: type, *methods: str) -> Iterator[list[float]]:
+    """Yields a list that gets the CPU seconds of each call of these methods."""
+    spent: list[float] = []
+
+    def wrapped(method: Callable) -> Callable:
+        def call(*args: object, **kwargs: object) -> object:
+            start, result = time.process_time(), method(*args, **kwargs)
+            spent.append(time.process_time() - start)
+            return result
+
+        return call
+
+    with mock.patch.multiple(owner, **{name: wrapped(getattr(owner, name)) for name in methods}):
+        yield spent
+
+
 def run(root: Path, chosen: TextSet, seed: int, backbone: str | None) -> dict[str, float]:
     table = pd.read_csv(root / "text" / f"{chosen.file}.csv.gz", keep_default_na=False)
     sample = np.sort(np.random.default_rng(0).permutation(len(table))[: chosen.rows])
@@ -58,11 +79,15 @@ def run(root: Path, chosen: TextSet, seed: int, backbone: str | None) -> dict[st
     positives = np.flatnonzero(truth[:cut])
     labeled = np.isin(np.arange(cut), random.permutation(positives)[: int(0.3 * len(positives))])
 
-    start = time.monotonic()
+    start = time.process_time()
     data = pu.PUData.from_table(x[:cut].assign(labeled=labeled), label="labeled", text=True)
-    classifier = pu.train(data, backbone=backbone, seed=seed)
+    with timed(Explainer, "units", "values") as spent:
+        classifier = pu.train(data, backbone=backbone, seed=seed)
     print(
-        f"Trained in {time.monotonic() - start:.0f} s:", classifier.report["training"], flush=True
+        f"Trained in {time.process_time() - start:.0f} CPU seconds, of which the reasons for "
+        f"{classifier.report['rows']['explained']} rows took {sum(spent):.0f}:",
+        classifier.report["training"],
+        flush=True,
     )
     if backbone != "none" and "backbone" not in classifier.report["training"]:
         raise SystemExit("The sentence encoder was not used. Pass --backbone none to go without.")

@@ -78,11 +78,11 @@ def resnet():
     return hub.models.ResNetBackbone([64], [7], [64, 8], [1, 1], [1, 2], "basic_block")
 
 
-@pytest.mark.parametrize(("make", "channels"), [(dinov2, 1), (resnet, 3)])
-def test_onnx_runtime_gives_the_embeddings_of_keras(make, channels, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("make", "shape"), [(dinov2, (20, 28, 1)), (resnet, (32, 32, 3))])
+def test_onnx_runtime_gives_the_embeddings_of_keras(make, shape, tmp_path, monkeypatch):
     make().save_to_preset(tmp_path)
     random = np.random.default_rng(0)
-    images = random.integers(0, 256, (70, 20, 28, channels), np.uint8)
+    images = random.integers(0, 256, (70, *shape), np.uint8)
     embedder = pretrained.embedder(str(tmp_path), images.shape[1:], 32)
     embedder.set_weights([w + random.uniform(-0.3, 0.3, w.shape) for w in embedder.get_weights()])
     expected = np.array(embedder(images / 255))

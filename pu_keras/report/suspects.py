@@ -30,7 +30,7 @@ FEWEST_DOCUMENTS, MOST_DOCUMENTS = 10, 40
 FEWEST_TOKENS, MOST_TOKENS = 40_000, 110_000
 """How many tokens the reasons may put through a sentence encoder: the first number plus half of
 those in the training data, up to the second. A token takes twice as long as in training, and the
-rest of a training run takes at least as long as the second number."""
+second number takes about as long as the rest of a run whose vectors are all cached."""
 MOST_WORK = 2**33
 """The reasons may take this many steps through the model's weights, roughly."""
 ROWS_FOR_IMPORTANCE = 100

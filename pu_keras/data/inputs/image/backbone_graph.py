@@ -39,9 +39,10 @@ def _preprocessed(graph: EncoderGraph, embedder: keras.Model) -> str:
     """The input after `BackboneInput`, with the channels first."""
     layer, shape = embedder.layers[1], embedder.input.shape[1:]
     x = graph("Transpose", graph.floats(graph.input("x", shape, "uint8")), perm=[0, 3, 1, 2])
-    rows, columns = map(layer.resizer, shape[:2])
-    x = graph("MatMul", rows.T / 255, graph("MatMul", x, columns))
-    mean, deviation = np.array([layer.mean, layer.deviation], np.float32)[..., None, None]
+    if shape[:2] != (layer.side, layer.side):
+        rows, columns = map(layer.resizer, shape[:2])
+        x = graph("MatMul", rows.T, graph("MatMul", x, columns))
+    mean, deviation = 255 * np.array([layer.mean, layer.deviation], np.float32)[..., None, None]
     return graph("Div", graph("Sub", x, mean), deviation)
 
 
@@ -112,7 +113,13 @@ def _resnet(graph: EncoderGraph, x: str, backbone: Any) -> str:
             (top, bottom), (left, right) = layer.padding
             x = graph("Pad", *given, [0, 0, top, left, 0, 0, bottom, right])
         elif isinstance(layer, layers.MaxPooling2D):
-            x = graph("MaxPool", *given, **_window(layer, layer.pool_size))
+            window, padding = _window(layer, layer.pool_size), node_behind(layer.input)[0]
+            if isinstance(padding, layers.ZeroPadding2D):
+                before = node_behind(padding.input)[0]
+                # Zeros never win after a ReLU, so the pooling can pad, which saves a copy.
+                if isinstance(before, layers.Activation):
+                    given, window["pads"] = [results[before.name]], np.ravel(padding.padding, "F")
+            x = graph("MaxPool", *given, **window)
         else:
             x = graph("Add" if isinstance(layer, layers.Add) else "Relu", *given)
         results[layer.name] = x

@@ -23,7 +23,7 @@ GIGAFLOPS = 90
 SMALLEST_SIDE = 96
 
 IN_INT8 = ("hf://facebook/dinov2-small",)
-"""These train in int8, which costs them no accuracy (benchmarks/encoder_accuracy.py)."""
+"""These train in int8. Measure another with benchmarks/encoder_accuracy.py before adding it."""
 
 Shape = tuple[int, ...]
 

@@ -21,7 +21,7 @@ DEFAULT = os.environ.get("PU_KERAS_SENTENCE_ENCODER") or ENGLISH
 """The encoder that is used unasked, or "none"."""
 
 IN_INT8 = (ENGLISH,)
-"""These train in int8, which costs them no accuracy (benchmarks/encoder_accuracy.py)."""
+"""These train in int8. Measure another with benchmarks/encoder_accuracy.py before adding it."""
 
 BUDGET = 2700
 DEFAULT_BYTES = 92e6
