@@ -1,5 +1,6 @@
 """The `pu-keras` command. Nothing here imports TensorFlow before a command needs it."""
 
+import atexit
 import gc
 import io
 import os
@@ -25,6 +26,7 @@ def main() -> None:
     """Runs a command. A user's mistake ends with one message and exit status 2."""
     silence_libraries()
     gc.set_threshold(100_000, 50, 100)  # TensorFlow makes millions of objects that all stay
+    atexit.register(gc.freeze)  # and collecting them at the end would take over a second
     if not os.environ.get("KERAS_BACKEND") or not set(sys.argv[1:2]) & TRAINING:
         os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):  # tables hold π and ±, which some code pages lack

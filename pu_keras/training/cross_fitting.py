@@ -117,8 +117,9 @@ class CrossFitting:
         if not is_large:
             return self.learners, []
         changes = registry.ON_LARGE_TABLES
-        learners = {n: replace(each, **changes.get(n, {})) for n, each in self.learners.items()}
-        return learners, [name for name in list(learners)[1:] if name in registry.ON_TRIAL]
+        names = [name for name in self.learners if name not in registry.NOT_ON_LARGE_TABLES]
+        learners = {name: replace(self.learners[name], **changes.get(name, {})) for name in names}
+        return learners, [name for name in names[1:] if name in registry.ON_TRIAL]
 
     def _task(self, soft: SoftLabels | None, final: bool) -> tuple[np.ndarray, Task]:
         """The positions of the rows to train on, and the task of learning from them."""

@@ -39,18 +39,17 @@ FOLLOWERS: dict[str, tuple[tuple[str, ...], float]] = {
 }
 """These wait for other learners, and train only if those hold this share of the blend so far."""
 
-ON_TRIAL = (
-    "linear",
-    "screened network",
-    "deep trees",
-    "randomized trees",
-    "network on bins",
-    "sparse network",
-)
+ON_TRIAL = ("linear", "screened network", "deep trees", "randomized trees", "sparse network")
 """On a large table these train for the first fold, and for the others only if they help there."""
 
-ON_LARGE_TABLES: dict[str, dict[str, Any]] = {"network": {"steps": 1000, "batch": 256}}
+ON_LARGE_TABLES: dict[str, dict[str, Any]] = {
+    "network": {"steps": 1000, "batch": 256},
+    "sparse network": {"steps": 1000},
+}
 """Settings that are quicker there, and as accurate."""
+
+NOT_ON_LARGE_TABLES = ("network on bins",)
+"""With many rows, trees find the same steps in a column."""
 
 
 class Student(NamedTuple):
