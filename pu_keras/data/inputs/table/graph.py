@@ -24,11 +24,11 @@ def to_rows(columns: Sequence[Column], tensors: Sequence[tf.Tensor]) -> tf.Tenso
     """The raw rows for one tensor of each column."""
     codes = list(tensors)
     if categories := [i for i, column in enumerate(columns) if column.kind == "category"]:
-        cells = tf.concat([tensors[i] for i in categories], axis=0)
-        distinct, which = tf.unique(cells)  # a batch repeats few values, and parsing is slow
-        keys = _category_keys(distinct)
-        for i, places in zip(categories, tf.split(which, len(categories)), strict=True):
-            codes[i] = _category_codes(columns[i], tf.gather(keys, places))
+        # A batch repeats few values, and parsing is slow.
+        cells, places = zip(*(tf.unique(tensors[i]) for i in categories), strict=True)
+        keys = tf.split(_category_keys(tf.concat(cells, 0)), tf.stack([*map(tf.size, cells)]))
+        for i, own, which in zip(categories, keys, places, strict=True):
+            codes[i] = tf.gather(_category_codes(columns[i], own), which)
     for i, column in enumerate(columns):
         if column.kind == "date":
             distinct, which = tf.unique(tensors[i])
