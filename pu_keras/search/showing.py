@@ -81,5 +81,5 @@ def question_of(state: SearchState) -> str:
         return f"Is this row{of} a positive, like those marked{value} in “{reading['label']}”?"
     if state.settings.criteria:
         return "Does this one meet the criteria?"
-    like = f", like those in {names['positive']}" if names.get("positive") else ""
-    return f"Is this one{of} a positive{like}?"
+    like = f", like those in “{names['positive']}”" if names.get("positive") else ""
+    return f"Is this {'paper relevant' if reading.get('references') else 'one a positive'}{like}?"

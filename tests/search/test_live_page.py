@@ -195,6 +195,10 @@ def test_undo_withdraws_and_a_reviewer_stays_one_person(new_browser, search):
         other.go("#rows?only=mine")
         links = [a.get_attribute("href") for a in other.page.locator("#lines a").all()]
         assert links == [f"#row/{second}", f"#row/{first}"]
+        other.press("ArrowDown", "Enter")
+        expect(other.page.locator("#row h1")).to_have_text(TABLE["id"][second])
+        other.press(".")
+        expect(other.page.locator("#history .replaced")).to_contain_text("Odd")
         other.go("#progress")
         expect(other.page.locator("#reviewers")).to_contain_text(HOSTILE)
         assert other.page.title().endswith("· Review")

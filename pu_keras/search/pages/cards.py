@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,8 @@ from pu_keras.search.showing import LONG_TEXT
 
 PICTURE_SIDE, THUMBNAIL_SIDE = 512, 96
 _CITATION = ("title", "abstract", "authors", "year", "journal", "volume", "issue", "pages")
+_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00(\.0+)?$")
+"""What a frame or a workbook adds to a plain date."""
 
 
 def card(row: Shown, key: int, name: str, id_name: str) -> dict[str, Any]:
@@ -25,7 +28,7 @@ def card(row: Shown, key: int, name: str, id_name: str) -> dict[str, Any]:
         "id": name,
         "title": (paper["title"] or "(no title)") if paper else name or f"Row {key}",
         "paper": paper,
-        "cells": [cell for cell in cells.items() if cell[0] not in long],
+        "cells": [(h, _MIDNIGHT.sub("", text)) for h, text in cells.items() if h not in long],
         "documents": [*documents.items(), *long.items()],
         "picture": None if row.picture is None else data_url(row.picture, PICTURE_SIDE),
     }

@@ -20,8 +20,8 @@ class Chart(NamedTuple):
         points: The corners of the curve, as SVG takes them.
         x_ticks, y_ticks: The number and the place of each tick.
         audits: The place and the width of each stretch that an audit read.
-        all_positives: The place and the height of the range of all positives, found or not, if it
-            is known and doesn't dwarf the curve.
+        all_positives: The place and the height of the range in which the curve would end if
+            every row were read, if that is known and doesn't dwarf the curve.
     """
 
     points: str
@@ -31,12 +31,13 @@ class Chart(NamedTuple):
     all_positives: tuple[float, float] | None
 
 
-def chart_of(curve: pl.DataFrame, status: dict[str, Any]) -> Chart:
-    """For a `curve_frame` with at least one line, and the status of the same moment."""
-    read, found, total = curve["read"].to_numpy(), curve["found"].to_numpy(), status["found"]
+def chart_of(curve: pl.DataFrame, status: dict[str, Any], labeled: int) -> Chart:
+    """For a `curve_frame` and the status. It leaves out the `labeled` positives."""
+    read, found = np.arange(len(curve) + 1), np.append(0, curve["found"].to_numpy() - labeled)
+    total = int(found[-1])
     low, high = (total + status["hidden"][end] for end in ("low", "high"))
-    has_range = status["basis"] == "review" and low < high <= max(3 * total, 10)
-    x_ticks, y_ticks = _ticks(len(read)), _ticks(high if has_range else total)
+    has_range = status["basis"] == "review" and low < high <= max(4 * total, 10)
+    x_ticks, y_ticks = _ticks(len(curve)), _ticks(high if has_range else total)
     x, y = 100 * read / x_ticks[-1], 100 - 100 * found / y_ticks[-1]
     corners = np.unique(np.linspace(0, len(x) - 1, MOST_CORNERS).astype(int))
     in_audit = np.pad((curve["how"] == r.AUDIT).to_numpy(), 1).astype(int)

@@ -22,13 +22,13 @@ def words_of(store: Store) -> Words:
 def overview_of(store: Store, goal: Goal, words: Words) -> dict[str, Any]:
     """The values that the macros of figures.html take. The store must be reading."""
     state, status = store.state, status_of(store, goal)
-    curve = curve_frame(state)
+    curve, labeled = curve_frame(state), int((state.is_found & ~state.is_reviewed).sum())
     return {
         "words": words,
         "status": status,
         "curve": curve,
-        "labeled": int((state.is_found & ~state.is_reviewed).sum()),
-        "chart": chart_of(curve, status) if len(curve) else None,
+        "labeled": labeled,
+        "chart": chart_of(curve, status, labeled) if len(curve) else None,
         "reviewers": reviewers_frame(state).to_dicts(),
         "agreement": agreement_frame(state).to_dicts(),
     }

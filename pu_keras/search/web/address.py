@@ -42,12 +42,13 @@ def take_address(folder: Path, began: str, port: int) -> tuple[socket.socket, st
     listener = _listening(port) if port else _first_free(kept.ports)
     taken = listener.getsockname()[1]
     ports = [taken, *kept.ports] if port else [*kept.ports[: MOST_PORTS - 1], taken]
-    kept.ports = [*dict.fromkeys(ports)][:MOST_PORTS]
+    before, kept = kept, _Kept(salt=kept.salt, ports=[*dict.fromkeys(ports)][:MOST_PORTS])
     try:
         key = _key_of_user()
-        with atomic(path, overwrite=True) as draft:
-            draft.write_text(kept.model_dump_json(), "utf-8")
-            share_like(folder, draft)
+        if kept != before:
+            with atomic(path, overwrite=True) as draft:
+                draft.write_text(kept.model_dump_json(), "utf-8")
+                share_like(folder, draft)
     except (OSError, PUError, RuntimeError) as error:  # the last if the user has no home
         progress.say(f"Warning: the page's address will change at the next start. {error}")
         key = secrets.token_bytes(32)

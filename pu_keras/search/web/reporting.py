@@ -1,6 +1,7 @@
 """The routes for the search's progress, and for its downloads."""
 
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +19,25 @@ from pu_keras.search.web.workplace import Workplace
 def routes(place: Workplace) -> APIRouter:
     router, reporter = APIRouter(), place.reporter
     latest: dict[str, Any] = {"version": -1}
+    working = threading.Lock()
 
     @router.post("/progress")
     def progress(asked: Polling) -> dict[str, Any]:
-        """Every page asks this all the time. The figures are worked out once for each change."""
+        """Every page asks this all the time. One at a time waits for the figures of a change."""
         nonlocal latest
         with place.reading() as state:
             place.ranking.follow(state)
             rows = len(state.rows)
         place.ranking.wait_for(rows, WAIT_SECONDS)  # the first row comes before the figures
-        reply: dict[str, Any] = {"problems": place.ranking.problems}
-        if len(place.ranking.chances) or place.ranking.failure:
-            with reporter.store.reading() as state:
-                if latest["version"] != len(state.records):
-                    latest = _progress(place)
-            reply["progress"] = None if asked.known == latest["version"] else latest
-        return reply
+        if (len(place.ranking.chances) or place.ranking.failure) and working.acquire(False):
+            try:
+                with reporter.store.reading() as state:
+                    if latest["version"] != len(state.records):
+                        latest = _progress(place)
+            finally:
+                working.release()
+        is_new = latest["version"] not in (-1, asked.known)
+        return {"problems": place.ranking.problems, "progress": latest if is_new else None}
 
     @router.post("/download")
     def download(asked: Download) -> Response:

@@ -12,6 +12,9 @@ let query = {};
 let shown = { version: -1, content: "" };
 let typing = 0;
 
+// The line of this row in the list that was shown last.
+export const linkTo = (key) => byId("lines").querySelector(`[href="#row/${key}"]`);
+
 function line(row) {
   const sought = query.words.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
   const label = row.label !== 0 && element("span", { className: "vote soft" }, `Given as ${row.label > 0 ? "positive" : "negative"}`);
@@ -54,10 +57,10 @@ export function listView(view) {
       const only = view === "conflicts" ? "conflicting" : (given.get("only") ?? "all");
       query = { view, only, words: given.get("words") ?? "", page: Number(given.get("page")) || 1 };
       if (document.activeElement !== byId("words")) byId("words").value = query.words;
-      byId("back").firstChild.hash = view === "conflicts" ? "#conflicts" : location.hash;
+      byId("to-list").hash = view === "conflicts" ? "#conflicts" : location.hash;
       await load();
-      const before = byId("lines").querySelector(`[href="#row/${byId("row").dataset.row}"]`);
-      if (isReturning) before?.focus();
+      byId("filters").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+      if (isReturning) linkTo(byId("row").dataset.row)?.focus();
     },
     // Colleagues' answers show up, unless the reviewer is moving through the list.
     isStale: (version) => version > shown.version && !byId("lines").contains(document.activeElement),

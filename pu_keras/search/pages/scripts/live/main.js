@@ -38,6 +38,7 @@ function refreshIfStale(version) {
 
 const answer = (verdict) => () => ifIdle(() => view.answer(verdict));
 const goTo = (hash) => () => location.assign(hash);
+const clickInOpenedRow = (id) => () => view === opened && !byId(id).hidden && byId(id).click();
 
 onButtons({
   yes: answer("yes"),
@@ -53,8 +54,10 @@ onKeys({
   l: goTo("#rows"),
   c: goTo("#conflicts"),
   g: goTo("#progress"),
-  f: () => view === opened && byId("final").click(),
-  escape: () => view === opened && byId("back").firstChild.click(),
+  f: clickInOpenedRow("final"),
+  escape: clickInOpenedRow("to-list"),
+  ",": clickInOpenedRow("above"),
+  ".": clickInOpenedRow("below"),
   "?": () => byId("help").click(),
   "/"() {
     if (view !== VIEWS.get("rows")) {

@@ -4,6 +4,7 @@ import { remarksFor } from "../remarks.js";
 import { ask } from "./api.js";
 import { send, showDesk } from "./desk.js";
 import { showHistory } from "./history.js";
+import { linkTo } from "./list.js";
 import { reviewer } from "./person.js";
 import { showTeam } from "./progress.js";
 import { enableButtons, showParts } from "./turns.js";
@@ -23,6 +24,14 @@ function showButtons() {
   byId("skip").hidden = true;
 }
 
+// Links to the rows above and below this one in the list.
+function showNeighbours() {
+  const line = linkTo(row.row)?.parentElement;
+  for (const [id, other] of Object.entries({ above: line?.previousElementSibling, below: line?.nextElementSibling })) {
+    Object.assign(byId(id), { hidden: !other, href: other?.firstChild.href ?? "" });
+  }
+}
+
 async function open(key, keepsMode = false) {
   const reply = await ask("row", { reviewer, row: key }).catch((error) => {
     showParts("back");
@@ -35,6 +44,7 @@ async function open(key, keepsMode = false) {
   showParts("back", "desk", "history", "controls", "finality");
   showDesk(row, reply.reasons, earlier);
   showHistory(row);
+  showNeighbours();
   showButtons();
 }
 
@@ -49,7 +59,7 @@ async function openNextConflict() {
 export const opened = {
   open: ({ key }) => open(Number(key)),
   async answer(verdict) {
-    const goesOn = isFinal() && row.state === "conflicting" && byId("back").firstChild.hash === "#conflicts";
+    const goesOn = isFinal() && row.state === "conflicting" && byId("to-list").hash === "#conflicts";
     const isTaken = await send(row, { verdict, final: isFinal(), ...remarksFor(verdict, earlier) });
     await (isTaken && goesOn ? openNextConflict() : open(row.row, true));
   },

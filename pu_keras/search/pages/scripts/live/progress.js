@@ -42,7 +42,7 @@ function write(id, html) {
 }
 
 async function poll() {
-  const reply = await ask("progress", { known: latest.version }, { patient: true });
+  const reply = await ask("progress", { known: latest.version });
   if (reply.problems.length) notice("ranking", reply.problems.join(" "));
   else clearNotice("ranking");
   if (!reply.progress) return;
