@@ -287,7 +287,7 @@ class Search:
         """Writes an `.html` page for an outsider: the flow, the agreement, the stop, and more."""
         with self.store.reading():
             path = self.output(path, overwrite, ".html")
-            page = record_page(self.store, self.policy.goal)
+            page = record_page(self.store, self.policy.goal, self.folder)
         with atomic(path, overwrite) as draft:
             draft.write_text(page, "utf-8", "replace")
 

@@ -15,10 +15,9 @@ from pu_keras.search.summaries.flow import flow_frame, reasons_frame
 from pu_keras.version import __version__
 
 
-def record_page(store: Store, goal: Goal) -> str:
+def record_page(store: Store, goal: Goal, folder: Path) -> str:
     """The page as HTML. It holds no row's cells, and no path. The store must be reading."""
-    state, folder = store.state, store.folder or Path("DIR")
-    values = overview_of(store, goal, words_of(store))
+    state, values = store.state, overview_of(store, goal, words_of(store))
     status, curve, flow = values["status"], values["curve"], flow_frame(state)
     total = flow.drop("source", "time").sum().row(0, named=True)
     excluded = reasons_frame(state)
@@ -30,7 +29,7 @@ def record_page(store: Store, goal: Goal) -> str:
         ["base", "figures", "record"],
         [],
         **values,
-        name=folder.name,
+        name=folder.resolve().name,
         settings=state.settings,
         written=r.now(),
         version=__version__,

@@ -44,7 +44,7 @@ def create_app(search: Search, token: str) -> FastAPI:
             criteria, names = state.settings.criteria, state.reviewers.names
             about = {"question": question_of(state), "criteria": criteria, "names": names}
         setup = {"words": place.words._asdict(), "stems": marked_stems(criteria)}
-        name = search.folder.name
+        name = search.folder.resolve().name
         return HTMLResponse(render("live.html", **about, name=name, words=place.words, setup=setup))
 
     @app.get("/static/{name:path}")
