@@ -20,7 +20,7 @@ from live import serving
 import pu_keras as pu
 from pu_keras.search.pages import overview
 from pu_keras.search.ranking import Ranker
-from pu_keras.search.web.server import create_app
+from pu_keras.search.web.server import create_app, serve
 from pu_keras.utils.sockets import bound
 
 
@@ -199,6 +199,15 @@ def test_the_address_stays_and_a_copy_of_the_folder_gives_no_access(search, monk
         assert "address will change" in capsys.readouterr().err
     (search.folder / ".page.json").unlink()
     assert address_of(search).params["token"] != token
+
+
+def test_an_old_folder_without_its_rows_gets_a_record_and_no_page():
+    fixture = Path(__file__).parent.parent / "fixtures" / "format-3" / "reviewed"
+    search = pu.Search(shutil.copytree(fixture, "old"))
+    search.write_record("record.html")
+    assert 'id="flow-read">60<' in Path("record.html").read_text("utf-8")
+    with pytest.raises(pu.PUError, match="once more"):
+        serve(search, 0)
 
 
 @pytest.mark.slow

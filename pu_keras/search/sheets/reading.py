@@ -67,7 +67,7 @@ def _verdicts(sheet: VerbatimTable, places: list[str], reading: dict[str, Any]) 
         raise PUError(f"{sheet.table.source} has no column {VERDICT!r}. {sheet.table.describe()}")
     # The page asks whether a row is a positive, whatever a "no" among the labels stands for.
     from_page = [*sheet.table.names][-2:] == [VERDICT, DRAW]
-    answered_there = from_page and set(column) <= {"yes", "no", "skipped", ""}
+    answered_there = from_page and set(column) <= {"yes", "no", "skipped", "pending", ""}
     return read_verdicts(column, places, {} if answered_there else reading)
 
 

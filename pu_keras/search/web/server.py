@@ -10,6 +10,7 @@ from pu_keras.search.pages.rendering import asset, asset_names, render
 from pu_keras.search.pages.words import marked_stems
 from pu_keras.search.search import Search
 from pu_keras.search.showing import question_of
+from pu_keras.search.store.dataset import lacking_rows
 from pu_keras.search.web import browsing, judging, reporting
 from pu_keras.search.web.address import HOST, take_address
 from pu_keras.search.web.guards import guard
@@ -19,7 +20,9 @@ from pu_keras.utils import progress
 
 def serve(search: Search, port: int) -> None:
     """Serves the page until it is interrupted. With the port 0, it keeps its last one."""
-    listener, token = take_address(search.folder, search.writable_store.state.began, port)
+    if (store := search.writable_store).lacks_rows:
+        raise lacking_rows(store)
+    listener, token = take_address(search.folder, store.state.began, port)
     with listener, suppress(KeyboardInterrupt):
         app = create_app(search, token)
         config = uvicorn.Config(
