@@ -65,6 +65,7 @@ class Labeling:
         review: What a review found, for the report. See `review_findings`.
         trained_share: The weight of the positives in the scorer's loss, if known. See `calibrate`.
         most_bias: `MOST_BIAS`, or 1 to take the labeled positives for a random sample.
+        allows_cut_off: Whether the ranges reach all rows where the labels may be a cut-off.
     """
 
     held: HeldOut
@@ -79,6 +80,7 @@ class Labeling:
     review: dict[str, Any] | None = None
     trained_share: float | None = None
     most_bias: float = MOST_BIAS
+    allows_cut_off: bool = True
 
     @classmethod
     def of(
@@ -160,7 +162,12 @@ class Labeling:
 
         Then no figure has an upper end short of all open rows. See `CUT_OFF_SHARE`.
         """
-        if self.prior_given or self.basis == "review" or self.most_bias == 1:
+        if (
+            self.prior_given
+            or self.basis == "review"
+            or self.most_bias == 1
+            or not self.allows_cut_off
+        ):
             return False
         labeled = len(self.held.positive) * self._open_weight
         hidden = self.prior * self._size - self._totals[0]

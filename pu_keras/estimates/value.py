@@ -56,5 +56,6 @@ def hidden_value(
         held = HeldOut(scores[labeled], scores[~labeled], single_sample=True)
         weighted = verdicts.weighted(values + 0.01 * values.mean())
         by_value = Labeling.of_rows(held, scores, labeled, weighted).posterior
-    found = float(f"{values[labeled | (verdicts.values > 0)].sum():.9g}")
+    # The values have the seven digits of a float32.
+    found = float(f"{values[labeled | (verdicts.values > 0)].sum():.7g}")
     return Value(posterior, by_value, scores, values, ~labeled & (verdicts.values == 0), found)

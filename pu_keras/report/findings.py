@@ -1,7 +1,7 @@
 """What training found: a verdict, and warnings about this data."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -168,13 +168,17 @@ class Findings:
 
     def _contradicted_prior(self) -> list[str]:
         labeling = self.classifier.labeling
-        free, given = labeling.estimated().posterior.prior, labeling.prior
+        free, given = (
+            replace(labeling, allows_cut_off=False).estimated().posterior.prior,
+            labeling.prior,
+        )
         if free.low <= given <= free.high:
             return []
+        condition = f" {wording.IF_LIMITED_BIAS}" * (labeling.basis == "assumption")
         return [
             f"The given prior, {percent(given)}, contradicts the data, which suggests "
-            f"{percent(free.low)} to {percent(free.high)}. The figures follow the given one: leave "
-            "it out to follow the data."
+            f"{percent(free.low)} to {percent(free.high)}{condition}. The figures follow the given "
+            "one: leave it out to follow the data."
         ]
 
     @cached_property

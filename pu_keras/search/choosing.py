@@ -129,6 +129,9 @@ def _fresh_rows(
     again = [p for p, verdict in undecided.items() if verdict == r.SKIPPED and not held[p]]
     again = [p for p in again if _skips_by(state, p, person) < MOST_SKIPS]
     if (progress := audit.progress_of(state, policy.goal)) is not None:
+        needed = audit.still_needed(state, progress)
+        if held[needed].all():  # an idle colleague's rows would stall the audit, so take them over
+            held = held & ~state.mask(p for p in needed if p not in state.held[person])
         choices = audit_rows(state, chances, ~held, count)
         if not progress.passes and progress.read >= (progress.needed_once_settled or np.inf):
             doubtful = {*progress.undecided.tolist(), *progress.outside.tolist()}

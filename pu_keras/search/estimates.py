@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from pu_keras.estimates import wording
 from pu_keras.estimates.labeling import Labeling
-from pu_keras.estimates.posterior import Posterior
+from pu_keras.estimates.posterior import TAIL, Posterior
 from pu_keras.estimates.prequential import depth_scores, prequential_posterior
 from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.value import hidden_value
@@ -24,6 +25,8 @@ from pu_keras.search.store.store import Store
 
 FEW_POSITIVES = 50
 """The scores of a model that had fewer positives and no sample say less than the ranker's order."""
+FEWEST_SUSPECTS = 30
+"""The shortest run of the last suspects whose hit rate is held against the estimate."""
 
 
 class Hidden(NamedTuple):
@@ -73,7 +76,10 @@ def hidden_positives(store: Store, evidence: Evidence) -> Hidden:
     values = None if (found := row_values(store)) is None else found[evidence.positions]
     value = hidden_value(posterior, scores, values, labeled, evidence.verdicts)
     chances = np.sort(posterior.probability(scores[is_open]))[::-1]
-    return Hidden(posterior.hidden, value and value.hidden, basis_of(labeling), chances)
+    number = posterior.hidden
+    if values is None:  # a ranking by value may well take negatives first
+        number = _with_last_suspects(number, evidence, store.state.grown_at, len(chances))
+    return Hidden(number, value and value.hidden, basis_of(labeling), chances)
 
 
 def basis_of(labeling: Labeling) -> str:
@@ -97,6 +103,28 @@ def _posterior(
         return stored, stored.posterior
     posterior = Labeling.of_rows(held, scores, labeled, evidence.verdicts, stored.prior).posterior
     return stored, posterior.with_totals(stored.posterior.totals)
+
+
+def _with_last_suspects(hidden: Estimate, evidence: Evidence, since: int, rows: int) -> Estimate:
+    """Lowers an estimate that the last suspects contradict, and its low end. The high end stays.
+
+    Unless the ranking is worse than chance, the open `rows` are positive no more often than the
+    suspects before them. That assumption may make the range wider, but never narrower.
+    """
+    verdicts = evidence.verdicts
+    assert verdicts.turns is not None
+    is_suspect = verdicts.teaching & (verdicts.turns > since)
+    is_suspect[verdicts.sampled] = False
+    is_hit = verdicts.values[is_suspect][np.argsort(-verdicts.turns[is_suspect])] > 0
+    if len(is_hit) < FEWEST_SUSPECTS:
+        return hidden
+    hits, read = np.cumsum(is_hit), np.arange(1, len(is_hit) + 1)
+    levels = np.array([[TAIL], [1 - TAIL]])
+    bounds = rows * betaincinv(hits + 0.5, read - hits + 0.5, levels)[:, FEWEST_SUSPECTS - 1 :]
+    least, most = bounds[:, bounds[1].argmin()].astype(int).tolist()  # of Jeffreys' interval
+    if hidden.estimate <= most:
+        return hidden
+    return Estimate(most, min(hidden.low, least), hidden.high)
 
 
 def _knew_little(model: ModelScores) -> bool:

@@ -35,7 +35,7 @@ def status_of(store: Store, goal: Goal) -> dict[str, Any]:
     found, missed = int(state.is_found.sum()), overlooked.with_conflicts(conflicts)
     return {
         "found": found,
-        "found_value": None if values is None else float(f"{values[state.is_found].sum():.9g}"),
+        "found_value": None if values is None else float(f"{values[state.is_found].sum():.7g}"),
         "reviewed": int(state.is_reviewed.sum()),
         "open": int(state.is_open.sum()),
         "skipped": undecided.count(SKIPPED),

@@ -48,10 +48,11 @@ def holds(interval, value):
 def test_a_search_starts_from_the_report_and_ends_where_the_rule_lets_it(search):
     report, status = json.loads(Path("model/report.json").read_text()), search.status()
     assert status["hidden"] == report["hidden"] and status["found"] == TABLE["fraud"].sum()
-    seen = []
+    seen, misses = [], 0
     while not (status := search.status())["may_stop"]:
-        assert holds(status["hidden"], sum(TRUTH.values()) - status["found"])
+        misses += not holds(status["hidden"], sum(TRUTH.values()) - status["found"])
         seen += answer(search, 100)
+    assert misses <= 1  # each look is a 95% interval
     assert len(set(seen)) == len(seen) == status["reviewed"] < 0.8 * (TABLE["fraud"] == 0).sum()
     assert status["found"] >= 0.95 * sum(TRUTH.values()) and status["more_to_review"] == 0
     assert not search.status(recall=1, confidence=0.999)["may_stop"]

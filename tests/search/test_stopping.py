@@ -133,9 +133,10 @@ def test_only_the_answered_start_of_an_audit_counts():
     while search.status()["audit"] is None:
         answer(search, y)
     (held,) = pu.Search(search.folder, reviewer="b", second_share=0).next(1)["row"]
-    answer(search, y, 500)
-    assert search.status()["audit"]["read"] == 0 and not search.status()["may_stop"]
-    search.record(pl.DataFrame({"row": [held], "verdict": "no"}))
+    assert held not in answer(search, y, search.status()["more_to_review"] - 1)
+    status = search.status()
+    assert (status["audit"]["read"], status["more_to_review"], status["may_stop"]) == (0, 1, False)
+    assert answer(search, y, 1).tolist() == [held]  # the idle colleague doesn't stall it
     assert search.status()["may_stop"]
 
 
@@ -202,6 +203,18 @@ def test_two_hundred_verdicts_give_a_range_that_holds_and_says_something(labeled
         held.append(low <= y.sum() - status["found"] <= high)
         ratios.append(high / low)
     assert sum(held) >= 4 and np.median(ratios) < 5
+
+
+def test_a_long_run_of_suspects_without_a_hit_lowers_the_estimate_but_not_the_high_end():
+    y = np.arange(400) < 130
+    data = pu.PUData.from_labels(np.arange(400.0)[:, None], np.arange(400) < 60)
+    search = pu.Search(scored(data, np.random.default_rng(0).normal(size=400)), draw_share=1)
+    answer(search, y, 40)
+    search = pu.Search(search.folder, draw_share=0, recall=1)
+    search.record(pl.DataFrame({"row": np.arange(60, 130), "verdict": "yes"}))
+    answer(search, y, 150)
+    hidden = search.status()["hidden"]
+    assert hidden["low"] == 0 and hidden["estimate"] <= 2 < hidden["high"]
 
 
 def test_live_answers_after_a_sheet_do_not_widen_the_range():

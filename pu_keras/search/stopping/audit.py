@@ -110,6 +110,13 @@ def waiting_rows(state: SearchState, audit: AuditOrder) -> np.ndarray:
     return waiting
 
 
+def still_needed(state: SearchState, progress: Progress) -> np.ndarray:
+    """The rows of the audit's order that must still be asked, if none of them is positive."""
+    assert state.audit is not None
+    needed = state.audit.positions[: progress.needed_once_settled]
+    return needed[waiting_rows(state, state.audit)[needed]]
+
+
 def progress_of(state: SearchState, goal: Goal) -> Progress | None:
     """That of the audit which is under way, if one is."""
     if (audit := state.audit) is None:

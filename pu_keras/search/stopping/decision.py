@@ -49,8 +49,7 @@ def decide_stop(state: SearchState, goal: Goal, chances: np.ndarray) -> Stop:
         more, audit_rows = _forecast(state, goal, chances)
     else:
         skipped = [p for p in progress.undecided if skips(state, p) == 1]
-        more = max(0, (progress.needed_once_settled or progress.design.rows) - progress.read)
-        more += len(progress.outside) + len(skipped)
+        more = len(audit.still_needed(state, progress)) + len(progress.outside) + len(skipped)
     stuck = [
         p for p, v in state.undecided().items() if v == r.PENDING or skips(state, p) >= MOST_SKIPS
     ]
