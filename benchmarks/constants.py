@@ -143,22 +143,25 @@ def searched(
     `rank` gives all rows' probabilities from the rows that were read. It learns every 20 rows.
     """
     random, is_open = np.random.default_rng(seed), is_open.copy()
-    read, weights, depths = [], {}, np.zeros(len(y))
+    read, weights, (offers, ranks) = [], {}, np.full((2, len(y)), np.nan)
     for turn in range(min(800, is_open.sum() // 2) + 1):
         if turn % 20 == 0:
             probabilities = rank(read)
         free = np.flatnonzero(is_open)
-        depths[free] = turn + rankdata(-probabilities[free], "ordinal")
         if turn in (200, 400, 800):
             values, turns = np.zeros(len(y), np.int8), np.zeros(len(y))
             values[read], turns[read] = 2 * y[read] - 1, np.arange(turn)
             sample = Round(np.array([*weights]), np.array([*weights.values()]) / len(weights))
-            yield Verdicts(values, values != 0, (sample,), turns=turns), depths.copy()
+            yield (
+                Verdicts(values, values != 0, (sample,), turns=turns),
+                prequential.depths_of(offers, ranks),
+            )
         row = free[probabilities[free].argmax()]
         if turn % 4 == 3 and turn < 240:
             shares = Pool(probabilities[free]).shares(30)
             at = random.choice(len(free), p=shares)
             row, weights[free[at]] = free[at], 1 / shares[at]
+        offers[row], ranks[row] = turn, np.sum(probabilities[free] > probabilities[row])
         read.append(row)
         is_open[row] = False
 

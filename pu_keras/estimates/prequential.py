@@ -1,9 +1,9 @@
 """The posterior of a search whose only scores are those of a ranker that learns from each verdict.
 
 Such scores change their meaning over time, so the rate of positives is modelled on a row's *depth*:
-how many rows were read before it was offered, plus how many open rows ranked above it then. That
-was fixed before its own verdict (prequential, in the sense of Dawid 1984). An open row's depth is
-the one that it has now. Suspects were chosen by their rank alone, so their verdicts count too.
+the place that it would have in the whole ranking if that had never changed. A judged row's depth
+follows from its rank when it was offered, which its own verdict had not yet moved (prequential, in
+the sense of Dawid 1984). Suspects were chosen by their rank alone, so their verdicts count too.
 """
 
 import numpy as np
@@ -24,6 +24,25 @@ FOUND_BY_LEARNING = 0.5
 """The share of the positives found after a sample that were still at an arbitrary depth when it was
 taken, and that the ranker has learned to lift since. The sample saw them, but they are no longer
 hidden. `benchmarks/constants.py ranker` tries other values."""
+
+
+def depths_of(offers: np.ndarray, open_ranks: np.ndarray) -> np.ndarray:
+    """Each row's depth. A row that ranked r-th among the open ones takes the r-th free place.
+
+    Args:
+        offers: For each row, a number that rises with the time of its offer and that rows share
+            which were offered together. It is NaN for the others, which fill the places left.
+        open_ranks: For each offered row, how many open rows ranked above it then.
+
+    >>> depths_of(np.array([0, 0, 1, np.nan, np.nan]), np.array([0, 2, 1, 0, 0])).tolist()
+    [0, 2, 3, 1, 4]
+    """
+    free, depths = list(range(len(offers))), np.empty(len(offers), int)
+    offered = np.flatnonzero(~np.isnan(offers))
+    for row in offered[np.lexsort((-open_ranks[offered], offers[offered]))]:
+        depths[row] = free.pop(min(int(open_ranks[row]), len(free) - 1))
+    depths[np.isnan(offers)] = free
+    return depths
 
 
 def depth_scores(depths: np.ndarray) -> np.ndarray:

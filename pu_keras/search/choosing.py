@@ -79,7 +79,8 @@ def add_offers(
     positions, among = [c.position for c in choices], np.sort(chances[store.state.is_open])
     keys, scores = store.state.rows.keys[positions].tolist(), chances[positions]
     lower, higher = (np.searchsorted(among, scores, side) for side in ("left", "right"))
-    ranks = len(among) - (lower + higher + 1) // 2  # equal scores share their middle rank
+    ties = np.random.default_rng(len(store.state.records)).random(len(keys)) * (higher - lower)
+    ranks = len(among) - higher + ties.astype(int)
     for place, (_, chosen, probability) in enumerate(choices):
         ranked = probability, float(scores[place]), int(ranks[place])
         store.add(r.Offer(draw.time, keys[place], draw.draw, place, chosen, reviewer, *ranked))

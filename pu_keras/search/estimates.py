@@ -13,7 +13,7 @@ from scipy.special import betaincinv
 from pu_keras.estimates import wording
 from pu_keras.estimates.labeling import Labeling
 from pu_keras.estimates.posterior import TAIL, Posterior
-from pu_keras.estimates.prequential import depth_scores, prequential_posterior
+from pu_keras.estimates.prequential import depth_scores, depths_of, prequential_posterior
 from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.value import hidden_value
 from pu_keras.estimates.verdicts import FEWEST_SAMPLED
@@ -148,20 +148,18 @@ def _by_ranker(state: SearchState, evidence: Evidence) -> tuple[Posterior, bool]
     Depths are counted from the time that new rows last came, since those changed every rank.
     """
     positions, verdicts = evidence.positions, evidence.verdicts
-    steps = np.sort([answers.history[0].step for answers in state.answers.values()])
-    steps, depths = steps[steps > state.grown_at], np.full(len(state.rows), np.nan)
+    steps, ranks = np.full((2, len(state.rows)), np.nan)
     offers = state.offers | {p: a.offer for p, a in state.answers.items() if a.offer}
     for position, offer in offers.items():
         if offer.rank is not None and (step := state.samples[offer.draw].step) > state.grown_at:
-            depths[position] = np.searchsorted(steps, step) + offer.rank
-    depths, is_seen = depths[positions], verdicts.values != 0
+            steps[position], ranks[position] = step, offer.rank
+    is_seen = verdicts.values != 0
     is_seen[verdicts.sampled] = True
-    is_open = (evidence.labels <= 0) & (verdicts.values == 0)
-    anew = is_open & (~is_seen | np.isnan(depths))  # which open row lies where doesn't matter
-    has_depth = is_seen & ~np.isnan(depths)
-    depths[anew] = len(steps) + np.arange(anew.sum())
-
-    kept, rounds = anew | has_depth, tuple(each.among(has_depth) for each in verdicts.rounds)
+    steps = np.where(is_seen, steps[positions], np.nan)
+    has_depth = ~np.isnan(steps)
+    kept = has_depth | ((evidence.labels <= 0) & (verdicts.values == 0))
+    depths = depths_of(steps[kept], ranks[positions][kept])
+    rounds = tuple(each.among(has_depth) for each in verdicts.rounds)
     own_verdicts = replace(verdicts, rounds=rounds).take(kept)
     has_sample = np.count_nonzero(own_verdicts.values[own_verdicts.sampled]) >= FEWEST_SAMPLED
-    return prequential_posterior(depth_scores(depths[kept]), own_verdicts), bool(has_sample)
+    return prequential_posterior(depth_scores(depths), own_verdicts), bool(has_sample)

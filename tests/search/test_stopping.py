@@ -217,6 +217,14 @@ def test_a_long_run_of_suspects_without_a_hit_lowers_the_estimate_but_not_the_hi
     assert hidden["low"] == 0 and hidden["estimate"] <= 2 < hidden["high"]
 
 
+def test_a_sheet_counts_the_top_rows_that_it_left_open_also_with_few_labels():
+    search, y = overlapping(0, labeled=20)
+    sheet = pl.read_csv(pu.review(search.folder, "s.csv", count=900))
+    search.record(sheet.with_columns(verdict=y[sheet["row"]]))
+    status = search.status()
+    assert status["hidden"]["estimate"] == pytest.approx(y.sum() - status["found"], rel=0.2)
+
+
 def test_live_answers_after_a_sheet_do_not_widen_the_range():
     search, y = overlapping(0)
     sheet = pl.read_csv(pu.review(search.folder, "s.csv"))
