@@ -124,6 +124,7 @@ def test_the_status_says_that_an_audit_runs_and_then_what_it_showed():
     answer(search, y, 1)
     status = search.status()
     assert status["may_stop"] and status["audit"] == {"read": read + 1, "hits": 0}
+    assert status["hidden"]["low"] == 0 and status["hidden"]["high"] >= 15  # 16 would miss it
     assert f"An audit read a random {read + 1} of" in " ".join(sentences(status))
     assert status["reviewed"] < 0.5 * 1350 and not search.status(recall=0.99)["may_stop"]
 

@@ -62,6 +62,20 @@ class Design(NamedTuple):
         needed = max(_boundary(self, found, last)[0][-1] for found in range(hits, last + 1))
         return needed if needed <= self.rows else None
 
+    def left_after(self, read: int, hits: int, tail: float) -> tuple[int, int]:
+        """The fewest and the most positives that may be unread, by two exact one-sided tests.
+
+        >>> Design(10_000, 76, 0, 0.95, 0.05).left_after(4621, 0, 0.05)
+        (0, 4)
+        """
+
+        def at_most(count: int, left: int) -> float:
+            return _hypergeometric(np.arange(count + 1), self.rows, hits + left, read).sum()
+
+        numbers = range(self.rows - read + 1)
+        fewest = bisect_left(numbers, True, key=lambda n: 1 - at_most(hits - 1, n) > tail)
+        return fewest, bisect_left(numbers, True, key=lambda n: at_most(hits, n) <= tail) - 1
+
 
 def _boundary(design: Design, found: int, hits: int) -> tuple[tuple[int, ...], tuple[float, ...]]:
     """n_k and r_k for each k up to `hits`, where at most `found` of the hits count as found."""

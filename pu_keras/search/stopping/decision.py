@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pu_keras.data.tables.cells import listing
+from pu_keras.estimates.scores import Estimate
 from pu_keras.search.stopping import audit
 from pu_keras.search.stopping.audit import Goal, Progress
 from pu_keras.search.stopping.overlooked import Overlooked
@@ -33,6 +34,18 @@ class Stop(NamedTuple):
     more: int = 0
     audit_rows: int | None = None
     blockers: tuple[str, ...] = ()
+
+    def spanning(self, hidden: Estimate, open_rows: int, goal: Goal) -> Estimate:
+        """The range, widened after an audit that has passed to all that it doesn't rule out.
+
+        So at a stop the range rests on no model of the ranking.
+        """
+        if self.evidence != BY_AUDIT or self.progress is None:
+            return hidden
+        design, read, hits, undecided, outside = self.progress
+        fewest, most = design.left_after(read, hits, 1 - goal.confidence)
+        most = min(most + len(undecided) + len(outside), open_rows)
+        return Estimate(hidden.estimate, min(hidden.low, fewest), max(hidden.high, most))
 
 
 def decide_stop(state: SearchState, goal: Goal, chances: np.ndarray) -> Stop:
