@@ -5,7 +5,7 @@ import numpy as np
 ROWS = (40_000, 400_000)
 ROWS_PER_LABELED = 12
 COLUMNS_SHARE = 0.6
-"""Learners on columns are as accurate on this share of those rows. See docs/evidence/scale.md."""
+"""Learners on columns are about as accurate on this share of those rows, and much quicker."""
 MOST_VALUES = 150_000_000
 """How many numbers the encoded training rows may hold in memory."""
 EVEN_SHARE = 0.25
