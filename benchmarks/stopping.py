@@ -222,11 +222,11 @@ def table(part: str, runs: pd.DataFrame) -> pd.DataFrame:
             for way, own in ways.items()
         )
         runs["high over low"] = runs["high"] / runs["low"].clip(lower=1)
-        runs["where 100 are left"] = runs["high over low"].where(runs["truth"] >= 100)
+        runs["with 100 to 300 left"] = runs["high over low"].where(runs["truth"].between(100, 300))
     runs["held"], runs["runs"] = runs["truth"].between(runs["low"], runs["high"]), 1
     runs["width"], runs["all"] = runs["high"] - runs["low"], "all"
     how = {"runs": "sum", "wrong": "sum", "read": "mean", "held": "sum", "truth": "median"}
-    how |= dict.fromkeys(("width", "high over low", "where 100 are left"), "median")
+    how |= dict.fromkeys(("width", "high over low", "with 100 to 300 left"), "median")
     how = {n: f for n, f in (how | {"hits": "sum", "share of hits": "median"}).items() if n in runs}
     by = {"orders": "order", "reviews": "name", "ranges": "way", "surest": "part"}.get(part)
     groups = [by] * bool(by) + ["all"] * (part != "ranges")
