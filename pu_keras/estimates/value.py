@@ -9,6 +9,9 @@ from pu_keras.estimates.posterior import Posterior
 from pu_keras.estimates.scores import Estimate, HeldOut
 from pu_keras.estimates.verdicts import Verdicts
 
+NEGLIGIBLE = 1e-3
+"""A sum below this share of the mean row's value is given as 0."""
+
 
 class Value(NamedTuple):
     """Each row's score and value, and the posterior of which open rows are positive.
@@ -38,7 +41,8 @@ class Value(NamedTuple):
         if self.by_value is not None:
             _, lower, higher = self.by_value.total(*rows)
             low, high = min(low, lower), max(high, higher)
-        return Estimate(*(float(f"{number:.6g}") for number in (estimate, low, high)))
+        least = NEGLIGIBLE * self.values.mean()
+        return Estimate(*(float(f"{n:.6g}") if n >= least else 0.0 for n in (estimate, low, high)))
 
 
 def hidden_value(

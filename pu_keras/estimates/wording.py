@@ -1,6 +1,7 @@
 """The sentences that give figures, with what each rests on, and the way to write numbers."""
 
 import math
+from decimal import Decimal
 
 from pu_keras.estimates.labeling import MOST_BIAS, Labeling
 from pu_keras.estimates.scores import Estimate
@@ -105,8 +106,8 @@ def how_to_settle(hidden: Estimate, rows: int, labeled: int) -> str:
     They are enough when the margin is half the best guess, or half of the `labeled` positives. The
     margin is the upper half of Wilson's 95% interval for a uniform sample, if the guess is right.
 
-    >>> how_to_settle(Estimate(0, 0, 3000), rows=3000, labeled=200)
-    'Verdicts on 110 randomly drawn rows would settle it, to within about 98.'
+    >>> how_to_settle(Estimate(0, 0, 3000), rows=3000, labeled=200).partition(" if ")[0]
+    'Verdicts on 110 randomly drawn rows would settle it, to within about 98'
     """
     share = hidden.estimate / max(rows, 1)
     for verdicts in SETTLING_VERDICTS:
@@ -118,7 +119,10 @@ def how_to_settle(hidden: Estimate, rows: int, labeled: int) -> str:
         if margin <= max(hidden.estimate, labeled) / 2:
             break
     rounded = count(float(f"{margin:.2g}"))
-    return f"Verdicts on {verdicts} randomly drawn rows would settle it, to within about {rounded}."
+    return (
+        f"Verdicts on {verdicts} randomly drawn rows would settle it, to within about {rounded} if "
+        "the best guess is near."
+    )
 
 
 def quality(estimates: dict[str, Estimate], assumed: Labeling | None) -> str:
@@ -144,10 +148,10 @@ def quality(estimates: dict[str, Estimate], assumed: Labeling | None) -> str:
 def money(value: float, digits: int = 3) -> str:
     """A value, rounded to so many significant digits.
 
-    >>> money(1234567.8), money(0.5)
-    ('1,230,000', '0.5')
+    >>> money(1234567.8), money(0.5), money(2.781e-6)
+    ('1,230,000', '0.5', '0.00000278')
     """
-    return f"{float(f'{value:.{digits}g}'):,.12g}"
+    return f"{Decimal(f'{value:.{digits}g}'):,f}"
 
 
 def worth(found: float, hidden: Estimate, condition: str | None) -> str:
