@@ -56,6 +56,11 @@ def update(
     data: Annotated[
         list[Path] | None, _inputs("New rows, or newer versions of known ones.")
     ] = None,
+    positive: Annotated[list[Path] | None, _inputs("Further known positives.")] = None,
+    negative: Annotated[list[Path] | None, _inputs("Further known negatives.")] = None,
+    reviewer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who gave the verdicts that name nobody.")
+    ] = None,
     same_cases: Annotated[
         bool,
         typer.Option("--same-cases", help="Known ids in --data name the same cases as before."),
@@ -77,10 +82,11 @@ def update(
     """Take in sheets and new rows, and train again as before, on all that is known."""
     if same_cases and new_cases:
         raise PUError("Give only one of --same-cases and --new-cases.")
-    if no_train and not (verdicts or data or decisions or unmerge):
+    if no_train and not (verdicts or data or positive or negative or decisions or unmerge):
         raise PUError("--no-train needs --verdicts, --data, --decisions or --unmerge.")
     cases = "same" if same_cases else "new" if new_cases else None
     more: dict[str, Any] = {"decisions": decisions, "unmerge": unmerge or (), "train": not no_train}
+    more |= {"positive": positive or None, "negative": negative or None, "reviewer": reviewer or ""}
     pu_keras.Search(model).update(verdicts or None, data or None, cases=cases, **more)
     progress.say(f"Updated {model}." + f" Read {model / 'report.html'} first." * (not no_train))
 

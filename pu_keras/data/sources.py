@@ -1,5 +1,6 @@
 """From what users give, to the rows and labels that a `PUData` is made of."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +45,18 @@ def one_a_role(sources: Sources) -> Sources:
         files = [file for each in (source if several else [source]) for file in files_of(each)]
         found |= {f"{role} {i}" if i > 1 else role: file for i, file in enumerate(files, 1)}
     return found
+
+
+def listed(given: Any, may_be_documents: bool = False) -> list[Any]:
+    """The sources in `given`, which is None, one source, or a list of paths.
+
+    Where strings `may_be_documents`, they are paths only if one of them exists.
+    """
+    if not isinstance(given, list | tuple) or not all(map(is_path, given)):
+        return [] if given is None else [given]
+    if may_be_documents and all(isinstance(s, str) and not os.access(s, os.F_OK) for s in given):
+        return [given]
+    return [*given]
 
 
 def files_of(source: Any) -> list[Any]:

@@ -45,11 +45,13 @@ class Hidden(NamedTuple):
 
 
 def row_values(store: Store) -> np.ndarray | None:
-    """What each position is worth, if a column says so. A row since the training has the median."""
-    model = store.scores()
+    """What the newest version of each position is worth, if a column says so."""
+    model, rows = store.scores(), store.state.rows
     if model is None or model.values is None:
         return None
-    return model.by_position(store.state.rows, model.values, float(np.median(model.values)))
+    values = model.by_position(rows, model.values, float(np.median(model.values)))
+    is_newer = (rows.batches >= store.state.trained_batches) & ~np.isnan(rows.values)
+    return np.where(is_newer, rows.values, values)
 
 
 def hidden_positives(store: Store, evidence: Evidence) -> Hidden:

@@ -10,6 +10,7 @@ from pu_keras.classifier import manifest
 from pu_keras.classifier.overwriting import LEDGER
 from pu_keras.data.provenance import Provenance
 from pu_keras.data.pudata import PUData
+from pu_keras.data.sources import listed
 from pu_keras.migrations import ledgers
 from pu_keras.search.store import ledger
 from pu_keras.search.store.files import ROWS
@@ -59,7 +60,7 @@ def take_old_rows(store: Store, folder: Path, given: Any = None) -> list[Any]:
     if not isinstance(given, PUData):
         provenance = Provenance(**manifest.read(folder)["provenance"])
         files = TrainingFiles.find(provenance, given, moved_only=True)
-        if files.others and len(files.others) == len(given if isinstance(given, list) else [given]):
+        if files.others and len(files.others) == len(listed(given)):
             files = TrainingFiles.find(provenance, given)  # they are all there, but have changed
         with progress.verbosity(False):
             data, others = files.read(options.get("id")), files.others

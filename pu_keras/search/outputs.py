@@ -9,12 +9,13 @@ import numpy as np
 
 from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN
 from pu_keras.data.tables.references import as_ris
-from pu_keras.search.showing import columns_of, own_name
+from pu_keras.search.showing import columns_of, ids_of, own_name
 from pu_keras.search.store import records as r
 from pu_keras.search.store.cells import references_of
 from pu_keras.search.store.dataset import lacking_rows
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
+from pu_keras.utils import progress
 from pu_keras.utils.csv_out import csv_writer
 from pu_keras.utils.deferred import pl
 from pu_keras.utils.errors import PUError
@@ -76,7 +77,10 @@ def rows_table(store: Store, positions: np.ndarray) -> Columns:
     """The rows with their cells, and then with what `about` says, under names like `review_how`."""
     facts = [about(store.state, position) for position in positions.tolist()]
     own = {f"review_{name}": [each[name] for each in facts] for name in _ABOUT}
-    cells = {f"{n}_input" if n in own else n: c for n, c in columns_of(store, positions).items()}
+    if store.lacks_rows:
+        progress.say(f"Warning: the file has no cells. {lacking_rows(store)}")
+    cells = ids_of(store.state, positions) if store.lacks_rows else columns_of(store, positions)
+    cells = {f"{name}_input" if name in own else name: column for name, column in cells.items()}
     return {"row": store.state.rows.keys[positions].tolist()} | cells | own
 
 

@@ -212,7 +212,10 @@ class Search:
         data: Any = None,
         verbose: bool = True,
         *,
+        positive: Any = None,
+        negative: Any = None,
         cases: str | None = None,
+        reviewer: str = "",
         decisions: Any = None,
         unmerge: Sequence[int] = (),
         train: bool = True,
@@ -223,6 +226,9 @@ class Search:
             verdicts: Filled sheets, as `record` takes them.
             data: New rows as a file, a folder, a list of such, a frame or an array. The folder
                 keeps a copy. With an id, they also bring newer versions of known rows.
+            positive, negative: The same, for rows that are known to be that. Those that the search
+                has already get the label.
+            reviewer: Who gave the `verdicts` and `decisions` that name nobody.
             cases: "same" or "new", for rows whose ids are known and whose cells are all unlike.
             decisions, unmerge: What `decide` and `unmerge` take.
             train: Without it, nothing is trained and the result is None.
@@ -230,14 +236,17 @@ class Search:
         from pu_keras.search import updating
 
         check_choice("cases", cases, (SAME, NEW, None))
-        if cases and data is None:
-            raise PUError(f"--{cases}-cases (`cases` in Python) has no effect without --data.")
+        rows, names = (data, positive, negative), (" ".join(reviewer.split()), self.reviewer)
         update = updating.Update(
-            verdicts, data, cases, decisions, unmerge, train, self.reviewer, self.policy.goal
+            verdicts, *rows, cases, decisions, unmerge, train, *names, self.policy.goal
         )
+        if cases and not update.brings_rows:
+            raise PUError(f"--{cases}-cases (`cases` in Python) has no effect without --data.")
+        if reviewer and verdicts is None and decisions is None:
+            raise PUError("--reviewer has no effect without --verdicts or --decisions.")
         with (
             progress.verbosity(verbose),
-            update_lock(self.folder if train or data is not None else None),
+            update_lock(self.folder if train or update.brings_rows else None),
         ):
             if self._store is None:
                 self._open()  # another update may have given it a search
@@ -304,8 +313,9 @@ class Search:
                 "one, with any sheets that it was trained on as --verdicts."
             )
         raise PUError(
-            f"{self.folder} is private or holds only a classifier, so it has no ledger. Review it "
-            "with --out SHEET and `train --verdicts`, or train without --private."
+            f"{self.folder} is private or an exported copy, so it has no ledger. Work in the "
+            "folder that it was exported from, or review it with --out SHEET and `train "
+            "--verdicts`."
         )
 
     @property

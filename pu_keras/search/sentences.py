@@ -21,7 +21,7 @@ def sentences(status: dict[str, Any]) -> list[str]:
         rows = counted(second["rows"], "row")
         found.append(f"A second reviewer disagreed on {second['differing']:,} of {rows}.")
     if not status["has_ledger"]:
-        found.append("This folder has no ledger, so these are the figures of its training.")
+        found.insert(0, "This folder has no ledger, so these are the figures of its training.")
     return [*found, *status["warnings"]]
 
 

@@ -57,11 +57,16 @@ def _table_rows(store: Store, positions: np.ndarray) -> list[Shown]:
 
 def columns_of(store: Store, positions: np.ndarray) -> dict[str, list[str]]:
     """The rows' ids, if they have some, and then their cells, under the headings of a sheet."""
-    state, name = store.state, store.state.settings.id_name
     cells = [row.cells | row.documents for row in shown_rows(store, positions)]
-    ids = {own_name(name): state.rows.ids.gather(positions).to_list()} if name else {}
     names = dict.fromkeys(heading for row in cells for heading in row)
-    return ids | {own_name(n): [row.get(n, "") for row in cells] for n in names}
+    own = {own_name(name): [row.get(name, "") for row in cells] for name in names}
+    return ids_of(store.state, positions) | own
+
+
+def ids_of(state: SearchState, positions: np.ndarray) -> dict[str, list[str]]:
+    """The column of the rows' ids under its heading in a sheet, if they have some."""
+    name = state.settings.id_name
+    return {own_name(name): state.rows.ids.gather(positions).to_list()} if name else {}
 
 
 def own_name(name: str) -> str:

@@ -1,17 +1,20 @@
 """`update`: takes rows and verdicts into a search, and then trains on all that it holds."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pu_keras.classifier import manifest
+from pu_keras.data.inputs.kind import ADDED
 from pu_keras.data.provenance import Provenance
 from pu_keras.data.pudata import PUData
+from pu_keras.data.sources import present
 from pu_keras.search.evidence import FEWEST_LABELED
 from pu_keras.search.intake.adding import add_inputs
 from pu_keras.search.intake.duplicates import unmerge_rows
-from pu_keras.search.intake.incoming import inputs_of, open_inputs
+from pu_keras.search.intake.incoming import Incoming, inputs_of, open_inputs
 from pu_keras.search.opening import take_old_rows
 from pu_keras.search.sheets.locating import Locator
 from pu_keras.search.sheets.recording import record_files
@@ -30,6 +33,10 @@ from pu_keras.utils.wording import counted
 if TYPE_CHECKING:
     from pu_keras.classifier.classifier import Classifier
 
+_READING_OPTION = re.compile(
+    r"--(column|header|separator|decimal|date-order|encoding|sheet|infinite|\w+-value)\b"
+)
+
 
 @dataclass(frozen=True)
 class Update:
@@ -37,52 +44,72 @@ class Update:
 
     verdicts: Any
     data: Any
+    positive: Any
+    negative: Any
     cases: str | None
     decisions: Any
     unmerge: Sequence[int]
     train: bool
     reviewer: str
+    decider: str
     goal: audit.Goal
+
+    @property
+    def brings_rows(self) -> bool:
+        return any(each is not None for each in (self.data, self.positive, self.negative))
 
     def take_in(self, store: Store, folder: Path) -> None:
         """Writes all of it to the ledger, or after an error nothing. The caller holds the lock."""
-        sources = self.data
-        if store.lacks_rows and sources is not None:
-            sources = take_old_rows(store, folder, sources) or None
-        if store.lacks_rows and (self.train or sources is not None):
+        data = self.data
+        if store.lacks_rows and data is not None:
+            data = take_old_rows(store, folder, data) or None
+        given = present({ADDED: data, "positive": self.positive, "negative": self.negative})
+        if store.lacks_rows and (self.train or given):
             raise lacking_rows(store)
-        draft, idle = store.draft(), list[str]()
-        start = len(draft.state.records)
-        if isinstance(sources, PUData):
-            idle = add_inputs(
-                draft, [each for each, _ in inputs_of(sources.without_copies())], self.cases
-            )
-        elif sources is not None:
-            idle = add_inputs(draft, open_inputs(sources, draft.state.settings), self.cases)
+        draft = store.draft()
+        start, idle = len(draft.state.records), self._add_rows(draft, given)
         with store.changing() as state:
             known = len(state.records)
             store.add_from(draft, start)
             unmerge_rows(store, self.unmerge)
             locator = Locator(store, LatestDataset(store))
             if self.verdicts is not None:
-                record_files(self.verdicts, locator)
+                record_files(self.verdicts, locator, self.reviewer)
             if self.decisions is not None:
-                record_files(self.decisions, locator, self.reviewer, final=True)
+                record_files(self.decisions, locator, self.reviewer or self.decider, final=True)
             for source in idle:
                 problem = (
                     f"{source} adds nothing: the search has had each of its rows, just as it is."
                 )
-                if not self._has_work_to_do(store, len(state.records) > known):
+                if self.train and not self._has_work_to_do(store, len(state.records) > known):
                     raise PUError(problem)
                 progress.say(problem)
             if self.train:
                 _check_trainable(store, folder)
             audit.advance(store, self.goal)
 
+    def _add_rows(self, draft: Store, given: dict[str, Any]) -> list[str]:
+        """Adds the source of each role, and returns those that added nothing."""
+        inputs = list[Incoming]()
+        try:
+            for role, source in given.items():
+                if isinstance(source, PUData):
+                    inputs += [each for each, _ in inputs_of(source.without_copies())]
+                else:
+                    inputs += open_inputs(source, draft.state.settings, role)
+            return add_inputs(draft, inputs, self.cases) if inputs else []
+        except PUError as error:
+            if not _READING_OPTION.search(str(error)):
+                raise
+            raise PUError(
+                f"{error} `update` reads a file as `train` was told to. To change that, repeat "
+                "`train` with this file, the option and --overwrite, which keeps the ledger."
+            ) from error
+
     def _has_work_to_do(self, store: Store, has_news: bool) -> bool:
         """Whether something else came in, or an earlier update brought rows and was interrupted."""
         state = store.state
-        since = state.records[state.model.learned if state.model else 0 :] if self.train else []
+        since = state.records[state.model.learned if state.model else 0 :]
         return has_news or any(isinstance(record, r.Batch | r.Label) for record in since)
 
 
@@ -98,7 +125,8 @@ def train_again(store: Store, folder: Path) -> "Classifier":
 
 def first_update(folder: Path, update: Update, given: PUData | None) -> "Classifier":
     """Trains a folder of release 0.1.0 or 0.2.0 again from its files, which gives it a search."""
-    if not update.train or update.cases or update.unmerge or update.decisions is not None:
+    others = update.decisions, update.positive, update.negative, update.cases
+    if not update.train or update.unmerge or update.reviewer or any(o is not None for o in others):
         raise PUError(
             f"{folder} has no ledger yet. Its first update takes only --verdicts and --data."
         )

@@ -73,6 +73,85 @@ def test_a_file_that_numbers_other_cases_anew_is_refused_until_the_user_says_whi
     assert found(search).set_index("row")["amount"][401] == anew["amount"][1]
 
 
+def test_exports_that_are_sorted_alike_are_not_taken_for_the_same_cases():
+    def export(table):
+        return table.sort_values("amount").assign(id=range(400)).drop(columns="fraud")
+
+    search = started(export(MARCH).assign(fraud=MARCH["fraud"]))
+    with pytest.raises(pu.PUError, match="--new-cases"):
+        add(search, export(OTHERS))
+
+
+def test_after_ids_have_restarted_a_corrected_month_finds_its_own_cases():
+    search, april = started(), OTHERS[:150].assign(id=MARCH["id"][:150]).drop(columns="fraud")
+    before = add(search, april, cases="new")["open"]
+    march = MARCH.assign(amount=MARCH["amount"] + 0.5).drop(columns="fraud")
+    april = april.assign(amount=april["amount"] + 0.25)
+    assert add(search, march)["open"] == add(search, april)["open"] == before
+    amounts = search.find()["amount"].cast(float)
+    np.testing.assert_allclose(amounts, [*march["amount"], *april["amount"]])
+    with pytest.raises(pu.PUError, match="Several earlier files have used these ids"):
+        add(search, claims(99, seed=8)[0].assign(id=MARCH["id"][:99]), cases="same")
+
+
+def test_a_later_file_knows_the_rows_of_separate_positives_and_negatives():
+    table = MARCH.drop(columns="fraud")
+    given = {"positive": table[:40], "negative": table[40:60]}
+    data = pu.PUData.from_table(unlabeled=table[60:], **given, id="id")
+    search = pu.Search(scored(data, np.linspace(1, 0, len(data)), "model"))
+    status = add(search, table.assign(amount=table["amount"] + 1))
+    assert (status["found"], status["open"]) == (40, 340)
+    assert found(search)["amount"].tolist() == pytest.approx(table["amount"][:40] + 1)
+
+
+@pytest.mark.parametrize("ids", ["id", None])
+def test_further_positives_label_the_known_rows_and_add_the_others(ids):
+    table = TABLE[:420].drop(columns=["note", *["id"] * (not ids)])
+    search, unlabeled = started(table[:400], id=ids), table[table["fraud"] == 0]
+    before = search.status()
+    pd.concat([unlabeled[:3], table[400:]]).drop(columns="fraud").to_csv("p.csv", index=False)
+    unlabeled[3:8].drop(columns="fraud").to_csv("n.csv", index=False)
+    for _ in range(2):
+        command("update model --positive p.csv --negative n.csv --no-train")
+        status = search.status()
+        assert (status["found"], status["open"]) == (before["found"] + 23, before["open"] - 8)
+
+
+def test_a_label_column_under_another_heading_is_named(capsys):
+    add(started(), TABLE[400:450].drop(columns="note").rename(columns={"fraud": "is_fraud"}))
+    assert "no column 'fraud', so it brings no label. It has 'is_fraud'" in capsys.readouterr().err
+
+
+def test_the_found_value_is_that_of_the_newest_cells_before_any_training():
+    search, later = started(value="amount"), TABLE[:500].assign(amount=TABLE["amount"] * 3)
+    worth = later["amount"][later["fraud"] == 1].clip(lower=0).sum()
+    assert add(search, later)["found_value"] == pytest.approx(worth, rel=1e-5)
+
+
+def test_verdicts_beside_the_cells_of_other_cases_or_from_predict_are_refused():
+    search, other = started(), OTHERS.assign(id=MARCH["id"])[MARCH["fraud"] == 0][:10]
+    with pytest.raises(pu.PUError, match="cells beside its ids are not those"):
+        search.record(other.assign(verdict="yes"))
+    scores = pd.DataFrame({"row": other.index, "probability": 0.9, "prediction": 1})
+    with pytest.raises(pu.PUError, match="seems to come from `predict`"):
+        search.record(scores.assign(verdict="yes"))
+    search.record(scores.assign(verdict="yes", amount=MARCH["amount"][other.index].to_numpy()))
+    assert search.status()["reviewed"] == 10
+
+
+def test_a_sheet_without_a_name_does_not_overwrite_a_colleagues_vote():
+    search = started()
+    sheet = pd.read_csv(pu.review("model", "sheet.csv", count=10))
+    sheet.assign(verdict="no").to_csv("sheet.csv", index=False)
+    search.record(pl.DataFrame({"id": sheet["id"][:2].tolist(), "verdict": "yes"}))
+    shutil.copytree("model", "own")
+    for _ in range(2):
+        command("update model --verdicts sheet.csv --no-train")
+        assert search.conflicts().select("a", "(no name)").rows() == [("yes", "no")] * 2
+    command("update own --verdicts sheet.csv --reviewer A --no-train")
+    assert pu.Search("own").flow()["excluded"].sum() == 10
+
+
 def test_a_name_that_stays_shows_the_same_cases_where_all_features_have_changed():
     names = [f"Customer {n}x" for n in range(400)]
     search = started(MARCH.assign(name=names))
@@ -96,11 +175,12 @@ def test_labels_are_withdrawn_and_the_ledger_says_when(capsys):
     assert add(search, MARCH.assign(fraud="", age=30))["found"] == len(labeled) - 4
 
 
-def test_an_earlier_file_again_undoes_nothing():
+def test_an_earlier_file_again_undoes_nothing(capsys):
     rows = say_yes(search := started())
     add(search, MARCH.assign(amount=MARCH["amount"] + 1000))
-    with pytest.raises(pu.PUError, match="adds nothing"):
-        add(search, MARCH)
+    for again in (MARCH, MARCH.sort_values("amount")):
+        add(search, again)
+        assert "month.csv adds nothing" in capsys.readouterr().err
     assert (found(search).set_index("row")["amount"][rows["row"]] > 1000).all()
 
 

@@ -104,6 +104,16 @@ def test_a_file_that_has_changed_since_is_not_taken_for_the_rows():
     assert pu.Search("model").store.lacks_rows
 
 
+def test_an_added_file_that_was_overwritten_is_not_taken_either():
+    found, april = unpack("months")["status"]["found"], pd.read_csv("april.csv")
+    for other in (april[::-1].assign(id=april["id"].to_numpy()), pd.read_csv("march.csv")[::2]):
+        other.to_csv("april.csv", index=False)
+        with pytest.raises(pu.PUError, match=r"april\.csv doesn't hold the rows"):
+            command("update model --data march.csv --data april.csv --no-train")
+    command("status model --found found.csv")
+    assert found - 2 <= pd.read_csv("found.csv")["id"].nunique() <= found
+
+
 def test_a_search_that_had_been_allowed_to_stop_needs_an_audit_and_keeps_its_papers():
     stored = unpack("papers")
     status = pu.Search("model").status()

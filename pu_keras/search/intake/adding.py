@@ -6,19 +6,22 @@ import numpy as np
 
 from pu_keras.data import splits
 from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, label_of
-from pu_keras.data.tables.cells import listing, quote
-from pu_keras.data.tables.ids import AMBIGUOUS, NOT_FOUND
+from pu_keras.data.inputs.spec import Inputs
+from pu_keras.data.tables.cells import listing, name_key, quote
+from pu_keras.data.tables.ids import NOT_FOUND
 from pu_keras.search.intake import strangers
 from pu_keras.search.intake.duplicates import merge_duplicates
 from pu_keras.search.intake.incoming import Incoming
+from pu_keras.search.intake.matching import match_cases, numberings
 from pu_keras.search.store.cells import cells_of, text_at
 from pu_keras.search.store.contents import TableContents
 from pu_keras.search.store.dataset import ABSENT, Dataset
-from pu_keras.search.store.records import Label, now
+from pu_keras.search.store.records import Batch, Label, now
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.wording import counted
 
 SAME, NEW = "same", "new"
 """What the user may say of rows whose ids the search knows."""
@@ -35,7 +38,7 @@ def add_inputs(store: Store, inputs: list[Incoming], cases: str | None = None) -
     state = store.state
     with progress.verbosity(False):
         dataset = Dataset.read(store, [each.contents for each in inputs])
-    start, intake = len(state.rows), state.batches[-1].intake + 1
+    start, intake = len(state.rows), max(batch.intake for batch in state.batches) + 1
     adding, idle = _Adding(store, dataset, dataset.index, intake, cases), []
     for incoming, rows in zip(inputs, dataset.extra, strict=True):
         steps, incoming = len(state.records), incoming.take(rows[incoming.places] != ABSENT)
@@ -61,7 +64,9 @@ class _Adding:
         state = self.store.state
         if self._came_before(incoming):
             return
-        known = self._known_positions(incoming, rows)
+        known, inputs = self._known_positions(incoming, rows), self.dataset.inputs
+        incoming = replace(incoming, values=_values(inputs, rows))
+        _say_how_columns_differ(self.store, incoming)
         old, fresh = known[known >= 0], int(np.count_nonzero(known < 0))
         changed = int(
             np.count_nonzero(self._hashes(rows[known >= 0]) != self._hashes(self.index[old]))
@@ -76,16 +81,19 @@ class _Adding:
             )
             self.index = np.append(self.index, rows[known < 0])
             self.index[old] = rows[known >= 0]
-            repeats = f" It repeats {len(old):,} known rows, and changes {changed:,} of them."
-            progress.say(f"{incoming.source} adds {fresh:,} rows.{repeats * bool(len(old))}")
-        if newer.labels is not None:
+            repeats = f" It repeats {counted(len(old), 'known row')}, and changes {changed:,}."
+            adds = f"{incoming.source} adds {counted(fresh, 'row')}."
+            progress.say(adds + repeats * bool(len(old)))
+        if newer.labels is not None and incoming.role != "unlabeled":
             _change_labels(self.store, old, newer.labels, incoming.source)
 
     def _came_before(self, incoming: Incoming) -> bool:
         """An input that came before must not undo newer versions. Its labels may be others now."""
         state, digest = self.store.state, incoming.contents.digest
         for batch in reversed(state.batches):
-            if batch.digest == digest and label_of(batch.role) == label_of(incoming.role):
+            if label_of(batch.role) != label_of(incoming.role):
+                continue
+            if batch.digest == digest:
                 index = self.store.batch_files(batch).index
                 at = splits.matched(incoming.places, index["place"].to_numpy())
                 if (at < 0).any():  # only some of its rows came then
@@ -95,6 +103,8 @@ class _Adding:
                     positions = state.rows.positions(index["row"].to_numpy()[at[others]])
                     _change_labels(self.store, positions, incoming.labels[others], incoming.source)
                 return True
+            if batch.rows == len(incoming) and _is_reordered(self.store, batch, incoming):
+                return True
         return False
 
     def _known_positions(self, incoming: Incoming, rows: np.ndarray) -> np.ndarray:
@@ -102,19 +112,46 @@ class _Adding:
         state, contents = self.store.state, incoming.contents
         index = state.rows
         is_peer = (index.keys < 0) & (index.first_labels == label_of(incoming.role))
-        among = np.flatnonzero(is_peer if incoming.is_separate else index.keys >= 0)
+        is_peer = is_peer if incoming.is_separate else index.keys >= 0
         are_references = isinstance(contents, TableContents) and bool(contents.table.texts)
         by_id = incoming.ids is not None and not state.settings.ids_are_files
         if self.cases == SAME and (are_references or not by_id):
             why = "references are matched by their contents" if by_id else "the rows have no ids"
             raise PUError(f"--same-cases (`cases` in Python) has no effect, since {why}.")
-        if self.cases == NEW or are_references or not len(among):
+        if self.cases == NEW or are_references or not (by_id or is_peer.any()):
             return np.full(len(incoming), NOT_FOUND)
-        if not by_id:
-            return self._equal_rows(rows, among)
-        known = _by_id(state, incoming, among)
-        if self.cases != SAME and (known >= 0).any():
-            self._refuse_strangers(incoming.take(known >= 0), known[known >= 0], rows[known >= 0])
+        if by_id:
+            return self._by_id(incoming, rows, is_peer)
+        return self._equal_rows(rows, np.flatnonzero(is_peer))
+
+    def _by_id(self, incoming: Incoming, rows: np.ndarray, is_peer: np.ndarray) -> np.ndarray:
+        """Ids that fit only other cases are refused among the input's peers, and new elsewhere.
+
+        Peers are the unlabeled rows, or for an input of positives or negatives, those of such.
+        """
+        state, contents, source = self.store.state, incoming.contents, incoming.source
+        assert incoming.ids is not None
+
+        def are_equal(old: np.ndarray, new: np.ndarray) -> bool:
+            return bool(np.mean(self._hashes(rows[new]) == self._hashes(self.index[old])) >= 0.5)
+
+        def are_alike(old: np.ndarray, new: np.ndarray) -> bool:
+            return strangers.same_in_inputs(self.dataset.inputs, self.index, old, rows[new]) or (
+                isinstance(contents, TableContents)
+                and strangers.same_by_cells(self.store, old, contents, incoming.places[new])
+            )
+
+        sides = (np.flatnonzero(side) for side in (is_peer, ~is_peer))
+        groups = [group for side in sides for group in numberings(state, side)]
+        known, doubted = match_cases(state, incoming.ids, groups, (are_equal, are_alike), source)
+        if is_peer[known[known >= 0]].any():
+            return known
+        of_peers = [found for found in doubted if is_peer[found.max()]]
+        doubted = of_peers or doubted * (self.cases == SAME)
+        if self.cases == SAME and len(doubted) == 1:
+            return np.where(known < 0, doubted[0], known)
+        if doubted:
+            raise _other_cases(state, source, doubted)
         return known
 
     def _equal_rows(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -128,25 +165,6 @@ class _Adding:
         elif np.count_nonzero(found >= 0) < BEYOND_CHANCE * chance * shorter:
             found[:] = NOT_FOUND
         return np.where(found < 0, NOT_FOUND, among[found.clip(0)])
-
-    def _refuse_strangers(self, newer: Incoming, old: np.ndarray, rows: np.ndarray) -> None:
-        inputs, contents = self.dataset.inputs, newer.contents
-        if (
-            np.mean(self._hashes(rows) == self._hashes(self.index[old])) >= 0.5
-            or strangers.same_by_features(inputs, self.index[old], rows, self.index)
-            or (
-                isinstance(contents, TableContents)
-                and strangers.same_by_cells(self.store, old, contents, newer.places)
-            )
-        ):
-            return
-        raise OtherSearch(
-            f"{newer.source} has {len(old):,} id{'s' * (len(old) > 1)} that the search knows, such "
-            f"as {quote(self.store.state.rows.ids[int(old[0])])}, but its rows are no more like "
-            "the earlier ones than any others are. If they are newer versions of the same cases, "
-            "add --same-cases. If the file numbers other cases anew, add --new-cases "
-            '(cases="same" or "new" in Python).'
-        )
 
     def _other_cells_differ(self, old: np.ndarray, newer: Incoming) -> bool:
         """Whether a column has changed that the model doesn't read, and that reviewers see."""
@@ -165,21 +183,49 @@ class _Adding:
         return splits.fingerprints(self.dataset.inputs, rows)
 
 
-def _by_id(state: SearchState, incoming: Incoming, among: np.ndarray) -> np.ndarray:
-    assert incoming.ids is not None
-    known = state.rows.with_ids(incoming.ids, among)
-    if (known == AMBIGUOUS).any():
-        raise PUError(
-            f"{incoming.source}: the id {quote(str(incoming.ids[known == AMBIGUOUS][0]))} fits "
-            "several of the search's ids that differ only in letter case or leading zeros. Write "
-            "it exactly as it stands there."
+def _other_cases(state: SearchState, source: str, doubted: list[np.ndarray]) -> OtherSearch:
+    found = np.max(doubted, axis=0)
+    if_same = "If they are newer versions of the same cases, add --same-cases."
+    if len(doubted) > 1:
+        if_same = "Several earlier files have used these ids, so --same-cases can't tell which."
+    return OtherSearch(
+        f"{source} has {counted(int((found >= 0).sum()), 'id')} that the search knows, such as "
+        f"{quote(state.rows.ids[int(found[found >= 0][0])])}, but its rows are no more like the "
+        f"earlier ones than any others are. {if_same} If the file numbers other cases anew, add "
+        '--new-cases (cases="same" or "new" in Python).'
+    )
+
+
+def _is_reordered(store: Store, batch: Batch, incoming: Incoming) -> bool:
+    """Whether an input is the batch's table with its lines in another order."""
+    new, old = incoming.contents, store.batch_files(batch).contents
+    labels_are_cells = incoming.role != "rows" or "label" in store.state.settings.reading
+    return (
+        isinstance(new, TableContents)
+        and isinstance(old, TableContents)
+        and labels_are_cells
+        and new.has_the_lines_of(old)
+    )
+
+
+def _values(inputs: Inputs, rows: np.ndarray) -> np.ndarray | None:
+    if inputs.spec.worth(inputs.spec.raw(inputs, rows[:1])) is None:
+        return None
+    return np.asarray(inputs.spec.worth(inputs.spec.raw(inputs, rows)))
+
+
+def _say_how_columns_differ(store: Store, incoming: Incoming) -> None:
+    """A label column under another heading would otherwise be passed over without a word."""
+    contents, label = incoming.contents, store.state.settings.reading.get("label")
+    if not isinstance(contents, TableContents) or incoming.is_separate or label is None:
+        return
+    if contents.table.find(label) is None:
+        known = {name_key(name) for name in cells_of(store, np.arange(1)).columns}
+        new = [name for name in contents.table.names if name_key(name) not in known]
+        instead = f" It has {listing(new)}, which the model leaves out." if new else ""
+        progress.say(
+            f"{incoming.source} has no column {quote(label)}, so it brings no label.{instead}"
         )
-    # Where two ids fit one row, the one that is spelled like it is its newer version.
-    respelled = state.rows.ids.gather(known.clip(0)).to_numpy() != incoming.ids.astype(object)
-    order = np.argsort(respelled, kind="stable")
-    later = np.setdiff1d(order, order[np.unique(known[order], return_index=True)[1]])
-    known[later] = NOT_FOUND
-    return known
 
 
 def _with_own_file_names(
@@ -196,6 +242,8 @@ def _with_own_file_names(
 def _change_labels(store: Store, positions: np.ndarray, labels: np.ndarray, source: str) -> None:
     state = store.state
     before = state.labels[positions]
+    is_separate = state.rows.keys[positions] < 0  # their own input says what they are
+    labels = np.where(is_separate & (labels == UNKNOWN), before, labels)
     if "negative_value" not in state.settings.reading:  # then the column can't speak of negatives
         labels = np.where((before == NEGATIVE) & (labels == UNKNOWN), NEGATIVE, labels)
     withdrawn = int(np.count_nonzero((before == POSITIVE) & (labels != POSITIVE)))
@@ -212,7 +260,7 @@ def _change_labels(store: Store, positions: np.ndarray, labels: np.ndarray, sour
         store.add(Label(time, key, label, source))
     if len(positions):
         of_them = f", and withdraws {withdrawn:,} of them" * bool(withdrawn)
-        progress.say(f"{source} changes {len(positions):,} labels{of_them}.")
+        progress.say(f"{source} changes {counted(len(positions), 'label')}{of_them}.")
     if len(against):
         names = listing([state.rows.name(position) for position in against])
         progress.say(

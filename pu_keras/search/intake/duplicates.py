@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pu_keras.data import splits
-from pu_keras.data.inputs.kind import POSITIVE, UNKNOWN
+from pu_keras.data.inputs.kind import UNKNOWN
 from pu_keras.data.references.duplicates import find_duplicates
 from pu_keras.data.tables.references import RECORD
 from pu_keras.search.store.cells import references_of
@@ -28,7 +28,7 @@ def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
     """
     state, members = store.state, defaultdict(list)
     cases = _papers(store)
-    cases = _copies_of_positives(state, hashes) if cases is None else cases
+    cases = _copies_of_labeled(state, hashes) if cases is None else cases
     for position in np.flatnonzero(np.bincount(cases)[cases] > 1).tolist():
         members[cases[position]].append(position)
     keys, time, merged = state.rows.keys.tolist(), now(), 0
@@ -44,9 +44,11 @@ def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
             if label and not state.labels[kept]:
                 store.add(Label(time, keys[kept], label, f"its duplicate, row {keys[copy]}"))
     if merged:
-        listing = shown("status", "DIR", "--duplicates", "FILE.csv")
         rows = "1 row is a duplicate, and was" if merged == 1 else f"{merged:,} duplicates were"
-        progress.say(f"{rows} merged. The folder keeps every copy, and `{listing}` lists them.")
+        progress.say(
+            f"{rows} merged. Every copy is kept, and --duplicates FILE.csv of the command status "
+            "lists them."
+        )
 
 
 def unmerge_rows(store: Store, keys: Sequence[int]) -> None:
@@ -73,19 +75,19 @@ def _papers(store: Store) -> np.ndarray | None:
     return splits.units(find_duplicates(references), same_record)
 
 
-def _copies_of_positives(state: SearchState, hashes: np.ndarray) -> np.ndarray:
-    """The same, where an input of positives repeats rows of the unlabeled one.
+def _copies_of_labeled(state: SearchState, hashes: np.ndarray) -> np.ndarray:
+    """The same, where an input of positives or negatives repeats rows of the unlabeled one.
 
     Other rows that are equal may well be different cases, and so may these where many rows repeat.
     """
     rows, cases = state.rows, np.arange(len(hashes))
-    positives = np.flatnonzero((rows.keys < 0) & (state.labels == POSITIVE))
+    labeled = np.flatnonzero((rows.keys < 0) & (state.labels != UNKNOWN))
     others = np.flatnonzero(rows.keys >= 0)
-    if len(positives) and splits.repeat_rate(hashes[others]) <= splits.RARELY:
-        found = splits.matched(hashes[positives], hashes[others])
-        positives, copies = positives[found >= 0], others[found[found >= 0]]
+    if len(labeled) and splits.repeat_rate(hashes[others]) <= splits.RARELY:
+        found = splits.matched(hashes[labeled], hashes[others])
+        labeled, copies = labeled[found >= 0], others[found[found >= 0]]
         if "id" in state.settings.reading:
-            same = (rows.ids.gather(positives) == rows.ids.gather(copies)).to_numpy()
-            positives, copies = positives[same], copies[same]
-        cases[copies] = positives
+            same = (rows.ids.gather(labeled) == rows.ids.gather(copies)).to_numpy()
+            labeled, copies = labeled[same], copies[same]
+        cases[copies] = labeled
     return cases

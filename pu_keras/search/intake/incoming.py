@@ -11,7 +11,7 @@ import numpy as np
 
 from pu_keras.data import sources
 from pu_keras.data.inputs import raw
-from pu_keras.data.inputs.kind import ADDED, NEGATIVE, POSITIVE, base_role, is_path
+from pu_keras.data.inputs.kind import ADDED, NEGATIVE, POSITIVE, base_role, is_path, label_of
 from pu_keras.data.inputs.registry import read_new, spec_from_json
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.inputs.table.labels import label_signs, signs_as_trained
@@ -51,6 +51,7 @@ class Incoming:
     ids: np.ndarray | None = None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    values: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.places)
@@ -68,7 +69,7 @@ class Incoming:
         """Adds the input as a batch, in which its rows have these `keys`."""
         labels = np.zeros(len(self), np.int8) if self.labels is None else self.labels
         ids = None if self.ids is None else self.ids.tolist()
-        per_row = labels, self.in_population, self.groups, self.times
+        per_row = labels, self.in_population, self.groups, self.times, self.values
         index, contents = batch_index(keys, self.places, ids, *per_row), self.contents
         about = self.role, self.source, self.path, len(self), contents.digest, contents.layout
         store.add(
@@ -124,19 +125,32 @@ def inputs_of(data: PUData) -> list[tuple[Incoming, np.ndarray]]:
     return found
 
 
-def open_inputs(given: Any, settings: Settings) -> list[Incoming]:
-    """Opens one source of further rows, or a list of files. A folder stands for its tables."""
-    several = isinstance(given, list | tuple) and all(map(is_path, given))
-    is_table_search = settings.spec["kind"] == "table"
-    found = []
-    for source in given if several else [given]:
+def open_inputs(given: Any, settings: Settings, role: str = ADDED) -> list[Incoming]:
+    """Opens one source of further rows, or a list of files. A folder stands for its tables.
+
+    Args:
+        role: "positive" or "negative", if all of the rows are known to be that.
+    """
+    kind, found = settings.spec["kind"], []
+    for source in sources.listed(given, may_be_documents=kind == "text"):
         if is_path(source) and not Path(source).exists():
             raise PUError(f"{source} does not exist.")
-        if is_table_search:
+        if kind == "table":
             found += [_open_table(file, settings) for file in sources.files_of(source)]
         else:
             found.append(_open_arrays(source, settings))
-    return found
+    if not (label := label_of(role)):
+        return found
+    is_in_sample = settings.scenario == SINGLE_SAMPLE and label == POSITIVE
+    return [
+        replace(
+            each,
+            role=role,
+            labels=np.full(len(each), label, np.int8),
+            in_population=np.full(len(each), is_in_sample),
+        )
+        for each in found
+    ]
 
 
 def _open_table(source: Any, settings: Settings) -> Incoming:

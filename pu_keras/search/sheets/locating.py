@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pu_keras.data.tables.ids import AMBIGUOUS, NOT_FOUND, normal_ids
 from pu_keras.data.tables.verbatim import VerbatimTable
 from pu_keras.search import row_hashes
 from pu_keras.search.sheets.offer_ids import OfferId
-from pu_keras.search.showing import DRAW, ROW, columns_of, own_name
+from pu_keras.search.showing import DRAW, REVIEWER, ROW, VERDICT, columns_of, own_name
 from pu_keras.search.store.dataset import Dataset
 from pu_keras.search.store.store import Store
 from pu_keras.utils.errors import PUError
@@ -21,6 +22,8 @@ _ROUNDED_OR_DATED = re.compile(
 )
 """What a spreadsheet makes of an id that it takes for a long number or a date."""
 _MOST_COMPARED = 200
+_OF_PREDICT = ("probability", "prediction")
+_REMARKS = (VERDICT, REVIEWER, "reason", "note")
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ class Locator:
                 outside.append((offer, found[i]))
         if outside:
             self._check_outside_sheet(sheet.table.source, outside, by_id=ids is not None)
-        elif ids is None and answered and not any(offers):
-            self._check_keys(sheet, found)
+        elif answered and not any(offers):
+            (self._check_keys if ids is None else self._check_ids)(sheet, found)
         return np.where(found < 0, NOT_FOUND, state.originals[found.clip(0)])
 
     def _keys(
@@ -137,21 +140,21 @@ class Locator:
     def _check_keys(self, sheet: VerbatimTable, positions: np.ndarray) -> None:
         """Compares the cells beside bare keys with the rows' own, where they tell rows apart."""
         state, source = self.store.state, sheet.table.source
-        some = np.arange(min(len(positions), _MOST_COMPARED))
-        has_cells = len(sheet.columns) > 2 and not any(b.layout is None for b in state.batches[-1:])
-        decoys = np.random.default_rng(0).integers(len(state.rows), size=len(some))
-        own = self._agreement(sheet, positions[some]) if has_cells else np.empty((0, 1), bool)
-        by_chance = self._agreement(sheet, decoys) if has_cells else own
+        own, by_chance = self._agreement(sheet, positions)
         agreeing = own.mean(axis=1) >= 0.9
-        if len(own) != len(by_chance) or (
-            agreeing.any() and by_chance[agreeing].all(axis=0).mean() <= 0.5
-        ):
+        if agreeing.any() and by_chance[agreeing].all(axis=0).mean() <= 0.5:
             return
         if (by_chance.mean(axis=1) <= 0.5).any():
             raise PUError(
                 f"{source}: the cells beside its column {ROW!r} are not those of the search's rows "
                 f"with these numbers. Take {ROW!r} from a sheet or from hidden_positives.csv, or "
                 "name the rows by their ids."
+            )
+        if all(sheet.column(name) is not None for name in _OF_PREDICT):
+            raise PUError(
+                f"{source} seems to come from `predict`, whose {ROW!r} counts the rows of its own "
+                "input, and not the search's. Name the rows by their ids, or predict with --keep "
+                "and some columns, whose cells then show whether the numbers fit."
             )
         if not self.keys_are_known and state.settings.spec["kind"] == "table":
             raise PUError(
@@ -160,14 +163,34 @@ class Locator:
                 "copy the rows' own cells into the file, under the table's column names."
             )
 
-    def _agreement(self, sheet: VerbatimTable, positions: np.ndarray) -> np.ndarray:
-        """For each of the rows' columns in the `sheet`, which lines fit the rows at `positions`."""
+    def _check_ids(self, sheet: VerbatimTable, positions: np.ndarray) -> None:
+        """Refuses ids beside cells that tell rows apart, if no such column fits their rows."""
+        own, by_chance = (each.mean(axis=1) for each in self._agreement(sheet, positions))
+        if (telling := by_chance <= 0.5).any() and not (own > (1 + by_chance) / 2)[telling].any():
+            raise PUError(
+                f"{sheet.table.source}: the cells beside its ids are not those of the search's "
+                "rows with these ids, so it may be about other cases. If it is, add those with "
+                "`update --data` first. If the ids are right, delete the other columns."
+            )
+
+    def _agreement(self, sheet: VerbatimTable, positions: np.ndarray) -> list[np.ndarray]:
+        """For each of the rows' columns in the `sheet`: the lines that fit their own rows, and
+        those that fit random rows."""
+        state, count = self.store.state, min(len(positions), _MOST_COMPARED)
+        others = {name.casefold() for name in sheet.table.names} - {ROW, *_REMARKS}
+        if not others - {own_name(state.settings.id_name).casefold()} or self.store.lacks_rows:
+            return [np.empty((0, count), bool)] * 2
+        rounds = 1 + _MOST_COMPARED // (4 * count)
+        decoys = np.random.default_rng(0).integers(len(state.rows), size=rounds * count)
+        columns = columns_of(self.store, np.append(positions[:count], decoys))
         same = [
-            [plain(a) == plain(b) for a, b in zip(given, cells, strict=False)]
-            for name, cells in columns_of(self.store, positions).items()
-            if name.casefold() not in ("reason", "note") and (given := sheet.column(name))
+            [plain(a) == plain(b) for a, b in zip(cycle(given[:count]), cells, strict=False)]
+            for name, cells in columns.items()
+            if name != own_name(state.settings.id_name)
+            and name.casefold() not in _REMARKS
+            and (given := sheet.column(name))
         ]
-        return np.array(same, bool).reshape(-1, len(positions))
+        return np.split(np.array(same, bool).reshape(-1, (1 + rounds) * count), [count], axis=1)
 
 
 def plain(cell: str) -> str:

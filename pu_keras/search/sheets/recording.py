@@ -1,6 +1,6 @@
 """Adds what files of verdicts say to the ledger, unless it says so already."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,10 @@ from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.wording import counted
+
+NO_NAME = "(no name)"
+"""Whose vote a line of a sheet is that names nobody, on a row that somebody else has answered."""
 
 
 def record_files(sources: Any, locator: Locator, reviewer: str = "", final: bool = False) -> None:
@@ -37,23 +41,38 @@ def record_files(sources: Any, locator: Locator, reviewer: str = "", final: bool
             raise PUError(f"{name} holds no verdict. Fill its column 'verdict' with yes or no.")
     _check_lines(state, [line for line in lines if line.position >= 0 and line.verdict], final)
 
-    before, conflicts, effects = len(state.records), state.in_conflict, Counter[str]()
+    before, conflicts = len(state.records), state.in_conflict
+    effects = defaultdict[str, list[str]](list)
     for line in _in_order(state, lines):
         if line.offer is not None:
             _add_offer(store, line, lines)
         if line.verdict and line.position >= 0:
-            effects[_add_verdict(store, line, line.reviewer or reviewer, final)] += 1
+            name = line.reviewer or reviewer or _nobody(state, line)
+            effects[_add_verdict(store, line, name, final)].append(state.rows.name(line.position))
+    if any(map(is_path, sources)):
+        new, known = len(effects["new"]) + len(effects["corrected"]), len(effects["known"])
+        already = f", and {known:,} had come before" * bool(known)
+        progress.say(f"{counted(new, 'decision' if final else 'verdict')} came in{already}.")
     if effects["corrected"]:
         progress.say(
-            f"{effects['corrected']:,} verdicts correct earlier ones. The ledger keeps both."
+            f"Earlier answers on {listing(effects['corrected'], 5)} are corrected. The ledger "
+            "keeps both."
         )
-    if effects["known"] and any(map(is_path, sources)):
-        progress.say(f"{effects['known']:,} verdicts were in the ledger already.")
-    if len(state.records) > before and (new := np.flatnonzero(state.in_conflict & ~conflicts)).size:
+    if len(state.records) > before and (split := state.in_conflict & ~conflicts).any():
         progress.say(
-            f"Reviewers now disagree on {listing([state.rows.name(p) for p in new.tolist()], 5)}. "
-            "Such a row isn't found until one of them corrects the answer, or somebody decides it."
+            "Reviewers now disagree on "
+            f"{listing([state.rows.name(p) for p in np.flatnonzero(split)], 5)}. Such a row isn't "
+            "found until one of them corrects the answer, or somebody decides it."
         )
+
+
+def _nobody(state: SearchState, line: Line) -> str:
+    """An answer without a name corrects the first vote, which a colleague's sheet must not do."""
+    answers = state.answers.get(line.position)
+    if not (line.offer and answers and answers.decided) or "" in answers.votes:
+        return ""
+    earlier = (answer.record for answer in answers.history if answer.record.reviewer != NO_NAME)
+    return "" if any((v.draw, v.place) == line.offer[:2] for v in earlier) else NO_NAME
 
 
 def _in_order(state: SearchState, lines: list[Line]) -> list[Line]:

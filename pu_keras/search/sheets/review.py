@@ -17,6 +17,7 @@ from pu_keras.search.sheets.offer_ids import OfferId
 from pu_keras.search.sheets.source import SheetSource, source_of
 from pu_keras.search.sheets.writing import WITHOUT_COMMAND, WRITERS, Sheet
 from pu_keras.search.showing import columns_of, question_of, shown_rows
+from pu_keras.search.stopping import audit
 from pu_keras.search.store import records as r
 from pu_keras.search.store.dataset import Dataset, LatestDataset
 from pu_keras.search.store.store import Store
@@ -86,6 +87,8 @@ def review(
         )
     is_noted = folder is None or os.access(folder, os.W_OK)
     with store.changing() if is_noted else store.reading():
+        if folder is not None and is_noted:
+            audit.advance(store, audit.Goal())
         choices, notes = _choose(source, chances, count, top, seed)
         draw, offers = _offers(store, dataset(), choices, path)
         if earlier := store.state.samples.get(draw.draw):

@@ -10,6 +10,7 @@ from pu_keras.classifier.scorer import score
 from pu_keras.data.inputs.kind import is_path
 from pu_keras.data.inputs.registry import read_new
 from pu_keras.data.pudata import PUData
+from pu_keras.data.sources import listed
 from pu_keras.estimates.calibration import given_unlabeled
 from pu_keras.search.intake.first import new_store, settings_of
 from pu_keras.search.model_folder import store_of
@@ -44,7 +45,7 @@ def source_of(classifier: Any, given: Any) -> SheetSource:
     """For a classifier or a model folder, and the `data` of `review`."""
     from pu_keras.classifier.classifier import Classifier
 
-    inputs = [*given] if isinstance(given, list) and all(map(is_path, given)) else [given]
+    inputs = listed(given)
     if is_path(classifier):
         folder = Path(classifier).absolute()
         store = open_store(folder)
@@ -60,7 +61,7 @@ def source_of(classifier: Any, given: Any) -> SheetSource:
         return _without_search(classifier, given, inputs)
     if given is not None and store.lacks_rows:
         take_old_rows(store, folder, given)
-    elif is_path(inputs[0]):
+    elif inputs and is_path(inputs[0]):
         progress.say(
             "The search holds its own rows, and the sheet is drawn from those. To add any that "
             f"{inputs[0]} has beyond them, give it to the command update as --data."
@@ -82,9 +83,9 @@ def _without_search(classifier: "Classifier", given: Any, inputs: list[Any]) -> 
     digests = (data.digest, (data := data.without_copies()).digest, "")
     if has_labels and not id_column and provenance.digest not in digests:
         raise PUError(
-            f"{inputs[0] if is_path(inputs[0]) else '`data`'} is not what this classifier was "
-            "trained on, or has changed since. Give that data as --data (`data` in Python), or "
-            "train again and review that model."
+            f"{inputs[0] if inputs and is_path(inputs[0]) else '`data`'} is not what this "
+            "classifier was trained on, or has changed since. Give that data as --data (`data` in "
+            "Python), or train again and review that model."
         )
     with progress.verbosity(False):
         store, dataset = new_store(data, settings_of(data, None))

@@ -44,6 +44,13 @@ class TableContents:
             digest.update(frame.drop("line").write_csv(include_header=False).encode())
         return digest.hexdigest()
 
+    def has_the_lines_of(self, other: TableContents) -> bool:
+        """Whether the two tables hold the same lines, in any order."""
+        if self.table.names != other.table.names:
+            return False
+        own, others = (pl.DataFrame(each.columns).hash_rows().sort() for each in (self, other))
+        return own.equals(others)
+
     def write(self, stem: Path) -> None:
         from pyarrow import parquet
 

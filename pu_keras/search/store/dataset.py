@@ -126,9 +126,11 @@ class LatestDataset:
 
 def lacking_rows(store: Store) -> PUError:
     """The error for a search of an earlier release whose input hasn't been found."""
-    gone = [batch.path for batch in store.state.batches if batch.layout is None and batch.path]
+    state = store.state
+    lacking = (state.batches[number] for number in np.unique(state.rows.batches))
+    gone = [batch.path for batch in lacking if batch.layout is None and batch.path]
     inputs = " and ".join(dict.fromkeys(gone)) or "its training input"
-    command = shown("update", store.folder or "DIR", "--data", "INPUT")
+    command = shown("update", store.folder or "DIR", "--data", "INPUT", "--no-train")
     return PUError(
         f"This search began before a folder held its own rows, and needs {inputs} once more, as "
         f"it was then. Run `{command}`, with one --data for each input. In Python, "

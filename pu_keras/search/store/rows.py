@@ -23,6 +23,7 @@ def batch_index(
     in_population: np.ndarray,
     groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
+    values: np.ndarray | None = None,
 ) -> pl.DataFrame:
     """What a batch's file `NAME.parquet` says of each of its rows. See `RowIndex`."""
     count = len(keys)
@@ -35,6 +36,7 @@ def batch_index(
             pl.Series("in_population", in_population, pl.Boolean),
             pl.Series("group", np.full(count, np.nan) if groups is None else groups, pl.Float64),
             pl.Series("time", np.full(count, np.nan) if times is None else times, pl.Float64),
+            pl.Series("value", np.full(count, np.nan) if values is None else values, pl.Float64),
         ]
     )
 
@@ -52,6 +54,7 @@ class RowIndex:
         in_population: Whether it belongs to the sample of the population. Separate positives of
             case-control data don't, and nor do separate negatives.
         groups, times: Those that were given beside the rows, and otherwise NaN.
+        values: What the newest version is worth, if it came after the first inputs, or else NaN.
     """
 
     keys: np.ndarray = field(default_factory=_NONE)
@@ -63,6 +66,7 @@ class RowIndex:
     in_population: np.ndarray = field(default_factory=partial(np.empty, 0, bool))
     groups: np.ndarray = field(default_factory=partial(np.empty, 0))
     times: np.ndarray = field(default_factory=partial(np.empty, 0))
+    values: np.ndarray = field(default_factory=partial(np.empty, 0))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -79,8 +83,10 @@ class RowIndex:
         places, groups = longer(self.places, "place"), longer(self.groups, "group")
         times, known = longer(self.times, "time"), found[found != NOT_FOUND]
         batches[known], places[known] = batch, newer["place"].to_numpy()
-        for values, column in ((groups, newer["group"]), (times, newer["time"])):
-            values[known] = np.where(column.is_nan(), values[known], column)
+        values = longer(self.values, "value")
+        values[known] = newer["value"].to_numpy()
+        for own, column in ((groups, newer["group"]), (times, newer["time"])):
+            own[known] = np.where(column.is_nan(), own[known], column)
         return RowIndex(
             longer(self.keys, "row"),
             pl.concat([self.ids, new["id"]], rechunk=True),
@@ -91,6 +97,7 @@ class RowIndex:
             longer(self.in_population, "in_population"),
             groups,
             times,
+            values,
         )
 
     def positions(self, keys: Sequence[int] | np.ndarray) -> np.ndarray:

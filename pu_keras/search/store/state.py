@@ -50,6 +50,7 @@ class SearchState:
         offers: Each row's latest offer on the page that came before its first answer.
         held: For each person, the offers on the page that they haven't answered yet.
         models: Each model, by its step.
+        trained_batches: How many of the batches the latest model knew.
     """
 
     settings: r.Settings
@@ -61,7 +62,7 @@ class SearchState:
         self.rows, self.reviewers = RowIndex(), Reviewers()
         self.labels, self._votes, self._decisions = np.zeros((3, 0), np.int8)
         self._split, self.originals = np.zeros(0, bool), np.zeros(0, np.int64)
-        self.grown_at = 0
+        self.grown_at = self.trained_batches = 0
         self.label_steps: dict[int, int] = {}
         self.answers: dict[int, RowAnswers] = {}
         self.samples: dict[int, Sample] = {}
@@ -99,7 +100,7 @@ class SearchState:
             case r.AuditEnd():
                 self.audits[-1] = self.audits[-1]._replace(ended_at=step, cause=record.cause)
             case r.Model():
-                self.models[step] = record
+                self.models[step], self.trained_batches = record, len(self.batches)
         self.records.append(record)
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pu_keras.data.inputs.kind import is_path
 from pu_keras.data.provenance import POSITIVE_IDS, Provenance
 from pu_keras.data.pudata import PUData
+from pu_keras.data.sources import listed
 from pu_keras.utils.errors import PUError
 
 _ROLES = {
@@ -23,6 +24,7 @@ class TrainingFiles(NamedTuple):
     provenance: Provenance
     sources: dict[str, Any]
     others: list[Any]
+    moved_only: bool
 
     @classmethod
     def find(
@@ -34,10 +36,9 @@ class TrainingFiles(NamedTuple):
         """
         first = "unlabeled" if "unlabeled" in provenance.files else "rows"
         paths: dict[str, Any] = {first: None} | provenance.files
-        if not isinstance(listed := provenance.options.get(POSITIVE_IDS, []), list):
-            paths[POSITIVE_IDS] = listed
-        several = isinstance(given, list) and all(map(is_path, given))
-        others = [*given] if several else [] if given is None else [given]
+        if not isinstance(ids := provenance.options.get(POSITIVE_IDS, []), list):
+            paths[POSITIVE_IDS] = ids
+        others = listed(given)
         for source in (each for each in others if is_path(each) and not Path(each).exists()):
             raise PUError(f"{source} does not exist.")
         sources = {role: p if p and Path(p).exists() else None for role, p in paths.items()}
@@ -55,7 +56,7 @@ class TrainingFiles(NamedTuple):
                 if fitting:
                     sources[role] = others.pop(fitting[0])
                     free.remove(role)
-        return cls(provenance, sources, others)
+        return cls(provenance, sources, others, moved_only)
 
     @property
     def lacking(self) -> list[str]:
@@ -82,8 +83,9 @@ class TrainingFiles(NamedTuple):
             if gone
             else "This classifier doesn't know its training files"
         )
-        roles = ", then ".join(_ROLES.get(role, "the next one") for role in self.sources)
+        asked = self.lacking if self.moved_only and self.lacking else [*self.sources]
+        roles = ", then ".join(_ROLES.get(role, "the next one") for role in asked)
         return PUError(
-            f"{start}. Give {roles} as --data{', one each' * (len(self.sources) > 1)} (`data` in "
+            f"{start}. Give {roles} as --data{', one each' * (len(asked) > 1)} (`data` in "
             "Python, which takes the PUData too)."
         )
