@@ -1,17 +1,13 @@
-"""How quickly the live page shows its first paper, takes an answer, and lists many rows.
+"""How quickly the live page takes an answer, and lists many rows.
 
-    python benchmarks/page.py first DATA
-    python benchmarks/page.py list [--rows 200000]
+    python benchmarks/page.py [--rows 200000]
 
-`first` counts the CPU seconds from `start` through `review` to the first of 1,993 references, and
-those of a script that fits TF-IDF and an SVM to them. `list` times requests to a search of a table
-whose scores are given, so nothing is trained.
+It times requests to a search of a table whose scores are given, so nothing is trained.
 """
 
 import argparse
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
@@ -21,20 +17,9 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import polars as pl
 import psutil
 
 COMMAND = [sys.executable, "-c", "from pu_keras.cli import main; main()"]
-SCRIPT = """
-import pandas as pd
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.svm import LinearSVC
-known, others = (pd.read_csv(name).fillna("") for name in ("known.csv", "library.csv"))
-papers = pd.concat([known, others])
-x = TfidfVectorizer(sublinear_tf=True).fit_transform(papers["title"] + " " + papers["abstract"])
-y = [1] * len(known) + [0] * len(others)
-LinearSVC(class_weight="balanced").fit(x, y).decision_function(x).argmax()
-"""
 
 
 @contextmanager
@@ -54,24 +39,6 @@ def reviewing(folder: str):
             yield ask, lambda: sum(psutil.Process(run.pid).cpu_times()[:2])
         finally:
             run.terminate()
-
-
-def cpu_seconds(line: list[str]) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(line, check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
-def first_paper(data: Path) -> None:
-    papers = pl.read_csv(data / "text" / "review_depression.csv.gz")
-    papers.filter(included=1).drop("included")[:3].write_csv("known.csv")
-    papers.drop("included").write_csv("library.csv")
-    script = cpu_seconds([sys.executable, "-c", SCRIPT])
-    inputs = ["--positive", "known.csv", "--unlabeled", "library.csv"]
-    starting = cpu_seconds([*COMMAND, "start", *inputs, "--out", "papers"])
-    with reviewing("papers") as (_, clock):
-        serving = clock()
-    print(f"start: {starting:.1f} s; review: {serving:.1f} s; the script: {script:.1f} s")
 
 
 def many_rows(count: int) -> None:
@@ -107,13 +74,11 @@ def many_rows(count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    tasks = parser.add_subparsers(dest="task", required=True)
-    tasks.add_parser("first").add_argument("data", type=lambda path: Path(path).absolute())
-    tasks.add_parser("list").add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--rows", type=int, default=200_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ["XDG_STATE_HOME"] = folder
-        first_paper(arguments.data) if arguments.task == "first" else many_rows(arguments.rows)
+        many_rows(arguments.rows)
 
 
 if __name__ == "__main__":

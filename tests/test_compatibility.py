@@ -124,6 +124,17 @@ def test_a_stored_folder_and_its_sheet_are_taken_into_a_ledger(unpack):
     assert not set(search.next(100)["id"]) & set(stored)
 
 
+def test_a_search_of_format_4_opens_whole_and_takes_its_sheet(unpack):
+    then, search = unpack("search", 4), pu.Search("model")
+    search.write_found("found-now.csv")
+    search.write_ledger("ledger-now.csv")
+    for name in ("found", "ledger"):
+        assert pl.read_csv(f"{name}-now.csv").equals(pl.read_csv(f"{name}.csv"))
+    assert search.status()["conflicts"] == then["conflicts"] == 1
+    search.record(pl.read_csv("out.csv").with_columns(verdict=pl.lit("no")))
+    assert search.status()["reviewed"] == then["reviewed"] + 20
+
+
 def test_a_stored_comparison_goes_on_without_repeating_a_run(unpack, capsys):
     stored = unpack("comparison")
     found = pu.compare(customers(id="id"), "nnpu", seeds=2, prior=0.35, epochs=1, out="comparison")

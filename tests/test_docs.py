@@ -46,7 +46,7 @@ def judge_some(search, *_):
 def run_command(line):
     words = shlex.split(line, comments=True)
     app(words, standalone_mode=False)
-    for flag in {"--out", "--plot", "--found"} & set(words):
+    for flag in {"--out", "--plot", "--found", "--record"} & set(words):
         assert Path(words[words.index(flag) + 1]).exists()
     if "sheet.html" in words:
         fill_page(words)
@@ -66,6 +66,9 @@ def test_examples_run(pages, tmp_path, monkeypatch):
     toys.customers(100, seed=2)[0].to_csv("april.csv", index=False)
     papers = [f"TY  - JOUR\nTI  - {title}\nER  - \n" for title in corpus.tickets(80)[0]]
     Path("library.ris").write_text("".join(papers))
+    Path("embase.ris").write_text("".join(papers[:60]))
+    titles = enumerate(corpus.tickets(80)[0][50:], 1)
+    Path("pubmed.nbib").write_text("".join(f"PMID- {i}\nTI  - {title}\n\n" for i, title in titles))
     Path("known.ris").write_text("".join(papers[:3]))
     monkeypatch.setattr(live, "serve", judge_some)
     np.save("p.npy", toys.gaussians(200, prior=1)[0])

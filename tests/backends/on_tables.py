@@ -31,7 +31,8 @@ def test_the_readme_example_runs_and_its_classifier_is_exported(capsys):
     TABLE.drop(columns="id").to_csv("customers.csv", index=False)
     TABLE.drop(columns=["id", "fraud"]).to_csv("new.csv", index=False)
     found = {}
-    exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0], found)
+    for example in re.findall(r"```python\n(.*?)```", readme, re.DOTALL):
+        exec(example, found)
     title = {"jax": "JAX", "torch": "PyTorch"}[keras.backend.backend()]
     assert f"Training on the CPU with {title}, in float32." in capsys.readouterr().err
     result = found["classifier"].export("model.tflite")

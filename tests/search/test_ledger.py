@@ -185,6 +185,10 @@ def test_months_and_sheets_go_in_by_update(search, monkeypatch):
 
     command("predict model may.csv --open --out open.csv")
     assert set(pd.read_csv("open.csv")["id"]) == set(MONTH["id"][MONTH["fraud"] == 0]) - judged
+    others = claims(len(MONTH), seed=77)[0].assign(id=MONTH["id"].to_numpy()).drop(columns="fraud")
+    others.to_csv("others.csv", index=False)
+    command("predict model others.csv --open --out open.csv --overwrite")
+    assert len(pd.read_csv("open.csv")) == len(others)
     command("review model --count 40 --out june.csv")
     sheet = pd.read_csv("june.csv")
     assert not set(sheet["id"]) & judged and sheet["id"].isin(MONTH["id"]).mean() > 0.6
