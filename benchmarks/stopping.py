@@ -203,8 +203,8 @@ def surest(root: Path, folder: Path, seed: int, part: int) -> dict[str, Any]:
 
 PARTS: dict[str, tuple[Callable[..., dict[str, Any]], dict[str, Iterable[Any]]]] = {
     "rule": (rule, {"order": ORDERS, "labeled": LABELED}),
-    "orders": (orders, {"seed": range(3), "order": ORDERS, "labeled": LABELED}),
-    "reviews": (reviews, {"seed": range(3), "name": REVIEWS}),
+    "orders": (orders, {"seed": range(5), "order": ORDERS, "labeled": LABELED}),
+    "reviews": (reviews, {"seed": range(8), "name": REVIEWS}),
     "table": (large_table, {"seed": range(3)}),
     "ranges": (ranges, {"seed": range(48)}),
     "surest": (surest, {"seed": range(16), "part": (10, 3)}),
