@@ -12,6 +12,13 @@ from pu_keras.utils import progress
 from pu_keras.utils.commands import shown
 from pu_keras.utils.errors import PUError
 
+Criteria = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="What a positive is, in a sentence or two.")
+]
+Question = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="What reviewers are asked about each row.")
+]
+
 
 def _inputs(text: str) -> Any:
     return typer.Option(metavar="INPUT", help=f"{text} Can be repeated.")
@@ -28,12 +35,8 @@ def start(
     ],
     out: o.OutFolder,
     positive: Annotated[list[Path] | None, _inputs("Known positives, in the same forms.")] = None,
-    criteria: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="What a positive is, in a sentence or two.")
-    ] = None,
-    question: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="What reviewers are asked about each row.")
-    ] = None,
+    criteria: Criteria = None,
+    question: Question = None,
     id: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Names the rows in every output.")
     ] = None,
@@ -77,16 +80,21 @@ def update(
         list[int] | None,
         typer.Option(metavar="ROW", help="This row is no duplicate after all. Can be repeated."),
     ] = None,
+    criteria: Criteria = None,
+    question: Question = None,
     no_train: Annotated[bool, typer.Option("--no-train", help="Only take them in.")] = False,
 ) -> None:
     """Take in sheets and new rows, and train again as before, on all that is known."""
     if same_cases and new_cases:
         raise PUError("Give only one of --same-cases and --new-cases.")
-    if no_train and not (verdicts or data or positive or negative or decisions or unmerge):
-        raise PUError("--no-train needs --verdicts, --data, --decisions or --unmerge.")
+    if no_train and not (
+        verdicts or data or positive or negative or decisions or unmerge or criteria or question
+    ):
+        raise PUError("--no-train needs something to take in, such as --verdicts or --data.")
     cases = "same" if same_cases else "new" if new_cases else None
     more: dict[str, Any] = {"decisions": decisions, "unmerge": unmerge or (), "train": not no_train}
     more |= {"positive": positive or None, "negative": negative or None, "reviewer": reviewer or ""}
+    more |= {"criteria": criteria, "question": question}
     pu_keras.Search(model).update(verdicts or None, data or None, cases=cases, **more)
     progress.say(f"Updated {model}." + f" Read {model / 'report.html'} first." * (not no_train))
 

@@ -37,12 +37,13 @@ def present(values: dict[str, Any]) -> dict[str, Any]:
 def one_a_role(sources: Sources) -> Sources:
     """Gives each file a role of its own: "unlabeled", "unlabeled 2" and so on.
 
-    A role may have a list of paths, and a folder of tables stands for its files.
+    A role may have a list of paths, and a folder of tables stands for its files. A file that is
+    given twice counts once.
     """
     found: Sources = {}
     for role, source in sources.items():
-        several = isinstance(source, list) and source and all(isinstance(s, Path) for s in source)
-        files = [file for each in (source if several else [source]) for file in files_of(each)]
+        files = [file for each in listed(source, True) or [source] for file in files_of(each)]
+        files = [*{Path(f).resolve() if is_path(f) else id(f): f for f in files}.values()]
         found |= {f"{role} {i}" if i > 1 else role: file for i, file in enumerate(files, 1)}
     return found
 
@@ -50,13 +51,21 @@ def one_a_role(sources: Sources) -> Sources:
 def listed(given: Any, may_be_documents: bool = False) -> list[Any]:
     """The sources in `given`, which is None, one source, or a list of paths.
 
-    Where strings `may_be_documents`, they are paths only if one of them exists.
+    Where strings `may_be_documents`, they are paths only if all exist or are named like tables.
     """
     if not isinstance(given, list | tuple) or not all(map(is_path, given)):
         return [] if given is None else [given]
-    if may_be_documents and all(isinstance(s, str) and not os.access(s, os.F_OK) for s in given):
-        return [given]
-    return [*given]
+    return [*given] if not may_be_documents or all(map(_names_a_file, given)) else [given]
+
+
+def _names_a_file(source: Any) -> bool:
+    if not isinstance(source, str):
+        return True
+    return (
+        "\0" not in source
+        and len(source) < 4096
+        and (os.access(source, os.F_OK) or is_table(source))
+    )
 
 
 def files_of(source: Any) -> list[Any]:

@@ -11,7 +11,8 @@ from pu_keras.search.estimates import row_values
 from pu_keras.search.evidence import sampled_intakes
 from pu_keras.search.stopping import audit
 from pu_keras.search.stopping.audit import Goal
-from pu_keras.search.stopping.decision import MOST_SKIPS
+from pu_keras.search.stopping.decision import MOST_SKIPS, decide_stop
+from pu_keras.search.stopping.overlooked import Overlooked
 from pu_keras.search.store import records as r
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
@@ -54,8 +55,9 @@ def offer_rows(
     if (more := count - len(positions)) > 0:
         held = state.mask(positions) | _held_by_others(state, person)
         fresh = _fresh_rows(store, chances, more, person, policy, held)
-        seconds = _for_second_opinion(state, person, policy.second_share, held)
-        seconds = seconds[: max((more + 1) // 2, more - len(fresh))]
+        is_due = _stop_needs_opinions(state, policy.goal, bool(fresh))
+        seconds = _for_second_opinion(state, person, 1 if is_due else policy.second_share, held)
+        seconds = seconds[: more if is_due else max((more + 1) // 2, more - len(fresh))]
         if seconds:  # a sample that is cut short would have other probabilities
             fresh = _fresh_rows(store, chances, more - len(seconds), person, policy, held)
         choices = [*(Choice(position, r.SECOND) for position in seconds), *fresh]
@@ -167,18 +169,25 @@ def _held_by_others(state: SearchState, person: str) -> np.ndarray:
     return held
 
 
+def _stop_needs_opinions(state: SearchState, goal: Goal, has_open_rows: bool) -> bool:
+    """Whether all that is left is to check the noes of a reviewer who has missed positives."""
+    if not Overlooked.of(state).unseen[1] or decide_stop(state, goal, np.zeros(1)).evidence:
+        return False
+    progress = audit.progress_of(state, goal)
+    return not has_open_rows or (
+        progress is not None and not len(audit.still_needed(state, progress))
+    )
+
+
 def _for_second_opinion(
     state: SearchState, person: str, share: float, held: np.ndarray
 ) -> list[int]:
-    """Rows that one other person has decided. Which ones get a second opinion is fixed by lot."""
+    """Rows that one other person has decided. A lot fixes which ones come, and in what order."""
     keys = state.rows.keys
-    return [
-        position
-        for position in (state.answers if share else ())
-        if zlib.crc32(str(keys[position]).encode()) < share * 2**32
-        and not held[position]
-        and _lacks_second(state, position, person)
-    ]
+    lots = {p: zlib.crc32(str(keys[p]).encode()) for p in (state.answers if share else ())}
+    chosen = (position for position, lot in lots.items() if lot < share * 2**32)
+    due = [p for p in chosen if not held[p] and _lacks_second(state, p, person)]
+    return sorted(due, key=lots.__getitem__)
 
 
 def _lacks_second(state: SearchState, position: int, person: str) -> bool:

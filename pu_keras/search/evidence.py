@@ -68,7 +68,9 @@ def evidence_of(state: SearchState) -> Evidence:
     values = np.where(labels == POSITIVE, UNKNOWN, values).astype(np.int8)
 
     positions = np.flatnonzero(is_used)
-    pairs = [answers.pair.values() for answers in state.answers.values() if answers.pair]
+    pairs = [
+        answers.pair.values() for answers in state.answers.values() if answers.has_sampled_pair
+    ]
     verdicts = Verdicts(
         values,
         on_sheets & (values != UNKNOWN),

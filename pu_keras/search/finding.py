@@ -62,7 +62,7 @@ class Finder:
         """Each row's id and cells, as one folded text."""
         with self._lock:
             with self._store.reading() as state:
-                version = state.batches[-1].name
+                version = state.batches[-1].name, int(state.is_duplicate.sum())
                 if self._indexed is not None and self._indexed[0] == version:
                     return self._indexed[1]
                 columns = [state.rows.ids, *_text_columns(self._store)]
@@ -110,7 +110,7 @@ def answers_frame(state: SearchState, position: int) -> pl.DataFrame:
     lines = []
     if answers := state.answers.get(position):
         standing = {a.step for a in (*answers.votes.values(), answers.decision) if a}
-        for step, verdict, how in answers.history:
+        for step, verdict, how, _ in answers.history:
             who, said = state.reviewers.name(verdict.reviewer), (verdict.reason, verdict.note)
             lines.append(
                 (verdict.time, who, verdict.verdict, *said, how, verdict.final, step in standing)

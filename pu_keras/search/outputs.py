@@ -115,7 +115,7 @@ def duplicates_table(store: Store) -> Columns:
             keys[state.originals[p]] if state.originals[p] != p else "" for p in positions
         ],
         "review_source": [sources[batch] for batch in state.rows.first_batches[positions]],
-    } | columns_of(store, positions)
+    } | columns_of(store, positions, merged=False)
 
 
 def conflicts_frame(state: SearchState) -> pl.DataFrame:
@@ -140,7 +140,7 @@ def conflicts_table(store: Store) -> Columns:
     cells = columns_of(store, np.flatnonzero(store.state.in_conflict))
     return (
         votes
-        | {"verdict": [""] * len(votes["row"])}
+        | {name: [""] * len(votes["row"]) for name in ("verdict", "reviewer")}
         | {n: c for n, c in cells.items() if n not in votes}
     )
 

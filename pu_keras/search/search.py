@@ -16,6 +16,7 @@ from pu_keras.data.pudata import PUData, check_data
 from pu_keras.search import choosing, finding, outputs
 from pu_keras.search.intake.adding import NEW, SAME
 from pu_keras.search.intake.duplicates import unmerge_rows
+from pu_keras.search.intake.first import checked_words
 from pu_keras.search.opening import open_store, take_old_rows, update_lock
 from pu_keras.search.pages.record import record_page
 from pu_keras.search.ranking import Ranker
@@ -218,6 +219,8 @@ class Search:
         reviewer: str = "",
         decisions: Any = None,
         unmerge: Sequence[int] = (),
+        criteria: str | None = None,
+        question: str | None = None,
         train: bool = True,
     ) -> Classifier | None:
         """Takes rows and verdicts in, and trains again in the way that the folder was trained.
@@ -231,14 +234,16 @@ class Search:
             reviewer: Who gave the `verdicts` and `decisions` that name nobody.
             cases: "same" or "new", for rows whose ids are known and whose cells are all unlike.
             decisions, unmerge: What `decide` and `unmerge` take.
+            criteria, question: They replace those that the search began with.
             train: Without it, nothing is trained and the result is None.
         """
         from pu_keras.search import updating
 
         check_choice("cases", cases, (SAME, NEW, None))
+        words = checked_words(criteria=criteria, question=question)
         rows, names = (data, positive, negative), (" ".join(reviewer.split()), self.reviewer)
         update = updating.Update(
-            verdicts, *rows, cases, decisions, unmerge, train, *names, self.policy.goal
+            verdicts, *rows, cases, decisions, unmerge, train, *names, self.policy.goal, words
         )
         if cases and not update.brings_rows:
             raise PUError(f"--{cases}-cases (`cases` in Python) has no effect without --data.")

@@ -89,6 +89,11 @@ def about_the_stop(status: dict[str, Any]) -> str:
     if not status["more_to_review"]:
         return f"Don't stop yet: {goal} isn't shown until the following is settled."
     why = "Rows come in random order, so that the stop doesn't rest on the model's ranking."
+    if audit and audit["read"] >= (stop["audit_length"] or math.inf):
+        return (
+            f"Don't stop yet: the audit has read enough, but {goal} also takes {more} that came or "
+            "stayed open since it began."
+        )
     if audit:
         return (
             f"Don't stop yet: the audit is under way. {why} It has read {so_far}. If it finds no "

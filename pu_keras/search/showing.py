@@ -14,6 +14,7 @@ from pu_keras.search.store.contents import ArrayContents
 from pu_keras.search.store.dataset import lacking_rows
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
+from pu_keras.utils.deferred import pl
 
 ROW, VERDICT, DRAW, REVIEWER = "row", "verdict", "draw", "reviewer"
 """The columns of a sheet that are its own."""
@@ -22,14 +23,14 @@ LONG_TEXT = 120
 MOST_COLUMNS = 200
 
 
-def shown_rows(store: Store, positions: np.ndarray) -> list[Shown]:
+def shown_rows(store: Store, positions: np.ndarray, merged: bool = True) -> list[Shown]:
     """The rows without their ids. A table's have their cells as they were written."""
     rows, settings = store.state.rows, store.state.settings
     contents = {batch: store.contents(batch) for batch in set(rows.batches[positions].tolist())}
     if None in contents.values():
         raise lacking_rows(store)
     if settings.spec["kind"] == "table":
-        return _table_rows(store, positions)
+        return _table_rows(store, cells_of(store, positions, merged), len(positions))
     found = [Shown()] * len(positions)
     for batch, own in contents.items():
         assert isinstance(own, ArrayContents)
@@ -40,8 +41,8 @@ def shown_rows(store: Store, positions: np.ndarray) -> list[Shown]:
     return found
 
 
-def _table_rows(store: Store, positions: np.ndarray) -> list[Shown]:
-    settings, cells = store.state.settings, cells_of(store, positions)
+def _table_rows(store: Store, cells: pl.DataFrame, count: int) -> list[Shown]:
+    settings = store.state.settings
     texts = {name_key(column["name"]) for column in settings.spec.get("texts", ())}
     hidden = {name_key(settings.id_name)}
     if RECORD in cells.columns and cells[RECORD].str.starts_with("TY  - ").any():
@@ -51,13 +52,13 @@ def _table_rows(store: Store, positions: np.ndarray) -> list[Shown]:
     short = {c.name: c.to_list() for c in columns[:MOST_COLUMNS] if c.name not in long}
     return [
         Shown({n: own[i] for n, own in short.items()}, {n: own[i] for n, own in long.items()})
-        for i in range(len(positions))
+        for i in range(count)
     ]
 
 
-def columns_of(store: Store, positions: np.ndarray) -> dict[str, list[str]]:
+def columns_of(store: Store, positions: np.ndarray, merged: bool = True) -> dict[str, list[str]]:
     """The rows' ids, if they have some, and then their cells, under the headings of a sheet."""
-    cells = [row.cells | row.documents for row in shown_rows(store, positions)]
+    cells = [row.cells | row.documents for row in shown_rows(store, positions, merged)]
     names = dict.fromkeys(heading for row in cells for heading in row)
     own = {own_name(name): [row.get(name, "") for row in cells] for name in names}
     return ids_of(store.state, positions) | own

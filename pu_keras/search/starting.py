@@ -3,17 +3,22 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pu_keras.classifier.overwriting import check_target, is_model_folder
 from pu_keras.data import sources
 from pu_keras.data.inputs.kind import is_path
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL, SINGLE_SAMPLE
+from pu_keras.data.tables.cells import listing
 from pu_keras.data.tables.sources import is_table
 from pu_keras.estimates.similarity import Similarity
 from pu_keras.search import model_folder
-from pu_keras.search.intake.first import new_store, settings_of
+from pu_keras.search.intake.first import checked_words, new_store, settings_of
 from pu_keras.search.opening import update_lock
 from pu_keras.search.search import Search
+from pu_keras.search.store.cells import references_of
+from pu_keras.search.store.store import Store
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
 from pu_keras.utils.files import PathLike, atomic
@@ -34,9 +39,10 @@ def start(
     """Makes a folder that can be reviewed at once. `Search.update` trains the full model later.
 
     Args:
-        unlabeled: References, documents or pictures: a file, a folder, a list of `Path`s, a frame,
+        unlabeled: References, documents or pictures: a file, a folder, a list of paths, a frame,
             or strings. Duplicates among references are merged.
-        positive: Any number of known positives, in the same forms.
+        positive: Any number of known positives, in the same forms. Papers may also be listed in a
+            text file, with a DOI, a PubMed id or a title on each line.
         criteria: What a positive is, in a sentence or two. It may stand in for known positives.
         question: What reviewers are asked about each row.
         **options: How to read tables, as for `PUData.from_table`.
@@ -47,17 +53,22 @@ def start(
     4
     """
     folder = check_target(out, overwrite)
-    for name, text in {"criteria": criteria, "question": question}.items():
-        if text is not None and not str(text).strip():
-            raise PUError(f"`{name}` must be some text. Received: {text!r}")
+    words = checked_words(criteria=criteria, question=question)
     if positive is None and criteria is None:
         raise PUError("Give known positives (--positive), or say what a positive is (--criteria).")
     with progress.verbosity(verbose):
         data = _read({"positive": positive, "unlabeled": unlabeled}, options)
         if positive is None and Similarity(data).documents() is None:
             raise PUError("Criteria can't rank pictures. Give some known positives (--positive).")
-        words = {"criteria": (criteria or "").strip(), "question": (question or "").strip()}
         store = new_store(data, settings_of(data, {}, **words))[0]
+        _check_known_papers(store)
+        if (
+            earlier := model_folder.search_in(folder) if folder.is_dir() else None
+        ) and earlier.state.has_work:
+            raise PUError(
+                f"{folder} holds verdicts or added rows, which `start` would drop. Choose another "
+                "path. To change its criteria or add files, use the command update with --no-train."
+            )
         if is_model_folder(folder) and (folder / "classifier.json").exists():
             raise PUError(
                 f"{folder} holds a trained model, which `start` would drop. Choose another path."
@@ -78,22 +89,47 @@ def start(
     return Search(folder)
 
 
-def _read(given: dict[str, Any], options: dict[str, Any]) -> PUData:
-    """A table of papers is read by its titles and abstracts, and any other by its free text."""
-    for name, source in given.items():
-        several = (
-            source
-            if isinstance(source, list) and source and isinstance(source[0], Path)
-            else [source]
+def _check_known_papers(store: Store) -> None:
+    """Names those that the exports lack. One that was only listed then has no text to learn from."""
+    state = store.state
+    has_copy = state.mask(state.originals[state.is_duplicate])
+    known = references_of(store, np.flatnonzero(state.is_found & (state.rows.keys < 0) & ~has_copy))
+    if not known.width or not known.height:
+        return
+    rows = known.iter_rows(named=True)
+    names = listing([row["title"] or row.get("doi") or row.get("pmid", "") for row in rows])
+    if known.filter(title="").height == state.is_found.sum() and not state.settings.criteria:
+        raise PUError(
+            f"None of the known papers, such as {names}, is among the unlabeled ones. Give them "
+            "as an export with their abstracts, or add --criteria."
         )
-        for path in (each for each in several if is_path(each) and not Path(each).exists()):
-            raise PUError(f"{path} (`{name}`) does not exist.")
-    first = next(iter(sources.one_a_role(sources.present(given)).values()))
+    progress.say(f"No copy of these known papers was found in the exports: {names}.")
+
+
+def _read(given: dict[str, Any], options: dict[str, Any]) -> PUData:
+    for name, source in given.items():
+        for each in sources.listed(source, may_be_documents=True):
+            if is_path(each) and not Path(each).exists():
+                raise PUError(f"{each} (`{name}`) does not exist.")
+    files = sources.one_a_role(sources.present(given))
+    with progress.verbosity(False):  # what the readers say is about training
+        data = _read_files(files, options)
+    for warning in data.warnings:
+        progress.say(f"Warning: {warning}")
+    for role, count in data.inputs.counts.items():
+        if is_path(files[role]):
+            progress.say(f"Read {counted(count, 'row')} from {files[role]}.")
+    return data.without_copies()
+
+
+def _read_files(given: dict[str, Any], options: dict[str, Any]) -> PUData:
+    """A table of papers is read by its titles and abstracts, and any other by its free text."""
+    first = given["unlabeled"]
     if is_table(first) or (
         is_path(first) and Path(first).is_file() and Path(first).suffix != ".npy"
     ):
         options = {"references": True} | options
-    scenario = SINGLE_SAMPLE if given["positive"] is None else CASE_CONTROL
+    scenario = SINGLE_SAMPLE if "positive" not in given else CASE_CONTROL
     data = PUData.read_any(given, scenario, **options)
     if (
         not Similarity(data).applies
@@ -107,4 +143,4 @@ def _read(given: dict[str, Any], options: dict[str, Any]) -> PUData:
             "`start` takes references, documents or pictures, and these rows have no text. For a "
             "table of numbers and categories, use `train`."
         )
-    return data.without_copies()
+    return data

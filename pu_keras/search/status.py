@@ -33,6 +33,7 @@ def status_of(store: Store, goal: Goal) -> dict[str, Any]:
             f"{counted(new, 'row')} came after the last training. To rank and count them with the "
             f"full model, run `{shown('update', store.folder or 'DIR')}`."
         )
+    pairs = [{v.record.verdict for v in a.pair.values()} for a in state.answers.values() if a.pair]
     found, missed = int(state.is_found.sum()), overlooked.with_conflicts(conflicts)
     return {
         "found": found,
@@ -45,9 +46,7 @@ def status_of(store: Store, goal: Goal) -> dict[str, Any]:
         "duplicates": int(state.is_duplicate.sum()),
         **_figures(found, hidden, missed, goal, stop),
         "audits_given_up": sum(audit.cause == HITS for audit in state.audits),
-        "second_opinions": dict(
-            zip(("rows", "differing"), evidence.verdicts.opinions, strict=True)
-        ),
+        "second_opinions": {"rows": len(pairs), "differing": sum(len(pair) > 1 for pair in pairs)},
         "has_ledger": True,
         "warnings": warnings,
     }

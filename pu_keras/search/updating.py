@@ -53,6 +53,7 @@ class Update:
     reviewer: str
     decider: str
     goal: audit.Goal
+    words: dict[str, str]
 
     @property
     def brings_rows(self) -> bool:
@@ -71,6 +72,8 @@ class Update:
         with store.changing() as state:
             known = len(state.records)
             store.add_from(draft, start)
+            if self.words:
+                store.add(state.settings._replace(time=r.now(), **self.words))  # type: ignore[arg-type]
             unmerge_rows(store, self.unmerge)
             locator = Locator(store, LatestDataset(store))
             if self.verdicts is not None:
@@ -126,7 +129,13 @@ def train_again(store: Store, folder: Path) -> "Classifier":
 def first_update(folder: Path, update: Update, given: PUData | None) -> "Classifier":
     """Trains a folder of release 0.1.0 or 0.2.0 again from its files, which gives it a search."""
     others = update.decisions, update.positive, update.negative, update.cases
-    if not update.train or update.unmerge or update.reviewer or any(o is not None for o in others):
+    if (
+        not update.train
+        or update.unmerge
+        or update.reviewer
+        or update.words
+        or any(o is not None for o in others)
+    ):
         raise PUError(
             f"{folder} has no ledger yet. Its first update takes only --verdicts and --data."
         )

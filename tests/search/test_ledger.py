@@ -94,6 +94,16 @@ def test_reviewers_at_once_get_different_rows_and_a_share_twice(search):
     assert status["conflicts"] == len(again) and set(search.conflicts()["id"]) == set(again["id"])
 
 
+def test_a_no_that_a_colleague_picks_and_overturns_says_nothing_of_the_other_noes(search):
+    rows = search.next(30)
+    search.record(rows.with_columns(verdict=pl.lit("no")))
+    other, doubted = pu.Search("model", reviewer="b"), rows[:1].with_columns(verdict=pl.lit("yes"))
+    other.record(doubted)
+    other.decide(doubted)
+    status = search.status()
+    assert status["overlooked"]["high"] == 0 and status["second_opinions"]["differing"] == 1
+
+
 def test_positives_that_a_second_reviewer_finds_among_the_noes_count_as_not_found(search):
     missed = set([name for name in TRUTH if TRUTH[name]][::2])
     while not search.status()["may_stop"]:
@@ -108,9 +118,7 @@ def test_positives_that_a_second_reviewer_finds_among_the_noes_count_as_not_foun
         name in status["stop"]["blockers"][0] for name in contested
     )
 
-    # As the warning advises.
-    other = pu.Search("model", reviewer="b", second_share=1)
-    while len(other.next(3000)):
+    while len(other.next(3000)):  # it now offers all the noes
         answer(other, 3000)
     noes = history(search).query("reviewer == 'a' and event == 'no'")["id"]
     search.record(pl.DataFrame({"id": [name for name in noes if TRUTH[name]], "verdict": "yes"}))

@@ -17,6 +17,8 @@ from pu_keras.utils import progress
 from pu_keras.utils.commands import shown
 from pu_keras.utils.errors import PUError
 
+_FROM_COPY = "its duplicate, row {}"
+
 
 def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
     """Merges each duplicate among the rows from the position `start` on into the row that stays.
@@ -34,15 +36,17 @@ def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
     keys, time, merged = state.rows.keys.tolist(), now(), 0
     for copies in members.values():
         first = min(copies, key=lambda p: (p >= start, state.labels[p] == UNKNOWN, p))
-        kept = int(state.originals[first])
-        for copy in (p for p in copies if p >= start and p != kept):
+        earlier = [position for position in copies if position < start] or [first]
+        for copy in (p for p in copies if p >= start and p != first):
+            if (kept := _closest_case(store, copy, earlier)) is None:
+                continue
             label = int(state.labels[copy])
             if label and label == -state.outcomes[kept]:  # then people tell them apart
                 continue
             store.add(Merge(time, keys[copy], keys[kept]))
             merged += 1
             if label and not state.labels[kept]:
-                store.add(Label(time, keys[kept], label, f"its duplicate, row {keys[copy]}"))
+                store.add(Label(time, keys[kept], label, _FROM_COPY.format(keys[copy])))
     if merged:
         rows = "1 row is a duplicate, and was" if merged == 1 else f"{merged:,} duplicates were"
         progress.say(
@@ -61,12 +65,40 @@ def unmerge_rows(store: Store, keys: Sequence[int]) -> None:
             raise PUError(
                 f"Row {key!r} was not merged into another. `{listing}` lists those that were."
             )
+        kept = int(state.originals[position])
         store.add(Merge(now(), key, None))
+        for copy in np.flatnonzero(state.is_duplicate & (state.originals == kept)).tolist():
+            if _closest_case(store, copy, [kept, position]) == position:
+                store.add(Merge(now(), int(state.rows.keys[copy]), key))
+        label = state.records[state.label_steps[kept]] if kept in state.label_steps else None
+        if isinstance(label, Label) and label.source == _FROM_COPY.format(key):
+            store.add(Label(now(), label.row, UNKNOWN, f"row {key}, which is no duplicate"))
+
+
+def _closest_case(store: Store, copy: int, positions: list[int]) -> int | None:
+    """The row that stands for those of the `positions` which the `copy` is most like.
+
+    They are several cases only after a merge was undone. It is None if two fit equally well.
+    """
+    from rapidfuzz.fuzz import ratio
+
+    cases = store.state.originals[positions]
+    if len(set(cases)) == 1:
+        return int(cases[0])
+    own, *others = references_of(store, np.array([copy, *positions]), merged=False).rows() or [()]
+    differences = np.zeros(len(positions))
+    for i, other in enumerate(others):
+        pairs = ((a, b) for a, b in zip(own, other, strict=True) if a and b)
+        differences[i] = sum(
+            100 - ratio(a.casefold(), b.casefold()) for a, b in pairs if a[:5] != "TY  -"
+        )
+    closest = set(cases[differences == differences.min()].tolist())
+    return closest.pop() if len(closest) == 1 else None
 
 
 def _papers(store: Store) -> np.ndarray | None:
     """For each position, a number that the references to one paper share, if rows are papers."""
-    references = references_of(store, np.arange(len(store.state.rows)))
+    references = references_of(store, np.arange(len(store.state.rows)), merged=False)
     if not references.width:
         return None
     same_record = None

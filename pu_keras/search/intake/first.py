@@ -9,10 +9,12 @@ from pu_keras.data import splits
 from pu_keras.data.pudata import PUData
 from pu_keras.search.intake.duplicates import merge_duplicates
 from pu_keras.search.intake.incoming import Incoming, id_name_of, inputs_of
+from pu_keras.search.store.cells import fullest_copies
 from pu_keras.search.store.dataset import Dataset
 from pu_keras.search.store.records import Settings, now
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
+from pu_keras.utils.errors import PUError
 
 
 def settings_of(data: PUData, training: dict[str, Any] | None, **words: str) -> Settings:
@@ -27,6 +29,14 @@ def settings_of(data: PUData, training: dict[str, Any] | None, **words: str) -> 
     return Settings(now(), data.scenario, spec, reading, id_name_of(inputs), training, **words)
 
 
+def checked_words(**words: str | None) -> dict[str, str]:
+    """Those of the criteria and the question that are given."""
+    for name, text in words.items():
+        if text is not None and not str(text).strip():
+            raise PUError(f"`{name}` must be some text. Received: {text!r}")
+    return {name: str(text).strip() for name, text in words.items() if text is not None}
+
+
 def new_store(data: PUData, settings: Settings) -> tuple[Store, Dataset]:
     """A store in memory with the rows of `data`, and those rows as they were read."""
     store, taken = Store(), []
@@ -36,9 +46,11 @@ def new_store(data: PUData, settings: Settings) -> tuple[Store, Dataset]:
         taken.append(positions)
     positions, extra = np.concatenate(taken), data.extra_negatives
     hashes = np.append(data.contents, splits.fingerprints(data.inputs, extra))
-    dataset = Dataset(data.inputs, np.append(data.index, extra)[positions], (), hashes[positions])
-    merge_duplicates(store, dataset.hashes, start=0)
-    return store, dataset
+    merge_duplicates(store, hashes[positions], start=0)
+    positions = positions[fullest_copies(store, np.arange(len(positions)))]
+    return store, Dataset(
+        data.inputs, np.append(data.index, extra)[positions], (), hashes[positions]
+    )
 
 
 def _first_keys(state: SearchState, incoming: Incoming) -> np.ndarray:

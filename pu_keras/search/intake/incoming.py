@@ -18,6 +18,7 @@ from pu_keras.data.inputs.table.labels import label_signs, signs_as_trained
 from pu_keras.data.inputs.table.training import open_whole
 from pu_keras.data.pudata import PUData
 from pu_keras.data.references.columns import as_references
+from pu_keras.data.references.lists import listed_papers
 from pu_keras.data.scenarios import SINGLE_SAMPLE
 from pu_keras.data.tables.cells import blank_cells, normal_form, original_text, quote
 from pu_keras.data.tables.options import TableOptions
@@ -136,7 +137,7 @@ def open_inputs(given: Any, settings: Settings, role: str = ADDED) -> list[Incom
         if is_path(source) and not Path(source).exists():
             raise PUError(f"{source} does not exist.")
         if kind == "table":
-            found += [_open_table(file, settings) for file in sources.files_of(source)]
+            found += [_open_table(file, settings, role) for file in sources.files_of(source)]
         else:
             found.append(_open_arrays(source, settings))
     if not (label := label_of(role)):
@@ -153,10 +154,12 @@ def open_inputs(given: Any, settings: Settings, role: str = ADDED) -> list[Incom
     ]
 
 
-def _open_table(source: Any, settings: Settings) -> Incoming:
+def _open_table(source: Any, settings: Settings, role: str) -> Incoming:
     reading, spec = settings.reading, settings.spec
     names = [column["name"] for column in (*spec["columns"], *spec.get("texts", ()))]
-    table = open_whole(source, table_options(reading), names)
+    is_known_paper = role != ADDED and reading.get("references")
+    table = listed_papers(source, reading.get("encoding")) if is_known_paper else None
+    table = table or open_whole(source, table_options(reading), names)
     contents = TableContents(table := as_references(table) if reading.get("references") else table)
     places, labels, ids = np.arange(table.length or 0), None, None
     if "id" in reading:

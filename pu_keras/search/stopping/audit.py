@@ -127,7 +127,7 @@ def progress_of(state: SearchState, goal: Goal) -> Progress | None:
         ~state.mask(audit.positions),
     )
     is_open, found = state.is_open & outside, int((state.is_found & outside).sum())
-    doubtful = int((is_open | (state.in_conflict & outside)).sum()) + Overlooked.of(state).unseen[0]
+    doubtful = int((is_open | (state.in_conflict & outside)).sum()) + Overlooked.of(state).unseen[1]
     design = goal.design(len(audit.positions), found, doubtful, audit.attempt)
     hits, undecided = int((outcomes[read] == POSITIVE).sum()), read[outcomes[read] == UNKNOWN]
     return Progress(design, len(read), hits, undecided, np.flatnonzero(is_open))

@@ -52,7 +52,7 @@ def decide_stop(state: SearchState, goal: Goal, chances: np.ndarray) -> Stop:
     """`chances` are those of the open rows, from the highest down. They only forecast `more`."""
     progress, overlooked = audit.progress_of(state, goal), Overlooked.of(state)
     found, open_rows = int(state.is_found.sum()), int(state.is_open.sum())
-    if open_rows + state.in_conflict.sum() + overlooked.unseen[0] < goal.too_many(found):
+    if open_rows + state.in_conflict.sum() + overlooked.unseen[1] < goal.too_many(found):
         return Stop(BY_COUNT, progress)
     if progress is not None and progress.passes:
         return Stop(BY_AUDIT, progress)
@@ -102,4 +102,4 @@ def _blockers(state: SearchState, stuck: list[int], overlooked: Overlooked) -> t
                 f"{counted(len(positions), 'row is', 'rows are')} {problem}: {names}. Each counts "
                 f"as a positive that isn't found, until it has {remedy}."
             )
-    return (*found, *overlooked.warnings()[: bool(overlooked.unseen[0])])
+    return (*found, *overlooked.warnings()[: bool(overlooked.unseen[1])])

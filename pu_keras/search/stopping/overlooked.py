@@ -14,7 +14,7 @@ class Overlooked(NamedTuple):
     """What became of the noes of the reviewers who have had one contested.
 
     Attributes:
-        checked: How many got a second opinion.
+        checked: How many got a second opinion that the search asked for.
         contested: How many of those opinions are a yes, on a row that wasn't settled as a no.
         unchecked: How many stand as no without a second opinion.
     """
@@ -28,7 +28,7 @@ class Overlooked(NamedTuple):
         """A no that is corrected after a second opinion still shows that others may be wrong."""
         outcomes, checked = state.outcomes, []
         for position, answers in state.answers.items():
-            if answers.pair:
+            if answers.has_sampled_pair:
                 (person, first), (_, second) = answers.pair.items()
                 is_contested = second.record.verdict == YES and outcomes[position] != NEGATIVE
                 checked += [(person, is_contested)] * (first.record.verdict == NO)
@@ -68,6 +68,6 @@ class Overlooked(NamedTuple):
         return [
             f"A second reviewer said yes to {self.contested:,} of {self.checked:,} rows that were "
             f"judged no. So the {self.unchecked:,} other noes may hold about {estimate:,} "
-            f"positives, and up to {high:,}, which count as not found. To settle that, have them "
-            "judged again, with --second-share 1."
+            f"positives, and up to {high:,}, which count as not found. The search offers those "
+            "rows to other reviewers, as far as the stop needs that."
         ]

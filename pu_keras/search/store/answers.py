@@ -41,11 +41,15 @@ class Reviewers:
 
 
 class Answer(NamedTuple):
-    """A verdict, its step in the ledger, and how its row came before the reviewer."""
+    """A verdict, its step in the ledger, and how its row came before the reviewer.
+
+    `was_offered` says that the search gave this person the row, on the page or on a sheet.
+    """
 
     step: int
     record: Verdict
     chosen: str
+    was_offered: bool
 
 
 @dataclass
@@ -66,7 +70,9 @@ class RowAnswers:
     decision: Answer | None = None
     pair: dict[str, Answer] = field(default_factory=dict)
 
-    def add(self, step: int, verdict: Verdict, person: str, is_undo: bool) -> None:
+    def add(
+        self, step: int, verdict: Verdict, person: str, is_undo: bool, was_offered: bool
+    ) -> None:
         """Takes a verdict in.
 
         Args:
@@ -78,7 +84,7 @@ class RowAnswers:
         before = [a for a in self.history if a is self.votes.get(replaced)]
         chosen = self.offer.chosen if self.offer else PICKED
         chosen = before[0].chosen if before else SECOND if others else chosen
-        answer = Answer(step, verdict, PICKED if verdict.final else chosen)
+        answer = Answer(step, verdict, PICKED if verdict.final else chosen, was_offered)
         self.history.append(answer)
         if verdict.final:
             self.decision = None if verdict.verdict == WITHDRAWN else answer
@@ -106,6 +112,11 @@ class RowAnswers:
     def decided(self) -> dict[str, Answer]:
         """The votes that are a yes or a no, by person."""
         return {who: vote for who, vote in self.votes.items() if vote.record.verdict in SIGNS}
+
+    @property
+    def has_sampled_pair(self) -> bool:
+        """Whether the `pair` can stand for other rows. A row that a doubter has picked can't."""
+        return bool(self.pair) and max(self.pair.values(), key=lambda a: a.step).was_offered
 
     @property
     def signs(self) -> list[int]:

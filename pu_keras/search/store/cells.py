@@ -14,10 +14,11 @@ from pu_keras.search.store.store import Store
 from pu_keras.utils.deferred import pl
 
 
-def cells_of(store: Store, positions: np.ndarray) -> pl.DataFrame:
+def cells_of(store: Store, positions: np.ndarray, merged: bool = True) -> pl.DataFrame:
     """Each column of the rows' tables but the label. A row has "" in those that its table lacks.
 
-    Rows of any other kind than a table have no column.
+    Rows of any other kind than a table have no column. A paper has the cells of its fullest copy,
+    unless `merged` is False.
     """
     label, spellings = store.state.settings.reading.get("label"), dict[str, str]()
 
@@ -26,22 +27,52 @@ def cells_of(store: Store, positions: np.ndarray) -> pl.DataFrame:
         names = ((i, name) for i, name in enumerate(table.names) if i not in hidden)
         return {spellings.setdefault(name_key(name), name): i for i, name in names}
 
-    return _gathered(store, positions, columns)
+    return (_merged if merged else _gathered)(store, positions, columns)
 
 
-def references_of(store: Store, positions: np.ndarray) -> pl.DataFrame:
+def references_of(store: Store, positions: np.ndarray, merged: bool = True) -> pl.DataFrame:
     """The rows under the names of `REFERENCE_COLUMNS`. It has no column unless they are papers."""
 
     def columns(table: Table) -> dict[str, int]:
         found = reference_columns(table.names)
         return {standard: table.names.index(name) for standard, name in found.items()}
 
-    return _gathered(store, positions, columns)
+    return (_merged if merged else _gathered)(store, positions, columns)
+
+
+def fullest_copies(store: Store, positions: np.ndarray) -> np.ndarray:
+    """For each position, that of its fullest copy: one with an abstract, and the most fields."""
+    state = store.state
+    copies = np.flatnonzero(state.is_duplicate)
+    copies = copies[np.isin(state.originals[copies], positions)]
+    members = np.append(np.unique(state.originals[copies]), copies)
+    if not (references := references_of(store, members, merged=False)).width:
+        return positions
+    filled = references.select(pl.all() != "")
+    fields = filled.sum_horizontal().to_numpy().astype(int)
+    has_abstract = filled["abstract"].to_numpy() if "abstract" in filled.columns else 0
+    fullest, order = (
+        np.arange(len(state.rows)),
+        np.argsort(-(100 * has_abstract + fields), kind="stable"),
+    )
+    kept, first = np.unique(state.originals[members[order]], return_index=True)
+    fullest[kept] = members[order][first]
+    return fullest[positions]
 
 
 def text_at(contents: TableContents, column: int, places: np.ndarray) -> pl.Series:
     """Some cells of one column."""
     return as_text(contents.columns[column].gather(places)).str.strip_suffix(EXACT)
+
+
+def _merged(
+    store: Store, positions: np.ndarray, columns_of: Callable[[Table], dict[str, int]]
+) -> pl.DataFrame:
+    """The cells of each row's fullest copy, and the row's own where those are empty."""
+    if np.array_equal(fullest := fullest_copies(store, positions), positions):
+        return _gathered(store, positions, columns_of)
+    both, count = _gathered(store, np.append(positions, fullest), columns_of), len(positions)
+    return pl.DataFrame([c[count:].zip_with(c[count:] != "", c[:count]) for c in both])
 
 
 def _gathered(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from pu_keras.data.inputs.rows import JoinedRows
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.inputs.table.training import read_training
 from pu_keras.data.pudata import PUData
+from pu_keras.search.store.cells import fullest_copies
 from pu_keras.search.store.contents import ArrayContents, Contents, TableContents
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
@@ -35,7 +37,8 @@ class Dataset:
     """The newest version of each row, read together so that all batches share one spec.
 
     Attributes:
-        index: For each position of the search, its row in `inputs`, or `ABSENT`.
+        index: For each position of the search, its row in `inputs`, or `ABSENT`. A paper has that
+            of its fullest copy.
         extra: For each of the further contents that were read along, the same for each place.
         known_hashes: The `hashes`, where they are known already.
     """
@@ -62,6 +65,7 @@ class Dataset:
         index = np.full(len(state.rows), ABSENT)
         for own, rows in zip(owners, rows_at, strict=False):
             index[own] = rows[state.rows.places[own]]
+        index = index[fullest_copies(store, np.arange(len(index)))]
         return cls(inputs, index, tuple(rows_at[len(owners) :]))
 
     @cached_property
@@ -80,7 +84,8 @@ class Dataset:
         """The rows at `positions` with these `labels`, and `negatives` from outside the sample."""
         rows, inputs, index = state.rows, self.inputs, self.index[positions]
         present = np.flatnonzero(self.index != ABSENT)
-        present = present[np.argsort(rows.keys[present] >= 0, kind="stable")]  # those of U win
+        wins = (rows.keys >= 0)[present], ~state.is_duplicate[present]  # where rows share an index
+        present = present[np.lexsort(wins)]
         numbers, kept = np.zeros(len(inputs), np.int64), dict(inputs.kept)
         keys = rows.keys[present]
         numbers[self.index[present]] = np.where(keys < 0, -1 - keys, keys)
@@ -121,7 +126,7 @@ class LatestDataset:
 
     def _latest(self) -> tuple[object, ...]:
         state = self._store.state
-        return state.batches[-1].name, state.settings.reading
+        return state.batches[-1].name, state.settings.reading, zlib.crc32(state.originals.data)
 
 
 def lacking_rows(store: Store) -> PUError:

@@ -210,7 +210,9 @@ class SearchState:
             offer = self.samples[verdict.draw].offers[verdict.place]
             self.samples[verdict.draw].verdicts[verdict.place].append(verdict)
         answers = self.answers.setdefault(position, RowAnswers(offer))
-        answers.add(step, verdict, person, is_undo=self._last_answered.get(person) == position)
+        was_held = position in self.held[person] or (person, position) in self._released
+        is_undo = self._last_answered.get(person) == position
+        answers.add(step, verdict, person, is_undo, was_held or verdict.draw is not None)
         self._last_answered[person] = position
         self._update_hold(person, position, verdict)
         signs, decision = answers.signs, answers.decision

@@ -49,7 +49,7 @@ def open_lists(
     A source of negatives that is only a list leaves `tables`, and an id column that a list shows
     joins `roles`.
     """
-    if "positive" in tables:
+    if "positive" in tables and not tables["positive"].texts:
         _refuse_list_of_ids(sources["positive"], tables["positive"], tables["unlabeled"])
     table = tables.get("rows") or tables["unlabeled"]
 

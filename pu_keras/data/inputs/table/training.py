@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pu_keras.data.inputs.kind import NEGATIVE, UNKNOWN, Sources, is_path, label_of
+from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, Sources, is_path, label_of
 from pu_keras.data.inputs.rows import Rows, collect
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.inputs.table import id_lists, summary
@@ -19,6 +19,7 @@ from pu_keras.data.inputs.table.plans import ColumnPlan, plan_columns
 from pu_keras.data.inputs.table.text import spec_of
 from pu_keras.data.inputs.text import documents
 from pu_keras.data.references.columns import as_references, reference_columns
+from pu_keras.data.references.lists import listed_papers
 from pu_keras.data.tables.cells import Cells, normal_form, original_text, quote
 from pu_keras.data.tables.columns import refuse_unread
 from pu_keras.data.tables.ids import match_ids, trimmed_ids
@@ -58,7 +59,7 @@ def read_training(
     if value is not None:
         options = replace(options, keep=[*options.keep, value])
     check_label_arguments(sources, roles.get("label"), positive_ids, positive_value, negative_value)
-    tables = _open(sources, roles, options)
+    tables = _open(_with_listed_papers(sources, options) if references else sources, roles, options)
     if references or any(table.texts for table in tables.values()):
         tables = {role: as_references(table) for role, table in tables.items()}
     lists = id_lists.open_lists(tables, sources, roles, positive_ids)
@@ -127,6 +128,15 @@ def _mark_value(tables: dict[str, Table], plans: list[ColumnPlan], name: str, ro
     some = rows[np.arange(0, len(rows), len(rows) // 50_000 + 1)][:, place]
     for reader in plan.readers:
         reader.hints = reader.hints | {"value": f"{np.nan_to_num(np.nanmedian(some)):.6g}"}
+
+
+def _with_listed_papers(sources: Sources, options: TableOptions) -> Sources:
+    """Opens each source of positives that only lists papers, if the unlabeled rows are papers."""
+    known = (role for role in sources if label_of(role) == POSITIVE)
+    lists = {role: t for role in known if (t := listed_papers(sources[role], options.encoding))}
+    if lists and as_references(open_table(sources["unlabeled"], options, [], stream=True)).texts:
+        return sources | lists
+    return sources
 
 
 def _open(sources: Sources, roles: Mapping[str, Any], options: TableOptions) -> dict[str, Table]:

@@ -1,0 +1,119 @@
+"""`start`: several exports, lists of known papers, and papers that come more than once."""
+
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+from claims import command
+from live import CRITERIA, write_papers
+
+import pu_keras as pu
+
+
+def start(inputs, **options):
+    return pu.start(inputs, **{"criteria": CRITERIA, "out": "s"} | options)
+
+
+def papers(search, **which):
+    return {
+        row["doi"].rpartition(".")[2]: row for row in search.find(**which).iter_rows(named=True)
+    }
+
+
+def test_paths_may_be_strings_and_a_file_that_is_given_twice_counts_once():
+    write_papers("a.ris", range(12), {1})
+    write_papers("b.ris", range(10, 20), {1})
+    status = start(["a.ris", "b.ris", "./a.ris"]).status()
+    assert (status["open"], status["duplicates"]) == (20, 2)
+    with pytest.raises(pu.PUError, match=r"c\.ris \(`unlabeled`\) does not exist"):
+        start(["a.ris", "c.ris"], out="other")
+
+
+def test_documents_may_be_added_as_strings():
+    search = start(["Otters in rivers", "Steel bridges"])
+    search.update(data=["The law of the sea", "Sea otters"], train=False)
+    assert search.status()["open"] == 4
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_paper_is_shown_ranked_and_exported_as_its_fullest_copy(at_once):
+    whole = papers(start(write_papers("full.ris", range(30), {7}), out="whole"))
+    bare = pd.DataFrame(whole.values())[["doi"]].assign(title="", shelf="B")
+    bare.assign(title=[row["title"] for row in whole.values()]).to_csv("bare.csv", index=False)
+    search = start(["bare.csv", "full.ris"] if at_once else "bare.csv")
+    if not at_once:
+        search.update(data="full.ris", train=False)
+    first = pu.Search("s", draw_share=0).next(1)
+    assert first.select("abstract", "shelf").rows() == [(whole["7"]["abstract"], "B")]
+    assert search.dataset().index[7] >= 30
+    search.record(first.select("row", verdict=pl.lit("yes")))
+    search.write_found("found.ris")
+    assert f"AB  - {whole['7']['abstract']}" in Path("found.ris").read_text("utf-8")
+    search.write_duplicates("copies.csv")
+    assert pd.read_csv("copies.csv")["abstract"].isna().sum() == 30
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("known.txt", "https://doi.org/10.5555/MADE.3\r\n\r\ndoi: 10.5555/made.4\r\n"),
+        ("known.csv", "DOI\n10.5555/made.3\n10.5555/made.4\n"),
+        ("known.csv", 'Title\n"{3}"\n{4}\n'),
+        ("known.txt", "{3}\n10.5555/made.4"),
+    ],
+)
+def test_known_papers_may_be_listed_by_doi_or_title(name, text):
+    path = write_papers("a.ris", range(20), {3, 4})
+    path.write_text(
+        path.read_text("utf-8").replace("TI  - ", "TI  - A survey, with notes: "), "utf-8"
+    )
+    whole = papers(start(path, out="whole"))
+    Path(name).write_text(text.format(*(row["title"] for row in whole.values())))
+    command(f"start --unlabeled a.ris --positive {name} --out s")
+    command(f"update whole --positive {name} --no-train")
+    for search in map(pu.Search, ("s", "whole")):
+        found = {number: row["abstract"] for number, row in papers(search, only="found").items()}
+        assert found == {number: whole[number]["abstract"] for number in "34"}
+        assert search.status()["open"] == 18 == len(search.next(50))
+
+
+def test_listed_papers_that_no_export_has_are_named(capsys):
+    write_papers("a.ris", range(20), {3})
+    Path("known.txt").write_text("10.5555/made.99")
+    with pytest.raises(pu.PUError, match=r"None of the known papers, such as '10\.5555/made\.99'"):
+        start("a.ris", positive="known.txt", criteria=None)
+    assert not Path("s").exists()
+    start("a.ris", positive="known.txt")
+    assert "No copy of these known papers" in capsys.readouterr().err
+
+
+def test_an_undone_merge_takes_its_own_copies_along_and_holds_for_later_files():
+    def write(name, *journals):
+        paper = {"title": "What otters eat in winter", "doi": "10.5555/made.1", "abstract": "Fish."}
+        pd.DataFrame([paper | {"journal": each} for each in journals]).to_csv(name, index=False)
+        return name
+
+    search = start(write("a.csv", "Field Notes", "Field Notes Suppl", "Field Notes Suppl"))
+    assert search.status()["open"] == 1
+    search.unmerge(1)
+    search.update(data=write("b.csv", "Field Notes Suppl", "Field Notes"), train=False)
+    search.write_duplicates("copies.csv")
+    copies = pd.read_csv("copies.csv").dropna(subset="duplicate_of")
+    assert dict(zip(copies["row"], copies["duplicate_of"], strict=True)) == {2: 1, 3: 1, 4: 0}
+
+
+def test_an_undone_merge_takes_back_the_label_that_it_gave():
+    search = start(write_papers("a.ris", range(20), {3}))
+    search.update(positive=write_papers("known.ris", [3], {3}), train=False)
+    search.unmerge(-1)
+    assert search.find(only="found")["row"].to_list() == [-1]
+
+
+def test_the_criteria_can_be_corrected_after_a_verdict():
+    search = start(write_papers("a.ris", range(40), range(8)), criteria="Steel bridges")
+    search.record(search.next(1).select("row", verdict=pl.lit("no")))
+    with pytest.raises(pu.PUError, match=r"To change its criteria.*update"):
+        start("a.ris", overwrite=True)
+    command(f"update s --criteria '{CRITERIA}' --no-train")
+    assert pu.Search("s", draw_share=0).next(1)["row"][0] < 8
