@@ -59,6 +59,51 @@ def test_similar_papers_stay_apart(other):
     assert papers({}, other) == [0, 1]
 
 
+TWINS = [
+    ("Microvascular", "Macrovascular"),
+    ("Iceland", "Ireland"),
+    ("abductor", "adductor"),
+    ("HER2+", "HER2-"),
+    ("<65", ">65"),
+    ("1.5 mg", "15 mg"),
+]
+ABSTRACT = "We followed {} patients at three clinics for two years, and counted their falls."
+
+
+@pytest.mark.parametrize("words", TWINS)
+@pytest.mark.parametrize(
+    "shared",
+    [{"pages": ""}, {"pages": "S12"}, {"pages": "S12", "doi": "10.1/supplement"}, BARE],
+)
+def test_titles_that_differ_by_one_sign_are_two_papers(words, shared):
+    twins = [shared | {"title": f"{TITLE}: {word} cases"} for word in words]
+    assert papers(*twins) == [0, 1]
+    pairs = zip(twins, (120, 340), strict=True)
+    assert papers(*(twin | {"abstract": ABSTRACT.format(n)} for twin, n in pairs)) == [0, 1]
+
+
+def test_a_slip_is_forgiven_beside_stronger_evidence():
+    slip = {"title": TITLE.replace("heart", "haert")}
+    assert papers({}, slip) == [0, 0]
+    same_abstract = {"pages": "", "abstract": ABSTRACT.format(120) * 2}
+    assert papers(same_abstract, same_abstract | slip) == [0, 0]
+
+
+def test_a_stock_abstract_shows_nothing():
+    editorial = BARE | {"title": "Editorial", "abstract": "[No abstract available]"}
+    assert papers(editorial, editorial) == [0, 1]
+
+
+def test_one_title_on_other_pages():
+    assert papers({"pages": "10"}, {"pages": "900"}) == [0, 1]
+    assert papers({}, {"pages": "1601-1601"}) == [0, 1]  # an erratum that doesn't say so
+    assert papers({"pages": "22-22"}, {"pages": "52-52"}) == [0, 0]
+
+
+def test_a_bare_title_that_fits_two_papers_joins_neither():
+    assert papers({"doi": "10.1/a"}, BARE | {"title": TITLE}, {"doi": "10.1/b"}) == [0, 1, 2]
+
+
 def test_identifiers_decide_where_the_title_says_little():
     dois = ["10.1/a", "10.1/b", "https://doi.org/10.1/A", "", ""]
     assert papers(*(BARE | {"title": "Editorial", "doi": doi} for doi in dois)) == [0, 1, 0, 3, 4]

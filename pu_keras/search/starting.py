@@ -90,7 +90,7 @@ def start(
 
 
 def _check_known_papers(store: Store) -> None:
-    """Names those that the exports lack. One that was only listed then has no text to learn from."""
+    """Names those that the exports lack. One that was only listed has no text to learn from."""
     state = store.state
     has_copy = state.mask(state.originals[state.is_duplicate])
     known = references_of(store, np.flatnonzero(state.is_found & (state.rows.keys < 0) & ~has_copy))

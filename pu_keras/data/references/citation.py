@@ -3,25 +3,36 @@
 import html
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
 _MARKUP = re.compile(r"</?[a-z][a-z:]*[^<>]{0,40}>")
 _ADDED_NOTES = re.compile(
     r"(?<=.)\[(?:errat\w+|retraction|comment|reprint|republished)\b[^\[\]]{0,9} in\b.*"
-    r"|(?<=[.?!\]]) ?\[(?!errat|corr|retr|repl|comm)[a-z ,]+\]|\[\d+(?: refs)?\](?=[ .]*(?:\[|$))"
+    r"|(?<=[.?!\]]) ?\[(?!errat|corr|retr|repl|comm|prot|part)[a-z ,]+\]"
+    r"|\[\d+(?: refs)?\](?=[ .]*(?:\[|$))"
 )
 """What MEDLINE and Embase add to a title, such as [Review], [58 refs] or [Erratum appears in]."""
-_CITED_SOURCE = re.compile(r"\((?:vol \d+, pg |[^()]+\(\d{4}\) \d).*")
+_CITED_SOURCE = re.compile(r"\((?:vol \d+, pg |[^()]+\((?:\w+ )?\d{4}\) \d).*")
 """How Web of Science and Embase mark an erratum, as in "Title (vol 85, pg 553, 2010)"."""
+ERRATUM = "erra"
+"""A notice is known by the first four letters of its word."""
+_ERRATUM_HEADING = re.compile(r"^(?:erratum|corrigendum|correction)(?: to)?:")
 _NOTICE = re.compile(
     r"\b(errat(?:um|a)|corrigend(?:um|a)|addendum|retraction|repl(?:y|ies)|respon(?:se|ds?) to"
     r"|comment(?:ary|s)?|correction|protocol|letter|editorial)\b|^re:|\bresponse\W*$"
 )
+_TITLE_WORD = re.compile(
+    r"(?:[^\W\d_]|[\u0900-\u0963\u0980-\u0eff\u3099\u309a])+|\d+(?:\.\d+)*|[+<>#♀♂]"
+    r"|(?<=[ (])-(?=[\d)])|(?<=\d)-(?=[ /)]|$)"
+)
+"""Letters with their vowel marks, a number, or a sign. A hyphen is a minus only beside a number."""
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5", "vi": "6", "vii": "7", "viii": "8"}
 _LETTERS = str.maketrans(
     {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "κ": "kappa", "&": " and "}
     | {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
+    | {"≤": "<", "≥": ">", "−": "-", "·": "."}
 )
 FILLERS = frozenset(["the", "an", "of", "and", "for", "in", "de", "la", "der", "fur", "und"])
 _NO_AUTHOR = frozenset(["anonymous", "anon", "unknown", "al", "others", "listed", "available"])
@@ -31,14 +42,14 @@ class Citation(NamedTuple):
     """A reference in normal form. A field that it lacks is empty.
 
     Attributes:
-        title: The letters and digits of its title, in lower case and without accents.
+        title: The letters, numbers and signs of its title, in lower case and without accents.
         words: The words of the title.
         notices: The words by which the title marks an erratum, a reply or the like.
         authors: The family names of the first three authors.
         names: All longer words in those authors' names, since databases split names differently.
         journal: The words of the journal's name.
         first_page, last_page: Their digits. A short last page, as in 1469-76, is completed.
-        abstract: The start of its abstract, in the form of the title.
+        abstract: Its abstract as it was written. Few are compared, so `letters` is left till then.
     """
 
     title: str
@@ -70,15 +81,14 @@ class Citation(NamedTuple):
         """The normal form of a row, whose `cells` have the names of `REFERENCE_COLUMNS`."""
         title = _folded(cells.get("title", "")[:1000])
         title, cites_source = _CITED_SOURCE.subn("", _ADDED_NOTES.sub("", title))
-        notices = [found[0][:4] for found in _NOTICE.finditer(title)] + ["erra"] * cites_source
-        american = re.sub(r"[ao](?=e[a-z])", "", title)  # haemolytic, oedema
-        words = tuple(_ROMAN.get(word, word) for word in _words(american))
+        notices = [found[0][:4] for found in _NOTICE.finditer(title)] + [ERRATUM] * cites_source
+        title = _ERRATUM_HEADING.sub("", title)
+        words = tuple(_ROMAN.get(word, word) for word in _TITLE_WORD.findall(_american(title)))
         people = _people(cells.get("authors", ""))[:3]
-        pages = [page.lstrip("0") for page in re.findall(r"\d{1,12}", cells.get("pages", ""))] + [
-            ""
-        ] * 2
+        numbers = re.findall(r"\d{1,12}", cells.get("pages", ""))
+        pages = [page.lstrip("0") for page in (*numbers, "", "")]
         return cls(
-            title="".join(words),
+            title=joined(words),
             words=words,
             notices=frozenset(notices),
             authors=tuple(filter(None, map(_family_name, people))),
@@ -91,7 +101,7 @@ class Citation(NamedTuple):
             last_page=pages[1] and pages[0][: -len(pages[1])] + pages[1],
             doi=bare_doi(cells.get("doi", "")),
             pmid=_first(r"(?<![\w.])[1-9]\d*", cells.get("pmid", "")),
-            abstract="".join(_words(_folded(cells.get("abstract", "")[:400]))),
+            abstract=cells.get("abstract", "")[:5000].strip(),
         )
 
 
@@ -102,6 +112,22 @@ def bare_doi(text: str) -> str:
     '10.1000/abc/1'
     """
     return _first(r"10\.\d+/\S+", unquote(text).lower()).rstrip(".,;")
+
+
+def joined(words: Iterable[str]) -> str:
+    """The words without spaces, except between numbers: "1-2" is not "12"."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words))
+
+
+def letters(text: str) -> str:
+    """The letters and digits of a text, in lower case and without accents or markup."""
+    return "".join(_words(_folded(text)))
+
+
+def _american(text: str) -> str:
+    """One spelling for haemolytic, oedema, tumour, randomised and 1,000."""
+    text = re.sub(r"[ao](?=e[a-z])|(?<=[a-z]{2}o)u(?=r)|(?<=\d),(?=\d{3}\b)", "", text)
+    return re.sub(r"(?<=[a-z]{2}[iy])s(?=e|ing|ation)", "z", text)
 
 
 def _first(pattern: str, text: str) -> str:
@@ -129,5 +155,5 @@ def _people(authors: str) -> list[str]:
 def _family_name(person: str) -> str:
     """The last word of the family name in "Doe, J.", "Doe JA" or "Jane Doe"."""
     family = re.sub(r"(?: [A-Z][A-Z.\-]{0,2}\.?){1,3}$", "", person.partition(",")[0].strip())
-    last = "".join(_words(_folded(family.replace("-", " ").rpartition(" ")[2])))
+    last = letters(family.replace("-", " ").rpartition(" ")[2])
     return "" if last in _NO_AUTHOR else last

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import combinations
 
 import numpy as np
 
 from pu_keras.data.references.citation import Citation
 from pu_keras.data.references.columns import reference_columns
-from pu_keras.data.references.matching import contradict, evidence
+from pu_keras.data.references.matching import (
+    SPECIFIC_TITLE,
+    Evidence,
+    contradict,
+    evidence,
+)
+from pu_keras.data.tables.references import RECORD
 from pu_keras.utils.deferred import pl
 
 __all__ = ["find_duplicates", "reference_columns"]
@@ -27,6 +34,9 @@ _BLOCKS: tuple[Callable[[Citation], object], ...] = (
 _WINDOW = 6
 """Within a block, a reference is compared with so many of its neighbours in the order of titles."""
 _MOST_MEMBERS = 12
+_STOCK_TITLES = 3
+"""An abstract that stands under so many titles is a database's or a publisher's stock text."""
+_Pairs = dict[tuple[int, int], Evidence]
 
 
 def find_duplicates(references: pl.DataFrame) -> np.ndarray:
@@ -44,10 +54,11 @@ def find_duplicates(references: pl.DataFrame) -> np.ndarray:
     if not names:
         return np.arange(len(references))
     cells = references.select(pl.col(names).cast(pl.String).fill_null(""))
-    citations = [Citation.of(row) for row in cells.iter_rows(named=True)]
-    pairs = [(-evidence(citations[i], citations[j]), i, j) for i, j in set(_candidates(citations))]
+    citations = _without_stock_abstracts([Citation.of(row) for row in cells.iter_rows(named=True)])
+    pairs = {(i, j): evidence(citations[i], citations[j]) for i, j in set(_candidates(citations))}
+    pairs = _unambiguous({pair: found for pair, found in pairs.items() if found}, citations)
 
-    parents = list(range(len(citations)))
+    parents = _first_of_equal_records(references, citations)
     members = [[citation] for citation in citations]
 
     def root(i: int) -> int:
@@ -56,13 +67,51 @@ def find_duplicates(references: pl.DataFrame) -> np.ndarray:
             i = parents[i]
         return i
 
-    for _, i, j in sorted(pair for pair in pairs if pair[0]):
+    for i, j in sorted(pairs, key=lambda pair: (-pairs[pair], pair)):
         low, high = sorted((root(i), root(j)))
         if low != high and not any(contradict(a, b) for a in members[low] for b in members[high]):
             parents[high] = low
             distinct = dict.fromkeys(members[low] + members[high])
             members[low] = sorted(distinct, key=_gaps)[:_MOST_MEMBERS]
     return np.array([root(i) for i in range(len(citations))], int)
+
+
+def _without_stock_abstracts(citations: list[Citation]) -> list[Citation]:
+    titles = defaultdict(set)
+    for citation in citations:
+        titles[citation.abstract].add(citation.title)
+    return [
+        c._replace(abstract="") if c.abstract and len(titles[c.abstract]) >= _STOCK_TITLES else c
+        for c in citations
+    ]
+
+
+def _first_of_equal_records(references: pl.DataFrame, citations: list[Citation]) -> list[int]:
+    """For each row, the first with the very same record, if that says enough to name a paper."""
+    firsts: dict[str, int] = {}
+    records, numbers = (
+        references[name].to_list() if name in references.columns else [""] * len(citations)
+        for name in (RECORD, "accession_number")
+    )
+    return [
+        firsts.setdefault(record, i)
+        if record and (number or c.first_page or len(c.title) >= SPECIFIC_TITLE)
+        else i
+        for i, (record, number, c) in enumerate(zip(records, numbers, citations, strict=True))
+    ]
+
+
+def _unambiguous(pairs: _Pairs, citations: list[Citation]) -> _Pairs:
+    """Drops the pairs of a reference that fits two papers equally well, such as a bare title."""
+    partners: dict[tuple[int, Evidence], dict[Citation, None]] = defaultdict(dict)
+    for (i, j), found in sorted(pairs.items()):
+        partners[i, found][citations[j]] = partners[j, found][citations[i]] = None
+    torn = {
+        key
+        for key, others in partners.items()
+        if any(contradict(a, b) for a, b in combinations(others, 2))
+    }
+    return {(i, j): found for (i, j), found in pairs.items() if not torn & {(i, found), (j, found)}}
 
 
 def _candidates(citations: list[Citation]) -> Iterator[tuple[int, int]]:

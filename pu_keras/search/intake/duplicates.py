@@ -8,7 +8,6 @@ import numpy as np
 from pu_keras.data import splits
 from pu_keras.data.inputs.kind import UNKNOWN
 from pu_keras.data.references.duplicates import find_duplicates
-from pu_keras.data.tables.references import RECORD
 from pu_keras.search.store.cells import references_of
 from pu_keras.search.store.records import Label, Merge, now
 from pu_keras.search.store.state import SearchState
@@ -101,10 +100,7 @@ def _papers(store: Store) -> np.ndarray | None:
     references = references_of(store, np.arange(len(store.state.rows)), merged=False)
     if not references.width:
         return None
-    same_record = None
-    if RECORD in references.columns and (references[RECORD] != "").all():
-        same_record = references[RECORD].rank("dense").to_numpy()
-    return splits.units(find_duplicates(references), same_record)
+    return find_duplicates(references)
 
 
 def _copies_of_labeled(state: SearchState, hashes: np.ndarray) -> np.ndarray:
