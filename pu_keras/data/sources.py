@@ -20,10 +20,10 @@ from pu_keras.data.inputs.kind import (
     is_path,
 )
 from pu_keras.data.inputs.spec import Inputs, InputSpec
-from pu_keras.data.inputs.table.folders import tables_in
+from pu_keras.data.inputs.table.folders import tables_in, visible_files
 from pu_keras.data.inputs.table.labels import as_series, parse_labels, parse_signed_labels
 from pu_keras.data.inputs.table.training import group_hashes, number_groups
-from pu_keras.data.tables.cells import Cells
+from pu_keras.data.tables.cells import Cells, listing
 from pu_keras.data.tables.sources import is_table
 from pu_keras.utils import progress
 from pu_keras.utils.errors import SEVERAL_LABELS, PUError
@@ -72,7 +72,12 @@ def files_of(source: Any) -> list[Any]:
     """The tables in `source`, if it is a folder of tables, and otherwise `source` itself."""
     if not is_path(source) or not Path(source).is_dir():
         return [source]
-    return tables_in(Path(source)) or [source]
+    if not (tables := tables_in(Path(source))):
+        return [source]
+    unread = sorted({*visible_files(Path(source))} - {*tables})
+    if others := listing([path.name for path in unread if path.is_file()]):
+        progress.say(f"Warning: these files in {source} are no tables, and are left out: {others}.")
+    return tables
 
 
 def read(sources: Sources, options: dict[str, Any]) -> Inputs:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pu_keras.data.inputs.kind import NEGATIVE
+from pu_keras.data.references.citation import bare_doi
 from pu_keras.data.tables.references import RECORD
 from pu_keras.search.showing import columns_of, shown_rows
 from pu_keras.search.store import records as r
@@ -45,7 +46,8 @@ class Finder:
         with self._store.reading() as state:
             chosen, originals = _filtered(state, only, reviewer), state.originals.copy()
             rows = state.rows
-        if not (query := _folded(pl.Series([" ".join(words.split())]))[0]):
+        sought = (bare_doi(w) or w if "doi" in w.lower() else w for w in words.split())
+        if not (query := _folded(pl.Series([" ".join(sought)]))[0]):
             return chosen
         texts, holding = self._texts(), np.arange(len(rows))
         for word in sorted(set(query.split()), key=len, reverse=True):

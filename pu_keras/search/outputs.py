@@ -49,14 +49,11 @@ def excluded_positions(state: SearchState) -> np.ndarray:
     return np.flatnonzero((state.outcomes == NEGATIVE) & ~state.is_duplicate)
 
 
-def about(state: SearchState, position: int) -> dict[str, str]:
+def about(state: SearchState, position: int, input_names: list[str]) -> dict[str, str]:
     """How a closed row came up, who settled it, when and why, and the input that it came in."""
-    batch, answers = state.batches[state.rows.first_batches[position]], state.answers.get(position)
-    answer, source, label = (
-        answers and answers.standing,
-        Path(batch.source).name,
-        state.labels[position],
-    )
+    batch, answers = state.rows.first_batches[position], state.answers.get(position)
+    answer, label = answers and answers.standing, state.labels[position]
+    source = input_names[batch]
     sign = r.SIGNS.get(answer.record.verdict) if answer else None
     if answers and answer and sign and (answers.decision or label in (UNKNOWN, sign)):
         voters = [answer] if answers.decision else [*answers.decided.values()]
@@ -65,17 +62,15 @@ def about(state: SearchState, position: int) -> dict[str, str]:
         words = names, (v.record.reason for v in voters), (v.record.note for v in voters)
         by, why, remark = ("; ".join(filter(None, dict.fromkeys(each))) for each in words)
         return dict(zip(_ABOUT, (how, by, answer.record.time, why, remark, source), strict=True))
-    time = (
-        state.records[state.label_steps[position]].time
-        if position in state.label_steps
-        else batch.time
-    )
+    step = state.label_steps.get(position)
+    time = (state.batches[batch] if step is None else state.records[step]).time
     return dict(zip(_ABOUT, (LABELED, "", time, "", "", source), strict=True))
 
 
 def rows_table(store: Store, positions: np.ndarray) -> Columns:
     """The rows with their cells, and then with what `about` says, under names like `review_how`."""
-    facts = [about(store.state, position) for position in positions.tolist()]
+    names = store.state.input_names
+    facts = [about(store.state, position, names) for position in positions.tolist()]
     own = {f"review_{name}": [each[name] for each in facts] for name in _ABOUT}
     if store.lacks_rows:
         progress.say(f"Warning: the file has no cells. {lacking_rows(store)}")
@@ -92,11 +87,11 @@ def references_text(store: Store, positions: np.ndarray) -> str:
         raise lacking_rows(store)
     if not references_of(store, np.arange(1)).width:
         raise PUError("Only a search of references can write RIS. Write a .csv file.")
-    found = []
-    for position, cells in zip(
-        positions, references_of(store, positions).iter_rows(named=True), strict=True
-    ):
-        facts = (f"{name}: {text}" for name, text in about(store.state, position).items() if text)
+    found, names = [], store.state.input_names
+    references = references_of(store, positions).iter_rows(named=True)
+    for position, cells in zip(positions, references, strict=True):
+        settled = about(store.state, position, names)
+        facts = (f"{name}: {text}" for name, text in settled.items() if text)
         start, end, _ = as_ris(cells).rpartition("ER  -")
         found.append(f"{start}N1  - Screening; {' '.join('; '.join(facts).split())}\n{end} \n")
     return "\n".join(found)
@@ -108,7 +103,7 @@ def duplicates_table(store: Store) -> Columns:
     copies = np.flatnonzero(state.is_duplicate)
     positions = np.union1d(copies, state.originals[copies])
     positions = positions[np.lexsort((state.is_duplicate[positions], state.originals[positions]))]
-    keys, sources = state.rows.keys, [Path(batch.source).name for batch in state.batches]
+    keys, sources = state.rows.keys, state.input_names
     return {
         "row": keys[positions].tolist(),
         "duplicate_of": [

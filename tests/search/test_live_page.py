@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -202,6 +203,35 @@ def test_undo_withdraws_and_a_reviewer_stays_one_person(new_browser, search):
         other.go("#progress")
         expect(other.page.locator("#reviewers")).to_contain_text(HOSTILE)
         assert other.page.title().endswith("· Review")
+
+
+def test_a_decision_is_made_and_changed_only_on_purpose(new_browser, search):
+    row = int(search.next(1)["row"][0])
+    for name, verdict in {"Ann": "yes", "Bo": "no"}.items():
+        pu.Search(search.folder, reviewer=name).record(
+            pl.DataFrame({"row": [row], "verdict": verdict})
+        )
+    with serving(search) as address:
+        cy, bo = (Tab(new_browser(), address, name) for name in ("Cy", "Bo"))
+        assert not cy.go(f"#row/{row}").is_checked("#final")
+        cy.press("t", *"By phone", "Escape", "/")
+        cy.page.keyboard.type("yes")  # at once, and no key of it answers a row
+        expect(cy.page.locator("#words")).to_have_value("yes")
+        expect(cy.page.locator("#total")).to_contain_text("No case")
+        cy.go("#conflicts")
+        assert cy.go(f"#row/{row}").input_value("#note") == "By phone"
+        cy.press("y")
+        expect(cy.page.locator("#notices")).to_contain_text("Your final decision")
+
+        assert bo.go(f"#row/{row}").input_value("#note") == ""
+        bo.press("n", "f", "n")  # the question that follows is dismissed
+        assert history(search, row)[2:] == [("Cy", "yes")]
+        bo.page.on("dialog", lambda dialog: dialog.accept())
+        bo.press("n")
+        assert history(search, row)[2:] == [("Cy", "yes"), ("Bo", "no")]
+    search.write_record("record.html")
+    cy.page.goto(Path("record.html").absolute().as_uri())
+    assert cy.page.inner_text(".changed") == "Bo withdrew or reversed 1 final decision by Cy."
 
 
 def test_the_page_outlives_a_lost_reply_and_a_restart(new_browser, search):

@@ -117,3 +117,27 @@ def test_the_criteria_can_be_corrected_after_a_verdict():
         start("a.ris", overwrite=True)
     command(f"update s --criteria '{CRITERIA}' --no-train")
     assert pu.Search("s", draw_share=0).next(1)["row"][0] < 8
+
+
+def test_exports_of_one_name_and_of_other_headings_stay_apart_and_line_up(capsys):
+    for folder in ("exports/embase", "exports/pubmed"):
+        Path(folder).mkdir(parents=True)
+    write_papers("exports/embase/export.ris", range(10), {1})
+    write_papers("exports/pubmed/export.ris", range(8, 14), {1})
+    Path("exports/scopus.csv").write_text(
+        "Title,Source title,Page start,DOI,Abstract\nVoles,Mammal Notes,12,10.5555/v,On voles.\n"
+    )
+    Path("exports/other.enw").write_text("%0 Journal Article")
+    known = write_papers("known.ris", [1, 9, 50], {1})
+    search = pu.start("exports", positive=known, out="papers", verbose=True)
+    assert "left out: 'other.enw'" in capsys.readouterr().err
+
+    # The two known papers that Embase returned are its own, and no duplicates.
+    assert sorted(search.flow()["source", "rows", "duplicates", "labeled_positive"].rows()) == [
+        ("embase/export.ris", 10, 0, 2),
+        ("known.ris", 1, 0, 1),
+        ("pubmed/export.ris", 6, 2, 0),
+        ("scopus.csv", 1, 0, 0),
+    ]
+    vole = search.find("https://doi.org/10.5555/V")
+    assert vole["journal", "pages", "doi"].rows() == [("Mammal Notes", "12", "10.5555/v")]

@@ -1,6 +1,8 @@
 """The record of a search: one page that shows an outsider what was done, and why it stopped."""
 
+import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from pu_keras.search.pages.rendering import render_alone
 from pu_keras.search.sentences import found_and_hidden
 from pu_keras.search.stopping.audit import Goal
 from pu_keras.search.store import records as r
+from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.search.summaries.flow import flow_frame, reasons_frame
 from pu_keras.version import __version__
@@ -41,11 +44,30 @@ def record_page(store: Store, goal: Goal, folder: Path) -> str:
         without_reason=total["excluded"] - excluded["excluded"].sum(),
         came_up=Counter(curve["how"].to_list()),
         decisions=len(decided),
+        changed_decisions=_changed_decisions(state),
         settled=sum(len({v.record.verdict for v in a.pair.values()}) > 1 for a in decided),
         hidden=found_and_hidden(status)[1:],
-        warnings=[text.replace(str(folder), folder.name) for text in status["warnings"]],
+        warnings=[_without_commands(text) for text in status["warnings"]],
         models=[line | {"kept": _kept(line)} for line in history_frame(state).to_dicts()],
     )
+
+
+def _without_commands(warning: str) -> str:
+    """The sentences that state a fact. An outsider can't follow advice, which also holds paths."""
+    marked = re.sub(r"`[^`]*`", "`", warning)
+    return " ".join(each for each in re.split(r"(?<=\.) ", marked) if "`" not in each)
+
+
+def _changed_decisions(state: SearchState) -> list[tuple[str, str, int]]:
+    """Whose final decisions another person has withdrawn or reversed, who did so, and how often."""
+    changes = Counter[tuple[str, str]]()
+    for answers in state.answers.values():
+        finals = (answer.record for answer in answers.history if answer.record.final)
+        for old, new in pairwise(finals):
+            names = state.reviewers.name(old.reviewer), state.reviewers.name(new.reviewer)
+            if old.verdict not in (r.WITHDRAWN, new.verdict) and names[0] != names[1]:
+                changes[names] += 1
+    return [(*names, count) for names, count in changes.items()]
 
 
 def _kept(model: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -21,10 +22,13 @@ def cells_of(store: Store, positions: np.ndarray, merged: bool = True) -> pl.Dat
     unless `merged` is False.
     """
     label, spellings = store.state.settings.reading.get("label"), dict[str, str]()
+    is_mixed = _papers_have_other_headings(store)
 
     def columns(table: Table) -> dict[str, int]:
         hidden = {*table.void, None if label is None else table.find(label)}
-        names = ((i, name) for i, name in enumerate(table.names) if i not in hidden)
+        standard = {name: own for own, name in reference_columns(table.names).items()}
+        headings = (standard.get(n, n) for n in table.names) if is_mixed else table.names
+        names = ((i, name) for i, name in enumerate(headings) if i not in hidden)
         return {spellings.setdefault(name_key(name), name): i for i, name in names}
 
     return (_merged if merged else _gathered)(store, positions, columns)
@@ -63,6 +67,18 @@ def fullest_copies(store: Store, positions: np.ndarray) -> np.ndarray:
 def text_at(contents: TableContents, column: int, places: np.ndarray) -> pl.Series:
     """Some cells of one column."""
     return as_text(contents.columns[column].gather(places)).str.strip_suffix(EXACT)
+
+
+def _papers_have_other_headings(store: Store) -> bool:
+    """Whether two inputs name a field differently, as "Source title" and "journal" do."""
+    if not store.state.settings.reading.get("references"):
+        return False
+    headings = defaultdict[str, set[str]](set)
+    for contents in map(store.contents, range(len(store.state.batches))):
+        if isinstance(contents, TableContents):
+            for field, name in reference_columns(contents.table.names).items():
+                headings[field].add(name_key(name))
+    return any(len(names) > 1 for names in headings.values())
 
 
 def _merged(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -141,6 +142,20 @@ class SearchState:
     def intakes(self) -> np.ndarray:
         """The intake in which each row first came."""
         return np.array([batch.intake for batch in self.batches])[self.rows.first_batches]
+
+    @property
+    def input_names(self) -> list[str]:
+        """Each batch's name for outputs: its file's, with a folder or a number if that repeats."""
+        paths = [PurePath(batch.source.strip("`")) for batch in self.batches]
+        folders = defaultdict[str, set[str]](set)
+        for path in paths:
+            folders[path.name].add(path.parent.name)
+        names, seen = [], Counter[str]()
+        for path in paths:
+            name = "/".join(path.parts[-2:]) if len(folders[path.name]) > 1 else path.name
+            seen[name] += 1
+            names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        return names
 
     @property
     def began(self) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
@@ -26,6 +25,7 @@ def flow_frame(state: SearchState) -> pl.DataFrame:
     And `read` is the sum of `excluded`, `conflicts` and `found`.
     """
     outcomes, read = state.outcomes, read_rows(state)
+    batches, counts_at_all = _inputs_that_count(state)
     others = ~read & ~state.is_duplicate
     stages = {
         "rows": np.full(len(outcomes), True),
@@ -39,14 +39,28 @@ def flow_frame(state: SearchState) -> pl.DataFrame:
         "found": read & (outcomes == POSITIVE),
     }
     counts = {
-        name: np.bincount(state.rows.first_batches[mask], minlength=len(state.batches))
+        name: np.bincount(batches[mask & counts_at_all], minlength=len(state.batches))
         for name, mask in stages.items()
     }
     inputs = {
-        "source": [Path(batch.source).name.strip("`") for batch in state.batches],
+        "source": state.input_names,
         "time": [batch.time for batch in state.batches],
     }
     return pl.DataFrame({**inputs, **counts}).filter(pl.col("rows") > 0)
+
+
+def _inputs_that_count(state: SearchState) -> tuple[np.ndarray, np.ndarray]:
+    """The input for which each row counts, and whether it counts at all.
+
+    A known case that also stands in an unlabeled input counts once, for that input. The databases
+    returned it once, and so its copy among the known ones is no duplicate of theirs.
+    """
+    batches, is_known = state.rows.first_batches.copy(), state.rows.keys < 0
+    counts = ~(state.is_duplicate & is_known)
+    copies = np.flatnonzero(state.is_duplicate & ~is_known & is_known[state.originals])
+    known, first = np.unique(state.originals[copies], return_index=True)
+    batches[known], counts[copies[first]] = batches[copies[first]], False
+    return batches, counts
 
 
 def reasons_frame(state: SearchState) -> pl.DataFrame:

@@ -76,14 +76,16 @@ def reason_key(reason: str) -> str:
 
 
 def reasons_of(state: SearchState) -> dict[str, str]:
-    """The reasons of the answers that stand, oldest first: the first spelling of each key."""
-    standing = (
-        answer
+    """The reasons of the answers that stand, by their first use and as spelled then."""
+    standing = {
+        reason_key(answer.record.reason)
         for answers in state.answers.values()
         for answer in (*answers.votes.values(), answers.decision)
-        if answer and answer.record.reason.strip()
-    )
+        if answer
+    }
+    given = (a for answers in state.answers.values() for a in answers.history if a.record.reason)
     found: dict[str, str] = {}
-    for answer in sorted(standing, key=lambda answer: answer.step):
-        found.setdefault(reason_key(answer.record.reason), answer.record.reason)
+    for answer in sorted(given, key=lambda answer: answer.step):
+        if (key := reason_key(answer.record.reason)) and key in standing:
+            found.setdefault(key, answer.record.reason)
     return found

@@ -1,6 +1,5 @@
 """What the page gets to know of rows. The store must be reading for each of these functions."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,14 +28,14 @@ def row_with_history(store: Store, position: int, reviewer: str) -> dict[str, An
     """The same with its state, its label, every answer, and the inputs that it came in."""
     state, answers = store.state, store.state.answers.get(position)
     copies = np.flatnonzero(state.originals == position)
-    batches = (state.batches[batch] for batch in state.rows.first_batches[copies])
+    batches, names = state.rows.first_batches[copies], state.input_names
     return row_to_judge(store, position, reviewer) | {
         "state": states_of(state, np.array([position]))[0],
         "label": int(state.labels[position]),
         "decision": answers and answers.decision and said(state, answers.decision.record),
         "history": answers_frame(state, position).to_dicts(),
         "inputs": [
-            {"source": Path(b.source).name.strip("`"), "time": b.time, "is_copy": copy != position}
+            {"source": names[b], "time": state.batches[b].time, "is_copy": copy != position}
             for copy, b in zip(copies.tolist(), batches, strict=True)
         ],
     }

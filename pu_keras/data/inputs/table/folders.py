@@ -13,16 +13,20 @@ MOST_EXPORTS = 200
 def tables_in(folder: Path) -> list[Path]:
     """The table files at any depth of `folder`, sorted, unless it is mostly pictures or documents.
 
-    Names that start with a point or an underscore are left out, as Spark and pandas do. Databases
-    also export references as `.txt` files, which count as tables.
+    Databases also export references as `.txt` files, which count as tables.
     """
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-    )
+    files = visible_files(folder)
     texts = [path for path in files if path.name.lower().endswith(TEXT_SUFFIXES)]
     pictures = sum(path.name.lower().endswith(IMAGE_SUFFIXES) for path in files)
     exports = [*filter(holds_references, texts)] if len(texts) <= MOST_EXPORTS else []
     tables = sorted({*filter(is_table, files)}.difference(texts).union(exports))
     return tables if len(tables) >= pictures + len(texts) - len(exports) else []
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Names that start with a point or an underscore are left out, as Spark and pandas do."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+    )

@@ -1,24 +1,35 @@
 // The reason and the note that go with the next answer.
 import { byId, element, text } from "./dom.js";
 
-let offeredReasons = [];
+const offeredReasons = []; // It only grows, so that a key keeps its reason while the page is open.
+const drafts = new Map(); // What was typed for a row and not sent, by the row's number.
+let shownRow = null;
 
 function markChosen() {
   for (const chip of byId("reasons").children) chip.ariaPressed = chip.value === byId("reason").value;
 }
+
+function keepDraft() {
+  drafts.set(shownRow, { reason: byId("reason").value, note: byId("note").value });
+  markChosen();
+}
+
+export const dropDraft = (row) => drafts.delete(`${row}`);
 
 // Chooses the reason at this place of the list, or none if it is chosen already.
 export function toggleReason(place) {
   const reason = offeredReasons[place];
   if (reason === undefined) return;
   byId("reason").value = byId("reason").value === reason ? "" : reason;
-  markChosen();
+  keepDraft();
 }
 
-// Starts anew for a row: with the team's `reasons`, and with those of an `earlier` answer to it.
+// Starts anew for the row on show: with the team's `reasons`, and its draft or an `earlier` answer.
 export function showRemarks(reasons, earlier) {
-  offeredReasons = reasons;
-  const chips = reasons.map((reason, place) => {
+  offeredReasons.push(...reasons.filter((reason) => !offeredReasons.includes(reason)));
+  shownRow = byId("row").dataset.row;
+  const filled = drafts.get(shownRow) ?? earlier;
+  const chips = offeredReasons.map((reason, place) => {
     const key = place < 9 && element("kbd", {}, `${place + 1}`);
     const onclick = (event) => {
       toggleReason(place);
@@ -27,8 +38,8 @@ export function showRemarks(reasons, earlier) {
     return element("button", { value: reason, onclick }, text("span", "", reason), key);
   });
   byId("reasons").replaceChildren(...chips);
-  byId("reason").value = earlier?.reason ?? "";
-  byId("note").value = earlier?.note ?? "";
+  byId("reason").value = filled?.reason ?? "";
+  byId("note").value = filled?.note ?? "";
   markChosen();
 }
 
@@ -39,4 +50,4 @@ export function remarksFor(verdict, earlier) {
   return { reason: isOutdated ? "" : reason, note: byId("note").value.trim() };
 }
 
-byId("reason").addEventListener("input", markChosen);
+for (const id of ["reason", "note"]) byId(id).addEventListener("input", keepDraft);

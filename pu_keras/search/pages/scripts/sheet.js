@@ -2,7 +2,7 @@
 import { showCard } from "./card.js";
 import { onButtons } from "./controls.js";
 import { byId, element, number, showOnly, text } from "./dom.js";
-import { remarksFor, showRemarks } from "./remarks.js";
+import { dropDraft, remarksFor, showRemarks } from "./remarks.js";
 import { remarksOf, setup, showStanding, tag, wordFor } from "./setup.js";
 import { answers, download, kept, load, save } from "./sheet_file.js";
 
@@ -49,6 +49,7 @@ function change(steps) {
 
 function answer(verdict) {
   reopened = reopened.filter((each) => each !== place);
+  dropDraft(setup.rows[place].row);
   change([...kept.steps, { place, verdict, ...remarksFor(verdict, answers()[place]) }]);
 }
 

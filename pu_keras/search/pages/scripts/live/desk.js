@@ -1,7 +1,7 @@
 // What judging the next row and answering an opened one have in common.
 import { showCard } from "../card.js";
 import { byId, element, text } from "../dom.js";
-import { showRemarks } from "../remarks.js";
+import { dropDraft, showRemarks } from "../remarks.js";
 import { showStanding, wordFor } from "../setup.js";
 import { ask } from "./api.js";
 import { notice } from "./notices.js";
@@ -32,6 +32,6 @@ export async function send(row, answer) {
     const who = unseen.reviewer === reviewer ? "you, in another tab," : unseen.reviewer || "somebody";
     const message = `Your answer was not taken: meanwhile ${who} answered “${wordFor(unseen.verdict)}” for “${row.title}”.`;
     notice("answer", message, { bad: true, link: element("a", { href: `#row/${row.row}` }, "Open it") });
-  }
+  } else if (answer.verdict !== "withdrawn") dropDraft(row.row);
   return !unseen;
 }

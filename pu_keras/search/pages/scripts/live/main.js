@@ -7,7 +7,7 @@ import { clearNotice } from "./notices.js";
 import { opened } from "./opened.js";
 import { reviewer, whenNamed } from "./person.js";
 import { follow, progress } from "./progress.js";
-import { ifIdle, inTurn, isBusy } from "./turns.js";
+import { ifIdle, inTurn, isBusy, showParts } from "./turns.js";
 
 const VIEWS = new Map(Object.entries({ judge, row: opened, rows: listView("rows"), conflicts: listView("conflicts"), progress }));
 let view = null;
@@ -22,6 +22,7 @@ function route() {
     view = VIEWS.get(name) ?? judge;
     for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = VIEWS.get(link.hash.slice(1)) === view ? "page" : null;
     for (const topic of ["failure", "early", "answer"]) clearNotice(topic);
+    if (name !== "conflicts") clearNotice("decision");
     byId("main").scrollTop = 0;
     if (!byId("finding").contains(document.activeElement) || name !== "rows") byId("main").focus();
     await view.open({ key, given: new URLSearchParams(query), isReturning });
@@ -60,11 +61,15 @@ onKeys({
   ".": clickInOpenedRow("below"),
   "?": () => byId("help").click(),
   "/"() {
-    if (view !== VIEWS.get("rows")) {
-      history.pushState(null, "", "#rows");
-      route();
-    }
-    inTurn(() => byId("words").focus());
+    const isElsewhere = view !== VIEWS.get("rows");
+    // The field takes the next key at once, while the list is still on its way.
+    showParts("list");
+    byId("finding").hidden = false;
+    byId("words").focus();
+    if (!isElsewhere) return;
+    byId("words").value = "";
+    history.pushState(null, "", "#rows");
+    route();
   },
 });
 addEventListener("hashchange", route);

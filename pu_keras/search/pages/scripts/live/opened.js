@@ -1,10 +1,12 @@
 // One row that was opened from a list: its history, a vote on it, or a final decision.
-import { byId } from "../dom.js";
+import { byId, element } from "../dom.js";
 import { remarksFor } from "../remarks.js";
+import { wordFor } from "../setup.js";
 import { ask } from "./api.js";
 import { send, showDesk } from "./desk.js";
 import { showHistory } from "./history.js";
 import { linkTo } from "./list.js";
+import { notice } from "./notices.js";
 import { reviewer } from "./person.js";
 import { showTeam } from "./progress.js";
 import { enableButtons, showParts } from "./turns.js";
@@ -14,6 +16,14 @@ let earlier = null; // the answer whose remarks were filled in
 
 const isFinal = () => byId("final").checked;
 const standing = () => (isFinal() ? row.decision : row.own);
+const isOwn = (answer) => answer?.reviewer === reviewer;
+const isFromConflicts = () => row.state === "conflicting" && byId("to-list").hash === "#conflicts";
+
+// Another person's decision is changed only on purpose.
+function mayChangeDecision(verb) {
+  if (!isFinal() || !row.decision || isOwn(row.decision)) return true;
+  return confirm(`${row.decision.reviewer || "Somebody"} has decided “${wordFor(row.decision.verdict)}”. ${verb} that final decision?`);
+}
 
 function showButtons() {
   const isSettled = row.label !== 0 || row.decision;
@@ -22,6 +32,7 @@ function showButtons() {
   enableButtons([...answers, standing() && "undo"]);
   byId("undo").firstChild.textContent = "Withdraw";
   byId("skip").hidden = true;
+  byId("settled").hidden = answers.length > 0;
 }
 
 // Links to the rows above and below this one in the list.
@@ -38,9 +49,9 @@ async function open(key, keepsMode = false) {
     throw error;
   });
   row = reply.row;
-  if (!keepsMode) byId("final").checked = row.state === "conflicting" || Boolean(row.decision);
-  earlier = standing();
+  if (!keepsMode) byId("final").checked = isFromConflicts();
   showTeam(reply);
+  earlier = isOwn(standing()) ? standing() : null;
   showParts("back", "desk", "history", "controls", "finality");
   showDesk(row, reply.reasons, earlier);
   showHistory(row);
@@ -59,11 +70,16 @@ async function openNextConflict() {
 export const opened = {
   open: ({ key }) => open(Number(key)),
   async answer(verdict) {
-    const goesOn = isFinal() && row.state === "conflicting" && byId("to-list").hash === "#conflicts";
+    if (!mayChangeDecision("Replace")) return;
+    const [decided, goesOn] = [row, isFinal() && isFromConflicts()];
     const isTaken = await send(row, { verdict, final: isFinal(), ...remarksFor(verdict, earlier) });
-    await (isTaken && goesOn ? openNextConflict() : open(row.row, true));
+    if (!isTaken || !goesOn) return open(row.row, true);
+    await openNextConflict();
+    const link = element("a", { href: `#row/${decided.row}` }, "Change it");
+    notice("decision", `Your final decision on “${decided.title}”: ${wordFor(verdict)}.`, { link });
   },
   async undo() {
+    if (!mayChangeDecision("Withdraw")) return;
     await send(row, { verdict: "withdrawn", final: isFinal() });
     await open(row.row, true);
   },
