@@ -88,6 +88,7 @@ def whole_search(papers: pl.DataFrame, included: np.ndarray, folder: Path) -> Ch
         if seed not in searches:
             given = {"positive": papers.filter(known > 0), "keep": ["number"], "verbose": False}
             searches[seed] = pu.start(papers, out=f"{folder}-{seed}", **given)
+            searches[seed].ranker.wait_for_encoder()
         rows = searches[seed].next(BATCH)
         numbers = rows["number"].cast(int).to_numpy()
         searches[seed].record(rows.with_columns(verdict=np.isin(first[numbers], first[included])))

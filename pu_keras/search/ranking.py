@@ -64,6 +64,12 @@ class Ranker:
         """Why the sentence encoder doesn't take part, if it has failed."""
         return self._basis.encoding.problem if self._basis else ""
 
+    def wait_for_encoder(self) -> None:
+        """Waits until the sentence encoder takes part. From then on, a search is repeatable."""
+        self.probabilities()
+        assert self._basis is not None
+        self._basis.encoding.wait()
+
     def basis(self) -> _Basis:
         """What stays the same from one verdict to the next. The store must be reading."""
         state = self._store.state
@@ -96,6 +102,10 @@ class _Encoding:
             self._thread = threading.Thread(target=work, daemon=True)
             self._thread.start()
             atexit.register(self.stop)
+
+    def wait(self) -> None:
+        if self._thread is not None:
+            self._thread.join()
 
     def stop(self) -> None:
         self._stopped.set()
