@@ -44,9 +44,9 @@ def start(
     **given: Any,
 ) -> None:
     """Make a folder that can be reviewed at once, without training."""
-    words: dict[str, Any] = {"criteria": criteria, "question": question}
-    options = o.reader_options(given) | {"id": id, "overwrite": overwrite}
-    pu_keras.start(unlabeled, positive=positive or None, out=out, **words | options)
+    options: dict[str, Any] = o.reader_options(given) | {"id": id, "overwrite": overwrite}
+    options |= {"criteria": criteria, "question": question}
+    pu_keras.start(unlabeled, positive=positive or None, out=out, **options)
     progress.say(f"Next: `{shown('review', out)}`")
 
 

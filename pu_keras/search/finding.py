@@ -32,7 +32,7 @@ class Finder:
 
     def __init__(self, store: Store):
         self._store, self._lock = store, threading.Lock()
-        self._indexed: tuple[str, pl.Series] | None = None
+        self._indexed: tuple[tuple[str, int], pl.Series] | None = None
 
     def positions(self, words: str = "", only: str = ALL, reviewer: str = "") -> np.ndarray:
         """The rows of the filter `only` that hold all `words`, in any case and without accents.

@@ -15,10 +15,10 @@ from pu_keras.data.inputs.kind import ADDED, NEGATIVE, POSITIVE, base_role, is_p
 from pu_keras.data.inputs.registry import read_new, spec_from_json
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.inputs.table.labels import label_signs, signs_as_trained
+from pu_keras.data.inputs.table.paper_lists import listed_papers
 from pu_keras.data.inputs.table.training import open_whole
 from pu_keras.data.pudata import PUData
 from pu_keras.data.references.columns import as_references
-from pu_keras.data.references.lists import listed_papers
 from pu_keras.data.scenarios import SINGLE_SAMPLE
 from pu_keras.data.tables.cells import blank_cells, normal_form, original_text, quote
 from pu_keras.data.tables.options import TableOptions

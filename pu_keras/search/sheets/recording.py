@@ -61,8 +61,8 @@ def record_files(sources: Any, locator: Locator, reviewer: str = "", final: bool
     if len(state.records) > before and (split := state.in_conflict & ~conflicts).any():
         progress.say(
             "Reviewers now disagree on "
-            f"{listing([state.rows.name(p) for p in np.flatnonzero(split)], 5)}. Such a row isn't "
-            "found until one of them corrects the answer, or somebody decides it."
+            f"{listing([state.rows.name(p) for p in np.flatnonzero(split).tolist()], 5)}. Such a "
+            "row isn't found until one of them corrects the answer, or somebody decides it."
         )
 
 
@@ -84,7 +84,7 @@ def _in_order(state: SearchState, lines: list[Line]) -> list[Line]:
     sheets, picked = defaultdict[tuple[int, int], list[Line]](list), list[Line]()
     for line in sorted(lines, key=lambda line: line.verdict in r.SIGNS):
         (sheets[line.offer.closed, line.offer.draw] if line.offer else picked).append(line)
-    ordered, closed = [], np.count_nonzero(state.is_reviewed | (state.labels < 0))
+    ordered, closed = [], int((state.is_reviewed | (state.labels < 0)).sum())
     for (closed_then, _), sheet in sorted(sheets.items()):
         count = max(0, closed_then - closed)
         part, picked = [*picked[:count], *sheet], picked[count:]

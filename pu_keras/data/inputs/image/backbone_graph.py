@@ -106,7 +106,7 @@ def _resnet(graph: EncoderGraph, x: str, backbone: Any) -> str:
             continue
         given = [results[node_behind(each)[0].name] for each in keras.tree.flatten(layer.input)]
         if isinstance(layer, layers.Conv2D):
-            x = _convolved(graph, *given, layer)
+            x = _convolved(graph, given[0], layer)
         elif isinstance(layer, layers.BatchNormalization):
             x = graph("BatchNormalization", *given, *layer.get_weights(), epsilon=layer.epsilon)
         elif isinstance(layer, layers.ZeroPadding2D):

@@ -15,11 +15,11 @@ from pu_keras.data.inputs.rows import Rows, collect
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.inputs.table import id_lists, summary
 from pu_keras.data.inputs.table.labels import check_label_arguments, label_signs
+from pu_keras.data.inputs.table.paper_lists import listed_papers
 from pu_keras.data.inputs.table.plans import ColumnPlan, plan_columns
 from pu_keras.data.inputs.table.text import spec_of
 from pu_keras.data.inputs.text import documents
 from pu_keras.data.references.columns import as_references, reference_columns
-from pu_keras.data.references.lists import listed_papers
 from pu_keras.data.tables.cells import Cells, normal_form, original_text, quote
 from pu_keras.data.tables.columns import refuse_unread
 from pu_keras.data.tables.ids import match_ids, trimmed_ids
