@@ -52,8 +52,8 @@ def read(folder: Path) -> dict[str, Any]:
     finish_replacing(folder)
     if not (folder / MANIFEST).is_file() and (folder / "ledger.sqlite").is_file():
         raise PUError(
-            f"{folder} holds a search, but no trained model yet. Train one with "
-            f"`{shown('update', folder)}`."
+            f"{folder} holds a search, but no trained model yet. Once it has three positives, "
+            f"train one with `{shown('update', folder)}`."
         )
     if not (folder / MANIFEST).is_file():
         reason = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"

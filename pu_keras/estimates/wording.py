@@ -105,23 +105,27 @@ def how_to_settle(hidden: Estimate, rows: int, labeled: int) -> str:
 
     They are enough when the margin is half the best guess, or half of the `labeled` positives. The
     margin is the upper half of Wilson's 95% interval for a uniform sample, if the guess is right.
+    It is widest where about half of the rows are positive.
 
-    >>> how_to_settle(Estimate(0, 0, 3000), rows=3000, labeled=200).partition(" if ")[0]
-    'Verdicts on 110 randomly drawn rows would settle it, to within about 98'
+    >>> how_to_settle(Estimate(0, 0, 3000), rows=3000, labeled=200)  # doctest: +ELLIPSIS
+    'Verdicts on 110 randomly drawn rows would settle it, to within about 98 if ... 270 at worst.'
     """
+
+    def margin(share: float, verdicts: int) -> float:
+        z2 = 1.96**2 * (1 - verdicts / rows) / verdicts
+        upper = (share + z2 / 2 + math.sqrt(z2 * share * (1 - share) + z2**2 / 4)) / (1 + z2)
+        return rows * (upper - share)
+
     share = hidden.estimate / max(rows, 1)
     for verdicts in SETTLING_VERDICTS:
         if verdicts >= rows:
             return f"Verdicts on the {count(rows)} rows would settle it."
-        z2 = 1.96**2 * (1 - verdicts / rows) / verdicts
-        upper = (share + z2 / 2 + math.sqrt(z2 * share * (1 - share) + z2**2 / 4)) / (1 + z2)
-        margin = rows * (upper - share)
-        if margin <= max(hidden.estimate, labeled) / 2:
+        if (likely := margin(share, verdicts)) <= max(hidden.estimate, labeled) / 2:
             break
-    rounded = count(float(f"{margin:.2g}"))
+    near, worst = (count(float(f"{m:.2g}")) for m in (likely, max(likely, margin(0.5, verdicts))))
     return (
-        f"Verdicts on {verdicts} randomly drawn rows would settle it, to within about {rounded} if "
-        "the best guess is near."
+        f"Verdicts on {verdicts} randomly drawn rows would settle it, to within about {near} if "
+        f"the best guess is near, and {worst} at worst."
     )
 
 

@@ -55,6 +55,7 @@ def with_report(
     importance, words = suspects.importance(classifier, explained if labeling.informative else 0)
     verdict = findings.verdict()
     value, lines = ranking.value, check_the_top(ranking.posterior) if findings.trusted else []
+    lines = [] if findings.none_hidden else lines  # each would range from none to all
     if value is not None and findings.trusted:
         condition = wording.range_condition(labeling) if wording.is_assumed(labeling) else None
         verdict.insert(2, wording.worth(value.found, value.hidden, condition))
@@ -96,6 +97,7 @@ def with_report(
         steps=next_steps,
         posterior=ranking.posterior,
         suspects=top if labeling.informative else [],
+        shows_chances=not findings.none_hidden,
         about_suspects=_about_suspects(findings, len(table), explained),
         about_figures=_about_figures(findings),
         assumptions=_assumptions(findings),
@@ -174,13 +176,18 @@ def _about_suspects(findings: Findings, ranked: int, explained: int) -> str:
         "The percentage is the chance that the row is positive although it has no label"
         f"{condition}. "
     )
-    if data.single_sample:
+    if findings.none_hidden:
+        text = (
+            "The labels give these rows an order, but no chance: if only the surest positives were "
+            "labeled, all of them may be positive. "
+        )
+    elif data.single_sample:
         text += (
             "`predict` gives another, higher figure for the same row: the probability for a new "
             "row like it, which nobody has yet had the chance to label. "
         )
     if data.values is not None:
-        text += "The suspects are ranked by that chance times their value. "
+        text += "The suspects are ranked by their chance times their value. "
     text += (
         "Rows are counted from 0, without the header. `hidden_positives.csv` ranks all "
         f"{count(ranked)}"

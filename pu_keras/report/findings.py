@@ -161,9 +161,10 @@ class Findings:
             )
         return (
             f"{start}: the share of positives comes out at the labeled share, "
-            f"{percent(self.data.labeled.mean())}. Perhaps all obvious ones are labeled. "
-            "Otherwise, check that the labels aren't the wrong way round (--positive-value). If "
-            "the positives were collected apart from the other rows, pass --scenario case-control."
+            f"{percent(self.data.labeled.mean())}. Perhaps only the obvious ones are labeled, "
+            "which a review would show. Otherwise, check that the labels aren't the wrong way "
+            "round (--positive-value). If the positives were collected apart from the other rows, "
+            "pass --scenario case-control."
         )
 
     def _contradicted_prior(self) -> list[str]:

@@ -33,6 +33,7 @@ class Page:
         words: The words that raise scores most.
         missed: Pictures of positives that are unlike the labeled ones.
         unknown: The metrics that the data can't tell.
+        shows_chances: Whether each suspect's chance stands beside it.
     """
 
     title: str
@@ -48,6 +49,7 @@ class Page:
     words: list[str] = field(default_factory=list)
     missed: list[np.ndarray] = field(default_factory=list)
     unknown: tuple[str, ...] = ()
+    shows_chances: bool = True
     quality_plots: list[Plot] = field(default_factory=list)
     detail_plots: list[Plot] = field(default_factory=list)
 

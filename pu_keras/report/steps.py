@@ -34,10 +34,10 @@ def after_training(
     if findings.flattery:
         return ["Do what the warning says, and train again. Until then, act on nothing below."]
     checked = min(CHECKED, posterior.open_rows)
-    investigate = (
-        "Investigate the rows of `hidden_positives.csv` from the top. The first "
-        f"{checked} should hold {wording.amount(posterior.hits(checked), labeling)}."
-    )
+    hits = f"The first {checked} should hold {wording.amount(posterior.hits(checked), labeling)}."
+    if findings.none_hidden:
+        hits = "Only verdicts can show how many of them are positive."
+    investigate = f"Investigate the rows of `hidden_positives.csv` from the top. {hits}"
     steps = _review(findings, posterior, folder, can_update)
     steps.insert(0 if labeling.review else len(steps), investigate)
     files, options = classifier.provenance.files, classifier.provenance.options

@@ -164,8 +164,8 @@ def _held_by_others(state: SearchState, person: str) -> np.ndarray:
     others = (offers for who, offers in state.held.items() if who != person)
     held = state.mask(p for offers in others for p, offer in offers.items() if offer.time > recent)
     for sheet in state.samples.values():
-        if sheet.draw.kind == r.SHEET and sheet.draw.time > recent and not sheet.verdicts:
-            held[state.rows.positions([offer.row or 0 for offer in sheet.offers.values()])] = True
+        if sheet.is_out and sheet.draw.time > recent:
+            held[state.rows.positions(sheet.keys)] = True
     return held
 
 

@@ -82,10 +82,15 @@ def about_the_stop(status: dict[str, Any]) -> str:
         f"found {counted(audit['hits'], 'positive')}"
     )
     if stop["evidence"] == BY_AUDIT:
+        wider = " The range of hidden positives goes further, since it adds the model's doubts."
         return (
             f"{reached} An audit read a random {so_far}. With a lower recall, so few would turn up "
             f"in at most {100 * (1 - status['confidence']):.3g}% of searches, whatever the ranking."
+            + wider
+            * (status["found_share"]["low"] < status["recall"] - 1e-9)
         )
+    if not status["has_ledger"]:
+        return "Only a search with a ledger can say when to stop, since that takes an audit."
     if not status["more_to_review"]:
         return f"Don't stop yet: {goal} isn't shown until the following is settled."
     why = "Rows come in random order, so that the stop doesn't rest on the model's ranking."

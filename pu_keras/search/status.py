@@ -23,7 +23,7 @@ def status_of(store: Store, goal: Goal) -> dict[str, Any]:
     state, evidence, values = store.state, evidence_of(store.state), row_values(store)
     hidden, overlooked = hidden_positives(store, evidence), Overlooked.of(state)
     stop, undecided = decide_stop(state, goal, hidden.chances), [*state.undecided().values()]
-    hidden = hidden._replace(number=stop.spanning(hidden.number, len(hidden.chances), goal))
+    hidden = hidden._replace(number=stop.spanning(hidden.number, len(hidden.chances)))
     conflicts, warnings = int(state.in_conflict.sum()), [*evidence.verdicts.warnings]
     if not set(overlooked.warnings()) <= set(stop.blockers):
         warnings = [*overlooked.warnings(), *warnings]

@@ -205,6 +205,20 @@ def test_undo_withdraws_and_a_reviewer_stays_one_person(new_browser, search):
         assert other.page.title().endswith("· Review")
 
 
+def test_a_note_may_have_lines_and_a_vote_beside_a_colleagues_is_no_agreement(new_browser, search):
+    with serving(search) as address:
+        ann = Tab(new_browser(), address, "Ann")
+        row = ann.row
+        ann.press("t", *"Odd", "Enter", *"yes", "Escape", "n")
+        assert search.answers(row)["verdict", "note"].rows() == [("no", "Odd\nyes")]
+        assert search.status()["reviewed"] == 1
+        bo = Tab(new_browser(), address, "Bo")
+        bo.go(f"#row/{row}")
+        bo.press("y")
+        bo.ready()
+    assert search.conflicts()["row"].to_list() == [row] and search.agreement().is_empty()
+
+
 def test_a_decision_is_made_and_changed_only_on_purpose(new_browser, search):
     row = int(search.next(1)["row"][0])
     for name, verdict in {"Ann": "yes", "Bo": "no"}.items():

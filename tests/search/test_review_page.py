@@ -76,7 +76,7 @@ def test_a_skip_a_reason_a_note_and_the_name_reach_the_ledger(page):
     search = pu.Search(ranked(read()))
     page.goto(pu.review(search.folder, "sheet.html", count=10).absolute().as_uri())
     names = []
-    for keys in (["s"], ["p"], ["r", *"Too old", "Enter", "n"], ["1", "t", *"=1+1", "Enter", "n"]):
+    for keys in (["s"], ["p"], ["r", *"Too old", "Enter", "n"], ["1", "t", *"=1+1", "Escape", "n"]):
         names.append(page.inner_text("#row h1"))
         for key in keys:
             page.keyboard.press(key)

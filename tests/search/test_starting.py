@@ -141,3 +141,16 @@ def test_exports_of_one_name_and_of_other_headings_stay_apart_and_line_up(capsys
     ]
     vole = search.find("https://doi.org/10.5555/V")
     assert vole["journal", "pages", "doi"].rows() == [("Mammal Notes", "12", "10.5555/v")]
+
+
+def test_an_export_that_is_made_again_counts_only_what_is_new_in_it():
+    search = start(write_papers("embase.ris", range(20), {1}), verbose=False)
+    again = write_papers("embase.ris", range(21), {1})
+    again.write_text(again.read_text("utf-8").replace("Müller3,", "Müller3, B., and"), "utf-8")
+    search.update(data=again, train=False)
+    search.update(data=write_papers("pubmed.ris", range(2), {1}), train=False)
+    assert search.flow()["source", "rows", "duplicates"].rows() == [
+        ("embase.ris", 20, 0),
+        ("embase.ris (2)", 2, 1),
+        ("pubmed.ris", 2, 2),
+    ]

@@ -166,6 +166,30 @@ def test_an_audit_goes_on_on_sheets():
     assert search.status()["may_stop"]
 
 
+def test_two_sheets_of_an_audit_share_no_row_and_the_one_that_is_out_is_named():
+    search, y = two_kinds(3, second=0)
+    while search.status()["audit"] is None:
+        answer(search, y)
+    length = search.status()["more_to_review"]
+    first, second = (pl.read_csv(pu.review(search.folder, f"{n}.csv", count=20)) for n in "ab")
+    assert not set(first["row"]) & set(second["row"])
+    search.record(second.with_columns(verdict=pl.int_range(20) < 2))
+    waiting = search.status()
+    assert waiting["audit"]["read"] == 0 and "a.csv" in waiting["stop"]["blockers"][0]
+    assert waiting["more_to_review"] > length  # the two hits already lengthen it
+    search.record(first.with_columns(verdict=False))
+    status = search.status()
+    assert status["audit"] == {"read": 40, "hits": 2} and not status["stop"]["blockers"]
+    assert status["more_to_review"] == waiting["more_to_review"] - 20
+
+    rest = pl.read_csv(pu.review(search.folder, "c.csv", count=status["more_to_review"]))
+    again = pl.read_csv(pu.review(search.folder, "d.csv", count=10))
+    assert again["row"].equals(rest["row"][:10])
+    search.record(rest.with_columns(verdict=False))
+    assert search.status()["may_stop"]
+    assert search.status(confidence=0.999)["hidden"] == search.status()["hidden"]
+
+
 def test_a_new_month_takes_the_stop_back():
     search, y = two_kinds(4, second=0)
     while not search.status()["may_stop"]:

@@ -1,6 +1,7 @@
 """Adds inputs to a search that has rows already: new rows, newer versions and changed labels."""
 
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import numpy as np
 
@@ -118,8 +119,10 @@ class _Adding:
         if self.cases == SAME and (are_references or not by_id):
             why = "references are matched by their contents" if by_id else "the rows have no ids"
             raise PUError(f"--same-cases (`cases` in Python) has no effect, since {why}.")
-        if self.cases == NEW or are_references or not (by_id or is_peer.any()):
+        if self.cases == NEW or not (by_id or is_peer.any()):
             return np.full(len(incoming), NOT_FOUND)
+        if are_references:
+            return _exported_before(self.store, incoming, np.flatnonzero(is_peer), self.intake)
         if by_id:
             return self._by_id(incoming, rows, is_peer)
         return self._equal_rows(rows, np.flatnonzero(is_peer))
@@ -194,6 +197,25 @@ def _other_cases(state: SearchState, source: str, doubted: list[np.ndarray]) -> 
         f"earlier ones than any others are. {if_same} If the file numbers other cases anew, add "
         '--new-cases (cases="same" or "new" in Python).'
     )
+
+
+def _exported_before(
+    store: Store, incoming: Incoming, among: np.ndarray, intake: int
+) -> np.ndarray:
+    """The references that an earlier file of this name held letter for letter.
+
+    They are the same records of the same export, so the flow must not count them as duplicates.
+    """
+    state, contents, name = store.state, incoming.contents, PurePath(incoming.source).name
+    assert isinstance(contents, TableContents)
+    is_earlier = [b.intake < intake and PurePath(b.source).name == name for b in state.batches]
+    among = among[np.array(is_earlier)[state.rows.batches[among]]]
+    old, column = cells_of(store, among, merged=False), contents.table.find("record")
+    if column is None or "record" not in old.columns:
+        return np.full(len(incoming), NOT_FOUND)
+    new = text_at(contents, column, incoming.places)
+    found = splits.matched(new.hash().to_numpy(), old["record"].hash().to_numpy())
+    return np.where(found < 0, NOT_FOUND, among[found.clip(0)])
 
 
 def _is_reordered(store: Store, batch: Batch, incoming: Incoming) -> bool:

@@ -62,10 +62,12 @@ def unmerge_rows(store: Store, keys: Sequence[int]) -> None:
         if position < 0 or not state.is_duplicate[position]:
             listing = shown("status", store.folder or "DIR", "--duplicates", "FILE.csv")
             raise PUError(
-                f"Row {key!r} was not merged into another. `{listing}` lists those that were."
+                f"Row {key!r} was not merged into another. Name the copy, and not the row that was "
+                f"kept: `{listing}` lists both."
             )
         kept = int(state.originals[position])
         store.add(Merge(now(), key, None))
+        progress.say(f"Row {key} is no longer a duplicate of row {state.rows.keys[kept]}.")
         for copy in np.flatnonzero(state.is_duplicate & (state.originals == kept)).tolist():
             if _closest_case(store, copy, [kept, position]) == position:
                 store.add(Merge(now(), int(state.rows.keys[copy]), key))

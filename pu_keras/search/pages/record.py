@@ -45,7 +45,10 @@ def record_page(store: Store, goal: Goal, folder: Path) -> str:
         came_up=Counter(curve["how"].to_list()),
         decisions=len(decided),
         changed_decisions=_changed_decisions(state),
-        settled=sum(len({v.record.verdict for v in a.pair.values()}) > 1 for a in decided),
+        settled=sum(
+            len({v.record.verdict for v in (*a.pair.values(), *a.decided.values())}) > 1
+            for a in decided
+        ),
         hidden=found_and_hidden(status)[1:],
         warnings=[_without_commands(text) for text in status["warnings"]],
         models=[line | {"kept": _kept(line)} for line in history_frame(state).to_dicts()],

@@ -20,6 +20,7 @@ from pu_keras.search.showing import columns_of, question_of, shown_rows
 from pu_keras.search.stopping import audit
 from pu_keras.search.store import records as r
 from pu_keras.search.store.dataset import Dataset, LatestDataset
+from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.search.summaries.team import reasons_of
 from pu_keras.utils import progress
@@ -89,12 +90,14 @@ def review(
     with store.changing() if is_noted else store.reading():
         if folder is not None and is_noted:
             audit.advance(store, audit.Goal())
-        choices, notes = _choose(source, chances, count, top, seed)
+        choices, notes = _choose(source, chances, count, top, seed, path)
         draw, offers = _offers(store, dataset(), choices, path)
         if earlier := store.state.samples.get(draw.draw):
             notes.append(
                 f"These are the rows of {earlier.draw.source}, whose verdicts haven't come back. "
-                "Two people may share them. For other rows, give another --seed."
+                "Two people may share them."
+                + " For other rows, give another --seed."
+                * (store.state.audit is None)
             )
         elif is_noted:
             choosing.add_offers(store, draw, choices, chances)
@@ -131,15 +134,13 @@ def check_request(out: PathLike, count: int, top: int, seed: int, overwrite: boo
 
 
 def _choose(
-    source: SheetSource, chances: np.ndarray, count: int, top: int, seed: int
+    source: SheetSource, chances: np.ndarray, count: int, top: int, seed: int, path: Path
 ) -> tuple[list[Choice], list[str]]:
     """The sheet's rows in their order, and sentences on what they will show."""
     store, state = source.store, source.store.state
     may_draw = state.is_open & source.may_draw
-    if state.audit is not None and (
-        choices := choosing.audit_rows(state, chances, may_draw, count + top)
-    ):
-        return choices, ["An audit is under way, so these are its next rows, in its random order."]
+    if (found := _of_the_audit(state, chances, may_draw, count + top, path)) is not None:
+        return found
     undecided = state.mask(state.undecided())
     free = np.flatnonzero(
         may_draw & ~undecided if count + top <= (may_draw & ~undecided).sum() else may_draw
@@ -154,6 +155,25 @@ def _choose(
     drawn = drawn._replace(top=random.permutation(drawn.top))
     notes = [_margins(pool, drawn, int(state.rows.in_population.sum()))] if count else []
     return choosing.mixed(drawn, free, random), notes
+
+
+def _of_the_audit(
+    state: SearchState, chances: np.ndarray, may_draw: np.ndarray, count: int, path: Path
+) -> tuple[list[Choice], list[str]] | None:
+    """An audit's next rows. Those on other sheets come again only once it needs no others."""
+    if (reached := audit.progress_of(state, audit.Goal())) is None:
+        return None
+    others = (sheet for sheet in audit.sheets_out(state) if sheet.draw.source != str(path))
+    held = state.mask(state.rows.positions([key for sheet in others for key in sheet.keys]))
+    needed = np.append(audit.still_needed(state, reached), reached.outside)
+    note = "An audit is under way, so these are its next rows, in its random order."
+    if reached.passes:
+        note = "The search may stop already. These are further rows of its audit."
+    elif len(needed) and held[needed].all():
+        held[:] = False
+        note = "The audit needs only rows that are out on other sheets, so this one repeats them."
+    choices = choosing.audit_rows(state, chances, may_draw & ~held, count)
+    return (choices, [note]) if choices else None
 
 
 def _margins(pool: sampling.Pool, drawn: sampling.Drawn, population: int) -> str:

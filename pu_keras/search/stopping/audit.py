@@ -10,7 +10,7 @@ from pu_keras.data.inputs.kind import POSITIVE, UNKNOWN
 from pu_keras.search.stopping.boundaries import Design
 from pu_keras.search.stopping.overlooked import Overlooked
 from pu_keras.search.store import records as r
-from pu_keras.search.store.state import AuditOrder, SearchState
+from pu_keras.search.store.state import AuditOrder, Sample, SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.utils.errors import check_share
 
@@ -63,6 +63,7 @@ class Progress(NamedTuple):
         hits: The positives that are found there.
         undecided: The positions there that are skipped, pending or in conflict.
         outside: The open positions that aren't in its pool, since they came or reopened later.
+        later_hits: The places of the found positives in the rest of its order.
     """
 
     design: Design
@@ -70,6 +71,7 @@ class Progress(NamedTuple):
     hits: int
     undecided: np.ndarray
     outside: np.ndarray
+    later_hits: np.ndarray
 
     @property
     def needed(self) -> int | None:
@@ -78,8 +80,12 @@ class Progress(NamedTuple):
 
     @property
     def needed_once_settled(self) -> int | None:
-        """The same, if every doubtful row turns out to be negative."""
-        return self.design._replace(doubtful=0).rows_needed(self.hits)
+        """The same, if every doubtful or unanswered row turns out to be negative."""
+        design = self.design._replace(doubtful=0)
+        for hits, place in enumerate([*self.later_hits.tolist(), math.inf], self.hits):
+            if (needed := design.rows_needed(hits)) is not None and needed <= place:
+                return needed
+        return None
 
     @property
     def passes(self) -> bool:
@@ -118,6 +124,12 @@ def still_needed(state: SearchState, progress: Progress) -> np.ndarray:
     return needed[waiting_rows(state, state.audit)[needed]]
 
 
+def sheets_out(state: SearchState) -> list[Sample]:
+    """The sheets of the audit under way that haven't come back."""
+    assert state.audit is not None
+    return [each for each in state.samples.values() if each.is_out and each.step > state.audit.step]
+
+
 def progress_of(state: SearchState, goal: Goal) -> Progress | None:
     """That of the audit which is under way, if one is."""
     if (audit := state.audit) is None:
@@ -131,7 +143,8 @@ def progress_of(state: SearchState, goal: Goal) -> Progress | None:
     doubtful = int((is_open | (state.in_conflict & outside)).sum()) + Overlooked.of(state).unseen[1]
     design = goal.design(len(audit.positions), found, doubtful, audit.attempt)
     hits, undecided = int((outcomes[read] == POSITIVE).sum()), read[outcomes[read] == UNKNOWN]
-    return Progress(design, len(read), hits, undecided, np.flatnonzero(is_open))
+    all_hits = np.flatnonzero(outcomes[audit.positions] == POSITIVE)
+    return Progress(design, len(read), hits, undecided, np.flatnonzero(is_open), all_hits[hits:])
 
 
 def next_design(state: SearchState, goal: Goal) -> Design:

@@ -35,15 +35,19 @@ class Stop(NamedTuple):
     audit_rows: int | None = None
     blockers: tuple[str, ...] = ()
 
-    def spanning(self, hidden: Estimate, open_rows: int, goal: Goal) -> Estimate:
-        """The range, widened after an audit that has passed to all that it doesn't rule out.
+    def spanning(self, hidden: Estimate, open_rows: int) -> Estimate:
+        """The range, widened to all that an audit doesn't rule out, once that has read enough.
 
-        So at a stop the range rests on no model of the ranking.
+        So at a stop the range rests on no model of the ranking. An audit that is long enough for
+        the default goal counts whatever is asked, so that another goal doesn't narrow the range.
         """
-        if self.evidence != BY_AUDIT or self.progress is None:
+        if self.progress is None:
             return hidden
-        design, read, hits, undecided, outside = self.progress
-        fewest, most = design.left_after(read, hits, 1 - goal.confidence)
+        design, read, hits, undecided, outside, _ = self.progress
+        usual = Goal().design(design.rows, design.found, 0, 0).rows_needed(hits)
+        if self.evidence != BY_AUDIT and (usual is None or read < usual):
+            return hidden
+        fewest, most = design.left_after(read, hits, 1 - Goal().confidence)
         most = min(most + len(undecided) + len(outside), open_rows)
         return Estimate(hidden.estimate, min(hidden.low, fewest), max(hidden.high, most))
 
@@ -67,6 +71,8 @@ def decide_stop(state: SearchState, goal: Goal, chances: np.ndarray) -> Stop:
         p for p, v in state.undecided().items() if v == r.PENDING or skips(state, p) >= MOST_SKIPS
     ]
     blockers = _blockers(state, stuck, overlooked)
+    if progress is not None:
+        blockers += _awaited_sheets(state, audit.still_needed(state, progress))
     more = min(max(more, not blockers), open_rows - len(stuck))
     return Stop(None, progress, int(more), audit_rows, blockers)
 
@@ -103,3 +109,18 @@ def _blockers(state: SearchState, stuck: list[int], overlooked: Overlooked) -> t
                 f"as a positive that isn't found, until it has {remedy}."
             )
     return (*found, *overlooked.warnings()[: bool(overlooked.unseen[1])])
+
+
+def _awaited_sheets(state: SearchState, needed: np.ndarray) -> tuple[str, ...]:
+    """A sentence on the `needed` rows of the audit that are on sheets which are still out."""
+    keys = set(state.rows.keys[needed].tolist())
+    names = [
+        sheet.draw.source for sheet in audit.sheets_out(state) if not keys.isdisjoint(sheet.keys)
+    ]
+    if not names:
+        return ()
+    return (
+        f"The audit needs rows of {listing(list(dict.fromkeys(names)))}, whose verdicts haven't "
+        "come back. Later answers count once those rows have theirs. The search offers them again "
+        "when the audit needs no others.",
+    )

@@ -61,7 +61,7 @@ class RowAnswers:
         history: Every answer, oldest first.
         votes: Each person's answer as it stands, in the order in which they first answered.
         decision: The final decision, if one stands.
-        pair: The first two persons who both decided the row, with what they said at that time.
+        pair: The first two persons who decided the row independently, with what they said then.
     """
 
     offer: Offer | None
@@ -95,8 +95,9 @@ class RowAnswers:
             owner = person or replaced
             votes = self.votes | {replaced: answer}
             self.votes = {owner if who == replaced else who: vote for who, vote in votes.items()}
-            if not self.pair and len(self.decided) > 1:
-                self.pair = dict([*self.decided.items()][:2])
+            blind = [each for each in self.decided.items() if not each[1].record.saw_votes]
+            if not self.pair and len(blind) > 1:
+                self.pair = dict(blind[:2])
 
     def replaced_by(self, person: str) -> str:
         """Whose vote an answer by `person` replaces.

@@ -146,6 +146,8 @@ class Verdict(NamedTuple):
         final: Whether it is a final decision, which wins over all votes and over a label.
         source: The file that it came in.
         draw, place: The line of a sheet that it stood in.
+        saw_votes: Whether the page showed a colleague's yes or no beside the row. Such a vote
+            counts for the row, but not for the reviewers' agreement.
     """
 
     time: str
@@ -158,6 +160,7 @@ class Verdict(NamedTuple):
     source: str = ""
     draw: int | None = None
     place: int | None = None
+    saw_votes: bool = False
 
 
 class Rename(NamedTuple):

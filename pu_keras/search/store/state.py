@@ -27,6 +27,15 @@ class Sample:
     offers: dict[int, r.Offer] = field(default_factory=dict)
     verdicts: dict[int, list[r.Verdict]] = field(default_factory=lambda: defaultdict(list))
 
+    @property
+    def is_out(self) -> bool:
+        """Whether it is a sheet of which no verdict has come back."""
+        return self.draw.kind == r.SHEET and not self.verdicts
+
+    @property
+    def keys(self) -> list[int]:
+        return [offer.row for offer in self.offers.values() if offer.row is not None]
+
 
 class AuditOrder(NamedTuple):
     """An audit's first step, its attempt, the positions in their order, and what ended it."""

@@ -16,7 +16,7 @@ def add_answer(store: Store, position: int, given: GivenAnswer) -> r.Verdict | N
     state, person = store.state, store.state.reviewers.person(given.reviewer)
     answers, key = state.answers.get(position), int(state.rows.keys[position])
     said = given.verdict, given.reviewer, given.reason, given.note, given.final
-    verdict = r.Verdict(r.now(), key, *said)
+    verdict = r.Verdict(r.now(), key, *said, saw_votes=given.saw_votes)
 
     def is_own(other: r.Verdict) -> bool:
         return other.final == given.final and state.reviewers.person(other.reviewer) == person

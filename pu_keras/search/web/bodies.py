@@ -21,13 +21,17 @@ class AboutRow(FromReviewer):
 
 
 class GivenAnswer(AboutRow):
-    """`seen` is how many answers the row had had when the page showed it."""
+    """`seen` is how many answers the row had had when the page showed it.
+
+    `saw_votes` says that the page showed a colleague's yes or no with it.
+    """
 
     seen: int = Field(ge=0, strict=True)
     verdict: Literal["yes", "no", "skipped", "pending", "withdrawn"]
     reason: Annotated[str, StringConstraints(max_length=200), _ONE_LINE] = ""
     note: Annotated[str, StringConstraints(max_length=5000, strip_whitespace=True)] = ""
     final: bool = False
+    saw_votes: bool = False
 
 
 class Query(FromReviewer):

@@ -38,7 +38,8 @@ addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.repeat) return event.preventDefault(); // it would click again
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (isTyping(event.target)) {
-    if (event.key !== "Escape" && (event.key !== "Enter" || event.shiftKey)) return;
+    // In a note, Enter begins a new line. If it left the note, the next words would answer rows.
+    if (event.key !== "Escape" && (event.key !== "Enter" || event.target.matches("textarea"))) return;
     event.preventDefault();
     return byId("main").focus();
   }

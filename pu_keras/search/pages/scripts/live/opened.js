@@ -72,7 +72,8 @@ export const opened = {
   async answer(verdict) {
     if (!mayChangeDecision("Replace")) return;
     const [decided, goesOn] = [row, isFinal() && isFromConflicts()];
-    const isTaken = await send(row, { verdict, final: isFinal(), ...remarksFor(verdict, earlier) });
+    const sawVotes = row.history.some((answer) => !isOwn(answer) && ["yes", "no"].includes(answer.verdict));
+    const isTaken = await send(row, { verdict, final: isFinal(), saw_votes: sawVotes, ...remarksFor(verdict, earlier) });
     if (!isTaken || !goesOn) return open(row.row, true);
     await openNextConflict();
     const link = element("a", { href: `#row/${decided.row}` }, "Change it");
