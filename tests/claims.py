@@ -60,7 +60,15 @@ def scored(data, scores, folder=None):
     held = HeldOut(scores[evidence.labels > 0], scores[evidence.labels <= 0], data.single_sample)
     labeling = Labeling.of_rows(held, scores, evidence.labels > 0, evidence.verdicts)
     keys, order = store.state.rows.keys[evidence.positions], np.argsort(-scores)
-    found = ModelScores(keys, scores, labeling.posterior.probability(scores), labeling, data.values)
+    found = ModelScores(
+        keys,
+        scores,
+        labeling.posterior.probability(scores),
+        labeling,
+        data.values,
+        None,
+        data.given_values,
+    )
     suspects = order[evidence.labels[order] == 0]
     add_model(store, found, "given", labeling.posterior, suspects, len(store.state.records))
     folder.mkdir(exist_ok=True)

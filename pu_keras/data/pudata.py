@@ -377,9 +377,17 @@ class PUData:
     @cached_property
     def values(self) -> np.ndarray | None:
         """What each position is worth if it is positive, if a column says so."""
+        return self._worth(as_given=False)
+
+    @cached_property
+    def given_values(self) -> np.ndarray | None:
+        """The same as the column has it, with NaN for an empty cell."""
+        return self._worth(as_given=True)
+
+    def _worth(self, as_given: bool) -> np.ndarray | None:
         if self.spec.worth(self.raw(np.arange(1))) is None:
             return None
-        return np.concatenate([np.asarray(self.spec.worth(chunk)) for chunk in self.chunks()])
+        return np.concatenate([np.asarray(self.spec.worth(c, as_given)) for c in self.chunks()])
 
     @cached_property
     def spec(self) -> InputSpec:

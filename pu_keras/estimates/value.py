@@ -19,7 +19,6 @@ class Value(NamedTuple):
     Attributes:
         by_value: The posterior if each sampled row is weighted by its value. Costly rows may be
             positive more or less often than others with their score, so intervals span it too.
-        found: The sum of the values of the labeled rows and of those with a yes.
     """
 
     posterior: Posterior
@@ -27,7 +26,7 @@ class Value(NamedTuple):
     scores: np.ndarray
     values: np.ndarray
     is_open: np.ndarray
-    found: float
+    is_found: np.ndarray
 
     @property
     def hidden(self) -> Estimate:
@@ -60,6 +59,14 @@ def hidden_value(
         held = HeldOut(scores[labeled], scores[~labeled], single_sample=True)
         weighted = verdicts.weighted(values + 0.01 * values.mean())
         by_value = Labeling.of_rows(held, scores, labeled, weighted).posterior
-    # The values have the seven digits of a float32.
-    found = float(f"{values[labeled | (verdicts.values > 0)].sum():.7g}")
-    return Value(posterior, by_value, scores, values, ~labeled & (verdicts.values == 0), found)
+    is_open, is_found = ~labeled & (verdicts.values == 0), labeled | (verdicts.values > 0)
+    return Value(posterior, by_value, scores, values, is_open, is_found)
+
+
+def found_value(given: np.ndarray) -> float:
+    """The sum of the found rows' values as they were given, to the seven digits of a float32.
+
+    >>> found_value(np.array([120.5, np.nan, -20]))
+    100.5
+    """
+    return float(f"{np.nansum(given):.7g}")

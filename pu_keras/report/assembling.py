@@ -15,6 +15,7 @@ from pu_keras.estimates import wording
 from pu_keras.estimates.labeling import Labeling
 from pu_keras.estimates.posterior import METRICS, Posterior
 from pu_keras.estimates.scores import Estimate
+from pu_keras.estimates.value import found_value
 from pu_keras.estimates.wording import count, percent
 from pu_keras.report import plots, steps, suspects
 from pu_keras.report.findings import Findings
@@ -56,9 +57,12 @@ def with_report(
     verdict = findings.verdict()
     value, lines = ranking.value, check_the_top(ranking.posterior) if findings.trusted else []
     lines = [] if findings.none_hidden else lines  # each would range from none to all
-    if value is not None and findings.trusted:
+    found = None
+    if value is not None and data.given_values is not None:
+        found = found_value(data.given_values[value.is_found])
+    if value is not None and found is not None and findings.trusted:
         condition = wording.range_condition(labeling) if wording.is_assumed(labeling) else None
-        verdict.insert(2, wording.worth(value.found, value.hidden, condition))
+        verdict.insert(2, wording.worth(found, value.hidden, condition))
         for line in lines:
             line["value"] = value.among(ranking.positions[: line["rows"]])._asdict()
     examples = data.spec.show(data.inputs, data.index[missed[:12]]) if len(missed) else []
@@ -67,7 +71,7 @@ def with_report(
             classifier, verdict, labeling.basis, labeling, labeling.posterior, findings.estimates
         ),
         "hidden_value": value and value.hidden._asdict(),
-        "found_value": value and value.found,
+        "found_value": found,
         "warnings": findings.warnings(),
         "review": labeling.review,
         "prior_given": labeling.prior_given,

@@ -19,6 +19,8 @@ from pu_keras.search.store.store import Store
 
 HELD_FOR = timedelta(minutes=30)
 """How long a row that was offered to a reviewer, or on a sheet, is kept from other reviewers."""
+SECOND_SHARE = 0.1
+"""The default share of rows that get a second opinion. Nothing waits for this spot check."""
 
 
 class Choice(NamedTuple):
@@ -63,13 +65,9 @@ def offer_rows(
         choices = [*(Choice(position, r.SECOND) for position in seconds), *fresh]
         sampled = sum(choice.chosen == r.DRAWN for choice in choices)
         if choices:
-            add_offers(
-                store,
-                r.Draw(r.now(), -len(state.records), r.PAGE, sampled),
-                choices,
-                chances,
-                reviewer,
-            )
+            draw = r.Draw(r.now(), -len(state.records), r.PAGE, sampled)
+            draw = draw._replace(beside_sheet=bool(_held_on_sheets(state).any()))
+            add_offers(store, draw, choices, chances, reviewer)
         positions += [choice.position for choice in choices]
     return np.array(positions[:count], int)
 
@@ -111,10 +109,11 @@ def mixed(
 def audit_rows(
     state: SearchState, chances: np.ndarray, free: np.ndarray, count: int
 ) -> list[Choice]:
-    """The next `free` rows of the audit, after any open ones that came since it began."""
+    """The next `free` rows of the audit, after any open ones that it can't vouch for."""
     assert state.audit is not None
     order, waiting = state.audit.positions, audit.waiting_rows(state, state.audit) & free
-    outside = np.flatnonzero(waiting & ~state.mask(order))
+    outside = np.flatnonzero(waiting & audit.unvouched_rows(state, state.audit))
+    waiting[outside] = False
     outside = outside[np.argsort(-chances[outside], kind="stable")][:count]
     inside = order[waiting[order]][: count - len(outside)]
     return [
@@ -160,13 +159,19 @@ def _ranked_and_sampled(
 
 
 def _held_by_others(state: SearchState, person: str) -> np.ndarray:
-    recent = (datetime.now(UTC) - HELD_FOR).isoformat()
-    others = (offers for who, offers in state.held.items() if who != person)
-    held = state.mask(p for offers in others for p, offer in offers.items() if offer.time > recent)
-    for sheet in state.samples.values():
-        if sheet.is_out and sheet.draw.time > recent:
-            held[state.rows.positions(sheet.keys)] = True
-    return held
+    others, since = (offers for who, offers in state.held.items() if who != person), _held_since()
+    held = state.mask(p for offers in others for p, offer in offers.items() if offer.time > since)
+    return held | _held_on_sheets(state)
+
+
+def _held_on_sheets(state: SearchState) -> np.ndarray:
+    since = _held_since()
+    sheets = (each for each in state.samples.values() if each.is_out and each.draw.time > since)
+    return state.mask(state.rows.positions([key for sheet in sheets for key in sheet.keys]))
+
+
+def _held_since() -> str:
+    return (datetime.now(UTC) - HELD_FOR).isoformat()
 
 
 def _stop_needs_opinions(state: SearchState, goal: Goal, has_open_rows: bool) -> bool:
@@ -177,6 +182,11 @@ def _stop_needs_opinions(state: SearchState, goal: Goal, has_open_rows: bool) ->
     return not has_open_rows or (
         progress is not None and not len(audit.still_needed(state, progress))
     )
+
+
+def awaited_opinions(state: SearchState, share: float) -> int:
+    """How many rows have one vote, and are among the `share` that is to get a second."""
+    return len(_for_second_opinion(state, "", share, state.mask(())))
 
 
 def _for_second_opinion(

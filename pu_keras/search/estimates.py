@@ -18,6 +18,7 @@ from pu_keras.estimates.scores import Estimate
 from pu_keras.estimates.value import hidden_value
 from pu_keras.estimates.verdicts import FEWEST_SAMPLED
 from pu_keras.search.evidence import Evidence
+from pu_keras.search.stopping.audit import HITS
 from pu_keras.search.store import records as r
 from pu_keras.search.store.files import ModelScores
 from pu_keras.search.store.state import SearchState
@@ -27,6 +28,8 @@ FEW_POSITIVES = 50
 """The scores of a model that had fewer positives and no sample say less than the ranker's order."""
 FEWEST_SUSPECTS = 30
 """The shortest run of the last suspects whose hit rate is held against the estimate."""
+RECENT_ROWS = 50
+"""The verdicts that give the recent yield. They can only widen a range, so any number is safe."""
 
 
 class Hidden(NamedTuple):
@@ -44,14 +47,19 @@ class Hidden(NamedTuple):
     chances: np.ndarray
 
 
-def row_values(store: Store) -> np.ndarray | None:
-    """What the newest version of each position is worth, if a column says so."""
+def row_values(store: Store, as_given: bool = False) -> np.ndarray | None:
+    """What the newest version of each position is worth, as `InputSpec.worth` gives it."""
     model, rows = store.scores(), store.state.rows
     if model is None or model.values is None:
         return None
-    values = model.by_position(rows, model.values, float(np.median(model.values)))
-    is_newer = (rows.batches >= store.state.trained_batches) & ~np.isnan(rows.values)
-    return np.where(is_newer, rows.values, values)
+    known, newer = model.values, rows.values
+    if as_given:
+        known, missing = known if model.given_values is None else model.given_values, np.nan
+    else:
+        missing = float(np.median(known))
+        newer = np.nan_to_num(newer, nan=missing).clip(min=0)
+    is_newer = rows.changed_in >= store.state.trained_batches
+    return np.where(is_newer, newer, model.by_position(rows, known, missing))
 
 
 def hidden_positives(store: Store, evidence: Evidence) -> Hidden:
@@ -79,9 +87,17 @@ def hidden_positives(store: Store, evidence: Evidence) -> Hidden:
     value = hidden_value(posterior, scores, values, labeled, evidence.verdicts)
     chances = np.sort(posterior.probability(scores[is_open]))[::-1]
     number = posterior.hidden
-    if values is None:  # a ranking by value may well take negatives first
+    if model_has_missed_kind(store.state):
+        number = _with_recent_yield(number, store.state, len(chances))
+    elif values is None:  # a ranking by value may well take negatives first
         number = _with_last_suspects(number, evidence, store.state.grown_at, len(chances))
     return Hidden(number, value and value.hidden, basis_of(labeling), chances)
+
+
+def model_has_missed_kind(state: SearchState) -> bool:
+    """Whether an audit was given up for its hits after the latest model was trained."""
+    ends = (audit.ended_at or 0 for audit in state.audits if audit.cause == HITS)
+    return state.model is not None and max(ends, default=-1) >= state.model.learned
 
 
 def basis_of(labeling: Labeling) -> str:
@@ -127,6 +143,19 @@ def _with_last_suspects(hidden: Estimate, evidence: Evidence, since: int, rows: 
     if hidden.estimate <= most:
         return hidden
     return Estimate(most, min(hidden.low, least), hidden.high)
+
+
+def _with_recent_yield(hidden: Estimate, state: SearchState, rows: int) -> Estimate:
+    """Raises the figures of a model that can't see the kind which the search is finding.
+
+    Such a model takes each find off its guess, until that is 0. While the last rows still yield,
+    the guess is as many again as they held, and the high end grows by the same.
+    """
+    by_step = sorted(state.answers, key=lambda p: state.answers[p].history[0].step)
+    more = int((state.outcomes[by_step[-RECENT_ROWS:]] > 0).sum())
+    return Estimate(
+        min(max(hidden.estimate, more), rows), hidden.low, min(hidden.high + more, rows)
+    )
 
 
 def _knew_little(model: ModelScores) -> bool:

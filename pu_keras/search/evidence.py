@@ -283,7 +283,7 @@ def _by_intake(verdicts: Verdicts, intakes: np.ndarray, labeled: np.ndarray) -> 
     unsampled, warnings = ~sampled[intakes], verdicts.warnings
     if unsampled.all():
         return verdicts
-    if left := int((unsampled & ~labeled).sum()):
+    if left := int((unsampled & ~labeled & (verdicts.values == 0)).sum()):
         warnings += (
             f"{left:,} newer rows have not been sampled yet. The figures take them to be roughly "
             "like the older rows with the same score, until a review draws from them.",

@@ -32,7 +32,7 @@ class Drawn(NamedTuple):
 
         The first holds if the model's `chances` are right, and the second at the very worst.
         """
-        some, floor = self.probabilities > 0, 0.25 / len(self.sampled)  # no verdicts prove a zero
+        some, floor = self.probabilities > 0, 3 / len(self.sampled)  # by the rule of three
         spread, rates = 1 / self.probabilities[some] - 1, chances[some].clip(floor, 1 - floor)
         return 1.96 * np.sqrt(spread @ (rates * (1 - rates))), 1.96 * np.sqrt(spread.sum() / 4)
 

@@ -32,7 +32,7 @@ from pu_keras.search.summaries import curve, flow, team
 from pu_keras.utils import progress
 from pu_keras.utils.commands import shown
 from pu_keras.utils.deferred import pl
-from pu_keras.utils.errors import PUError, check_choice, check_count, check_share
+from pu_keras.utils.errors import PUError, check_choice, check_count
 from pu_keras.utils.files import PathLike, atomic
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Search:
         *,
         data: PUData | None = None,
         reviewer: str | None = None,
-        second_share: float = 0.1,
+        second_share: float = choosing.SECOND_SHARE,
         draw_share: float | None = None,
         recall: float = 0.95,
         confidence: float = 0.95,
@@ -197,8 +197,10 @@ class Search:
             persons = {*map(state.reviewers.person, state.reviewers.names)} - {
                 state.reviewers.person(self.reviewer)
             }
-            if not name or not self.reviewer or state.reviewers.person(name) in persons:
-                raise PUError(f"A name must not be empty or another reviewer's. Received: {name!r}")
+            if not name or not self.reviewer:
+                raise PUError("A name must not be empty.")
+            if state.reviewers.person(name) in persons:
+                raise PUError(f"{name!r} is another reviewer's name. Choose one of your own.")
             store.add(r.Rename(r.now(), self.reviewer, name))
         self.reviewer = name
 
@@ -357,7 +359,9 @@ class Search:
 
 
 def _share(name: str, value: Any) -> Any:
-    return value if value is None or value == 0 else check_share(name, value, allow_one=True)
+    if value is None or (isinstance(value, int | float | np.number) and 0 <= value <= 1):
+        return value
+    raise PUError(f"`{name}` must be a number from 0 to 1. Received: {value!r}")
 
 
 def _login_name() -> str:

@@ -96,8 +96,8 @@ def about_the_stop(status: dict[str, Any]) -> str:
     why = "Rows come in random order, so that the stop doesn't rest on the model's ranking."
     if audit and audit["read"] >= (stop["audit_length"] or math.inf):
         return (
-            f"Don't stop yet: the audit has read enough, but {goal} also takes {more} that came or "
-            "stayed open since it began."
+            f"Don't stop yet: the audit has read enough, but {goal} also takes {more} that came, "
+            "changed or stayed open since it began."
         )
     if audit:
         return (

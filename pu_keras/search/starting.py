@@ -3,22 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pu_keras.classifier.overwriting import check_target, is_model_folder
 from pu_keras.data import sources
 from pu_keras.data.inputs.kind import is_path
 from pu_keras.data.pudata import PUData
 from pu_keras.data.scenarios import CASE_CONTROL, SINGLE_SAMPLE
-from pu_keras.data.tables.cells import listing
 from pu_keras.data.tables.sources import is_table
 from pu_keras.estimates.similarity import Similarity
 from pu_keras.search import model_folder
+from pu_keras.search.intake.duplicates import check_listed_papers
 from pu_keras.search.intake.first import checked_words, new_store, settings_of
 from pu_keras.search.opening import update_lock
 from pu_keras.search.search import Search
-from pu_keras.search.store.cells import references_of
-from pu_keras.search.store.store import Store
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
 from pu_keras.utils.files import PathLike, atomic
@@ -61,7 +57,7 @@ def start(
         if positive is None and Similarity(data).documents() is None:
             raise PUError("Criteria can't rank pictures. Give some known positives (--positive).")
         store = new_store(data, settings_of(data, {}, **words))[0]
-        _check_known_papers(store)
+        check_listed_papers(store)
         if (
             earlier := model_folder.search_in(folder) if folder.is_dir() else None
         ) and earlier.state.has_work:
@@ -87,23 +83,6 @@ def start(
             f"{counted(found, 'known positive')}."
         )
     return Search(folder)
-
-
-def _check_known_papers(store: Store) -> None:
-    """Names those that the exports lack. One that was only listed has no text to learn from."""
-    state = store.state
-    has_copy = state.mask(state.originals[state.is_duplicate])
-    known = references_of(store, np.flatnonzero(state.is_found & (state.rows.keys < 0) & ~has_copy))
-    if not known.width or not known.height:
-        return
-    rows = known.iter_rows(named=True)
-    names = listing([row["title"] or row.get("doi") or row.get("pmid", "") for row in rows])
-    if known.filter(title="").height == state.is_found.sum() and not state.settings.criteria:
-        raise PUError(
-            f"None of the known papers, such as {names}, is among the unlabeled ones. Give them "
-            "as an export with their abstracts, or add --criteria."
-        )
-    progress.say(f"No copy of these known papers was found in the exports: {names}.")
 
 
 def _read(given: dict[str, Any], options: dict[str, Any]) -> PUData:

@@ -7,7 +7,14 @@ import numpy as np
 
 from pu_keras.classifier import manifest
 from pu_keras.estimates.scores import Estimate
-from pu_keras.search.estimates import Hidden, basis_of, hidden_positives, row_values
+from pu_keras.estimates.value import found_value
+from pu_keras.search.estimates import (
+    Hidden,
+    basis_of,
+    hidden_positives,
+    model_has_missed_kind,
+    row_values,
+)
 from pu_keras.search.evidence import evidence_of
 from pu_keras.search.stopping.audit import HITS, Goal
 from pu_keras.search.stopping.decision import BY_COUNT, Stop, decide_stop
@@ -20,24 +27,23 @@ from pu_keras.utils.wording import counted
 
 def status_of(store: Store, goal: Goal) -> dict[str, Any]:
     """The store must be reading."""
-    state, evidence, values = store.state, evidence_of(store.state), row_values(store)
+    state, evidence, values = (
+        store.state,
+        evidence_of(store.state),
+        row_values(store, as_given=True),
+    )
     hidden, overlooked = hidden_positives(store, evidence), Overlooked.of(state)
     stop, undecided = decide_stop(state, goal, hidden.chances), [*state.undecided().values()]
     hidden = hidden._replace(number=stop.spanning(hidden.number, len(hidden.chances)))
     conflicts, warnings = int(state.in_conflict.sum()), [*evidence.verdicts.warnings]
     if not set(overlooked.warnings()) <= set(stop.blockers):
         warnings = [*overlooked.warnings(), *warnings]
-    model = store.scores()
-    if model is not None and (new := len(evidence.positions) - len(model.keys)) > 0:
-        warnings.append(
-            f"{counted(new, 'row')} came after the last training. To rank and count them with the "
-            f"full model, run `{shown('update', store.folder or 'DIR')}`."
-        )
+    warnings += _reasons_to_train(store)
     pairs = [{v.record.verdict for v in a.pair.values()} for a in state.answers.values() if a.pair]
     found, missed = int(state.is_found.sum()), overlooked.with_conflicts(conflicts)
     return {
         "found": found,
-        "found_value": None if values is None else float(f"{values[state.is_found].sum():.7g}"),
+        "found_value": None if values is None else found_value(values[state.is_found]),
         "reviewed": int(state.is_reviewed.sum()),
         "open": int(state.is_open.sum()),
         "skipped": undecided.count(SKIPPED),
@@ -50,6 +56,22 @@ def status_of(store: Store, goal: Goal) -> dict[str, Any]:
         "has_ledger": True,
         "warnings": warnings,
     }
+
+
+def _reasons_to_train(store: Store) -> list[str]:
+    state, update, found = store.state, shown("update", store.folder or "DIR"), []
+    is_new = (state.rows.changed_in >= state.trained_batches) & ~state.is_duplicate
+    if state.model is not None and (new := int(is_new.sum())):
+        found.append(
+            f"{counted(new, 'row')} came or changed after the last training. To rank and count "
+            f"them with the full model, run `{update}`."
+        )
+    if model_has_missed_kind(state):
+        found.append(
+            "The last training knew nothing of the positives that an audit turned up, so the "
+            f"figures on the hidden ones are rough. For better ones, run `{update}`."
+        )
+    return found
 
 
 def status_of_training(folder: Path, goal: Goal) -> dict[str, Any]:

@@ -100,7 +100,7 @@ class TrainingSession:
         classifier, store, out = trained.classifier, self._store, self._out
         scores = trained.scores.astype(np.float64)
         per_row = self._keys, scores, trained.posterior.probability(scores), classifier.labeling
-        found = ModelScores(*per_row, self.data.values, trained.vectors)
+        found = ModelScores(*per_row, self.data.values, trained.vectors, self.data.given_values)
         with store.changing():
             add_model(
                 store, found, classifier.method, trained.posterior, trained.suspects, self._learned

@@ -185,3 +185,11 @@ def test_the_page_fits_a_phone_and_a_desk(trained, tmp_path):
         assert "it is constant" in page.inner_text("#left-out")
         assert "precision" not in page.inner_text("#details").lower()
         assert page.locator("h2").all_inner_texts()[-1] == "How it was trained"
+
+
+def test_labels_on_the_surest_positives_give_the_suspects_an_order_but_no_chance():
+    x = np.random.default_rng(0).normal(size=(1500, 2))
+    data = pu.PUData.from_labels(x, x[:, 0] > 1.6)
+    classifier = pu.train(data, time_budget=0.001, verbose=False)
+    assert classifier.report["check_the_top"] == [] and "but no chance" in classifier.page
+    assert "&lt;1%</span>" not in classifier.page and "should hold" not in classifier.page

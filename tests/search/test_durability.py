@@ -92,7 +92,7 @@ def test_two_updates_at_once_keep_both_months_and_an_interrupted_one_goes_on(sea
     monkeypatch.setattr(updating, "train_classifier", lambda *_: (_ for _ in ()).throw(Cut))
     with pytest.raises(Cut):
         search.update(data="4.csv")
-    assert "came after the last training" in search.status()["warnings"][-1]
+    assert "came or changed after the last training" in search.status()["warnings"][-1]
     monkeypatch.setattr(updating, "train_classifier", train)
     assert len(search.update(data="4.csv").hidden_positives) == before + 300
     assert search.history()["model"].to_list() == [1, 2, 3]

@@ -124,7 +124,9 @@ def test_a_label_column_under_another_heading_is_named(capsys):
 
 def test_the_found_value_is_that_of_the_newest_cells_before_any_training():
     search, later = started(value="amount"), TABLE[:500].assign(amount=TABLE["amount"] * 3)
-    worth = later["amount"][later["fraud"] == 1].clip(lower=0).sum()
+    empty, negative = later.index[later["fraud"] == 1][:2]
+    later.loc[[empty, negative], "amount"] = [np.nan, -500]
+    worth = later["amount"][later["fraud"] == 1].sum()
     assert add(search, later)["found_value"] == pytest.approx(worth, rel=1e-5)
 
 

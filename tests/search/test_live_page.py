@@ -134,6 +134,7 @@ def test_a_team_screens_papers_from_the_first_row_to_the_record(new_browser, mon
             audits |= {*ann.page.locator("#audit").all_inner_texts()}
         assert any(re.search(r"begun: \d+ papers? left.*random order", a, re.S) for a in audits)
         expect(cy.page.locator("#stop")).to_contain_text("An audit read")  # on an idle page
+        assert f"after {len(votes['Ann']) - 12} second opinions" in cy.text("#stop h2")
         found, excluded, record = (
             cy.download(f"#stop [data-file='{file}']")
             for file in ("found.csv", "excluded.csv", "record.html")

@@ -81,11 +81,54 @@ def test_known_papers_may_be_listed_by_doi_or_title(name, text):
 def test_listed_papers_that_no_export_has_are_named(capsys):
     write_papers("a.ris", range(20), {3})
     Path("known.txt").write_text("10.5555/made.99")
-    with pytest.raises(pu.PUError, match=r"None of the known papers, such as '10\.5555/made\.99'"):
-        start("a.ris", positive="known.txt", criteria=None)
+    refusal = r"No export holds these known papers: '10\.5555/made\.99'"
+    with pytest.raises(pu.PUError, match=refusal):
+        start("a.ris", positive="known.txt")
     assert not Path("s").exists()
-    start("a.ris", positive="known.txt")
+    search = start("a.ris", positive=write_papers("known.ris", [50], {50}))
     assert "No copy of these known papers" in capsys.readouterr().err
+    with pytest.raises(pu.PUError, match=refusal):
+        search.update(positive="known.txt", train=False)
+    assert search.status()["found"] == 1
+
+
+def test_an_undone_merge_withdraws_the_answers_that_were_about_the_other_paper():
+    title = "TY  - JOUR\nTI  - Hormone therapy and quality of sleep in older women\nPY  - 2001\n"
+    Path("bare.ris").write_text(f"{title}ER  - \n")
+    Path("trial.ris").write_text(f"{title}AB  - A trial of 900 women.\nER  - \n")
+    others, vote = (
+        write_papers("a.ris", range(9), {3}),
+        pl.DataFrame({"row": [0], "verdict": "yes"}),
+    )
+    early, late = (start(["bare.ris", others], out=name) for name in ("early", "late"))
+    early.record(vote)
+    for search in (early, late):
+        search.update(data="trial.ris", train=False)
+    late.record(vote)
+    for search in (early, late):
+        search.unmerge(10)
+    assert early.find(only="found")["row"].to_list() == [0]
+    assert late.status()["found"] == 0 and late.status()["open"] == 11
+
+
+def test_a_retraction_in_a_later_export_is_named_and_shown(capsys):
+    search = start(write_papers("a.ris", range(9), {3}))
+    later = write_papers("later.ris", [3], {3})
+    later.write_text(later.read_text("utf-8").replace("TI  - ", "TI  - RETRACTED: "), "utf-8")
+    search.update(data=later, train=False)
+    assert "marks these papers as retracted: 'row 3'" in capsys.readouterr().err
+    assert papers(search)["3"]["title"].startswith("RETRACTED: ")
+
+
+def test_the_record_has_each_version_of_the_criteria():
+    search = start(write_papers("a.ris", range(9), {3}))
+    search.record(pl.DataFrame({"row": [0, 1], "verdict": "no"}))
+    search.update(criteria="Only voles", train=False)
+    search.record(pl.DataFrame({"row": [1, 2], "verdict": "yes"}))
+    search.write_record("record.html")
+    page = Path("record.html").read_text("utf-8")
+    places = [page.index(t) for t in ("for 2 screened", CRITERIA, "for 1 screened", "Only voles")]
+    assert places == sorted(places)
 
 
 def test_an_undone_merge_takes_its_own_copies_along_and_holds_for_later_files():

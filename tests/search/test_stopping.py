@@ -199,6 +199,51 @@ def test_a_new_month_takes_the_stop_back():
     assert not status["may_stop"] and status["audit"] is None
 
 
+def test_open_rows_that_change_after_the_stop_take_it_back_until_they_are_read():
+    random = np.random.default_rng(0)
+    y = np.arange(1200) < 300
+    table = pl.DataFrame(
+        {"id": np.arange(1200), "x": random.normal(6.0 * y), "z": random.random(1200)}
+    )
+    table = table.with_columns(known=(pl.col("id") < 150).cast(int))
+    data = pu.PUData.from_table(table, label="known", id="id")
+    search = pu.Search(scored(data, table["x"].to_numpy()), reviewer="a", draw_share=0)
+    while not search.status()["may_stop"]:
+        answer(search, y, 60)
+    changed = search.find(only="open")["row"][:40]
+    is_changed = pl.col("id").is_in(changed.implode())
+    search.update(data=table.with_columns(x=pl.col("x") + 6 * is_changed), train=False)
+    status = search.status()
+    assert (status["may_stop"], status["more_to_review"]) == (False, 40)
+    assert "40 rows came or changed" in " ".join(status["warnings"])
+    assert set(answer(search, y, 40)) == set(changed) and search.status()["may_stop"]
+
+    search.update(data=table.with_columns(pl.col("z") + 0.01), train=False)
+    assert search.status()["audit"] is None and not search.status()["may_stop"]
+
+
+def test_no_audit_begins_while_a_sheet_holds_the_best_suspects():
+    search, y = two_kinds(5, second=0)
+    sheet = pl.read_csv(pu.review(search.folder, "s.csv", count=0, top=100))
+    for _ in range(6):
+        answer(search, y, 100)
+    assert search.status()["audit"] is None
+    search.record(sheet.with_columns(verdict=y[sheet["row"]]))
+    while not (status := search.status())["may_stop"]:
+        answer(search, y, 60)
+    assert status["audits_given_up"] == 0 and status["found"] == y.sum()
+
+
+def test_the_best_guess_is_not_zero_while_a_missed_kind_is_being_found():
+    search, y = two_kinds(0, second=80)
+    while not search.status()["audits_given_up"]:
+        answer(search, y, 20)
+    hits = int(y[answer(search, y, 50)].sum())
+    status = search.status()
+    assert status["hidden"]["estimate"] >= max(1, hits)
+    assert "knew nothing of the positives that an audit" in " ".join(status["warnings"])
+
+
 def width(status):
     return status["hidden"]["high"] - status["hidden"]["low"]
 
@@ -268,7 +313,9 @@ def test_the_value_found_stands_beside_the_value_hidden_and_negative_amounts_are
         if status["reviewed"] == 300:
             found, said = status["found_value"], " ".join(sentences(status))
             assert f"The found positives are worth {found:,.0f}, and the hidden ones about" in said
-            left = amounts[y].clip(0).sum() - found
+            is_found = np.isin(np.arange(3000), search.find(only="found")["row"])
+            assert found == amounts[is_found].sum()
+            left = amounts[y & ~is_found].clip(0).sum()
             assert status["hidden_value"]["low"] <= left <= status["hidden_value"]["high"]
     assert status["found"] >= 0.95 * y.sum()
 

@@ -96,8 +96,12 @@ class InputSpec(ABC):
         """A few hundred numbers for each row at `index`, if rows are pictures."""
         return None
 
-    def worth(self, raw: Raw) -> np.ndarray | None:
-        """What each row is worth if it is positive, if a column says so."""
+    def worth(self, raw: Raw, as_given: bool = False) -> np.ndarray | None:
+        """What each row is worth if it is positive, if a column says so.
+
+        For ranking, a missing value is the training rows' median, and a negative one is 0. With
+        `as_given` they stay as they are.
+        """
         return None
 
     def raw(self, inputs: "Inputs", index: np.ndarray) -> Raw:

@@ -11,7 +11,7 @@ from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.tables.cells import listing, name_key, quote
 from pu_keras.data.tables.ids import NOT_FOUND
 from pu_keras.search.intake import strangers
-from pu_keras.search.intake.duplicates import merge_duplicates
+from pu_keras.search.intake.duplicates import check_listed_papers, merge_duplicates
 from pu_keras.search.intake.incoming import Incoming
 from pu_keras.search.intake.matching import match_cases, numberings
 from pu_keras.search.store.cells import cells_of, text_at
@@ -47,6 +47,7 @@ def add_inputs(store: Store, inputs: list[Incoming], cases: str | None = None) -
         idle += [incoming.source] * (len(state.records) == steps)
     if len(state.rows) > start:
         merge_duplicates(store, splits.fingerprints(dataset.inputs, adding.index), start)
+        check_listed_papers(store, start)
     return idle
 
 
@@ -66,12 +67,11 @@ class _Adding:
         if self._came_before(incoming):
             return
         known, inputs = self._known_positions(incoming, rows), self.dataset.inputs
-        incoming = replace(incoming, values=_values(inputs, rows))
         _say_how_columns_differ(self.store, incoming)
-        old, fresh = known[known >= 0], int(np.count_nonzero(known < 0))
-        changed = int(
-            np.count_nonzero(self._hashes(rows[known >= 0]) != self._hashes(self.index[old]))
-        )
+        old, fresh, differs = known[known >= 0], int(np.count_nonzero(known < 0)), known >= 0
+        differs[known >= 0] = self._hashes(rows[known >= 0]) != self._hashes(self.index[old])
+        incoming = replace(incoming, values=_values(inputs, rows), changed=differs)
+        changed = int(differs.sum())
         newer = incoming.take(known >= 0)
         if fresh or changed or self._other_cells_differ(old, newer):
             keys, steps = state.rows.keys[known.clip(0)], np.arange(fresh)
@@ -233,7 +233,7 @@ def _is_reordered(store: Store, batch: Batch, incoming: Incoming) -> bool:
 def _values(inputs: Inputs, rows: np.ndarray) -> np.ndarray | None:
     if inputs.spec.worth(inputs.spec.raw(inputs, rows[:1])) is None:
         return None
-    return np.asarray(inputs.spec.worth(inputs.spec.raw(inputs, rows)))
+    return np.asarray(inputs.spec.worth(inputs.spec.raw(inputs, rows), as_given=True))
 
 
 def _say_how_columns_differ(store: Store, incoming: Incoming) -> None:

@@ -8,13 +8,15 @@ import numpy as np
 from pu_keras.data import splits
 from pu_keras.data.inputs.kind import UNKNOWN
 from pu_keras.data.references.duplicates import find_duplicates
-from pu_keras.search.store.cells import references_of
-from pu_keras.search.store.records import Label, Merge, now
+from pu_keras.data.tables.cells import listing
+from pu_keras.search.store.cells import fullest_copies, is_retracted, references_of
+from pu_keras.search.store.records import WITHDRAWN, Label, Merge, Verdict, now
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.utils import progress
 from pu_keras.utils.commands import shown
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.wording import counted
 
 _FROM_COPY = "its duplicate, row {}"
 
@@ -32,7 +34,7 @@ def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
     cases = _copies_of_labeled(state, hashes) if cases is None else cases
     for position in np.flatnonzero(np.bincount(cases)[cases] > 1).tolist():
         members[cases[position]].append(position)
-    keys, time, merged = state.rows.keys.tolist(), now(), 0
+    keys, time, merged = state.rows.keys.tolist(), now(), list[int]()
     for copies in members.values():
         first = min(copies, key=lambda p: (p >= start, state.labels[p] == UNKNOWN, p))
         earlier = [position for position in copies if position < start] or [first]
@@ -43,15 +45,24 @@ def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
             if label and label == -state.outcomes[kept]:  # then people tell them apart
                 continue
             store.add(Merge(time, keys[copy], keys[kept]))
-            merged += 1
+            merged.append(copy)
             if label and not state.labels[kept]:
                 store.add(Label(time, keys[kept], label, _FROM_COPY.format(keys[copy])))
     if merged:
-        rows = "1 row is a duplicate, and was" if merged == 1 else f"{merged:,} duplicates were"
+        several = f"{len(merged):,} duplicates were"
         progress.say(
-            f"{rows} merged. Every copy is kept, and --duplicates FILE.csv of the command status "
-            "lists them."
+            f"{several if merged[1:] else '1 row is a duplicate, and was'} merged. Every copy is "
+            "kept, and --duplicates FILE.csv of the command status lists them."
         )
+        _name_retractions(store, np.array(merged))
+
+
+def _name_retractions(store: Store, copies: np.ndarray) -> None:
+    """A later export may be the only place where the team learns of one."""
+    state, references = store.state, references_of(store, copies, merged=False)
+    if references.width and (marked := is_retracted(references)).any():
+        names = listing([state.rows.name(kept) for kept in set(state.originals[copies[marked]])])
+        progress.say(f"Warning: a copy marks these papers as retracted: {names}.")
 
 
 def unmerge_rows(store: Store, keys: Sequence[int]) -> None:
@@ -60,20 +71,65 @@ def unmerge_rows(store: Store, keys: Sequence[int]) -> None:
     for key in dict.fromkeys(keys):
         position = state.rows.position(key) if isinstance(key, int) and abs(key) < 2**62 else -1
         if position < 0 or not state.is_duplicate[position]:
-            listing = shown("status", store.folder or "DIR", "--duplicates", "FILE.csv")
+            command = shown("status", store.folder or "DIR", "--duplicates", "FILE.csv")
             raise PUError(
                 f"Row {key!r} was not merged into another. Name the copy, and not the row that was "
-                f"kept: `{listing}` lists both."
+                f"kept: `{command}` lists both."
             )
         kept = int(state.originals[position])
+        on_show = int(fullest_copies(store, np.array([kept]))[0])
         store.add(Merge(now(), key, None))
         progress.say(f"Row {key} is no longer a duplicate of row {state.rows.keys[kept]}.")
         for copy in np.flatnonzero(state.is_duplicate & (state.originals == kept)).tolist():
             if _closest_case(store, copy, [kept, position]) == position:
                 store.add(Merge(now(), int(state.rows.keys[copy]), key))
+        if state.originals[on_show] != kept:
+            _withdraw_answers(store, kept, on_show)
         label = state.records[state.label_steps[kept]] if kept in state.label_steps else None
         if isinstance(label, Label) and label.source == _FROM_COPY.format(key):
             store.add(Label(now(), label.row, UNKNOWN, f"row {key}, which is no duplicate"))
+
+
+def _withdraw_answers(store: Store, kept: int, on_show: int) -> None:
+    """Takes back the answers to the row `kept` that were about the text of another paper."""
+    state, key = store.state, int(store.state.rows.keys[kept])
+    if (answers := state.answers.get(kept)) is None:
+        return
+    source = f"the undone merge of row {state.rows.keys[on_show]}"
+    standing = filter(None, (*answers.votes.values(), answers.decision))
+    mistaken = [each.record for each in standing if not state.changed_since(each.step)[on_show]]
+    for answer in mistaken:
+        store.add(
+            Verdict(now(), key, WITHDRAWN, answer.reviewer, final=answer.final, source=source)
+        )
+    if mistaken:
+        progress.say(
+            f"Row {key} had shown that paper's text, so {counted(len(mistaken), 'answer')} to it "
+            "no longer count. Both rows will be offered again."
+        )
+
+
+def check_listed_papers(store: Store, start: int = 0) -> None:
+    """Names the known papers from the position `start` on that the exports lack.
+
+    A DOI or a PubMed id alone is refused then, since a mistyped one would count as a found paper.
+    """
+    state = store.state
+    is_alone = (
+        state.is_found & (state.rows.keys < 0) & ~state.mask(state.originals[state.is_duplicate])
+    )
+    known = references_of(store, start + np.flatnonzero(is_alone[start:]))
+    if not known.width or not known.height:
+        return
+    if (bare := known.filter(title="")).height:
+        names = listing([row.get("doi") or row.get("pmid", "") for row in bare.to_dicts()])
+        raise PUError(
+            f"No export holds these known papers: {names}. Correct or remove them, or give their "
+            "titles."
+        )
+    progress.say(
+        f"No copy of these known papers was found in the exports: {listing(known['title'].to_list())}."
+    )
 
 
 def _closest_case(store: Store, copy: int, positions: list[int]) -> int | None:

@@ -39,6 +39,7 @@ class Incoming:
         places: Each row's place in the `contents`.
         numbers: Its place in the user's input.
         labels: They are None if the input has none.
+        changed: Whether it is a known row, of which the model reads other cells than before.
     """
 
     role: str
@@ -53,6 +54,7 @@ class Incoming:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     values: np.ndarray | None = None
+    changed: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.places)
@@ -70,7 +72,7 @@ class Incoming:
         """Adds the input as a batch, in which its rows have these `keys`."""
         labels = np.zeros(len(self), np.int8) if self.labels is None else self.labels
         ids = None if self.ids is None else self.ids.tolist()
-        per_row = labels, self.in_population, self.groups, self.times, self.values
+        per_row = labels, self.in_population, self.groups, self.times, self.values, self.changed
         index, contents = batch_index(keys, self.places, ids, *per_row), self.contents
         about = self.role, self.source, self.path, len(self), contents.digest, contents.layout
         store.add(

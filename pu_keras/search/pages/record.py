@@ -14,7 +14,7 @@ from pu_keras.search.stopping.audit import Goal
 from pu_keras.search.store import records as r
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
-from pu_keras.search.summaries.flow import flow_frame, reasons_frame
+from pu_keras.search.summaries.flow import flow_frame, read_rows, reasons_frame
 from pu_keras.version import __version__
 
 
@@ -33,7 +33,7 @@ def record_page(store: Store, goal: Goal, folder: Path) -> str:
         [],
         **values,
         name=folder.resolve().name,
-        settings=state.settings,
+        wordings=_wordings(state),
         written=r.now(),
         version=__version__,
         ledger_records=len(state.records),
@@ -59,6 +59,21 @@ def _without_commands(warning: str) -> str:
     """The sentences that state a fact. An outsider can't follow advice, which also holds paths."""
     marked = re.sub(r"`[^`]*`", "`", warning)
     return " ".join(each for each in re.split(r"(?<=\.) ", marked) if "`" not in each)
+
+
+def _wordings(state: SearchState) -> list[dict[str, Any]]:
+    """Each version of the question and the criteria, and how many rows were first read under it."""
+    found: list[dict[str, Any]] = []
+    unread = set(state.rows.keys[read_rows(state)].tolist())
+    for record in state.records:
+        if isinstance(record, r.Settings):
+            words = {"question": record.question, "criteria": record.criteria}
+            if not found or not words.items() <= found[-1].items():
+                found.append(words | {"since": record.time[:10], "read": 0})
+        elif isinstance(record, r.Verdict) and record.verdict in r.SIGNS and record.row in unread:
+            unread.remove(record.row)
+            found[-1]["read"] += 1
+    return [each for each in found if each["read"] or each is found[-1]]
 
 
 def _changed_decisions(state: SearchState) -> list[tuple[str, str, int]]:

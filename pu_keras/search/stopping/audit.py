@@ -62,7 +62,7 @@ class Progress(NamedTuple):
         read: The length of the answered start of its order. Nothing after it counts.
         hits: The positives that are found there.
         undecided: The positions there that are skipped, pending or in conflict.
-        outside: The open positions that aren't in its pool, since they came or reopened later.
+        outside: The open positions that it can't vouch for. See `unvouched_rows`.
         later_hits: The places of the found positives in the rest of its order.
     """
 
@@ -117,6 +117,14 @@ def waiting_rows(state: SearchState, audit: AuditOrder) -> np.ndarray:
     return waiting
 
 
+def unvouched_rows(state: SearchState, audit: AuditOrder) -> np.ndarray:
+    """The open rows that came, reopened or changed after the audit began.
+
+    Its sample says nothing about them, so each counts as a positive until it has a verdict.
+    """
+    return state.is_open & (~state.mask(audit.positions) | state.changed_since(audit.step))
+
+
 def still_needed(state: SearchState, progress: Progress) -> np.ndarray:
     """The rows of the audit's order that must still be asked, if none of them is positive."""
     assert state.audit is not None
@@ -139,7 +147,7 @@ def progress_of(state: SearchState, goal: Goal) -> Progress | None:
         state.outcomes,
         ~state.mask(audit.positions),
     )
-    is_open, found = state.is_open & outside, int((state.is_found & outside).sum())
+    is_open, found = unvouched_rows(state, audit), int((state.is_found & outside).sum())
     doubtful = int((is_open | (state.in_conflict & outside)).sum()) + Overlooked.of(state).unseen[1]
     design = goal.design(len(audit.positions), found, doubtful, audit.attempt)
     hits, undecided = int((outcomes[read] == POSITIVE).sum()), read[outcomes[read] == UNKNOWN]
@@ -153,8 +161,13 @@ def next_design(state: SearchState, goal: Goal) -> Design:
 
 
 def rows_until_due(state: SearchState, goal: Goal) -> int | None:
-    """How many more rows without a hit make an audit due, or None if none would save much."""
+    """How many more rows without a hit make an audit due, or None if none would save much.
+
+    While a sheet is out, the rows that were offered in place of its own say nothing of the yield.
+    """
     since = max([state.grown_at, *(audit.ended_at or 0 for audit in state.audits)])
+    if any(sheet.is_out for sheet in state.samples.values()):
+        since = max([since, *(s.step for s in state.samples.values() if s.draw.beside_sheet)])
     offered = [(a.history[0].step, p) for p, a in state.answers.items() if a.offer is not None]
     outcomes = state.outcomes[[position for step, position in sorted(offered) if step > since]]
     population = int(state.rows.in_population.sum())

@@ -66,12 +66,15 @@ def decide_stop(state: SearchState, goal: Goal, chances: np.ndarray) -> Stop:
         more, audit_rows = _forecast(state, goal, chances)
     else:
         skipped = [p for p in progress.undecided if skips(state, p) == 1]
-        more = len(audit.still_needed(state, progress)) + len(progress.outside) + len(skipped)
+        more = len({*audit.still_needed(state, progress), *progress.outside, *skipped})
     stuck = [
         p for p, v in state.undecided().items() if v == r.PENDING or skips(state, p) >= MOST_SKIPS
     ]
     blockers = _blockers(state, stuck, overlooked)
     if progress is not None:
+        if blockers and not more and (needed := progress.needed):
+            instead = counted(needed - progress.read, "more row")
+            blockers += (f"Or else read {instead} of the audit, which allows for those.",)
         blockers += _awaited_sheets(state, audit.still_needed(state, progress))
     more = min(max(more, not blockers), open_rows - len(stuck))
     return Stop(None, progress, int(more), audit_rows, blockers)

@@ -45,23 +45,35 @@ def references_of(store: Store, positions: np.ndarray, merged: bool = True) -> p
 
 
 def fullest_copies(store: Store, positions: np.ndarray) -> np.ndarray:
-    """For each position, that of its fullest copy: one with an abstract, and the most fields."""
+    """For each position, that of its fullest copy.
+
+    A title that marks a retraction comes first, then an abstract, the most fields, and the longest
+    abstract.
+    """
     state = store.state
     copies = np.flatnonzero(state.is_duplicate)
     copies = copies[np.isin(state.originals[copies], positions)]
     members = np.append(np.unique(state.originals[copies]), copies)
     if not (references := references_of(store, members, merged=False)).width:
         return positions
-    filled = references.select(pl.all() != "")
-    fields = filled.sum_horizontal().to_numpy().astype(int)
-    has_abstract = filled["abstract"].to_numpy() if "abstract" in filled.columns else 0
-    fullest, order = (
-        np.arange(len(state.rows)),
-        np.argsort(-(100 * has_abstract + fields), kind="stable"),
-    )
+    fields = references.select(pl.all() != "").sum_horizontal().to_numpy().astype(int)
+    length = np.zeros(len(members), int)
+    if "abstract" in references.columns:
+        length += references["abstract"].str.len_chars().to_numpy()
+    order = np.lexsort(-np.array([length, fields, length > 0, is_retracted(references)]))
+    fullest = np.arange(len(state.rows))
     kept, first = np.unique(state.originals[members[order]], return_index=True)
     fullest[kept] = members[order][first]
     return fullest[positions]
+
+
+def is_retracted(references: pl.DataFrame) -> np.ndarray:
+    """Which titles begin as publishers mark a paper that was taken back."""
+    return (
+        references["title"]
+        .str.contains(r"(?i)^\W*(retracted|withdrawn)( article)?\s*[:\]]")
+        .to_numpy()
+    )
 
 
 def text_at(contents: TableContents, column: int, places: np.ndarray) -> pl.Series:

@@ -69,6 +69,7 @@ class ModelScores:
         probabilities: Its probability of being positive if it is open, as the report gives it.
         values: What each row is worth if it is positive, if a column says so.
         vectors: A pretrained network's vector of each row, if training used one.
+        given_values: The `values` as the column has them. Release 0.3.0 didn't keep those.
     """
 
     keys: np.ndarray
@@ -77,6 +78,7 @@ class ModelScores:
     labeling: Labeling
     values: np.ndarray | None = None
     vectors: np.ndarray | None = None
+    given_values: np.ndarray | None = None
 
     def by_position(self, rows: RowIndex, values: np.ndarray, missing: float) -> np.ndarray:
         """One of its arrays for the search's `rows`, with `missing` for those that it lacks."""
@@ -86,7 +88,7 @@ class ModelScores:
 
     def write(self, stem: Path) -> None:
         arrays: dict[str, Any] = {"keys": self.keys, "scores": self.scores, "values": self.values}
-        arrays["probabilities"] = self.probabilities
+        arrays |= {"probabilities": self.probabilities, "given_values": self.given_values}
         arrays["vectors"] = None if self.vectors is None else self.vectors.astype(np.float16)
         arrays |= {f"labeling/{name}": a for name, a in self.labeling.to_stored()[1].items()}
         present = {name: array for name, array in arrays.items() if array is not None}

@@ -100,6 +100,7 @@ class Draw(NamedTuple):
         source: The sheet's file.
         rows, labeled, closed: How many rows the search had then, how many of them were labeled
             positives, and how many others had a verdict or were known negatives.
+        beside_sheet: Whether a sheet that was out kept its rows from this draw.
     """
 
     time: str
@@ -110,6 +111,7 @@ class Draw(NamedTuple):
     rows: int = 0
     labeled: int = 0
     closed: int = 0
+    beside_sheet: bool = False
 
 
 class Offer(NamedTuple):

@@ -24,6 +24,7 @@ def batch_index(
     groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
     values: np.ndarray | None = None,
+    changed: np.ndarray | None = None,
 ) -> pl.DataFrame:
     """What a batch's file `NAME.parquet` says of each of its rows. See `RowIndex`."""
     count = len(keys)
@@ -37,6 +38,7 @@ def batch_index(
             pl.Series("group", np.full(count, np.nan) if groups is None else groups, pl.Float64),
             pl.Series("time", np.full(count, np.nan) if times is None else times, pl.Float64),
             pl.Series("value", np.full(count, np.nan) if values is None else values, pl.Float64),
+            pl.Series("changed", np.zeros(count, bool) if changed is None else changed, pl.Boolean),
         ]
     )
 
@@ -50,17 +52,19 @@ class RowIndex:
             down from -1.
         ids: The id or the file's name, or "".
         batches, places: The batch with the row's newest version, and its place in there.
+        changed_in: The batch in which it came, or last changed in a cell that the model reads.
         first_batches, first_labels: The batch that it first came in, and its label then.
         in_population: Whether it belongs to the sample of the population. Separate positives of
             case-control data don't, and nor do separate negatives.
         groups, times: Those that were given beside the rows, and otherwise NaN.
-        values: What the newest version is worth, if it came after the first inputs, or else NaN.
+        values: The newest version's value as it was given, if that came after the first inputs.
     """
 
     keys: np.ndarray = field(default_factory=_NONE)
     ids: pl.Series = field(default_factory=lambda: pl.Series("id", [], pl.String))
     batches: np.ndarray = field(default_factory=_NONE)
     places: np.ndarray = field(default_factory=_NONE)
+    changed_in: np.ndarray = field(default_factory=_NONE)
     first_batches: np.ndarray = field(default_factory=_NONE)
     first_labels: np.ndarray = field(default_factory=partial(np.empty, 0, np.int8))
     in_population: np.ndarray = field(default_factory=partial(np.empty, 0, bool))
@@ -83,6 +87,8 @@ class RowIndex:
         places, groups = longer(self.places, "place"), longer(self.groups, "group")
         times, known = longer(self.times, "time"), found[found != NOT_FOUND]
         batches[known], places[known] = batch, newer["place"].to_numpy()
+        changed_in = np.append(self.changed_in, np.full(len(new), batch))
+        changed_in[known[newer["changed"].to_numpy()]] = batch
         values = longer(self.values, "value")
         values[known] = newer["value"].to_numpy()
         for own, column in ((groups, newer["group"]), (times, newer["time"])):
@@ -92,6 +98,7 @@ class RowIndex:
             pl.concat([self.ids, new["id"]], rechunk=True),
             batches,
             places,
+            changed_in,
             np.append(self.first_batches, np.full(len(new), batch)),
             longer(self.first_labels, "label"),
             longer(self.in_population, "in_population"),

@@ -52,7 +52,7 @@ class SearchState:
 
     Attributes:
         records: The whole ledger. A record's *step* is its place in this list.
-        grown_at: The step at which new rows last came.
+        grown_at: The step at which new rows last came, or open ones changed.
         labels: What the inputs say of each row now: 1, -1 or 0.
         label_steps: The step at which a row's label last changed.
         originals: For a duplicate, the position of the row that is kept, and otherwise its own.
@@ -80,6 +80,7 @@ class SearchState:
         self.held: dict[str, dict[int, r.Offer]] = defaultdict(dict)
         self.audits: list[AuditOrder] = []
         self.models: dict[int, r.Model] = {}
+        self._batch_steps: list[int] = []
         self._last_answered: dict[str, int] = {}
         self._released: dict[tuple[str, int], r.Offer] = {}
 
@@ -190,6 +191,10 @@ class SearchState:
         """Whether the search holds anything that its first inputs can't bring back."""
         return bool(self.answers or self.label_steps) or any(b.intake for b in self.batches)
 
+    def changed_since(self, step: int) -> np.ndarray:
+        """Which rows came after a step, or have changed since in a cell that the model reads."""
+        return np.array(self._batch_steps)[self.rows.changed_in] > step
+
     def undecided(self) -> dict[int, str]:
         """`SKIPPED` or `PENDING` for each open row that has such an answer."""
         is_open = self.is_open
@@ -205,13 +210,17 @@ class SearchState:
         known = len(self.rows)
         self.rows = self.rows.with_batch(self._index_of(batch), len(self.batches))
         self.batches.append(batch)
-        if len(self.rows) > known:
-            self.grown_at = len(self.records)
+        self._batch_steps.append(len(self.records))
         more = (0, len(self.rows) - known)
         self.labels = np.append(self.labels, self.rows.first_labels[known:])
         self.originals = np.append(self.originals, np.arange(known, len(self.rows)))
         self._votes, self._decisions = np.pad(self._votes, more), np.pad(self._decisions, more)
         self._split = np.pad(self._split, more)
+        if (
+            len(self.rows) > known
+            or self.is_open[self.rows.changed_in == len(self.batches) - 1].any()
+        ):
+            self.grown_at = len(self.records)
 
     def _add_offer(self, offer: r.Offer) -> None:
         sample = self.samples[offer.draw]

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from pu_keras.search.choosing import SECOND_SHARE, awaited_opinions
 from pu_keras.search.pages.overview import overview_of
 from pu_keras.search.pages.rendering import render
 from pu_keras.search.sentences import about_the_stop, sentences
@@ -55,6 +56,8 @@ def _progress(place: Workplace) -> dict[str, Any]:
     values = overview_of(store, place.reporter.policy.goal, place.words)
     status = values["status"]
     values |= {"sentences": sentences(status), "about_the_stop": about_the_stop(status)}
+    share = place.reporter.policy.second_share
+    values["awaited"] = awaited_opinions(store.state, share) if share > SECOND_SHARE else 0
     return {
         "version": len(store.state.records),
         "status": status,

@@ -106,12 +106,12 @@ class TableSpec(InputSpec):
                 raw[:, i] = codes[found]
         return raw
 
-    def worth(self, raw: Raw) -> np.ndarray | None:
-        """A missing value counts as the training rows' median, and a negative one as 0."""
+    def worth(self, raw: Raw, as_given: bool = False) -> np.ndarray | None:
         for i, column in enumerate(self.columns):
             if "value" in column.hints:
                 values = self.features(raw)[1][:, i].astype(float)
-                return np.maximum(np.nan_to_num(values, nan=float(column.hints["value"])), 0)
+                filled = np.nan_to_num(values, nan=float(column.hints["value"]))
+                return values if as_given else np.maximum(filled, 0)
         return None
 
     def encoder(self, raw: Raw, standardized: bool) -> "Encoder":

@@ -38,9 +38,15 @@ def note(name: str, value: str) -> Field:
 
 
 def page_fields(pages: str) -> list[Field]:
-    """The first and the last page of a range such as 12-19."""
+    """The first and the last page of a range, of which PubMed shortens the last.
+
+    >>> page_fields("232-39")
+    [('SP', '232'), ('EP', '239')]
+    """
     first, _, last = pages.replace("–", "-").partition("-")
-    return [("SP", first), ("EP", last.lstrip("-"))]
+    if (last := last.lstrip("-")).isdigit() and first.isdigit():
+        last = first[: -len(last)] + last
+    return [("SP", first), ("EP", last)]
 
 
 def pubmed_link(pmid: str) -> Field:
