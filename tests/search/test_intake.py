@@ -96,8 +96,7 @@ def test_after_ids_have_restarted_a_corrected_month_finds_its_own_cases():
 
 def test_a_later_file_knows_the_rows_of_separate_positives_and_negatives():
     table = MARCH.drop(columns="fraud")
-    given = {"positive": table[:40], "negative": table[40:60]}
-    data = pu.PUData.from_table(unlabeled=table[60:], **given, id="id")
+    data = pu.PUData.from_table(table[:40], table[60:], negative=table[40:60], id="id")
     search = pu.Search(scored(data, np.linspace(1, 0, len(data)), "model"))
     status = add(search, table.assign(amount=table["amount"] + 1))
     assert (status["found"], status["open"]) == (40, 340)

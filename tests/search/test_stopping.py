@@ -309,7 +309,6 @@ def test_the_value_found_stands_beside_the_value_hidden_and_negative_amounts_are
     amounts = np.where(np.arange(3000) % 5, 100.0, -20.0)
     search, y = overlapping(1, amounts=amounts)
     while not (status := search.status())["may_stop"]:
-        answer(search, y, 300)
         if status["reviewed"] == 300:
             found, said = status["found_value"], " ".join(sentences(status))
             assert f"The found positives are worth {found:,.0f}, and the hidden ones about" in said
@@ -317,6 +316,7 @@ def test_the_value_found_stands_beside_the_value_hidden_and_negative_amounts_are
             assert found == amounts[is_found].sum()
             left = amounts[y & ~is_found].clip(0).sum()
             assert status["hidden_value"]["low"] <= left <= status["hidden_value"]["high"]
+        answer(search, y, 300)
     assert status["found"] >= 0.95 * y.sum()
 
 

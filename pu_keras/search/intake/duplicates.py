@@ -127,9 +127,8 @@ def check_listed_papers(store: Store, start: int = 0) -> None:
             f"No export holds these known papers: {names}. Correct or remove them, or give their "
             "titles."
         )
-    progress.say(
-        f"No copy of these known papers was found in the exports: {listing(known['title'].to_list())}."
-    )
+    titles = listing(known["title"].to_list())
+    progress.say(f"No copy of these known papers was found in the exports: {titles}.")
 
 
 def _closest_case(store: Store, copy: int, positions: list[int]) -> int | None:
