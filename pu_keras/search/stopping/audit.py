@@ -20,10 +20,10 @@ FEW_LEFT = 2
 """An audit begins once the recent yield, times the open rows, is at most so many times the number
 that it must rule out. The yield overstates what is left, since it keeps falling. No constant of
 the trigger bears on the error rate: they only decide how many rows are read."""
-SHORTEST_WINDOW, LONGEST_WINDOW = 20, 1 / 4
+SHORTEST_WINDOW, LONGEST_WINDOW = 20, 1 / 5
 """The yield is taken from as many rows as the audit would read, but from at least the first number,
 and at most the second as a share of all rows. With an eighth, audits of systematic reviews began
-before the last relevant papers had come up by rank, and no fewer rows were read at the stop."""
+before the last relevant papers had come up by rank. With a quarter, a point more was read."""
 LONGEST_SHARE = 0.9
 """An audit that would read more than this share of the open rows isn't begun, since reading them
 all by rank costs little more."""
