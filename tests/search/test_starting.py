@@ -58,7 +58,8 @@ def test_a_paper_is_shown_ranked_and_exported_as_its_fullest_copy(at_once):
     ("name", "text"),
     [
         ("known.txt", "https://doi.org/10.5555/MADE.3\r\n\r\ndoi: 10.5555/made.4\r\n"),
-        ("known.csv", "DOI\n10.5555/made.3\n10.5555/made.4\n"),
+        ("known.csv", "Our papers\n\nDOI\n10.5555/made.3\n10.5555/made.4\n"),
+        ("known.csv", "Our papers\n\nPMID;DOI;Remarks\n;10.5555/made.3;seen\n;10.5555/made.4;\n"),
         ("known.csv", 'Title\n"{3}"\n{4}\n'),
         ("known.txt", "{3}\n10.5555/made.4"),
     ],

@@ -160,7 +160,7 @@ def _open_table(source: Any, settings: Settings, role: str) -> Incoming:
     reading, spec = settings.reading, settings.spec
     names = [column["name"] for column in (*spec["columns"], *spec.get("texts", ()))]
     is_known_paper = role != ADDED and reading.get("references")
-    table = listed_papers(source, reading.get("encoding")) if is_known_paper else None
+    table = listed_papers(source, reading.get("encoding"), names) if is_known_paper else None
     table = table or open_whole(source, table_options(reading), names)
     contents = TableContents(table := as_references(table) if reading.get("references") else table)
     places, labels, ids = np.arange(table.length or 0), None, None
