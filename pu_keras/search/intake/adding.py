@@ -40,23 +40,28 @@ def add_inputs(store: Store, inputs: list[Incoming], cases: str | None = None) -
     with progress.verbosity(False):
         dataset = Dataset.read(store, [each.contents for each in inputs])
     start, intake = len(state.rows), max(batch.intake for batch in state.batches) + 1
-    adding, idle = _Adding(store, dataset, dataset.index, intake, cases), []
+    hashes = splits.fingerprints(dataset.inputs, np.arange(len(dataset.inputs)))
+    adding, idle = _Adding(store, dataset, hashes, dataset.index, intake, cases), []
     for incoming, rows in zip(inputs, dataset.extra, strict=True):
         steps, incoming = len(state.records), incoming.take(rows[incoming.places] != ABSENT)
         adding.add(incoming, rows[incoming.places])
         idle += [incoming.source] * (len(state.records) == steps)
     if len(state.rows) > start:
-        merge_duplicates(store, splits.fingerprints(dataset.inputs, adding.index), start)
+        merge_duplicates(store, hashes[adding.index], start)
         check_listed_papers(store, start)
     return idle
 
 
 @dataclass
 class _Adding:
-    """`index` has the row of `dataset.inputs` for each position, and grows with the store."""
+    """`index` has the row of `dataset.inputs` for each position, and grows with the store.
+
+    `hashes` has one for each row of `dataset.inputs`.
+    """
 
     store: Store
     dataset: Dataset
+    hashes: np.ndarray
     index: np.ndarray
     intake: int
     cases: str | None
@@ -69,7 +74,7 @@ class _Adding:
         known, inputs = self._known_positions(incoming, rows), self.dataset.inputs
         _say_how_columns_differ(self.store, incoming)
         old, fresh, differs = known[known >= 0], int(np.count_nonzero(known < 0)), known >= 0
-        differs[known >= 0] = self._hashes(rows[known >= 0]) != self._hashes(self.index[old])
+        differs[known >= 0] = self.hashes[rows[known >= 0]] != self.hashes[self.index[old]]
         incoming = replace(incoming, values=_values(inputs, rows), changed=differs)
         changed = int(differs.sum())
         newer = incoming.take(known >= 0)
@@ -136,7 +141,7 @@ class _Adding:
         assert incoming.ids is not None
 
         def are_equal(old: np.ndarray, new: np.ndarray) -> bool:
-            return bool(np.mean(self._hashes(rows[new]) == self._hashes(self.index[old])) >= 0.5)
+            return bool(np.mean(self.hashes[rows[new]] == self.hashes[self.index[old]]) >= 0.5)
 
         def are_alike(old: np.ndarray, new: np.ndarray) -> bool:
             return strangers.same_in_inputs(self.dataset.inputs, self.index, old, rows[new]) or (
@@ -159,7 +164,7 @@ class _Adding:
 
     def _equal_rows(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Without ids, equal rows are the same ones, unless about so many are equal by chance."""
-        new, old = self._hashes(rows), self._hashes(self.index[among])
+        new, old = self.hashes[rows], self.hashes[self.index[among]]
         found, chance = splits.matched(new, old), splits.repeat_rate(old)
         shorter = min(len(new), len(old))
         goes_on = shorter >= strangers.MANY and np.array_equal(new[:shorter], old[:shorter])
@@ -181,9 +186,6 @@ class _Adding:
             if is_compared and (before != text_at(contents, at or 0, newer.places)).any():
                 return True
         return False
-
-    def _hashes(self, rows: np.ndarray) -> np.ndarray:
-        return splits.fingerprints(self.dataset.inputs, rows)
 
 
 def _other_cases(state: SearchState, source: str, doubted: list[np.ndarray]) -> OtherSearch:

@@ -65,6 +65,6 @@ def _first_keys(state: SearchState, incoming: Incoming) -> np.ndarray:
     found = np.where(
         is_separate, keys.min(initial=0) - 1 - numbers, keys.max(initial=-1) + 1 + numbers
     )
-    repeated = np.setdiff1d(np.arange(len(found)), np.unique(found, return_index=True)[1])
+    repeated = np.delete(np.arange(len(found)), np.unique(found, return_index=True)[1])
     found[repeated] = found.max(initial=-1) + 1 + np.arange(len(repeated))
     return found
