@@ -42,7 +42,7 @@ def current(page: str) -> str:
 def _table(name: str, *metrics: str) -> str:
     results = tables.Results.read([name])
     seeds = len({record.seed for record in results.done})
-    releases = " and ".join(sorted({record.versions["pu-keras"] for record in results.done}))
+    releases = ", ".join(sorted({record.versions["pu-keras"] for record in results.done}))
     source = f"`{name}`, {seeds} seed{'s' * (seeds > 1)}, pu-keras {releases}"
     return f"{tables.grid(results, metrics)}\n\n<sub>{source}</sub>"
 

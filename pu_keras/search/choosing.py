@@ -19,6 +19,8 @@ from pu_keras.search.store.store import Store
 
 HELD_FOR = timedelta(minutes=30)
 """How long a row that was offered to a reviewer, or on a sheet, is kept from other reviewers."""
+DRY_RUN = 50
+"""After so many rows in a row without a hit, the rows of a sheet that is out are offered too."""
 SECOND_SHARE = 0.1
 """The default share of rows that get a second opinion. Nothing waits for this spot check."""
 
@@ -167,7 +169,17 @@ def _held_by_others(state: SearchState, person: str) -> np.ndarray:
 def _held_on_sheets(state: SearchState) -> np.ndarray:
     since = _held_since()
     sheets = (each for each in state.samples.values() if each.is_out and each.draw.time > since)
-    return state.mask(state.rows.positions([key for sheet in sheets for key in sheet.keys]))
+    holding = (sheet for sheet in sheets if not _has_run_dry(state, sheet.step))
+    return state.mask(state.rows.positions([key for sheet in holding for key in sheet.keys]))
+
+
+def _has_run_dry(state: SearchState, step: int) -> bool:
+    """Whether the ranking has had a long run without a hit since a step, outside an audit."""
+    if state.audit is not None and state.audit.step < step:
+        return False
+    steps = ((answers.history[0].step, position) for position, answers in state.answers.items())
+    is_hit = state.outcomes[[position for own, position in sorted(steps) if own > step]] > 0
+    return bool(np.diff([-1, *np.flatnonzero(is_hit), len(is_hit)]).max() > DRY_RUN)
 
 
 def _held_since() -> str:

@@ -91,7 +91,8 @@ def hidden_positives(store: Store, evidence: Evidence) -> Hidden:
         number = _with_recent_yield(number, store.state, len(chances))
     elif values is None:  # a ranking by value may well take negatives first
         number = _with_last_suspects(number, evidence, store.state.grown_at, len(chances))
-    return Hidden(number, value and value.hidden, basis_of(labeling), chances)
+    hidden = Hidden(number, value and value.hidden, basis_of(labeling), chances)
+    return _with_changed_rows(hidden, store.state, found)
 
 
 def model_has_missed_kind(state: SearchState) -> bool:
@@ -143,6 +144,22 @@ def _with_last_suspects(hidden: Estimate, evidence: Evidence, since: int, rows: 
     if hidden.estimate <= most:
         return hidden
     return Estimate(most, min(hidden.low, least), hidden.high)
+
+
+def _with_changed_rows(hidden: Hidden, state: SearchState, values: np.ndarray | None) -> Hidden:
+    """Allows for any outcome of the open rows whose cells aren't those that the model scored."""
+    rows, trained = state.rows, state.trained_batches
+    changed = state.is_open & (rows.first_batches < trained) & (rows.changed_in >= trained)
+    if not changed.any():
+        return hidden
+
+    def widened(figure: Estimate, weights: np.ndarray) -> Estimate:
+        doubt, most = weights[changed].sum().item(), weights[state.is_open].sum().item()
+        high = max(figure.high, min(figure.high + doubt, most))
+        return Estimate(figure.estimate, max(0, figure.low - doubt), high)
+
+    value = None if hidden.value is None or values is None else widened(hidden.value, values)
+    return hidden._replace(number=widened(hidden.number, np.ones(len(rows), int)), value=value)
 
 
 def _with_recent_yield(hidden: Estimate, state: SearchState, rows: int) -> Estimate:

@@ -1,5 +1,6 @@
 """`start`: several exports, lists of known papers, and papers that come more than once."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -90,6 +91,9 @@ def test_listed_papers_that_no_export_has_are_named(capsys):
     assert "No copy of these known papers" in capsys.readouterr().err
     with pytest.raises(pu.PUError, match=refusal):
         search.update(positive="known.txt", train=False)
+    Path("known.txt").write_text("10,5555/made.3")
+    with pytest.raises(pu.PUError, match="No export holds"):
+        search.update(positive="known.txt", train=False)
     assert search.status()["found"] == 1
 
 
@@ -115,9 +119,10 @@ def test_an_undone_merge_withdraws_the_answers_that_were_about_the_other_paper()
 def test_a_retraction_in_a_later_export_is_named_and_shown(capsys):
     search = start(write_papers("a.ris", range(9), {3}))
     later = write_papers("later.ris", [3], {3})
-    later.write_text(later.read_text("utf-8").replace("TI  - ", "TI  - RETRACTED: "), "utf-8")
+    text = later.read_text("utf-8").replace("TI  - ", "TI  - RETRACTED: ")
+    later.write_text(re.sub("AB  - .*", "AB  - The editor has taken this back.", text), "utf-8")
     search.update(data=later, train=False)
-    assert "marks these papers as retracted: 'row 3'" in capsys.readouterr().err
+    assert "marks these papers as retracted: 'RETRACTED: " in capsys.readouterr().err
     assert papers(search)["3"]["title"].startswith("RETRACTED: ")
 
 

@@ -219,19 +219,18 @@ def test_open_rows_that_change_after_the_stop_take_it_back_until_they_are_read()
     assert set(answer(search, y, 40)) == set(changed) and search.status()["may_stop"]
 
     search.update(data=table.with_columns(pl.col("z") + 0.01), train=False)
-    assert search.status()["audit"] is None and not search.status()["may_stop"]
+    status = search.status()
+    assert status["audit"] is None and not status["may_stop"]
+    assert (status["hidden"]["low"], status["hidden"]["high"]) == (0, status["open"])
 
 
-def test_no_audit_begins_while_a_sheet_holds_the_best_suspects():
+def test_a_sheet_that_never_comes_back_neither_starts_an_audit_early_nor_stalls_the_search():
     search, y = two_kinds(5, second=0)
-    sheet = pl.read_csv(pu.review(search.folder, "s.csv", count=0, top=100))
-    for _ in range(6):
-        answer(search, y, 100)
-    assert search.status()["audit"] is None
-    search.record(sheet.with_columns(verdict=y[sheet["row"]]))
+    pu.review(search.folder, "s.csv", count=0, top=100)
     while not (status := search.status())["may_stop"]:
+        assert status["audit"] is None or status["found"] == y.sum()
         answer(search, y, 60)
-    assert status["audits_given_up"] == 0 and status["found"] == y.sum()
+    assert status["audits_given_up"] == 0 and status["reviewed"] < 800
 
 
 def test_the_best_guess_is_not_zero_while_a_missed_kind_is_being_found():

@@ -16,6 +16,8 @@ _ADDED_NOTES = re.compile(
 """What MEDLINE and Embase add to a title, such as [Review], [58 refs] or [Erratum appears in]."""
 _CITED_SOURCE = re.compile(r"\((?:vol \d+, pg |[^()]+\((?:\w+ )?\d{4}\) \d).*")
 """How Web of Science and Embase mark an erratum, as in "Title (vol 85, pg 553, 2010)"."""
+RETRACTION_MARK = r"(?i)^\W*(?:retracted|withdrawn)(?: article)?\s*[:\]]"
+"""What publishers put before the title of a paper that was taken back. It is still that paper."""
 ERRATUM = "erra"
 """A notice is known by the first four letters of its word."""
 _ERRATUM_HEADING = re.compile(r"^(?:erratum|corrigendum|correction)(?: to)?:")
@@ -79,7 +81,7 @@ class Citation(NamedTuple):
     @classmethod
     def of(cls, cells: dict[str, str]) -> "Citation":
         """The normal form of a row, whose `cells` have the names of `REFERENCE_COLUMNS`."""
-        title = _folded(cells.get("title", "")[:1000])
+        title = _folded(re.sub(RETRACTION_MARK, "", cells.get("title", "")[:1000]))
         title, cites_source = _CITED_SOURCE.subn("", _ADDED_NOTES.sub("", title))
         notices = [found[0][:4] for found in _NOTICE.finditer(title)] + [ERRATUM] * cites_source
         title = _ERRATUM_HEADING.sub("", title)

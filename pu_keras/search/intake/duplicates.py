@@ -16,7 +16,6 @@ from pu_keras.search.store.store import Store
 from pu_keras.utils import progress
 from pu_keras.utils.commands import shown
 from pu_keras.utils.errors import PUError
-from pu_keras.utils.wording import counted
 
 _FROM_COPY = "its duplicate, row {}"
 
@@ -59,9 +58,9 @@ def merge_duplicates(store: Store, hashes: np.ndarray, start: int) -> None:
 
 def _name_retractions(store: Store, copies: np.ndarray) -> None:
     """A later export may be the only place where the team learns of one."""
-    state, references = store.state, references_of(store, copies, merged=False)
+    references = references_of(store, copies, merged=False)
     if references.width and (marked := is_retracted(references)).any():
-        names = listing([state.rows.name(kept) for kept in set(state.originals[copies[marked]])])
+        names = listing(references["title"].filter(marked).to_list())
         progress.say(f"Warning: a copy marks these papers as retracted: {names}.")
 
 
@@ -104,8 +103,8 @@ def _withdraw_answers(store: Store, kept: int, on_show: int) -> None:
         )
     if mistaken:
         progress.say(
-            f"Row {key} had shown that paper's text, so {counted(len(mistaken), 'answer')} to it "
-            "no longer count. Both rows will be offered again."
+            f"Row {key} had shown that paper's text, so the answers to it are withdrawn. "
+            "Both rows will be offered again."
         )
 
 

@@ -45,7 +45,8 @@ class Stop(NamedTuple):
             return hidden
         design, read, hits, undecided, outside, _ = self.progress
         usual = Goal().design(design.rows, design.found, 0, 0).rows_needed(hits)
-        if self.evidence != BY_AUDIT and (usual is None or read < usual):
+        is_outdated = len(outside) >= Goal().too_many(design.found)
+        if self.evidence != BY_AUDIT and (usual is None or read < usual or is_outdated):
             return hidden
         fewest, most = design.left_after(read, hits, 1 - Goal().confidence)
         most = min(most + len(undecided) + len(outside), open_rows)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pu_keras.data.references.citation import RETRACTION_MARK
 from pu_keras.data.references.columns import reference_columns
 from pu_keras.data.tables.cells import EXACT, as_text, name_key
 from pu_keras.data.tables.table import Table
@@ -68,12 +69,8 @@ def fullest_copies(store: Store, positions: np.ndarray) -> np.ndarray:
 
 
 def is_retracted(references: pl.DataFrame) -> np.ndarray:
-    """Which titles begin as publishers mark a paper that was taken back."""
-    return (
-        references["title"]
-        .str.contains(r"(?i)^\W*(retracted|withdrawn)( article)?\s*[:\]]")
-        .to_numpy()
-    )
+    """Which titles say that their paper was taken back."""
+    return references["title"].str.contains(RETRACTION_MARK).to_numpy()
 
 
 def text_at(contents: TableContents, column: int, places: np.ndarray) -> pl.Series:

@@ -90,4 +90,5 @@ def _cells(line: str) -> dict[str, str]:
     for name, pattern in (("doi", _DOI), ("pmid", _PUBMED_ID)):
         if found := pattern.fullmatch(line):
             return {name: found[1]}
-    return {"title": line}
+    is_mistyped = re.fullmatch(r"[!-~]*\d[!-~]*", line)  # no title is one word with a digit
+    return {"doi" if is_mistyped else "title": line}
