@@ -57,7 +57,8 @@ def offer_rows(
         ):
             positions.append(position)
     if (more := count - len(positions)) > 0:
-        held = state.mask(positions) | _held_by_others(state, person)
+        on_sheets = _held_on_sheets(state)
+        held = state.mask(positions) | _held_by_others(state, person) | on_sheets
         fresh = _fresh_rows(store, chances, more, person, policy, held)
         is_due = _stop_needs_opinions(state, policy.goal, bool(fresh))
         seconds = _for_second_opinion(state, person, 1 if is_due else policy.second_share, held)
@@ -68,7 +69,7 @@ def offer_rows(
         sampled = sum(choice.chosen == r.DRAWN for choice in choices)
         if choices:
             draw = r.Draw(r.now(), -len(state.records), r.PAGE, sampled)
-            draw = draw._replace(beside_sheet=bool(_held_on_sheets(state).any()))
+            draw = draw._replace(beside_sheet=bool(on_sheets.any()))
             add_offers(store, draw, choices, chances, reviewer)
         positions += [choice.position for choice in choices]
     return np.array(positions[:count], int)
@@ -162,23 +163,20 @@ def _ranked_and_sampled(
 
 def _held_by_others(state: SearchState, person: str) -> np.ndarray:
     others, since = (offers for who, offers in state.held.items() if who != person), _held_since()
-    held = state.mask(p for offers in others for p, offer in offers.items() if offer.time > since)
-    return held | _held_on_sheets(state)
+    return state.mask(p for offers in others for p, offer in offers.items() if offer.time > since)
 
 
 def _held_on_sheets(state: SearchState) -> np.ndarray:
     since = _held_since()
     sheets = (each for each in state.samples.values() if each.is_out and each.draw.time > since)
-    holding = (sheet for sheet in sheets if not _has_run_dry(state, sheet.step))
-    return state.mask(state.rows.positions([key for sheet in holding for key in sheet.keys]))
+    return state.on_sheets(sheet for sheet in sheets if not _has_run_dry(state, sheet.step))
 
 
 def _has_run_dry(state: SearchState, step: int) -> bool:
     """Whether the ranking has had a long run without a hit since a step, outside an audit."""
     if state.audit is not None and state.audit.step < step:
         return False
-    steps = ((answers.history[0].step, position) for position, answers in state.answers.items())
-    is_hit = state.outcomes[[position for own, position in sorted(steps) if own > step]] > 0
+    is_hit = state.outcomes[state.answered_since(step)] > 0
     return bool(np.diff([-1, *np.flatnonzero(is_hit), len(is_hit)]).max() > DRY_RUN)
 
 

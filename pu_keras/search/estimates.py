@@ -168,8 +168,7 @@ def _with_recent_yield(hidden: Estimate, state: SearchState, rows: int) -> Estim
     Such a model takes each find off its guess, until that is 0. While the last rows still yield,
     the guess is as many again as they held, and the high end grows by the same.
     """
-    by_step = sorted(state.answers, key=lambda p: state.answers[p].history[0].step)
-    more = int((state.outcomes[by_step[-RECENT_ROWS:]] > 0).sum())
+    more = int((state.outcomes[state.answered_since(-1)[-RECENT_ROWS:]] > 0).sum())
     return Estimate(
         min(max(hidden.estimate, more), rows), hidden.low, min(hidden.high + more, rows)
     )

@@ -32,7 +32,7 @@ from pu_keras.search.summaries import curve, flow, team
 from pu_keras.utils import progress
 from pu_keras.utils.commands import shown
 from pu_keras.utils.deferred import pl
-from pu_keras.utils.errors import PUError, check_choice, check_count
+from pu_keras.utils.errors import PUError, check_choice, check_count, check_share
 from pu_keras.utils.files import PathLike, atomic
 
 if TYPE_CHECKING:
@@ -359,9 +359,7 @@ class Search:
 
 
 def _share(name: str, value: Any) -> Any:
-    if value is None or (isinstance(value, int | float | np.number) and 0 <= value <= 1):
-        return value
-    raise PUError(f"`{name}` must be a number from 0 to 1. Received: {value!r}")
+    return None if value is None else check_share(name, value, allow_zero=True, allow_one=True)
 
 
 def _login_name() -> str:

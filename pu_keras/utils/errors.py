@@ -32,11 +32,14 @@ def needs_extra(what: str, extra: str, cause: ImportError) -> str:
     )
 
 
-def check_share(name: str, value: float, *, allow_one: bool = False) -> float:
-    """Returns `value` as a float if it lies strictly between 0 and 1."""
-    if _is_number(value) and (0 < value < 1 or (allow_one and value == 1)):
+def check_share(
+    name: str, value: float, *, allow_zero: bool = False, allow_one: bool = False
+) -> float:
+    """Returns `value` as a float if it lies between 0 and 1, or on an end that is allowed."""
+    ends = [0] * allow_zero + [1] * allow_one
+    if _is_number(value) and (0 < value < 1 or value in ends):
         return float(value)
-    interval = "(0, 1]" if allow_one else "(0, 1)"
+    interval = f"{'[' if allow_zero else '('}0, 1{']' if allow_one else ')'}"
     raise PUError(f"`{name}` must lie in {interval}. Received: {value!r}")
 
 

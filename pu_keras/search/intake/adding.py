@@ -10,6 +10,7 @@ from pu_keras.data.inputs.kind import NEGATIVE, POSITIVE, UNKNOWN, label_of
 from pu_keras.data.inputs.spec import Inputs
 from pu_keras.data.tables.cells import listing, name_key, quote
 from pu_keras.data.tables.ids import NOT_FOUND
+from pu_keras.data.tables.references import RECORD
 from pu_keras.search.intake import strangers
 from pu_keras.search.intake.duplicates import check_listed_papers, merge_duplicates
 from pu_keras.search.intake.incoming import Incoming
@@ -212,11 +213,11 @@ def _exported_before(
     assert isinstance(contents, TableContents)
     is_earlier = [b.intake < intake and PurePath(b.source).name == name for b in state.batches]
     among = among[np.array(is_earlier)[state.rows.batches[among]]]
-    old, column = cells_of(store, among, merged=False), contents.table.find("record")
-    if column is None or "record" not in old.columns:
+    old, column = cells_of(store, among, merged=False), contents.table.find(RECORD)
+    if column is None or RECORD not in old.columns:
         return np.full(len(incoming), NOT_FOUND)
     new = text_at(contents, column, incoming.places)
-    found = splits.matched(new.hash().to_numpy(), old["record"].hash().to_numpy())
+    found = splits.matched(new.hash().to_numpy(), old[RECORD].hash().to_numpy())
     return np.where(found < 0, NOT_FOUND, among[found.clip(0)])
 
 

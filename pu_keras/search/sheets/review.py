@@ -164,7 +164,7 @@ def _of_the_audit(
     if (reached := audit.progress_of(state, audit.Goal())) is None:
         return None
     others = (sheet for sheet in audit.sheets_out(state) if sheet.draw.source != str(path))
-    held = state.mask(state.rows.positions([key for sheet in others for key in sheet.keys]))
+    held = state.on_sheets(others)
     needed = np.append(audit.still_needed(state, reached), reached.outside)
     note = "An audit is under way, so these are its next rows, in its random order."
     if reached.passes:

@@ -168,8 +168,8 @@ def rows_until_due(state: SearchState, goal: Goal) -> int | None:
     since = max([state.grown_at, *(audit.ended_at or 0 for audit in state.audits)])
     if any(sheet.is_out for sheet in state.samples.values()):
         since = max([since, *(s.step for s in state.samples.values() if s.draw.beside_sheet)])
-    offered = [(a.history[0].step, p) for p, a in state.answers.items() if a.offer is not None]
-    outcomes = state.outcomes[[position for step, position in sorted(offered) if step > since]]
+    offered = [p for p in state.answered_since(since) if state.answers[p].offer is not None]
+    outcomes = state.outcomes[offered]
     population = int(state.rows.in_population.sum())
     return quiet_rows_needed(next_design(state, goal), outcomes == POSITIVE, population)
 

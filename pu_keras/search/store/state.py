@@ -195,6 +195,14 @@ class SearchState:
         """Which rows came after a step, or have changed since in a cell that the model reads."""
         return np.array(self._batch_steps)[self.rows.changed_in] > step
 
+    def answered_since(self, step: int) -> list[int]:
+        """The positions whose first answer came after a step, in the order of those answers."""
+        return [p for p, answers in self.answers.items() if answers.history[0].step > step]
+
+    def on_sheets(self, sheets: Iterable[Sample]) -> np.ndarray:
+        """Which rows stand on any of these sheets."""
+        return self.mask(self.rows.positions([key for sheet in sheets for key in sheet.keys]))
+
     def undecided(self) -> dict[int, str]:
         """`SKIPPED` or `PENDING` for each open row that has such an answer."""
         is_open = self.is_open
