@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from pu_keras.data.inputs.raw import are_images
 from pu_keras.data.pudata import PUData
 from pu_keras.methods.registry import METHODS, Entry, pu_methods
@@ -20,10 +22,16 @@ from pu_keras.utils.errors import (
     check_positive,
     check_rate,
     check_seed,
+    check_share,
 )
 
 DEFAULTS = {"epochs": 20, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.0}
 GAN_OPTIONS = ("gan_epochs", "normalization", "dropout", "plain", "warmup_epochs")
+NOISY_WIDTHS, NOISY_ROWS = (24, 56), (12, 24)
+"""The input noise rises from 0 to 1 between these numbers of features, and falls to 0 again between
+these numbers of labeled rows for each feature."""
+NOISY_DECAY = 3.0
+"""Adam's weight decay that goes with the default noise, when that is 1."""
 _NOT_OPTIONS = ("network", "generator", "discriminator", "prior", "seed")
 
 
@@ -32,7 +40,7 @@ class MethodChoice:
     """The arguments of `train` for one method. What is None falls to the defaults.
 
     Attributes:
-        options: The method's own arguments, `augment`, `weight_decay`, and a GAN's.
+        options: The method's own arguments, `augment`, `noise`, `weight_decay`, and a GAN's.
     """
 
     method: str | type
@@ -59,6 +67,7 @@ class MethodChoice:
         check_count("batch_size", given["batch_size"])
         check_positive("learning_rate", given["learning_rate"])
         check_positive("weight_decay", given["weight_decay"], allow_zero=True)
+        check_share("noise", self.options.get("noise", 0), allow_zero=True, allow_one=True)
         check_count("gan_epochs", self.options.get("gan_epochs", 1))
         check_seed(self.seed)
 
@@ -101,7 +110,7 @@ class MethodChoice:
         """The plan for the encoded rows `train`. An `estimate` stands in for a needed `prior`."""
         entry, shape, known = self.entry, train.encoder.shape, prior or estimate
         options, images = self.completed(shape)["options"], are_images(shape)
-        allowed = [*options_of(entry), "augment", "weight_decay"]
+        allowed = [*options_of(entry), "augment", "noise", "weight_decay"]
         for name in options:
             check_choice("options", name, [*allowed, *(GAN_OPTIONS if entry.two_stage else ())])
         prior = known if entry.needs_prior else prior
@@ -126,7 +135,7 @@ class MethodChoice:
             entry,
             arguments,
             self._gan(options, images, schedule),
-            self._network(options, images),
+            self._network(options, train),
             schedule,
             self.seed,
             second_stage,
@@ -137,16 +146,31 @@ class MethodChoice:
         """Epochs of bounded length, so that small data trains enough and large data saves often."""
         values = self.completed(train.encoder.shape)
         steps = math.ceil(len(train.population) / values["batch_size"])
+        decay = values["weight_decay"]
+        if not {"noise", "weight_decay"} & self.options.keys():
+            decay = max(decay, round(NOISY_DECAY * self._noise(train), 2))
         most = 300 if are_vectors(train.encoder.shape) else 100
         return Schedule(
             epochs=int(values["epochs"]),
             steps=min(max(steps, 30), most),
             batch_size=int(values["batch_size"]),
             learning_rate=float(values["learning_rate"]),
-            weight_decay=float(values["weight_decay"]) or None,
+            weight_decay=float(decay) or None,
             decay="cosine",
             keep="last" if values["options"].get("plain") else "likeliest",
         )
+
+    def _noise(self, train: PUData) -> float:
+        """The deviation of the noise that the default network adds to standardized features.
+
+        With many features and few labeled rows, a network learns those rows by heart within an
+        epoch, and noise prevents that. With few features it would only blur the classes' border.
+        """
+        shape = train.encoder.shape
+        if self.network not in (None, "compact") or isinstance(shape, dict) or len(shape) != 1:
+            return 0.0
+        wide = np.interp(shape[0], NOISY_WIDTHS, (0, 1))
+        return round(float(wide * np.interp(len(train.positive) / shape[0], NOISY_ROWS, (1, 0))), 2)
 
     def _gan(self, options: dict[str, Any], images: bool, schedule: Schedule) -> Gan:
         # PGAN's generator learns the positives too, so it stops earlier.
@@ -162,8 +186,9 @@ class MethodChoice:
             ema_momentum=min(0.99, max(0.5, 1 - 10 / (epochs * (schedule.steps or 1)))),
         )
 
-    def _network(self, options: dict[str, Any], images: bool) -> Network:
-        augment = options.get("augment", images and self.network in (None, "compact"))
+    def _network(self, options: dict[str, Any], train: PUData) -> Network:
+        images, compact = are_images(train.encoder.shape), self.network in (None, "compact")
+        augment = options.get("augment", images and compact)
         check_choice("augment", augment, (True, False) if images else (False,))
         # Spectral normalization leaves a small MLP too stiff to guide a generator.
         style = {"normalization": "spectral", "dropout": 0.5}
@@ -174,6 +199,7 @@ class MethodChoice:
         return Network(
             name=self.network if isinstance(self.network, str) else "compact",
             augment=bool(augment),
+            noise=float(options.get("noise", self._noise(train))),
             normalization=normalization,
             dropout=check_rate("dropout", style["dropout"]),  # type: ignore[arg-type]
         )

@@ -60,6 +60,8 @@ def train_method(
     }
     if plan.schedule.weight_decay:
         choices["weight_decay"] = plan.schedule.weight_decay
+    if plan.network.noise:
+        choices["noise"] = plan.network.noise
     if strategy is not None:
         choices["replicas"] = strategy.num_replicas_in_sync
 

@@ -40,6 +40,7 @@ class Network(Section):
     name: str = "compact"
     units: list[Count] | None = None
     augment: bool = False
+    noise: Annotated[float, Field(ge=0, le=1)] = 0.0
     normalization: Literal["spectral", "layer", "batch", "none"] = "spectral"
     dropout: Rate = 0.5
 

@@ -206,6 +206,11 @@ class Trainer:
             kernels = [layer.kernel for layer in sublayers(network) if hasattr(layer, "kernel")]
             for variable in network.trainable_variables if schedule.l2_on == "all" else kernels:
                 variable.regularizer = keras.regularizers.L2(schedule.l2 / 2)
+        if chosen.noise:
+            if isinstance(shape, dict):
+                raise PUError(f"`noise` is for rows of one array. Received: {sorted(shape)}")
+            noise = keras.layers.GaussianNoise(chosen.noise)
+            network = keras.Sequential([keras.Input(shape), noise, network])
         if not chosen.augment:
             return network
         if len(shape) != 3:

@@ -99,7 +99,13 @@ def check_used(runs: list[Settings], added: Entries) -> None:
     trains = any(
         run.schedule.epochs and run.method.name not in (AUTO, "discriminator") for run in runs
     )
-    for path in ("network.name", "network.units", "network.augment", "schedule.l2"):
+    for path in (
+        "network.name",
+        "network.units",
+        "network.augment",
+        "network.noise",
+        "schedule.l2",
+    ):
         needs[path] = trains, "a classifier to train"
     for stated in (run.stated() for run in runs):
         for path, (present, what) in needs.items():
