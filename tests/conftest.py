@@ -69,10 +69,10 @@ def short_training(monkeypatch):
     """The automatic method with every learner and student, each cut short."""
     from dataclasses import replace
 
-    from pu_keras.training.learners import fold_training, self_training
+    from pu_keras.training.learners import fold_training, self_training, variational
     from pu_keras.training.learners.registry import LEARNERS, STUDENTS
 
-    for module in (fold_training, self_training):
+    for module in (fold_training, self_training, variational):
         monkeypatch.setattr(module, "HALF_BATCH", 16)
 
     def shortened(learner, steps):

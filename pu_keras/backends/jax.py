@@ -101,7 +101,9 @@ def descend(
     return result
 
 
-def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any], xla: bool = False, layers: Sequence[keras.Layer] = ()
+) -> Callable[..., Any]:
     return _jitted(function, lambda pure: pure)
 
 

@@ -51,9 +51,16 @@ def descend(
     return result
 
 
-def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
-    """`function` as a graph. With `xla` that takes longer to make, and runs faster."""
-    return tf.function(function, jit_compile=xla, reduce_retracing=not xla, autograph=False)
+def compiled(
+    function: Callable[..., Any], xla: bool = False, layers: Sequence[keras.Layer] = ()
+) -> Callable[..., Any]:
+    """`function` as a graph. With `xla` that takes longer to make, and runs faster.
+
+    Under XLA, those of the function's `layers` that have a faster form on a CPU use it.
+    """
+    if xla:
+        return kernels.compiled(function, layers)
+    return tf.function(function, reduce_retracing=True, autograph=False)
 
 
 def repeated(step: Callable[..., Any]) -> Callable[..., Any]:

@@ -32,7 +32,9 @@ def descend(
     return keras.tree.map_structure(lambda x: x.detach() if torch.is_tensor(x) else x, result)
 
 
-def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+def compiled(
+    function: Callable[..., Any], xla: bool = False, layers: Sequence[keras.Layer] = ()
+) -> Callable[..., Any]:
     @torch.no_grad()
     def run(*arguments: Any) -> Any:
         return function(*keras.tree.map_structure(_as_tensor, arguments))

@@ -81,8 +81,7 @@ class VPU(Method):
         if self._blends:
             share = beta_weights(self.alpha, rows_in(rows[1]), self._seed(0))
             p, u, mixed = logits(self.network, *rows, blend(share, *rows), training=True)
-            target = ops.log(share + (1 - share) * ops.sigmoid(u) + 1e-12)
-            penalty = mean(ops.square(target - ops.log_sigmoid(mixed)))
+            penalty = mixup_penalty(share, u, mixed)
         else:
             p, u = logits(self.network, *rows, training=True)
         all_p, all_u = backend.gathered(p), backend.gathered(u)
@@ -102,6 +101,12 @@ class VPU(Method):
 def variational_risk(positive: Tensor, unlabeled: Tensor, in_p: Tensor | None = None) -> Tensor:
     """R^I, from logits. `in_p` marks those of `positive` that count, if not all do."""
     return _log_mean(unlabeled) - mean(ops.log_sigmoid(positive), in_p)
+
+
+def mixup_penalty(share: Tensor, unlabeled: Tensor, mixed: Tensor) -> Tensor:
+    """E (log Φ̃ − log Φ(x̃))², from the logits of U and of its blends with this `share` of P."""
+    target = ops.log(share + (1 - share) * ops.sigmoid(unlabeled) + 1e-12)
+    return mean(ops.square(target - ops.log_sigmoid(mixed)))
 
 
 def _log_mean(logit: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 The layers and their weights stay what they are, so saving and exporting never see any of this.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -12,12 +12,12 @@ import tensorflow as tf
 from pu_keras.backends.kernels.layers import lowered
 
 
-def compiled(step: Callable[[Any], Any], layers: list[keras.layers.Layer]) -> Callable[[Any], Any]:
+def compiled(step: Callable[..., Any], layers: Sequence[keras.Layer]) -> Callable[..., Any]:
     """`step` under XLA. Without a GPU, those of `layers` that have a faster form use it."""
 
-    def on_cpu(batch: Any) -> Any:
+    def on_cpu(*arguments: Any) -> Any:
         with lowered(layers):
-            return step(batch)
+            return step(*arguments)
 
     chosen = step if tf.config.get_visible_devices("GPU") else on_cpu
     return tf.function(chosen, jit_compile=True, autograph=False)

@@ -13,7 +13,11 @@ from pu_keras.networks.jitter import Jitter
 from pu_keras.training.learners.base import Arrays, Learner, Member, Task
 from pu_keras.training.learners.fold_training import FoldTraining
 from pu_keras.training.learners.self_training import SelfTraining
+from pu_keras.training.learners.variational import VariationalTraining
 from pu_keras.utils.limits import Limits
+
+SCARCE = 800
+"""With fewer labeled rows, self-training does better than the variational loss."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,8 @@ class Convnet(Learner):
         shape, width = task.x.shape[1:], 16
         while width > 2 and 4 * _convnet(shape, width).count_params() > task.size:
             width //= 2
-        training = SelfTraining if task.targets is None else FoldTraining
+        alone = SelfTraining if task.labeled.sum() < SCARCE else VariationalTraining
+        training = alone if task.targets is None else FoldTraining
         return training(task, lambda: _convnet(shape, width), self._steps(task)).fit()
 
     def _steps(self, task: Task) -> int:

@@ -52,14 +52,11 @@ class FoldTraining:
         self._variables = [*network.variables, *optimizer.variables]
 
         def step(images: Any, targets: Any) -> None:
-            def loss_of() -> tuple[Any, None]:
-                logits = network(images, training=True)[:, 0]
-                return ops.mean(ops.binary_crossentropy(targets, logits, from_logits=True)), None
+            variables = network.trainable_variables
+            backend.descend(optimizer, variables, lambda: (self.loss(images, targets), None))
 
-            backend.descend(optimizer, network.trainable_variables, loss_of)
-
-        self._step = backend.compiled(step, xla=True)
-        self._infer = backend.compiled(lambda images: network(images), xla=True)
+        self._step = backend.compiled(step, xla=True, layers=network.layers)
+        self._infer = backend.compiled(lambda x: network(x), xla=True, layers=network.layers)
         random = np.random.default_rng(task.seed)
         held_out = (self.by_label(task.folds == k) for k in range(task.count))
         self.watched = [
@@ -74,6 +71,16 @@ class FoldTraining:
     def lesson(self, k: int, random: np.random.Generator) -> Lesson:
         """What the loaded network, that of fold `k`, trains on in the next round."""
         return self.sides[k].draw(random, self.length, 2 * HALF_BATCH)
+
+    def first_lesson(self, steps: int, random: np.random.Generator) -> Lesson:
+        """P against U for the first fold, on which augmentation is tried."""
+        sides = self.by_label(self.task.folds != 0)
+        return two_classes(*(random.choice(rows, (steps, HALF_BATCH)) for rows in sides))
+
+    def loss(self, images: Any, targets: Any) -> Any:
+        """What the network descends on one step of a lesson."""
+        logits = self.network(images, training=True)[:, 0]
+        return ops.mean(ops.binary_crossentropy(targets, logits, from_logits=True))
 
     def judge(self, scores: np.ndarray, rows: np.ndarray) -> float:
         """The loss of the held-out `rows` after a round."""
@@ -166,9 +173,7 @@ class FoldTraining:
             return 1.0, 0.0
         nothing = fit_labels(np.zeros(len(labeled)), labeled).loss
         rates = RATE / 2 * np.hanning(min(120, 2 * self.length))
-        random = np.random.default_rng(self.task.seed)
-        sides = self.by_label(self.task.folds != 0)
-        lesson = two_classes(*(random.choice(rows, (len(rates), HALF_BATCH)) for rows in sides))
+        lesson = self.first_lesson(len(rates), np.random.default_rng(self.task.seed))
         gains = []
         for strength in (0.0, 1.0):
             self._load(blank)
