@@ -125,6 +125,14 @@ def test_a_retraction_in_a_later_export_is_named_and_shown(capsys):
     assert "marks these papers as retracted: 'RETRACTED: " in capsys.readouterr().err
     assert papers(search)["3"]["title"].startswith("RETRACTED: ")
 
+    search.write_record("before.html")
+    assert "retracted" not in Path("before.html").read_text("utf-8")  # it isn't included yet
+    search.record(pl.DataFrame({"row": [3], "verdict": [1]}))
+    search.write_record("after.html")
+    assert "1 of the included records as retracted or withdrawn: row 3." in Path(
+        "after.html"
+    ).read_text("utf-8")
+
 
 def test_the_record_has_each_version_of_the_criteria():
     search = start(write_papers("a.ris", range(9), {3}))

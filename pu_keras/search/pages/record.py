@@ -6,12 +6,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pu_keras.search.outputs import history_frame
 from pu_keras.search.pages.overview import overview_of, words_of
 from pu_keras.search.pages.rendering import render_alone
 from pu_keras.search.sentences import found_and_hidden
 from pu_keras.search.stopping.audit import Goal
 from pu_keras.search.store import records as r
+from pu_keras.search.store.cells import is_retracted, references_of
 from pu_keras.search.store.state import SearchState
 from pu_keras.search.store.store import Store
 from pu_keras.search.summaries.flow import flow_frame, read_rows, reasons_frame
@@ -40,6 +43,7 @@ def record_page(store: Store, goal: Goal, folder: Path) -> str:
         dates=[time[:10] for time in (*verdicts[:1], *verdicts[-1:])],
         inputs=flow.to_dicts(),
         total=total,
+        retracted=_retracted_rows(store),
         reasons=reasons,
         without_reason=total["excluded"] - excluded["excluded"].sum(),
         came_up=Counter(curve["how"].to_list()),
@@ -53,6 +57,14 @@ def record_page(store: Store, goal: Goal, folder: Path) -> str:
         warnings=[_without_commands(text) for text in status["warnings"]],
         models=[line | {"kept": _kept(line)} for line in history_frame(state).to_dicts()],
     )
+
+
+def _retracted_rows(store: Store) -> list[int]:
+    """The numbers of the included papers whose title, in any copy, marks a retraction."""
+    found = np.flatnonzero(store.state.is_found)
+    if not (references := references_of(store, found)).width:
+        return []
+    return store.state.rows.keys[found[is_retracted(references)]].tolist()
 
 
 def _without_commands(warning: str) -> str:
