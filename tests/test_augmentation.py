@@ -1,14 +1,17 @@
-"""The noise that keeps a named method's network from learning a few wide rows by heart."""
+"""What keeps a named method's network from learning its rows by heart: noise and mirroring."""
 
 import keras
 import numpy as np
 import pytest
+import toys
 from sklearn.metrics import roc_auc_score
 
 import pu_keras as pu
 from pu_keras.networks import reuse
+from pu_keras.networks.jitter import jitter_of
 from pu_keras.training import named
 from pu_keras.training.choice import MethodChoice
+from pu_keras.training.trainer import Trainer
 from pu_keras.utils.internals import sublayers
 
 
@@ -62,3 +65,17 @@ def test_the_noise_is_reported_and_acts_only_in_training(tmp_path):
     assert any(isinstance(layer, keras.layers.GaussianNoise) for layer in sublayers(network))
     np.testing.assert_array_equal(network(x), network(x))
     assert reuse.features(network, (60,), images=False).output_shape == (None, 128)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("side_matters", [False, True])
+def test_a_named_method_mirrors_images_only_where_left_and_right_are_alike(side_matters):
+    images, upright = toys.bars(1200)
+    if side_matters:  # a bright left half marks the positives, and a bright right half the others
+        images = images // 4
+        images[upright, :, :6] += 150
+        images[~upright, :, 6:] += 150
+    data = pu.PUData.simulate(images, upright, n_labeled=300)
+    train, valid = named.rehearsed_split(data, choice := MethodChoice("vpu", epochs=7))
+    model = Trainer(choice.plan(train, None), train, valid).fit()
+    assert jitter_of(model.network).mirror.numpy() == (not side_matters)

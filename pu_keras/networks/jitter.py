@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from pu_keras.backends import backend
+from pu_keras.utils.internals import sublayers
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -45,6 +46,16 @@ class Jitter(keras.layers.Layer):
             for row, share in _neighbours(rows, height)
             for column, part in _neighbours(columns, width)
         )
+
+
+def jitter_of(network: keras.Layer) -> Jitter:
+    """The network's `Jitter`, which it must have."""
+    return next(layer for layer in sublayers(network) if isinstance(layer, Jitter))
+
+
+def is_mirroring_harmless(gain: float, mirrored_gain: float) -> bool:
+    """From what a network gains over knowing nothing, on held-out images and on their mirrors."""
+    return mirrored_gain > 0.95 * gain > 0
 
 
 def _neighbours(place: Any, length: int) -> list[tuple[Any, Any]]:

@@ -140,6 +140,7 @@ class MethodChoice:
             self.seed,
             second_stage,
             self.network if callable(self.network) else None,
+            may_mirror=True,
         )
 
     def _schedule(self, train: PUData) -> Schedule:

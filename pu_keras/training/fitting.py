@@ -14,10 +14,11 @@ from pu_keras.backends import backend
 from pu_keras.callbacks import Checkpoint
 from pu_keras.data.batches import Batches
 from pu_keras.estimates.likelihood import fit_labels
-from pu_keras.methods import replicas
+from pu_keras.methods import feeding, replicas
 from pu_keras.methods.base import Method
 from pu_keras.methods.collapse import ADVICE
 from pu_keras.networks.copying import dtype_policy
+from pu_keras.networks.jitter import is_mirroring_harmless, jitter_of
 from pu_keras.utils import archive, progress
 from pu_keras.utils.errors import check_choice
 
@@ -78,6 +79,39 @@ class _Bar(keras.callbacks.Callback):
         self._bar.update(self._before + batch + 1 - self._bar.n)
 
 
+def _losses(model: Method, batches: Any, mirrored: bool = False) -> tuple[float, float]:
+    """The labels' negative log-likelihood under the model, and under one that knows nothing."""
+
+    def logits(rows: Any) -> Any:
+        return model._infer(keras.ops.flip(rows, 2) if mirrored else rows)[0]
+
+    held = feeding.scores_of(batches, logits)
+    scores = model._sign * np.concatenate([held.positive, held.unlabeled])
+    labeled = np.arange(len(scores)) < len(held.positive)
+    ignorant = entr(labeled.mean()) + entr(1 - labeled.mean())
+    return fit_labels(scores, labeled).loss * len(scores), ignorant * len(scores)
+
+
+class MirrorIfHarmless(keras.callbacks.Callback):
+    """Turns on the mirroring of a network's `Jitter`, if left and right don't matter to the task.
+
+    That is so if, after three tenths of the `epochs` without it, the network does about as well on
+    mirrored held-out images as on the images themselves.
+    """
+
+    def __init__(self, validation: Batches, epochs: int):
+        super().__init__()
+        self._validation, self._epoch = replace(validation, reshuffled=False), int(0.3 * epochs)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        model = self.model
+        if epoch + 1 == self._epoch and model.network in model._learning():
+            held = self._validation.dataset()
+            (plain, ignorant), (mirrored, _) = (_losses(model, held, m) for m in (False, True))
+            harmless = is_mirroring_harmless(ignorant - plain, ignorant - mirrored)
+            jitter_of(model.network).mirror.assign(float(harmless))
+
+
 class KeepLikeliest(keras.callbacks.Callback):
     """Goes back to the epoch with the best held-out likelihood, if the last is clearly worse.
 
@@ -93,14 +127,6 @@ class KeepLikeliest(keras.callbacks.Callback):
         self._weights: list[np.ndarray] = []
         self._best: dict[str, Any] = {"phase": None}
 
-    def _losses(self) -> tuple[float, float]:
-        """The negative log-likelihood under the model, and that of a model that knows nothing."""
-        held = self.model._logits_of(self._held)
-        scores = self.model._sign * np.concatenate([held.positive, held.unlabeled])
-        labeled = np.arange(len(scores)) < len(held.positive)
-        ignorant = entr(labeled.mean()) + entr(1 - labeled.mean())
-        return fit_labels(scores, labeled).loss * len(scores), ignorant * len(scores)
-
     def on_train_begin(self, logs: Any = None) -> None:
         self._held = replace(self._validation, reshuffled=False).dataset()
         if self._path is not None:
@@ -108,7 +134,7 @@ class KeepLikeliest(keras.callbacks.Callback):
             self._best = facts.get("best", self._best)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        loss, phase = self._losses()[0], self.model._warm
+        loss, phase = _losses(self.model, self._held)[0], self.model._warm
         if phase != self._best["phase"] or loss < self._best["loss"]:
             self._weights = self.model.get_weights()
             self._best = {"phase": phase, "loss": loss, "epoch": epoch + 1}
@@ -116,7 +142,7 @@ class KeepLikeliest(keras.callbacks.Callback):
                 archive.write(self._path, self._weights, best=self._best)
 
     def on_train_end(self, logs: Any = None) -> None:
-        last, ignorant = self._losses()
+        last, ignorant = _losses(self.model, self._held)
         if not self._weights or last - self._best["loss"] <= self.MARGIN:
             return
         self.model.set_weights(self._weights)

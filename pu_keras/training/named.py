@@ -18,6 +18,7 @@ from pu_keras.methods import replicas
 from pu_keras.methods.base import Method
 from pu_keras.methods.collapse import collapse_warning
 from pu_keras.methods.second_stage import SecondStage
+from pu_keras.networks.jitter import jitter_of
 from pu_keras.report import plots
 from pu_keras.training.choice import MethodChoice
 from pu_keras.training.cross_fitting import quick_scores
@@ -76,6 +77,8 @@ def train_method(
     model = trainer.fit(gan, folder)
     choices |= _settings(model)
     choices |= {"epochs": plan.schedule.epochs, "epoch_kept": int(model.epoch.numpy())}
+    if plan.network.augment:
+        choices["mirrored"] = bool(jitter_of(model.network).mirror.numpy())
     outcome = outcome_of(model, data, valid, ranking, choices)
     warnings = (*unused, *(outcome.warnings or trainer.warnings))
     return replace(outcome, curves=trainer.curves, generated=generated, warnings=warnings)

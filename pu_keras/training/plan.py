@@ -67,6 +67,7 @@ class Plan:
         arguments: Those of the method's class, besides its networks and its seed.
         second_stage: Those of a GAN's second stage, besides its network and `plain`.
         own_network: A function from the input shape to a model, in place of `network.name`.
+        may_mirror: Whether `network.augment` also mirrors, if held-out images allow it.
     """
 
     entry: Entry
@@ -77,3 +78,4 @@ class Plan:
     seed: int
     second_stage: dict[str, Any] = field(default_factory=dict)
     own_network: Callable[[Any], Any] | None = None
+    may_mirror: bool = False

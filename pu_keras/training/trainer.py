@@ -169,6 +169,8 @@ class Trainer:
             keeping = [fitting.KeepLowestLoss(patience=schedule.epochs, restore_best_weights=True)]
         elif not isinstance(model, PriorEstimating) or (gan is not None and self.plan.gan.plain):
             held = None  # nothing would read it
+        if self.plan.may_mirror and self.plan.network.augment and self.held_out is not None:
+            callbacks = (fitting.MirrorIfHarmless(self.held_out, schedule.epochs), *callbacks)
         checkpoint = folder and folder / "model.npz"
         self.curves[title] = fitting.fit(
             model, self.batches, schedule.epochs, title, checkpoint, held, (*keeping, *callbacks)

@@ -11,7 +11,7 @@ from keras import ops
 from pu_keras.backends import backend
 from pu_keras.backends.steps import as_array, loss_scaled
 from pu_keras.estimates.likelihood import fit_labels
-from pu_keras.networks.jitter import Jitter
+from pu_keras.networks.jitter import is_mirroring_harmless, jitter_of
 from pu_keras.training.learners.base import Arrays, Member, Task
 from pu_keras.training.learners.judging import cross_entropy
 from pu_keras.training.learners.rounds import Round, Sides, Training
@@ -45,7 +45,7 @@ class FoldTraining:
         self.length = steps // self.state["rounds"]
         self.sides = [Sides(task, k) for k in range(task.count)]
         self.network = network = build()
-        self.jitter = next(layer for layer in network.layers if isinstance(layer, Jitter))
+        self.jitter = jitter_of(network)
         self._adam = keras.optimizers.AdamW(RATE, weight_decay=0.05, beta_2=0.99)
         optimizer = loss_scaled(self._adam, network)
         optimizer.build(network.trainable_variables)
@@ -182,7 +182,7 @@ class FoldTraining:
             gains.append(nothing - fit_labels(self.score(watched), labeled).loss)
         plain, jittered = gains
         mirrored = nothing - fit_labels(self.score(watched, mirrored=True), labeled).loss
-        return float(jittered > 0.3 * plain), float(mirrored > 0.95 * jittered > 0)
+        return float(jittered > 0.3 * plain), float(is_mirroring_harmless(jittered, mirrored))
 
     def _save(self, folds: list[Arrays]) -> None:
         if self.task.checkpoint:
