@@ -11,6 +11,7 @@ from pu_keras.classifier.scorer import scores_of
 from pu_keras.data import splits
 from pu_keras.data.inputs.named.spec import NamedSpec
 from pu_keras.data.pudata import PUData
+from pu_keras.estimates.labeling import Labeling
 from pu_keras.estimates.prior import point_prior
 from pu_keras.estimates.scores import HeldOut
 from pu_keras.estimates.wording import percent
@@ -26,6 +27,9 @@ from pu_keras.training.outcome import Outcome
 from pu_keras.training.trainer import Trainer
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
+
+FEW_HELD_OUT = 100
+"""With fewer labeled rows held out, the prior that they give is often off by a tenth or more."""
 
 
 def train_method(
@@ -156,9 +160,20 @@ def outcome_of(
         warnings=() if warning is None else (warning,),
     )
     if model._calibrates or isinstance(model, SecondStage):  # `train` calibrates a plain one too
-        return outcome
+        is_better = not warning and _quick_prior_is_better(held, quick)
+        return replace(outcome, prior=Labeling.of(ranking, data).prior) if is_better else outcome
     own = model._own_calibration(held, model.prior or point_prior(held))
     return replace(outcome, calibration=own, prior=model.prior)
+
+
+def _quick_prior_is_better(held: HeldOut, quick: HeldOut) -> bool:
+    """Whether the quick models' scores of all rows should give the prior, not the network's.
+
+    The network's rest on the few labeled rows that were held out. But a weaker model overstates the
+    prior, so the quick ones must rank those rows as well as it does, give or take sampling error.
+    """
+    count = len(held.positive)
+    return count < FEW_HELD_OUT and quick.auc > held.auc - 0.2 / np.sqrt(count)
 
 
 def _settings(model: Method) -> dict[str, object]:

@@ -30,7 +30,8 @@ class Outcome:
         suspicion: After a review, the scores that rank the suspects, if `scores` can't.
         calibration: The method's own map from score to log-odds, if it must not be calibrated on
             the assumption of random labeling.
-        prior: The estimated prior that such a method trained with.
+        prior: An estimate to use in place of the one from `scores`: the prior that such a method
+            trained with, or one from the `ranking`.
         trained_share: The weight of the positives in the scorer's last loss. See `calibrate`.
         generated: A GAN's samples.
         warnings: What went wrong in training, for the report.
