@@ -185,7 +185,7 @@ def test_priors_and_labels_must_fit_the_outputs(prior, labels, message):
         (pu.metrics.EstimatedAUC([0.6, 0.25, 0.5]), [(5 / 8 - 0.3) / 0.4, 1]),
     ],
 )
-def test_metrics_average_the_columns_that_have_a_labeled_row(metric, columns):
+def test_metrics_average_the_columns_and_one_without_a_labeled_row_counts_as_0(metric, columns):
     labels = np.array([[1, 0, 0], [1, -1, 0], [0, 1, 0], [0, 0, 0]])
     logits = np.float32([[3, -1, 5], [-1, -2, 5], [0.2, 0.3, 5], [-2, -3, 5]])
     metric = keras.metrics.deserialize(keras.metrics.serialize(metric))
@@ -193,7 +193,7 @@ def test_metrics_average_the_columns_that_have_a_labeled_row(metric, columns):
         metric.reset_state()
         metric.update_state(labels[:1], outputs[:1])
         metric.update_state(labels[1:], outputs[1:])
-        assert float(metric.result()) == pytest.approx(np.mean(columns), abs=1e-5)
+        assert float(metric.result()) == pytest.approx(np.mean([*columns, 0]), abs=1e-5)
 
 
 def test_logits_that_look_like_probabilities_can_be_declared():

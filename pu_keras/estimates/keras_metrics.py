@@ -2,7 +2,8 @@
 
 A method gives them its probabilities, with 1 for the rows of P and 0 for those of U. A stock model
 under `pu.losses` gives them logits, for one label or several, and then all rows together are U.
-With several labels, a metric is the mean over the columns that have a labeled row.
+With several labels, a metric is the mean over the columns. One without a labeled row counts as 0,
+since nothing shows that its output means anything.
 
 Those that need a prior take a fixed one. A prior estimated anew for each epoch would favour a
 useless model, whose estimate is near 1.
@@ -77,7 +78,7 @@ class _Metric(keras.metrics.Metric):
         unlabeled = ops.where(one_sample, positive + others, others)
         shares = [ops.divide_no_nan(c, ops.sum(c, 1, keepdims=True)) for c in (positive, unlabeled)]
         present = ops.cast(ops.sum(positive, 1) > 0, "float32")
-        return ops.divide_no_nan(ops.sum(self._of_shares(*shares) * present), ops.sum(present))
+        return ops.mean(self._of_shares(*shares) * present)
 
     def _of_shares(self, positive: Any, unlabeled: Any) -> Any:
         """Each column's value, from the shares of its P and of its U in each bin."""
