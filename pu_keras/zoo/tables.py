@@ -10,6 +10,7 @@ from pathlib import Path
 from pu_keras.training.comparing.figures import markdown_table, mean_and_error, shown
 from pu_keras.utils.errors import PUError
 from pu_keras.utils.files import PathLike
+from pu_keras.utils.wording import counted
 from pu_keras.zoo import content, recipes, records
 from pu_keras.zoo.records import Record
 
@@ -32,6 +33,7 @@ class Results:
         named = str(sources[0]) in recipes.names() and not folders[0].exists()
         recipe = recipes.load(recipes.locate(sources[0])) if named else _joined(folders)
         found, layout = records.read(folders), recipe.table
+        _check_agreement(folders, {run.settings.id for run in recipe.runs})
         cells = defaultdict(list)
         for labels, settings in recipe.runs:
             row = tuple(labels[axis] for axis in layout.rows)
@@ -79,13 +81,29 @@ def _folder(source: PathLike) -> Path:
     )
 
 
+def _check_agreement(folders: list[Path], ids: set[str]) -> None:
+    """Refuses folders with different results for one run, since a table could show only one."""
+    found = [(folder, records.read([folder])) for folder in folders] if folders[1:] else []
+    for (first, ours), (second, theirs) in itertools.combinations(found, 2):
+        both = ids & ours.keys() & theirs.keys()
+        if differing := sum(ours[run].metrics != theirs[run].metrics for run in both):
+            raise PUError(
+                f"{first} and {second} have different results for {counted(differing, 'run')}, as "
+                "other data, another release or another processor gives. Print each folder alone."
+            )
+
+
 def _joined(folders: list[Path]) -> recipes.Recipe:
     """The folders' one recipe, with the methods that any of them added."""
     joined, *others = (records.read_recipe(folder) for folder in folders)
     for other, folder in zip(others, folders[1:], strict=True):
         joined = joined.with_methods(other.axes["method"])
-        if other.with_methods(joined.axes["method"]).model_dump() != joined.model_dump():
-            raise PUError(f"{folder} and {folders[0]} must hold results of the same recipe.")
+        ours, theirs = joined.model_dump(), other.with_methods(joined.axes["method"]).model_dump()
+        if differing := [key for key in ours if ours[key] != theirs[key]]:
+            raise PUError(
+                f"{folder} and {folders[0]} must hold results of the same recipe. Theirs differ in "
+                f"{', '.join(differing)}."
+            )
     return joined
 
 

@@ -98,10 +98,19 @@ def test_sweeps_resume_and_split_among_machines(write, pretend):
     pu.zoo.run(write(RECIPE.replace("[0, 1]", "[0, 1, 2]")), "a", only={"method": "VPU"})
     assert [(s.method.name, s.seed) for s in pretend[6:]] == [("vpu", 2)]
     assert "| nnPU | 0.700 ± 0.100 [2 of 3] |" in pu.zoo.table(first)
-    with pytest.raises(pu.PUError, match="same recipe"):
+    with pytest.raises(pu.PUError, match=r"same recipe\. Theirs differ in seeds\."):
         pu.zoo.table(first, second)
     pu.zoo.run(write(RECIPE.replace("0.03", "0.02")), "a")  # other settings are other runs
     assert len(pretend) == 11
+
+
+def test_folders_that_disagree_on_a_run_are_not_joined(write, pretend):
+    first, second = (pu.zoo.run(write(), out) for out in "ab")
+    assert pu.zoo.table(first, second) == pu.zoo.table(first)
+    (path,) = second.glob("records-*.jsonl")
+    path.write_text(path.read_text().replace('"accuracy": 0.6', '"accuracy": 0.5', 1))
+    with pytest.raises(pu.PUError, match="have different results for 1 run,"):
+        pu.zoo.table(first, second)
 
 
 def test_one_seed_can_be_run_alone(write, pretend):
