@@ -10,7 +10,9 @@ import toys
 from keras import layers
 
 import pu_keras as pu
+from pu_keras.classifier.network import embedder_of
 from pu_keras.cli.commands import app
+from pu_keras.utils.internals import sublayers
 from pu_keras.utils.shipped import zoo_networks
 
 IMAGES = np.random.default_rng(1).integers(0, 255, (6, 28, 28, 1), np.uint8)
@@ -136,9 +138,46 @@ def test_a_backbone_that_cannot_serve_is_refused(tmp_path):
         ("auto-grid", "auto-grid.* has no network"),
         (keras.Sequential([keras.Input((4,)), layers.Dense(1)]), "several features"),
         (keras.Sequential([layers.Dense(3)]), "must have trained weights"),
+        (pu.zoo.load("nnpu-grid"), "such as `classifier.network`. Received: Classifier"),
     ]:
         with pytest.raises(pu.PUError, match=message):
             pu.networks.backbone((4,), source)
+    data = pu.PUData.from_labels(np.arange(400.0).reshape(100, 4), np.arange(100) < 30)
+    with pytest.raises(pu.PUError, match="holds a Python lambda"):
+        pu.train(data, backbone=code, out=tmp_path / "model")
+    assert not list(tmp_path.glob("model*"))
+
+
+def test_a_frozen_network_gives_a_trainable_backbone_and_stays_frozen():
+    whole = hidden_and_head(layers.Dense(1))[1]
+    whole.trainable = False
+    assert len(pu.networks.backbone((4,), whole).trainable_weights) == 4
+    assert not whole.trainable_weights
+
+
+@pytest.mark.parametrize("shape", [(6, 6), (6, 6, 1)])
+def test_a_network_that_was_fitted_on_bytes_takes_pixels_like_any_other(shape):
+    images = np.random.default_rng(0).integers(0, 255, (80, *shape), np.uint8)
+    body = [layers.Rescaling(1 / 255), layers.Flatten(), layers.Dense(5, "tanh")]
+    model = pu.NNPU(keras.Sequential([keras.Input(shape), *body, layers.Dense(1)]), prior=0.4)
+    model.compile(jit_compile=False)
+    model.fit(images, np.arange(80) < 30, validation_split=0.4, verbose=0)
+    network, pixels = model.to_classifier().network, images.reshape(80, 6, 6, 1) / np.float32(255)
+    np.testing.assert_allclose(network(pixels), model.network(images.astype("f")), atol=1e-4)
+
+    expected, again = keras.Sequential(body)(images.astype("f")), network
+    for _ in range(2):  # a backbone's backbone gets the same pixels
+        again = features(pu.networks.backbone((6, 6, 1), again))
+        np.testing.assert_allclose(again(pixels), expected, atol=1e-4)
+
+
+def test_fit_refuses_bytes_for_a_backbone():
+    model = pu.NNPU(pu.networks.backbone((28, 28, 1), "dgan-mnist-8"), prior=0.4)
+    model.compile(jit_compile=False)
+    with pytest.raises(pu.PUError, match=r"takes images in \[0, 1\].*`x / 255`"):
+        model.fit(IMAGES, np.arange(6) < 3, verbose=0)
+    for rows in ([PIXELS, np.arange(6) < 3], [pu.PUData.from_labels(IMAGES, np.arange(6) < 3)]):
+        assert model.fit(*rows, batch_size=2, verbose=0).epoch == [0]
 
 
 @pytest.mark.slow
@@ -163,6 +202,16 @@ def test_train_learns_on_the_vectors_of_ones_own_network(tmp_path, monkeypatch):
     np.testing.assert_array_equal(
         pu.train(data, backbone=own, out="again").predict(series), from_file
     )
+
+    own.set_weights([0 * kernel, np.zeros(3)])
+    own.save("mine.keras")  # another network under the old name
+    np.save("more.npy", series[:180][~y[:180]])
+    for folder in ("model", "again"):
+        size = len(sublayers(embedder_of(pu.Classifier.load(folder).scorer.model)))
+        app(["update", folder, "--data", "more.npy"], standalone_mode=False)
+        updated = pu.Classifier.load(folder)
+        assert np.mean(updated.predict(series) == y) > 0.93
+        assert len(sublayers(embedder_of(updated.scorer.model))) == size
 
 
 @pytest.mark.slow

@@ -7,11 +7,14 @@ import numpy as np
 from keras import ops
 
 from pu_keras.data.inputs.array.spec import ArraySpec
-from pu_keras.data.inputs.encoding import ColumnEncoding
+from pu_keras.data.inputs.encoding import ColumnEncoding, passes_bytes
+from pu_keras.data.inputs.raw import INPUT
 from pu_keras.data.inputs.spec import InputSpec
 from pu_keras.networks.copying import Unsavable, dtype_policy, float32_copy
 from pu_keras.networks.jitter import Jitter
+from pu_keras.networks.reuse import EMBEDDER
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.internals import sublayers
 
 
 @dtype_policy("float32")
@@ -35,10 +38,19 @@ def network_of(scorer: keras.Model, spec: InputSpec) -> keras.Model:
     if isinstance(spec, ArraySpec) and not isinstance(encoding, keras.layers.Identity):
         rows = keras.Input(spec.shape)
         return keras.Model(rows, copy(_scaled(rows, encoding)), name="scaled_network")
+    if passes_bytes(spec, encoding):
+        pixels = keras.Input(spec.tensors[INPUT].shape)
+        as_bytes = keras.layers.Reshape(encoded.shape[1:])(keras.layers.Rescaling(255.0)(pixels))
+        return keras.Model(pixels, copy(as_bytes), name="scaled_network")
     if isinstance(copy, keras.Model):
         return copy
     rows = keras.tree.map_structure(lambda t: keras.Input(t.shape[1:], dtype=t.dtype), encoded)
     return keras.Model(rows, copy(rows), name="network")
+
+
+def embedder_of(scorer: keras.Model) -> keras.Model:
+    """The backbone inside a scorer, which must have one."""
+    return next(layer for layer in sublayers(scorer) if layer.name == EMBEDDER)
 
 
 def _blank_row(tensor: keras.KerasTensor) -> Any:

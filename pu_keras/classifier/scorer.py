@@ -58,11 +58,7 @@ class Scorer:
             self.model.save(folder / SCORER)
         else:
             (folder / SCORER).write_bytes(self._stored[0])
-        if '"__lambda__"' in _architecture(folder / SCORER):
-            raise PUError(
-                "The network holds a Python lambda, which can't be loaded safely. Use a layer or "
-                "a function with @keras.saving.register_keras_serializable in its place."
-            )
+        check_no_lambda(_architecture(folder / SCORER))
         if isinstance(self.light, Program):
             self.light.write(folder / PROGRAM)
         elif light := self.light or self._converted:
@@ -138,6 +134,15 @@ class Scorer:
         expected = exact_scores(self.model, rows)
         found = np.append(light(rows), light(raw.pick(rows, slice(1))))
         return np.allclose(found, np.append(expected, expected[0]), TOLERANCE, TOLERANCE)
+
+
+def check_no_lambda(architecture: str) -> None:
+    """Refuses a network, given as JSON, that a model folder can't hold."""
+    if '"__lambda__"' in architecture:
+        raise PUError(
+            "The network holds a Python lambda, which can't be loaded safely. Use a layer or "
+            "a function with @keras.saving.register_keras_serializable in its place."
+        )
 
 
 def score(scorer: Scorer, chunks: Iterable[Raw]) -> np.ndarray:

@@ -305,6 +305,7 @@ class Method(keras.Model):
         if self._blends:
             checks.check_blendable(self, self._rows, feeding.each_batch(x))
         self._encoder = feeding.encoder_of(x, self._rows, self._encoder)
+        checks.check_pixel_range(self.network, self._encoder)
         self._warn_if_uncopyable()
         if not self.step.numpy():
             checks.check_ids(self._networks(), drawn_behind(x))

@@ -11,9 +11,11 @@ import numpy as np
 from pu_keras.backends import backend
 from pu_keras.backends.steps import as_array
 from pu_keras.data.drawn import Batch, Drawn
+from pu_keras.data.inputs.encoding import Encoder, passes_bytes
 from pu_keras.data.inputs.raw import named, pick
 from pu_keras.methods.rows import RowForm
 from pu_keras.networks.copying import lookups
+from pu_keras.networks.reuse import EMBEDDER
 from pu_keras.utils.errors import SEVERAL_LABELS, Diverged, PUError
 from pu_keras.utils.internals import sublayers
 
@@ -130,4 +132,14 @@ def check_finite(logs: dict[str, Any], step: keras.Variable) -> None:
         raise Diverged(
             f"Training stopped: the loss had become {loss} by step {int(step.numpy())}. "
             "Lower the learning rate, or check the scale of the inputs."
+        )
+
+
+def check_pixel_range(network: keras.Layer, encoder: Encoder | None) -> None:
+    """Refuses pixels from 0 to 255 for a network from `networks.backbone`, which takes [0, 1]."""
+    layers = [layer.name for layer in getattr(network, "layers", ())]
+    if layers[1:2] == [EMBEDDER] and encoder and passes_bytes(encoder.spec, encoder.layer):
+        raise PUError(
+            "A network from `networks.backbone` takes images in [0, 1], and `fit` passes arrays on "
+            "as they are. Give it `x / 255`, or `PUData.from_labels(x, labels)`. Received: uint8"
         )

@@ -1,5 +1,6 @@
 """Pretrained image backbones from keras-hub, with the preprocessing that each was trained with."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -103,6 +104,11 @@ def backbone(input_shape: tuple[int, ...], preset: Any, *, side: int | None = No
     shape, side = tuple(input_shape), None if side is None else check_count("side", side)
     if reuse.is_keras_network(preset):
         features = reuse.features(preset, shape, len(shape) == 3, side)
+    elif not isinstance(preset, str | os.PathLike):
+        raise PUError(
+            "`preset` must be a name, a path or a Keras model, such as `classifier.network`. "
+            f"Received: {type(preset).__name__}"
+        )
     elif len(shape) != 3 or shape[2] not in (1, 3):
         raise PUError(f"A keras-hub backbone needs images of 1 or 3 channels. Received: {shape}")
     else:

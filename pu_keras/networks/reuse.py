@@ -16,6 +16,8 @@ from pu_keras.utils.limits import GivenModel
 from pu_keras.utils.shipped import zoo_models, zoo_networks
 
 Shape = tuple[int, ...]
+EMBEDDER = "embedder"
+"""The name of a backbone without its head, inside a larger network."""
 LUMINANCE = (0.299, 0.587, 0.114)
 """The weights of red, green and blue in grey (ITU-R BT.601)."""
 _HEAD_ACTIVATIONS = ("linear", "sigmoid", "softmax", "log_softmax")
@@ -58,8 +60,16 @@ def features(source: Any, shape: Shape, images: bool, side: int | None = None) -
     ):
         raise PUError(f"The backbone takes rows of shape {own_shape}. Received: {shape}")
 
-    copy = float32_copy(network, ops.zeros((1, *given), declared[0].dtype))
-    x = _without_head(copy, len(copy.weights))(x)
+    blank = ops.zeros((1, *given), declared[0].dtype)
+    copy = float32_copy(network, blank)
+    if frozen := [layer for layer in sublayers(copy) if not layer.trainable]:
+        for layer in frozen:
+            layer.trainable = True
+        copy = float32_copy(copy, blank)  # Keras never thaws the weights of a layer built frozen
+    body = _without_head(copy, len(copy.weights))
+    if x is rows and body is copy and copy.name == EMBEDDER and len(copy.output.shape) == 2:
+        return copy  # an earlier result, which every update would otherwise wrap once more
+    x = body(x)
     if not isinstance(x, keras.KerasTensor) or set(x.shape[1:]) <= {1}:
         raise PUError(
             "A backbone must give one array of several features for each row, as its output or "
@@ -68,7 +78,7 @@ def features(source: Any, shape: Shape, images: bool, side: int | None = None) -
         )
     pooling = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
     x = x if len(x.shape) == 2 else pooling.get(len(x.shape), layers.GlobalAveragePooling3D)()(x)
-    return keras.Model(rows, x, name="embedder")
+    return keras.Model(rows, x, name=EMBEDDER)
 
 
 def _opened(source: Any) -> keras.Layer:
@@ -88,8 +98,9 @@ def _opened(source: Any) -> keras.Layer:
         except (OSError, ValueError, TypeError, KeyError, BadZipFile) as error:
             reason = str(error).rpartition("Exception encountered: ")[2].partition(". ")[0]
             raise PUError(
-                f"The backbone {source} can't be loaded: {reason[:300]}. If it has layers that "
-                "aren't Keras's own, load it in Python and pass the model."
+                f"The backbone {source} can't be loaded: {reason[:300]}. If it has layers of "
+                "your own, load it in Python and pass the model. A Lambda with a Python lambda "
+                "can't be saved in a model folder, so replace that by a layer."
             ) from error
     is_method = hasattr(model, "to_classifier") and hasattr(model, "network")
     network = model.network if is_method else model
@@ -123,10 +134,14 @@ def _resized(x: keras.KerasTensor, own_shape: Shape, side: int | None) -> keras.
 
 
 def _in_own_range(x: keras.KerasTensor, network: keras.Layer, dtype: str) -> keras.KerasTensor:
-    """Pixels from 0 to 255 if the network takes integers, or scales its input down itself."""
+    """Pixels from 0 to 255 if the network takes integers, or scales its input down itself.
+
+    One that first scales it up by 255 has been given that step here before, or by its classifier.
+    """
     whole = keras.backend.is_int_dtype(dtype)
-    scales = [layer.scale for layer in sublayers(network) if isinstance(layer, layers.Rescaling)]
-    if not whole and not any(np.max(np.abs(scale)) < 0.01 for scale in scales):
+    scalings = (layer for layer in sublayers(network) if isinstance(layer, layers.Rescaling))
+    scales = [float(np.max(np.abs(layer.scale))) for layer in scalings]
+    if not whole and (min(scales, default=1) >= 0.01 or 255 in scales):
         return x
     progress.say(f"The backbone {network.name} scales pixels itself, so it gets them as 0 to 255.")
     return layers.Rescaling(255.0, 0.5 if whole else 0.0, dtype="float32")(x)  # a cast rounds down

@@ -75,6 +75,10 @@ def train(
     )
     if question is not None and (private or not str(question).strip()):
         raise PUError(f"`question` must be some text, and can't go with `private`: {question!r}")
+    if out is not None and hasattr(backbone, "to_json"):
+        from pu_keras.classifier.scorer import check_no_lambda
+
+        check_no_lambda(backbone.to_json())
     about = {"training": chosen.to_json(), "question": question, "verdicts": verdicts}
     with progress.verbosity(verbose), new_search(data, out, overwrite, private, **about) as session:
         return session.attached(

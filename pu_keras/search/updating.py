@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,7 @@ from pu_keras.training.one_call import checked, train_classifier
 from pu_keras.training.options import TrainingOptions
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.limits import GivenModel
 from pu_keras.utils.wording import counted
 
 if TYPE_CHECKING:
@@ -120,10 +121,28 @@ def train_again(store: Store, folder: Path) -> "Classifier":
     """Trains on the store as it is now, with its own options. The caller holds the lock."""
     with store.reading() as state:
         options, provenance = TrainingOptions(**state.settings.training or {}), provenance_of(store)
+    options = replace(options, backbone=_stored_backbone(options.backbone, folder))
     session = TrainingSession(store, Dataset.read(store), provenance, folder)
     return session.attached(
         train_classifier(session.data, options, session.verdicts, session.output)
     )
+
+
+def _stored_backbone(backbone: str | None, folder: Path) -> str | None:
+    """A user's own network as the folder's classifier holds it. Its file may have changed."""
+    if not backbone or not (backbone.lower().endswith(".keras") or GivenModel.is_text(backbone)):
+        return backbone
+    from pu_keras.classifier.classifier import Classifier
+    from pu_keras.classifier.network import embedder_of
+
+    classifier = Classifier.load(folder)
+    used = (classifier.report or {}).get("training", {}).get("backbone", "")
+    if Path(used).name != Path(backbone).name:
+        raise PUError(
+            f"The last `train` into {folder} had the backbone {backbone}, and didn't finish. "
+            "Repeat it first."
+        )
+    return GivenModel.named(used, embedder_of(classifier.scorer.model))
 
 
 def first_update(folder: Path, update: Update, given: PUData | None) -> "Classifier":

@@ -13,7 +13,7 @@ from pu_keras.data.inputs.kind import is_path
 from pu_keras.methods.registry import pu_methods
 from pu_keras.training.choice import MethodChoice
 from pu_keras.utils.errors import PUError, check_choice, check_seed, check_share
-from pu_keras.utils.limits import Limits
+from pu_keras.utils.limits import GivenModel, Limits
 
 _FOR_AUTO = ("time_budget", "max_size", "backbone")
 _FOR_NAMED = ("network", "epochs", "batch_size", "learning_rate", "options")
@@ -66,6 +66,11 @@ class TrainingOptions:
             given = self._given(tuple(each.name for each in fields(self)))
             if is_path(backbone := given.get("backbone", ())) and Path(backbone).exists():
                 given["backbone"] = str(Path(backbone).absolute())
+            elif hasattr(backbone, "weights"):  # the classifier will hold it
+                from pu_keras.networks.copying import has_own_classes
+
+                if not has_own_classes(backbone):
+                    given["backbone"] = GivenModel.of(backbone)
             return dict(json.loads(json.dumps(given, allow_nan=False)))
         return None
 

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -22,15 +23,25 @@ class GivenModel(str):
     def of(cls, model: Any) -> Self:
         if not hasattr(model, "get_weights"):
             raise PUError(
-                "`backbone` must be a name, a path or a Keras model. "
+                "`backbone` must be a name, a path or a Keras model, such as "
+                "`classifier.network`. "
                 f"Received: {type(model).__name__}"
             )
         digest = hashlib.sha256()
         for weight in model.get_weights():
             digest.update(weight.tobytes())
-        given = cls(f"{model.name} (weights {digest.hexdigest()[:12]})")
+        return cls.named(f"{model.name} (weights {digest.hexdigest()[:12]})", model)
+
+    @classmethod
+    def named(cls, text: str, model: Any) -> Self:
+        given = cls(text)
         given.model = model
         return given
+
+    @staticmethod
+    def is_text(backbone: str) -> bool:
+        """Whether `backbone` is the text that `of` gives a model."""
+        return re.fullmatch(r".* \(weights [0-9a-f]{12}\)", backbone) is not None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self

@@ -16,6 +16,7 @@ from pu_keras.data.inputs.raw import INPUT, Raw, count, each, named, pick
 from pu_keras.data.inputs.spec import Column, InputSpec
 from pu_keras.networks.copying import dtype_policy
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.internals import sublayers
 from pu_keras.utils.limits import Limits
 
 Style = Literal["standard", "bins", "trees"]
@@ -109,6 +110,12 @@ def unchanged(spec: InputSpec) -> Encoder:
 def rescaled(spec: InputSpec, low: float, span: float) -> Encoder:
     """The encoder that brings `low` to 0, and `low + span` to 1."""
     return Encoder(spec, keras.layers.Rescaling(1 / span, -low / span, **_LAYER))
+
+
+def passes_bytes(spec: InputSpec, layer: keras.Layer) -> bool:
+    """Whether an encoder's `layer` leaves pixels from 0 to 255, as `fit` does with uint8 arrays."""
+    scales = (each.scale for each in sublayers(layer) if isinstance(each, keras.layers.Rescaling))
+    return spec.kind == "image" and all(scale == 1 for scale in scales)
 
 
 def column_views(spec: InputSpec, raw: Raw, columns: Sequence[Column] = ()) -> dict[str, Encoder]:
