@@ -79,3 +79,9 @@ def test_a_named_method_mirrors_images_only_where_left_and_right_are_alike(side_
     train, valid = named.rehearsed_split(data, choice := MethodChoice("vpu", epochs=7))
     model = Trainer(choice.plan(train, None), train, valid).fit()
     assert jitter_of(model.network).mirror.numpy() == (not side_matters)
+
+
+def test_vpu_has_weight_decay_on_images_unless_it_is_turned_off():
+    data = named.prepared(pu.PUData.simulate(*toys.bars(100), n_labeled=20))
+    for options, decay in [({}, 1.0), ({"weight_decay": 0}, None)]:
+        assert MethodChoice("vpu", options=options).plan(data, None).schedule.weight_decay == decay

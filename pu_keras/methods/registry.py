@@ -95,7 +95,13 @@ METHODS = {
         # With too low a prior, the logistic loss has a convnet push the hard positives down.
         image_defaults=_SMALL_STEPS,
     ),
-    "vpu": Entry("vpu.VPU", {"regularizer": "mixup"}, _WEIGHT),
+    "vpu": Entry(
+        "vpu.VPU",
+        {"regularizer": "mixup"},
+        _WEIGHT,
+        # Without it, a convnet learns the labeled photos by heart within a few epochs.
+        image_defaults={"weight_decay": 1.0},
+    ),
     "vpu-prior": Entry("vpu.VPU", {"regularizer": "prior"}, _WEIGHT),
     "vpu-mixed": Entry(
         "vpu.VPU", {"regularizer": "mixed"}, {**_WEIGHT, "prior_weight": (0.01, 10.0)}
