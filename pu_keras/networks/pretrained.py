@@ -144,7 +144,7 @@ def _features(name: str, image_shape: tuple[int, ...], side: int | None) -> kera
     images = keras.Input(image_shape)
     x = BackboneInput(side, own.mean, own.deviation, dtype="float32")(images)
     x = network(dict.fromkeys(network.input, x) if isinstance(network.input, dict) else x)
-    return keras.Model(images, _pooled(x, network, side), name="embedder")
+    return keras.Model(images, _pooled(x, network, side), name=reuse.EMBEDDER)
 
 
 def input_side(embedder: keras.Model) -> int:
