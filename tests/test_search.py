@@ -16,6 +16,9 @@ from sklearn.preprocessing import StandardScaler
 
 import pu_keras as pu
 from pu_keras.methods.registry import pu_methods
+from pu_keras.networks.jitter import jitter_of
+from pu_keras.training import named
+from pu_keras.training.choice import MethodChoice
 from pu_keras.training.learners import registry
 from pu_keras.training.learners.neural import Neural
 
@@ -141,6 +144,35 @@ def test_the_first_trial_has_the_defaults_of_train():
     hp = kt.HyperParameters()
     assert space.build(hp).surrogate == "logistic"
     assert (hp["learning_rate"], hp["batch_size"]) == (2e-3, 64)
+
+
+@pytest.mark.parametrize("method", ["vpu", "upu", "nnpu", "dgan", "pgan"])
+@pytest.mark.parametrize("shape", [(2,), (60,), (12, 12, 1)])
+def test_the_first_trial_has_the_whole_plan_of_train(method, shape):
+    x = np.random.default_rng(0).integers(0, 255, (120, *shape), np.uint8)
+    train, valid = pu.PUData.from_arrays(x[:40], x[40:]).split(0.3)
+    space = pu.tuning.PUHyperModel(train, valid, method, prior=0.4)
+    first = space._trainer(kt.HyperParameters()).plan
+    usual = MethodChoice(method).plan(named.prepared(train), 0.4)
+    assert first.network.noise == (shape == (60,)) and first.network.augment == (len(shape) == 3)
+    assert (first.network, first.schedule, first.gan) == (usual.network, usual.schedule, usual.gan)
+
+
+def test_a_trial_can_go_without_noise_and_an_own_network_never_gets_any():
+    x = np.random.default_rng(0).normal(size=(120, 60))
+    parts, hp = pu.PUData.from_arrays(x[:40], x[40:]).split(0.3), kt.HyperParameters()
+    hp.Fixed("noise", False)
+    own = pu.tuning.PUHyperModel(*parts, network=own_network)._trainer(kt.HyperParameters())
+    for plan in (pu.tuning.PUHyperModel(*parts)._trainer(hp).plan, own.plan):
+        assert (plan.network.noise, plan.schedule.weight_decay) == (0, None)
+
+
+def test_a_trial_mirrors_images_whose_sides_are_alike():
+    images, upright = toys.bars(1200)
+    space = pu.tuning.PUHyperModel(*pu.PUData.simulate(images, upright, n_labeled=300).split(0.2))
+    model = space.build(hp := kt.HyperParameters())
+    space.fit(hp, model, epochs=4, verbose=0)
+    assert jitter_of(model.network).mirror.numpy() == 1
 
 
 @pytest.mark.parametrize("method", [{"time_budget": 0.001}, {"method": "vpu", "epochs": 2}])

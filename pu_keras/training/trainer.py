@@ -169,13 +169,18 @@ class Trainer:
             keeping = [fitting.KeepLowestLoss(patience=schedule.epochs, restore_best_weights=True)]
         elif not isinstance(model, PriorEstimating) or (gan is not None and self.plan.gan.plain):
             held = None  # nothing would read it
-        if self.plan.may_mirror and self.plan.network.augment and self.held_out is not None:
-            callbacks = (fitting.MirrorIfHarmless(self.held_out, schedule.epochs), *callbacks)
+        callbacks = (*self.mirroring(schedule.epochs), *callbacks)
         checkpoint = folder and folder / "model.npz"
         self.curves[title] = fitting.fit(
             model, self.batches, schedule.epochs, title, checkpoint, held, (*keeping, *callbacks)
         )
         return model
+
+    def mirroring(self, epochs: int) -> Callbacks:
+        """The callback that decides whether to mirror images, if the plan leaves that open."""
+        if self.plan.may_mirror and self.plan.network.augment and self.held_out is not None:
+            return [fitting.MirrorIfHarmless(self.held_out, epochs)]
+        return []
 
     def _method(self, *its_networks: keras.Model) -> Any:
         """The plan's class around its networks. It may be a user's own, so its form is checked."""

@@ -17,6 +17,7 @@ from pu_keras.networks.copying import dtype_policy
 from pu_keras.training.choice import MethodChoice, method_choices
 from pu_keras.training.named import prepared
 from pu_keras.training.one_call import estimate_prior
+from pu_keras.training.plan import Plan
 from pu_keras.training.trainer import Shape, Trainer
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError, check_count, check_share
@@ -30,8 +31,8 @@ Network = Callable[[kt.HyperParameters, Shape], keras.Model]
 class PUHyperModel(kt.HyperModel):
     """A search space for any stock tuner. Call `tuner.search(epochs=...)` without data.
 
-    It covers the learning rate, the batch size, the network, each method's own arguments and a
-    GAN's epochs. To fix or narrow any of them, pass `hyperparameters=` to the tuner.
+    It covers the learning rate, the batch size, the network, its input noise, each method's own
+    arguments and a GAN's epochs. To fix or narrow any, pass `hyperparameters=` to the tuner.
 
     Args:
         train, valid: The data to train on, and the data that the objective is measured on.
@@ -59,7 +60,7 @@ class PUHyperModel(kt.HyperModel):
     ):
         super().__init__()
         self._choices = method_choices(method, seed=seed)
-        self._network = network or _default_network
+        self._network, self._augments = network or _default_network, network is None
         self._policy = keras.config.dtype_policy().name  # a tuner resets it before each trial
         self._train = prepared(check_data(train, "train"), own_network=network is not None)
         self._valid = check_data(valid, "valid").encoded_by(self._train.encoder)
@@ -82,6 +83,8 @@ class PUHyperModel(kt.HyperModel):
                 value = _declare(hp, f"{name}/{key}", values, defaults.get(key), **parent)
                 if name == method:
                     options[key] = value
+        if self._augments:
+            options |= _augmentation(hp, self._choices[method].plan(self._train, None, 0.5))
         first = self._choices[names[0]].completed(self._train.encoder.shape)
         size, rate = first["batch_size"], first["learning_rate"]
         return replace(
@@ -128,6 +131,7 @@ class PUHyperModel(kt.HyperModel):
             trainer.compile(model, to_come, [PUAUC()])
             if ranking_epochs:
                 model.fit(batches, epochs=ranking_epochs, verbose=0)
+            kwargs["callbacks"] = [*trainer.mirroring(epochs), *(kwargs.get("callbacks") or ())]
             return model.fit(batches, validation_data=held.dataset(), **kwargs)
 
     def best_classifier(self, tuner: kt.Tuner, data: PUData | None = None) -> Classifier:
@@ -146,10 +150,18 @@ class PUHyperModel(kt.HyperModel):
         return replace(model.to_classifier(held, prior=self._prior), method=method)
 
 
+def _augmentation(hp: kt.HyperParameters, usual: Plan) -> dict[str, Any]:
+    """The options that augment the rows as `train`'s `usual` plan does. Its noise is searched."""
+    options: dict[str, Any] = {"augment": usual.network.augment}
+    if usual.network.noise and hp.Boolean("noise", default=True):
+        options |= {"noise": usual.network.noise, "weight_decay": usual.schedule.weight_decay}
+    return options
+
+
 def _space(choice: MethodChoice) -> dict[str, Range]:
     if not choice.entry.two_stage:
         return choice.entry.space
-    gan_epochs = [5, 2, 10] if choice.name.lower().startswith("pgan") else [20, 10, 40]
+    gan_epochs = [10, 2, 5] if choice.name.lower().startswith("pgan") else [30, 10, 20, 40]
     return {**choice.entry.space, "gan_epochs": gan_epochs}
 
 
