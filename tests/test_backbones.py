@@ -5,7 +5,9 @@ import json
 import keras
 import numpy as np
 import pytest
+import toys
 
+import pu_keras as pu
 from pu_keras.data.inputs.image.embeddings import embed
 from pu_keras.networks import presets, pretrained
 
@@ -59,6 +61,22 @@ def test_a_backbone_for_fine_tuning_is_trainable_throughout(tmp_path):
     assert len(network.trainable_weights) == len(stored.trainable_weights) + 2
     network.get_layer("embedder").trainable = False
     assert len(network.trainable_weights) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("short_training")
+def test_update_says_what_to_do_about_a_moved_preset(tmp_path):
+    vit().save_to_preset(tmp_path / "preset")
+    images, y = toys.bars(130, side=24, channels=3)
+    data, folder = pu.PUData.simulate(images[:120], y[:120], labeled_share=0.6), tmp_path / "model"
+    pu.train(data, backbone=tmp_path / "preset", out=folder)
+    moved = (tmp_path / "preset").rename(tmp_path / "moved")
+    with pytest.raises(pu.PUError, match=r"preset, which is not on this machine.*--overwrite"):
+        pu.Search(folder).update(data=images[120:])
+    pu.train(data, backbone=moved, out=folder, overwrite=True)
+    assert (
+        len(pu.Search(folder).update(data=images[120:]).hidden_positives) == data.n_unlabeled + 10
+    )
 
 
 def test_a_stored_input_layer_without_a_normalization_keeps_imagenets():

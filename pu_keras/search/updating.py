@@ -186,6 +186,13 @@ def _check_trainable(store: Store, folder: Path) -> None:
             f"{folder} was tuned, or trained with objects of your own. Repeat that call with "
             f"overwrite=True, which keeps the ledger. {instead} (train=False in Python)."
         )
+    preset = Path(state.settings.training.get("backbone") or "")
+    if preset.is_absolute() and preset.suffix.lower() != ".keras" and not preset.is_dir():
+        raise PUError(
+            f"{folder} was trained with the backbone in the folder {preset}, which is not on this "
+            "machine. Copy it there, or repeat `train` with its new place as --backbone and with "
+            f"--overwrite, which keeps the ledger. {instead} (train=False in Python)."
+        )
     if state.model is None and (found := int(state.is_found.sum())) < FEWEST_LABELED:
         raise PUError(
             f"Training needs {FEWEST_LABELED} positives, and the search has found "
