@@ -72,10 +72,9 @@ class FoldTraining:
         """What the loaded network, that of fold `k`, trains on in the next round."""
         return self.sides[k].draw(random, self.length, 2 * HALF_BATCH)
 
-    def first_lesson(self, steps: int, random: np.random.Generator) -> Lesson:
-        """P against U for the first fold, on which augmentation is tried."""
-        sides = self.by_label(self.task.folds != 0)
-        return two_classes(*(random.choice(rows, (steps, HALF_BATCH)) for rows in sides))
+    def trial_lesson(self, p: np.ndarray, u: np.ndarray, random: np.random.Generator) -> Lesson:
+        """The lesson on which augmentation is tried, from each step's rows of P and of U."""
+        return two_classes(p, u)
 
     def loss(self, images: Any, targets: Any) -> Any:
         """What the network descends on one step of a lesson."""
@@ -173,7 +172,9 @@ class FoldTraining:
             return 1.0, 0.0
         nothing = fit_labels(np.zeros(len(labeled)), labeled).loss
         rates = RATE / 2 * np.hanning(min(120, 2 * self.length))
-        lesson = self.first_lesson(len(rates), np.random.default_rng(self.task.seed))
+        random, sides = np.random.default_rng(self.task.seed), self.by_label(self.task.folds != 0)
+        p, u = (random.choice(rows, (len(rates), HALF_BATCH)) for rows in sides)
+        lesson = self.trial_lesson(p, u, random)
         gains = []
         for strength in (0.0, 1.0):
             self._load(blank)

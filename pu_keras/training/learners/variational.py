@@ -48,10 +48,8 @@ class VariationalTraining(FromLabelsAlone):
             random.choice(labeled, drawn.shape), pool[drawn], pseudo_labels[drawn], random
         )
 
-    def first_lesson(self, steps: int, random: np.random.Generator) -> Lesson:
-        sides = self.by_label(self.task.folds != 0)
-        labeled, unlabeled = (random.choice(rows, (steps, HALF_BATCH)) for rows in sides)
-        return _lesson(labeled, unlabeled, np.full(unlabeled.shape, UNDECIDED), random)
+    def trial_lesson(self, p: np.ndarray, u: np.ndarray, random: np.random.Generator) -> Lesson:
+        return _lesson(p, u, np.full(u.shape, UNDECIDED), random)
 
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
         rows, (pseudo_labels, share) = ops.split(images, 2), ops.split(targets, 2)
