@@ -74,9 +74,8 @@ def test_update_says_what_to_do_about_a_moved_preset(tmp_path):
     with pytest.raises(pu.PUError, match=r"preset, which is not on this machine.*--overwrite"):
         pu.Search(folder).update(data=images[120:])
     pu.train(data, backbone=moved, out=folder, overwrite=True)
-    assert (
-        len(pu.Search(folder).update(data=images[120:]).hidden_positives) == data.n_unlabeled + 10
-    )
+    updated = pu.Search(folder).update(data=images[120:])
+    assert len(updated.hidden_positives) == data.n_unlabeled + 10
 
 
 def test_a_stored_input_layer_without_a_normalization_keeps_imagenets():
