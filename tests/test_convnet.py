@@ -36,11 +36,12 @@ def test_it_returns_the_weighted_mean_of_the_soft_labels_outside_its_fold():
     np.testing.assert_allclose(np.ravel(layer(x[::2])), member.scores[::2], atol=1e-3)
 
 
-@pytest.mark.parametrize(("scarce", "claimed_share"), [(800, 0.5), (50, None)])
-def test_only_self_training_claims_the_border_and_a_broken_run_ends_the_same(
+@pytest.mark.parametrize(("scarce", "claimed_share"), [(800, 0.5), (50, 0.25)])
+def test_a_settled_network_claims_its_border_and_a_broken_run_ends_the_same(
     tmp_path, monkeypatch, scarce, claimed_share
 ):
-    monkeypatch.setattr("pu_keras.training.learners.self_training.SETTLED_STEPS", 30)
+    """Self-training balances the classes. VPU leaves them as in U, where 0.2 / 0.8 are positive."""
+    monkeypatch.setattr("pu_keras.training.learners.labels_alone.SETTLED_STEPS", 30)
     monkeypatch.setattr("pu_keras.training.learners.convnet.SCARCE", scarce)
     images, upright = toys.bars(400, prior=0.4)
     x, position = (images / 255).astype(np.float32), np.arange(400)
@@ -53,16 +54,17 @@ def test_only_self_training_claims_the_border_and_a_broken_run_ends_the_same(
 
     monkeypatch.setattr(FromLabelsAlone, "judge", watched)
     member = Convnet("pixels", steps=60).fit(task)
-    assert member.trained_share == claimed_share
+    assert member.trained_share == pytest.approx(claimed_share, abs=0.06)
     assert np.mean((member.scores > 0) == upright) > 0.9
     member.save(tmp_path / "member.npz")
-    assert Member.load(tmp_path / "member.npz").trained_share == claimed_share
+    assert Member.load(tmp_path / "member.npz").trained_share == member.trained_share
 
     rounds = len(kept)
     task.checkpoint.write_bytes(kept[-1])  # as it was before the last round
     resumed = Convnet("pixels", steps=60).fit(task)
     assert len(kept) == rounds + 1 and resumed.curve == member.curve
     np.testing.assert_array_equal(resumed.scores, member.scores)
+    assert resumed.trained_share == member.trained_share
 
 
 def brightness_learner(values, labeled):

@@ -6,15 +6,17 @@ honest.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import keras
 import numpy as np
 
+from pu_keras.estimates.calibration import SETTLED_STEPS
 from pu_keras.estimates.likelihood import fit_labels
 from pu_keras.estimates.prior import point_prior
 from pu_keras.estimates.scores import HeldOut
 from pu_keras.estimates.scores import rates as rates_of
-from pu_keras.training.learners.base import Task
+from pu_keras.training.learners.base import Member, Task
 from pu_keras.training.learners.fold_training import FoldTraining
 
 POOL = 8000
@@ -35,6 +37,16 @@ class FromLabelsAlone(FoldTraining):
         self.state |= {"hidden_share": 0.0, "separation": 0.0}
         # Later rounds win ties: the likelihood sees little of the few rows that they put right.
         self.training.slack = 0.01 + 5 / sum(map(len, self.watched))
+
+    def trained_share(self) -> float:
+        """The weight of the positives among the rows that the later rounds give a class."""
+        raise NotImplementedError
+
+    def fit(self) -> Member:
+        member, kept = super().fit(), self.training.kept
+        # The first round's negatives are all of U, so its border is not that of the classes.
+        settled = kept > 1 and kept * self.length >= SETTLED_STEPS
+        return replace(member, trained_share=self.trained_share() if settled else None)
 
     def ranked(
         self, unlabeled: np.ndarray, random: np.random.Generator

@@ -10,14 +10,12 @@ Where classes overlap, both would mostly amplify wrong labels.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import keras
 import numpy as np
 from scipy.special import expit
 
-from pu_keras.estimates.calibration import SETTLED_STEPS
-from pu_keras.training.learners.base import Member, Task
+from pu_keras.training.learners.base import Task
 from pu_keras.training.learners.fold_training import HALF_BATCH, Lesson, two_classes
 from pu_keras.training.learners.labels_alone import FromLabelsAlone
 
@@ -59,11 +57,8 @@ class SelfTraining(FromLabelsAlone):
                 positives = np.where(random.random(shape) < share, found, positives)
         return two_classes(positives, negatives)
 
-    def fit(self) -> Member:
-        member, kept = super().fit(), self.training.kept
-        # The first round's negatives are all of U, so its border is not that of the classes.
-        settled = kept > 1 and kept * self.length >= SETTLED_STEPS
-        return replace(member, trained_share=0.5 if settled else None)
+    def trained_share(self) -> float:
+        return 0.5
 
 
 def _attention(wrongness: np.ndarray, separation: float) -> np.ndarray:

@@ -35,6 +35,9 @@ class VariationalTraining(FromLabelsAlone):
         prolonged = self.state["rounds"] > self.planned
         return float(np.interp(max(self.state["separation"], 0.35 * prolonged), (0, 1), STRENGTH))
 
+    def trained_share(self) -> float:
+        return float(self.state["hidden_share"])
+
     def lesson(self, k: int, random: np.random.Generator) -> Lesson:
         (labeled, pool), share = self.by_label(self.task.folds != k), self.state["hidden_share"]
         pseudo_labels = np.full(len(pool), UNDECIDED)
