@@ -36,7 +36,9 @@ def test_it_returns_the_weighted_mean_of_the_soft_labels_outside_its_fold():
     np.testing.assert_allclose(np.ravel(layer(x[::2])), member.scores[::2], atol=1e-3)
 
 
-@pytest.mark.parametrize(("scarce", "claimed_share"), [(800, 0.5), (50, 0.25)])
+@pytest.mark.parametrize(
+    ("scarce", "claimed_share"), [(800, 0.5), (50, pytest.approx(0.25, abs=0.06))]
+)
 def test_a_settled_network_claims_its_border_and_a_broken_run_ends_the_same(
     tmp_path, monkeypatch, scarce, claimed_share
 ):
@@ -54,7 +56,7 @@ def test_a_settled_network_claims_its_border_and_a_broken_run_ends_the_same(
 
     monkeypatch.setattr(FromLabelsAlone, "judge", watched)
     member = Convnet("pixels", steps=60).fit(task)
-    assert member.trained_share == pytest.approx(claimed_share, abs=0.06)
+    assert member.trained_share == claimed_share
     assert np.mean((member.scores > 0) == upright) > 0.9
     member.save(tmp_path / "member.npz")
     assert Member.load(tmp_path / "member.npz").trained_share == member.trained_share
