@@ -60,7 +60,7 @@ class PUHyperModel(kt.HyperModel):
     ):
         super().__init__()
         self._choices = method_choices(method, seed=seed)
-        self._network, self._augments = network or _default_network, network is None
+        self._network = network or _default_network
         self._policy = keras.config.dtype_policy().name  # a tuner resets it before each trial
         self._train = prepared(check_data(train, "train"), own_network=network is not None)
         self._valid = check_data(valid, "valid").encoded_by(self._train.encoder)
@@ -83,7 +83,7 @@ class PUHyperModel(kt.HyperModel):
                 value = _declare(hp, f"{name}/{key}", values, defaults.get(key), **parent)
                 if name == method:
                     options[key] = value
-        if self._augments:
+        if self._network is _default_network:
             options |= _augmentation(hp, self._choices[method].plan(self._train, None, 0.5))
         first = self._choices[names[0]].completed(self._train.encoder.shape)
         size, rate = first["batch_size"], first["learning_rate"]
