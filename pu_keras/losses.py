@@ -6,6 +6,7 @@ other row. Shuffle the rows, as `fit` does with arrays, since each batch stands 
 With several labels, each column is a PU problem of its own, and the loss is their mean.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ import keras
 from keras import ops
 
 from pu_keras.backends import backend
-from pu_keras.estimates.label_columns import as_columns
+from pu_keras.estimates.label_columns import are_valid, as_columns, check_name
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
 from pu_keras.methods.terms import Tensor, mean
 from pu_keras.methods.vpu import variational_risk
@@ -38,6 +39,7 @@ class _Loss(keras.losses.Loss):
     prior: float | list[float] | None = None
 
     def __init__(self, name: str | None = None):
+        check_name(self, name)
         super().__init__(name=name, dtype="float32")
 
     def _batch_loss(self, logit: Tensor, labeled: Tensor, n_labeled: Tensor) -> Tensor:
@@ -58,11 +60,14 @@ class _Loss(keras.losses.Loss):
                 "Received: a probability"
             )
         labels, logit = as_columns(y_true, y_pred, self.prior)
-        known = ops.all((labels == 1) | (labels == 0) | (labels == -1))
-        backend.require(known, "The labels of a PU loss must be 1, 0 or -1. Received:", labels)
+        valid = are_valid(labels)
+        first_wrong = ops.take(ops.ravel(labels), ops.argmin(ops.cast(ops.ravel(valid), "int32")))
+        rule = "The labels of a PU loss must be 1, 0 or -1. Received:"
+        backend.require(ops.all(valid), rule, first_wrong)
         labeled = labels == 1
         n_labeled = ops.sum(backend.gathered(ops.cast(labeled, "float32")), 0)
         losses = ops.where(n_labeled > 0, self._batch_loss(logit, labeled, n_labeled), 0.0)
+        losses = ops.where(ops.all(valid), losses, math.nan)  # TensorFlow's XLA can't raise errors
         # Keras takes the mean over the rows, and divides it among replicas.
         return ops.mean(losses) * ops.ones_like(logit[:, 0])
 

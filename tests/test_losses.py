@@ -126,8 +126,23 @@ def test_a_misuse_is_refused(network, arguments, message):
 
 
 def test_labels_of_several_classes_are_refused():
-    with pytest.raises(tf.errors.InvalidArgumentError, match="must be 1, 0 or -1"):
-        pu.losses.VPU()([2, 1, 1, 2], LOGITS)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"must be 1, 0 or -1.*\s7\b"):
+        pu.losses.VPU()([1, 0, 7, 1], LOGITS)
+
+
+@every_loss
+def test_under_xla_such_labels_give_nan_and_leave_the_weights_alone(loss):
+    model = plain()
+    model.compile("adam", loss, jit_compile=True)
+    before = model.get_weights()
+    assert np.isnan(model.train_on_batch(np.ones((4, 2)), np.array([1, 1, 0, 2])))
+    np.testing.assert_equal(model.get_weights(), before)
+
+
+@pytest.mark.parametrize("kind", [pu.losses.VPU, pu.metrics.PUAUC])
+def test_a_prior_in_the_place_of_the_name_is_refused(kind):
+    with pytest.raises(pu.PUError, match=r"no place for a prior\. Received: 0\.3"):
+        kind(0.3)
 
 
 PRIORS = [0.4, 0.8, 0.3]

@@ -227,14 +227,15 @@ def as_integers(values: jax.Array) -> jax.Array:
 
 
 def is_probability(output: jax.Array) -> bool:
-    """A traced array doesn't tell what has made it."""
-    return False
+    """Whether a sigmoid or a softmax has made this array. Only a compiled step can tell."""
+    last = list(islice(internals.operations_behind(output), 2))
+    return last[:1] == ["logistic"] or last == ["div", "exp"]
 
 
 def require(condition: jax.Array, message: str, values: jax.Array) -> None:
     def check(holds: np.ndarray, received: np.ndarray) -> None:
         if not holds:
-            raise PUError(f"{message} {received[:20]}")
+            raise PUError(f"{message} {received}")
 
     jax.debug.callback(check, condition, values)
 

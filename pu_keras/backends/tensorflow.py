@@ -167,8 +167,8 @@ def is_probability(output: Tensor) -> bool:
 
 
 def require(condition: Tensor, message: str, values: Tensor) -> None:
-    """Inside a step, raises an error with some of the `values` unless `condition` holds."""
-    tf.debugging.Assert(condition, [message, values], summarize=20)
+    """Inside a step, raises an error with the `values` unless `condition` holds. XLA skips it."""
+    tf.debugging.Assert(condition, [message, values])
 
 
 def accelerator() -> str | None:

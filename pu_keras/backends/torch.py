@@ -121,7 +121,7 @@ def is_probability(output: torch.Tensor) -> bool:
 
 def require(condition: torch.Tensor, message: str, values: torch.Tensor) -> None:
     if not values.is_meta and not condition:  # Keras finds shapes with tensors that have no values
-        raise PUError(f"{message} {values[:20].tolist()}")
+        raise PUError(f"{message} {values.tolist()}")
 
 
 def accelerator() -> str | None:

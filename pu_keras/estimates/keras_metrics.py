@@ -3,7 +3,7 @@
 A method gives them its probabilities, with 1 for the rows of P and 0 for those of U. A stock model
 under `pu.losses` gives them logits, for one label or several, and then all rows together are U.
 With several labels, a metric is the mean over the columns. One without a labeled row counts as 0,
-since nothing shows that its output means anything.
+since nothing shows that its output means anything. Any other label makes a metric NaN.
 
 Those that need a prior take a fixed one. A prior estimated anew for each epoch would favour a
 useless model, whose estimate is near 1.
@@ -16,7 +16,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.estimates.label_columns import as_columns
+from pu_keras.estimates.label_columns import are_valid, as_columns, check_name
 from pu_keras.utils.errors import PUError, check_choice, check_priors, check_share
 
 Prior = float | Sequence[float]
@@ -34,6 +34,7 @@ class _Metric(keras.metrics.Metric):
     def __init__(
         self, edges: np.ndarray, name: str, from_logits: bool | None = None, **kwargs: Any
     ):
+        check_name(self, name)
         super().__init__(name=name, **{**kwargs, "dtype": "float32"})
         check_choice("from_logits", from_logits, (None, True, False))
         self.from_logits, self._edges = from_logits, edges.astype(np.float32)
@@ -53,7 +54,7 @@ class _Metric(keras.metrics.Metric):
             raise PUError(f"{self.name} has counted {known} labels so far. Received: {columns}")
         if columns != known:
             self.counts = self._new_counts(columns)
-        labeled = ops.cast(labels == 1, "float32")
+        labeled = ops.where(are_valid(labels), ops.cast(labels == 1, "float32"), np.nan)
         sides = ops.stack([labeled, 1 - labeled], axis=2)
         if sample_weight is not None:
             weight = ops.cast(sample_weight, "float32")
@@ -78,7 +79,8 @@ class _Metric(keras.metrics.Metric):
         unlabeled = ops.where(one_sample, positive + others, others)
         shares = [ops.divide_no_nan(c, ops.sum(c, 1, keepdims=True)) for c in (positive, unlabeled)]
         present = ops.cast(ops.sum(positive, 1) > 0, "float32")
-        return ops.mean(self._of_shares(*shares) * present)
+        value = ops.mean(self._of_shares(*shares) * present)
+        return ops.where(ops.isnan(ops.sum(positive)), np.nan, value)
 
     def _of_shares(self, positive: Any, unlabeled: Any) -> Any:
         """Each column's value, from the shares of its P and of its U in each bin."""

@@ -1,4 +1,4 @@
-"""The labels and outputs that PU losses and metrics get, with a column for each label."""
+"""Checks what PU losses and metrics get: labels and outputs, with a column for each label."""
 
 from typing import Any
 
@@ -23,3 +23,17 @@ def as_columns(y_true: Any, y_pred: Any, prior: float | list[float] | None) -> t
             f"Received: {prior}"
         )
     return ops.reshape(labels, (-1, columns)), ops.reshape(output, (-1, columns))
+
+
+def are_valid(labels: Any) -> Any:
+    """Which of the labels are 1, 0 or −1."""
+    return (labels == 1) | (labels == 0) | (labels == -1)
+
+
+def check_name(owner: object, name: object) -> None:
+    """Refuses a prior in the place of the name, which comes first where no prior is needed."""
+    if not isinstance(name, str | None):
+        raise PUError(
+            f"The `name` of {type(owner).__name__} must be text, and is no place for a prior. "
+            f"Received: {name!r}"
+        )

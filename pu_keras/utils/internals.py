@@ -1,6 +1,6 @@
-"""Every private name of Keras and TensorFlow that training relies on.
+"""Every private name of Keras and its back ends that training relies on.
 
-Each is here because no public one does its job. Look here first when a new version of either
+Each is here because no public one does its job. Look here first when a new version of a
 library fails the tests. Three more are overrides: `Pipeline._inputs`, and `Method`'s
 `_maybe_symbolic_build` and `_symbolic_build`.
 """
@@ -64,3 +64,10 @@ def node_behind(tensor: keras.KerasTensor) -> tuple[Any, tuple[Any, ...]]:
     """The layer that made a tensor of a functional model, and the arguments that it was given."""
     layer, index, _ = tensor._keras_history
     return layer, layer._inbound_nodes[index].arguments.args
+
+
+def operations_behind(array: Any) -> Iterator[str]:
+    """The names of the operations that made a traced JAX array, back along first arguments."""
+    while operation := getattr(getattr(array, "primal", array), "parent", None):
+        yield operation.primitive.name
+        array = next(iter(operation.in_tracers), None)

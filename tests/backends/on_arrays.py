@@ -98,6 +98,24 @@ def test_a_stock_model_learns_with_a_loss_and_refuses_other_labels():
         model.evaluate(X[:100], 2 * LABELS[:100], batch_size=100, verbose=0)
 
 
+@pytest.mark.parametrize("activation", ["sigmoid", "softmax"])
+def test_a_loss_refuses_probabilities(activation):
+    model = keras.Sequential([keras.Input((2,)), layers.Dense(2, activation)])
+    model.compile("adam", pu.losses.VPU())
+    with pytest.raises(Exception, match="needs logits"):
+        model.fit(X, np.stack([LABELS, LABELS], 1), verbose=0)
+
+
+@pytest.mark.parametrize("wrong", [2, 0.9, np.nan])
+def test_other_labels_make_a_metric_nan(wrong):
+    for metric in pu.metrics.PUAUC(), pu.metrics.EstimatedAUC(0.4), pu.metrics.EstimatedF1(0.4):
+        metric.update_state([1, 0, -1, wrong], [0.9, 0.1, 0.2, 0.8])
+        assert np.isnan(float(metric.result()))
+        metric.reset_state()
+        metric.update_state([1, 0, -1, 1], [0.9, 0.1, 0.2, 0.8])
+        assert float(metric.result()) == pytest.approx(1)
+
+
 def test_a_stock_model_learns_several_labels(tmp_path):
     several_labels.check_tagger(tmp_path)
 
