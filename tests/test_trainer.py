@@ -153,6 +153,14 @@ def test_each_kind_of_collapse_is_told_from_a_sound_run(change, found):
     assert warning is None if found is None else found in warning
 
 
+def test_a_border_above_all_rows_is_a_collapse_only_if_the_ranking_allows_a_better_one():
+    good = DATA.raw(slice(None)).sum(axis=1)
+    for scores, is_collapse in ((good, True), (np.random.default_rng(0).random(len(good)), False)):
+        held = HeldOut.of(-3 + (scores - scores.min()) / np.ptp(scores), DATA)
+        warning = collapse_warning(held, expit, prior=0.4)
+        assert 'surrogate="logistic"' in warning if is_collapse else warning is None
+
+
 def test_a_late_collapse_is_undone_and_reported():
     train, valid = DATA.split(0.3)
     trainer = Trainer(MethodChoice("vpu", epochs=3).plan(train, None), train, valid)

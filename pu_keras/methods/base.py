@@ -421,7 +421,7 @@ class Method(keras.Model):
         prior = self.prior if prior is None else check_share("prior", prior)
         scorer = self._scorer(data.encoder)
         labeling = Labeling.of(scores_of(scorer, data), data, prior, self._trained_share())
-        if warning := collapse_warning(labeling.held, self._posterior_of):
+        if warning := collapse_warning(labeling.held, self._posterior_of, prior=prior):
             progress.say(f"Warning: {warning}")
             labeling = replace(labeling, trained_share=None)  # its own border is not to be believed
         classifier = Classifier.calibrated(scorer, data, labeling, self._method_name())

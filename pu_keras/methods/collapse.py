@@ -10,16 +10,27 @@ ADVICE = "Try a lower learning rate, another seed, or another method."
 
 
 def collapse_warning(
-    held: HeldOut, posterior: Callable[[np.ndarray], np.ndarray], other: HeldOut | None = None
+    held: HeldOut,
+    posterior: Callable[[np.ndarray], np.ndarray],
+    other: HeldOut | None = None,
+    prior: float | None = None,
 ) -> str | None:
     """A sentence on what shows a collapse, if anything does.
 
     Args:
         posterior: The method's own probability for a score.
         other: Another model's scores of the same rows, which show what the data allows.
+        prior: The share of positives. If most labeled rows rank within that share of the
+            population, the network should call them positive.
     """
-    if np.mean(posterior(held.positive) < 0.01) > 0.95:
-        return f"Training collapsed: the network calls even the labeled rows negative. {ADVICE}"
+    top = np.inf if prior is None else np.quantile(held.population, 1 - prior)
+    border = 0.5 if np.median(held.positive) > top else 0.01
+    if np.mean(posterior(held.positive) < border) > 0.95:
+        return (
+            "Training collapsed: the network calls even the labeled rows negative. For nnPU or "
+            'uPU, use surrogate="logistic". Otherwise try a lower learning rate, another seed, or '
+            "another method."
+        )
     if np.mean(posterior(held.population) > 0.99) > 0.99:
         return f"Training collapsed: the network calls every row positive. {ADVICE}"
     if np.ptp(np.concatenate([held.positive, held.unlabeled])) < 1e-6:
