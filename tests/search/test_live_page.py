@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 import pytest
 import toys
-from claims import HOSTILE, TABLE, TRUTH, ranked, read, scored
+from claims import HOSTILE, TABLE, TRUTH, command, ranked, read, scored
 from live import CRITERIA, Tab, serving, write_papers
 from playwright.sync_api import expect
 from sklearn.metrics import cohen_kappa_score
@@ -328,6 +328,20 @@ def test_a_case_is_looked_up_and_answered_on_a_phone(new_browser):
             ann.go(place)
             assert page.eval_on_selector("#main", "(e) => e.scrollWidth") <= 360
         assert page.is_visible("#hidden-value") and "Cases read" in ann.text(".chart")
+
+
+@pytest.mark.usefixtures("short_training")
+def test_a_time_series_is_plotted_whole_and_a_sheet_says_what_it_leaves_out(new_browser):
+    series = np.random.default_rng(0).normal(size=(200, 50, 2)).astype("float32")
+    series[:80] += 1
+    pu.train(pu.PUData.from_labels(series, np.arange(200) < 40), out="sensors", verbose=False)
+    command("review sensors --count 20 --out sheet.csv")
+    assert set(pl.read_csv("sheet.csv")["more numbers"]) == {"40, which only a page's plot shows"}
+    search = pu.Search("sensors")
+    with serving(search) as address:
+        ann = Tab(new_browser(), address, "Ann")
+        expect(ann.page.locator("#row .picture")).to_have_js_property("naturalWidth", 512)
+    assert not len(search.ranker.most_like(50, 3))
 
 
 def test_pictures_show_with_similar_ones_and_a_failed_ranking_is_told(new_browser, monkeypatch):

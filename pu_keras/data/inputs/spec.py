@@ -35,11 +35,13 @@ class Shown:
         cells: Short values, as text, by the names of their columns.
         documents: Long texts, by the names of their columns.
         picture: uint8 pixels of shape (height, width, channels).
+        series: All numbers of a row that is better seen in a plot, of shape (steps, channels).
     """
 
     cells: dict[str, str] = field(default_factory=dict)
     documents: dict[str, str] = field(default_factory=dict)
     picture: np.ndarray | None = None
+    series: np.ndarray | None = None
 
 
 class InputSpec(ABC):

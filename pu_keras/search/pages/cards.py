@@ -11,6 +11,7 @@ import numpy as np
 from pu_keras.data.inputs.spec import Shown
 from pu_keras.data.references.citation import bare_doi
 from pu_keras.data.references.columns import reference_columns
+from pu_keras.search.pages.plots import plot
 from pu_keras.search.showing import LONG_TEXT
 
 PICTURE_SIDE, THUMBNAIL_SIDE = 512, 96
@@ -30,7 +31,7 @@ def card(row: Shown, key: int, name: str, id_name: str) -> dict[str, Any]:
         "paper": paper,
         "cells": [(h, _MIDNIGHT.sub("", text)) for h, text in cells.items() if h not in long],
         "documents": [*documents.items(), *long.items()],
-        "picture": None if row.picture is None else data_url(row.picture, PICTURE_SIDE),
+        "picture": picture_url(row, PICTURE_SIDE),
     }
 
 
@@ -46,7 +47,7 @@ def line(row: Shown, key: int, name: str, id_name: str) -> dict[str, Any]:
         "row": key,
         "title": _shortened(whole["title"], 300),
         "detail": _shortened(" · ".join(filter(None, parts)), 200),
-        "picture": None if row.picture is None else data_url(row.picture, THUMBNAIL_SIDE),
+        "picture": picture_url(row, THUMBNAIL_SIDE),
     }
 
 
@@ -59,6 +60,12 @@ def doi_link(text: str) -> str:
     doi = bare_doi(text)
     is_valid = doi and doi.isprintable() and 4 <= len(doi.partition("/")[0]) - len("10.") <= 9
     return f"https://doi.org/{quote(doi)}" if is_valid else ""
+
+
+def picture_url(row: Shown, side: int) -> str | None:
+    """The row's picture or the plot of its series, if it has either."""
+    pixels = row.picture if row.series is None else plot(row.series)
+    return None if pixels is None else data_url(pixels, side)
 
 
 def data_url(pixels: np.ndarray, side: int) -> str:

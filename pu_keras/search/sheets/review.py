@@ -110,6 +110,8 @@ def review(
 
     if rows[0].picture is not None and not on_page:
         notes.append("A sheet can't show the pictures. A path that ends in .html gives a page.")
+    if rows[0].series is not None and not on_page:
+        notes.append("A path that ends in .html gives a page, with a plot of each whole row.")
     task = "Fill its column 'verdict' with yes or no, from the top, and delete no line"
     if on_page:
         task = f"Open it in a browser, answer, and download {filled.name} to the page's folder"

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from pu_keras.search import choosing
 from pu_keras.search.finding import position_of
-from pu_keras.search.pages.cards import THUMBNAIL_SIDE, data_url
+from pu_keras.search.pages.cards import THUMBNAIL_SIDE, picture_url
 from pu_keras.search.showing import shown_rows
 from pu_keras.search.stopping import audit
 from pu_keras.search.web import views
@@ -74,6 +74,6 @@ def routes(place: Workplace) -> APIRouter:
         positions = place.ranked.ranker.most_like(position, ALIKE)
         with place.reading():
             found = shown_rows(store, positions) if len(positions) else []
-        return [data_url(r.picture, 2 * THUMBNAIL_SIDE) for r in found if r.picture is not None]
+        return [url for row in found if (url := picture_url(row, 2 * THUMBNAIL_SIDE))]
 
     return router

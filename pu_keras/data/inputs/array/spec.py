@@ -1,6 +1,5 @@
 """What a row of an array looks like."""
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -66,5 +65,13 @@ class ArraySpec(InputSpec):
         if len(self.shape) == 3 and self.shape[2] <= 4:
             pixels = (rows - rows.min()) * (255 / (np.ptp(rows) or 1))
             return [Shown(picture=picture) for picture in pixels.astype(np.uint8)]
-        values = rows.reshape(len(rows), math.prod(self.shape))[:, :SHOWN_VALUES]
-        return [Shown({f"number {i}": f"{v:.7g}" for i, v in enumerate(row)}) for row in values]
+        return [_shown_numbers(row) for row in rows]
+
+
+def _shown_numbers(row: np.ndarray) -> Shown:
+    """The first numbers as cells, and all of a long or many-sided row for a plot."""
+    cells = {f"number {i}": f"{v:.7g}" for i, v in enumerate(row.flat[:SHOWN_VALUES])}
+    if row.size > SHOWN_VALUES:
+        cells["more numbers"] = f"{row.size - SHOWN_VALUES:,}, which only a page's plot shows"
+    is_plotted = row.ndim > 1 or row.size > SHOWN_VALUES
+    return Shown(cells, series=row.reshape(len(row), -1) if is_plotted else None)
