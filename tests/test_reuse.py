@@ -135,6 +135,7 @@ def test_a_backbone_that_cannot_serve_is_refused(tmp_path):
         (tmp_path / "text.keras", "text.keras must be a file that `model.save` wrote"),
         (tmp_path / "code.keras", "code.keras can't be loaded.*pass the model"),
         ("nnpu-grid", r"takes rows of shape \(12,\). Received: \(4,\)"),
+        ("nnpu_grid", "nnpu_grid is no Keras network.*the zoo's: .*nnpu-grid"),
         ("auto-grid", "auto-grid.* has no network"),
         (keras.Sequential([keras.Input((4,)), layers.Dense(1)]), "several features"),
         (keras.Sequential([layers.Dense(3)]), "must have trained weights"),
@@ -146,6 +147,13 @@ def test_a_backbone_that_cannot_serve_is_refused(tmp_path):
     with pytest.raises(pu.PUError, match="holds a Python lambda"):
         pu.train(data, backbone=code, out=tmp_path / "model")
     assert not list(tmp_path.glob("model*"))
+    with pytest.raises(pu.PUError, match=r"your own backbone\. Received `precision`"):
+        pu.train(data, backbone=hidden_and_head()[0], precision="mixed_bfloat16")
+
+
+def test_a_mistyped_name_is_answered_with_the_zoos_names():
+    with pytest.raises(pu.PUError, match=r"preset identifier\. Images .* dgan-mnist-8,"):
+        pu.networks.backbone((28, 28, 1), "dgan-mnist8")
 
 
 def test_a_frozen_network_gives_a_trainable_backbone_and_stays_frozen():
@@ -211,6 +219,7 @@ def test_train_learns_on_the_vectors_of_ones_own_network(tmp_path, monkeypatch):
         app(["update", folder, "--data", "more.npy"], standalone_mode=False)
         updated = pu.Classifier.load(folder)
         assert np.mean(updated.predict(series) == y) > 0.93
+        assert "not trained with the labels of these rows" in " ".join(updated.report["warnings"])
         assert len(sublayers(embedder_of(updated.scorer.model))) == size
 
 
@@ -222,5 +231,6 @@ def test_train_takes_a_zoo_models_name_for_images(capsys):
     images[y, 2:12, 5:9] = 255
     classifier = pu.train(pu.PUData.simulate(images, y, n_labeled=40), backbone="vpu-fashion")
     assert "Using the backbone vpu-fashion" in capsys.readouterr().err
+    assert "backbone" not in " ".join(classifier.report["warnings"])
     probability = classifier.predict_proba(images)
     assert probability[y].min() > probability[~y].max()

@@ -15,6 +15,7 @@ from pu_keras.networks import presets, reuse
 from pu_keras.networks.presets import import_keras_hub
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError, check_count
+from pu_keras.utils.hub import backbone_forms
 
 USUAL_SIDE = 224
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -110,7 +111,10 @@ def backbone(input_shape: tuple[int, ...], preset: Any, *, side: int | None = No
             f"Received: {type(preset).__name__}"
         )
     elif len(shape) != 3 or shape[2] not in (1, 3):
-        raise PUError(f"A keras-hub backbone needs images of 1 or 3 channels. Received: {shape}")
+        raise PUError(
+            f"The backbone {preset} is no Keras network, and a keras-hub preset needs images of 1 "
+            f"or 3 channels. Received: rows of shape {shape}. {backbone_forms()}"
+        )
     else:
         features = _features(str(preset), shape, side)
     rows = keras.Input(shape)

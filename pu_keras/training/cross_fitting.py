@@ -102,7 +102,10 @@ class CrossFitting:
         with dtype_policy("float32"):
             scorer = scorer_of(self.data.spec, shipped.layers(self.views))
         panels, share = {"Held-out loss": curves}, shipped.trained_share
-        outcome = Outcome(scorer, self.data.spec, scores, choices, panels, trained_share=share)
+        warnings = tuple(warning for view in self.views.values() for warning in view.warnings)
+        outcome = Outcome(
+            scorer, self.data.spec, scores, choices, panels, trained_share=share, warnings=warnings
+        )
         pretrained = next((name for name in PRETRAINED if name in self.views), None)
         if pretrained and len(used) == len(self.data):
             outcome = replace(outcome, vectors=race.rows(pretrained))

@@ -11,6 +11,7 @@ from pu_keras.classifier.classifier import Classifier
 from pu_keras.data.pudata import PUData
 from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.methods import replicas
+from pu_keras.networks.reuse import is_keras_network
 from pu_keras.training import correcting, fitting, named
 from pu_keras.training.cross_fitting import CrossFitting
 from pu_keras.training.finishing import announce, finish
@@ -55,13 +56,13 @@ def automatic(run: Run) -> Classifier:
         data, verdicts = run.data, run.verdicts
         cross_fitting = CrossFitting(data.with_extra_negatives(), limits, run.options.seed, folder)
         if "pixels" not in cross_fitting.views:  # the other learners gain nothing from 16 bits
-            if (
-                run.options.precision not in (None, "float32")
-                and "embedding" not in cross_fitting.views
-            ):
+            # Whether photos get a preset or a convnet can depend on a download.
+            is_own = is_keras_network(limits.backbone)
+            has_preset = "embedding" in cross_fitting.views and not is_own
+            if run.options.precision not in (None, "float32") and not has_preset:
                 raise PUError(
-                    "The automatic method trains on tables in float32. "
-                    f"Received `precision`: {run.options.precision!r}"
+                    "The automatic method trains on tables in float32, as it does on text and with "
+                    f"your own backbone. Received `precision`: {run.options.precision!r}"
                 )
             precision = "float32"
         devices.announce(precision)

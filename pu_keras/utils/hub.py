@@ -14,6 +14,7 @@ from typing import Any
 
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
+from pu_keras.utils.shipped import zoo_networks
 
 HUGGING_FACE = "hf://"
 _NEEDED = ("*.json", "*.txt", "*.model", "model*.safetensors", "*.weights.h5", "assets/*")
@@ -37,13 +38,23 @@ def loading(name: str) -> Iterator[None]:
     except BackboneUnavailable:
         raise
     except Exception as error:  # each hub's client has its own errors
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
         local = Path(name).is_dir() or name.startswith(HUGGING_FACE)
         if isinstance(error, OSError) and not local:
             raise _download_failed(name, error) from error
         raise BackboneUnavailable(
             f"The backbone {name!r} could not be loaded: {reason}."
+            + ("" if name.startswith(HUGGING_FACE) else f" {backbone_forms()}")
         ) from error
+
+
+def backbone_forms() -> str:
+    """Sentences on what may be given as a backbone."""
+    return (
+        "Images and text take a keras-hub preset or its folder. Images and arrays take a Keras "
+        "model such as `classifier.network`, its .keras file, or one of the zoo's: "
+        f"{', '.join(zoo_networks())}."
+    )
 
 
 def local_folder(name: str) -> Path | None:

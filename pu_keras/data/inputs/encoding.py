@@ -38,6 +38,7 @@ class Encoder:
         seconds: The automatic method's time budget when it reads this encoding, unless the user
             sets one.
         notes: What the report should say about it.
+        warnings: What the report should warn of.
         categories: The features that are codes of categories.
         values: How many numbers an encoded row holds in memory, where that is not its size.
     """
@@ -48,6 +49,7 @@ class Encoder:
     notes: dict[str, Any] = field(default_factory=dict)
     categories: tuple[int, ...] = ()
     values: int | None = None
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def output(self) -> Any:

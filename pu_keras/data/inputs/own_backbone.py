@@ -14,8 +14,14 @@ from pu_keras.networks.copying import dtype_policy
 from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
 from pu_keras.utils.limits import Limits
+from pu_keras.utils.shipped import zoo_networks
 
 BATCH, SCALING_ROWS = 64, 2000
+MAY_KNOW_THE_LABELS = (
+    "The figures hold only if the backbone was not trained with the labels of these rows. If it "
+    "was, it can know them by heart: the classifier then looks too good, and too few positives "
+    "seem hidden. Use a network that was trained on other rows, or train without a backbone."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +47,9 @@ def views(values: Encoder, raw: np.ndarray, limits: Limits) -> dict[str, Encoder
     vectors = _vectors(chained(spec, values.layer, embedder, name="vectors"), [some], len(some))
     scaling = fit_columns(vectors, "standard")
     layer = chained(spec, values.layer, embedder, scaling, name="embedding")
-    return {"embedding": OwnEmbedding(spec, layer, notes={"backbone": str(limits.backbone)})}
+    notes = {"backbone": str(limits.backbone)}
+    warnings = () if limits.backbone in zoo_networks() else (MAY_KNOW_THE_LABELS,)
+    return {"embedding": OwnEmbedding(spec, layer, notes=notes, warnings=warnings)}
 
 
 def _vectors(network: keras.Layer, chunks: Iterable[np.ndarray], total: int) -> np.ndarray:
