@@ -16,17 +16,17 @@ app = typer.Typer(no_args_is_help=True, help="The papers' experiments, and train
 
 @app.command("list")
 def list_all() -> None:
-    """Show the recipes and the trained models."""
+    """Show the trained models and the recipes."""
     from pu_keras.zoo import content, recipes, tables
 
-    print("Recipes (* has measured results: pu-keras zoo table NAME)")
+    print('Trained models (pu.zoo.load("NAME"))')
+    for name, summary in content.model_summaries().items():
+        print(f"  {name:<28}{summary}")
+    print("\nRecipes (* has measured results: pu-keras zoo table NAME)")
     for name in recipes.names():
         ours = tables.Results.read([name])
         runs = f"{len(ours.done)} of {ours.total} runs done"
         print(f"{'*' if ours.done else ' '} {name:<26}{runs:>22}  {ours.recipe.title}")
-    print('\nTrained models (pu.zoo.load("NAME"))')
-    for name, summary in content.model_summaries().items():
-        print(f"  {name:<28}{summary}")
 
 
 @app.command()
