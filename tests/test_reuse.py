@@ -206,6 +206,7 @@ def test_train_learns_on_the_vectors_of_ones_own_network(tmp_path, monkeypatch):
     (tmp_path / "mine.keras").unlink()  # the folder holds its backbone
     from_file = pu.Classifier.load("model").predict(series)
     assert np.mean(from_file == y) > 0.93
+    assert len(pu.Search("model").ranker.most_like(100, 3)) == 3  # by the backbone's vectors
     data = pu.PUData.from_arrays("p.npy", "u.npy")
     np.testing.assert_array_equal(
         pu.train(data, backbone=own, out="again").predict(series), from_file

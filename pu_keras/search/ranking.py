@@ -55,7 +55,8 @@ class Ranker:
             basis, is_found = self.basis(), state.is_found & ~state.mask([position])
         found = np.flatnonzero(is_found[basis.positions])
         own = np.flatnonzero(basis.positions == position)
-        if not len(found) or not len(own) or not basis.similarity.applies:
+        can_compare = basis.similarity.vectors is not None or basis.similarity.applies
+        if not len(found) or not len(own) or not can_compare:
             return found[:0]
         return basis.positions[basis.similarity.most_like(own, found, count)[0]]
 
