@@ -11,8 +11,9 @@ from pu_keras.backends import backend
 from pu_keras.backends.steps import as_array, loss_scaled, reseed_layers
 from pu_keras.data.drawn import Batch
 from pu_keras.methods import checks
-from pu_keras.methods.base import Batches, Logs, Method, trainable
+from pu_keras.methods.base import Method
 from pu_keras.methods.discriminator import has_batch_norm, verdict
+from pu_keras.methods.model import Batches, Logs, trainable
 from pu_keras.methods.rows import RowForm
 from pu_keras.methods.second_stage import SecondStage, sample
 from pu_keras.methods.terms import (

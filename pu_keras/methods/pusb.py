@@ -8,7 +8,7 @@ from keras import ops
 
 from pu_keras.estimates.calibration import Calibration
 from pu_keras.estimates.scores import HeldOut
-from pu_keras.methods.base import Batches
+from pu_keras.methods.model import Batches
 from pu_keras.methods.risk import NNPU
 from pu_keras.methods.terms import (
     Tensor,

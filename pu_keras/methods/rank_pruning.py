@@ -11,8 +11,9 @@ from pu_keras.backends import backend
 from pu_keras.backends.steps import as_array
 from pu_keras.data.drawn import Batch
 from pu_keras.data.inputs.raw import Raw
-from pu_keras.methods.base import Batches, Method
+from pu_keras.methods.base import Method
 from pu_keras.methods.feeding import each_batch
+from pu_keras.methods.model import Batches
 from pu_keras.methods.terms import (
     Scored,
     Tensor,

@@ -8,7 +8,7 @@ from keras import ops
 
 from pu_keras.backends import backend
 from pu_keras.data.drawn import Batch
-from pu_keras.methods.base import Batches
+from pu_keras.methods.model import Batches
 from pu_keras.methods.tedn import PriorEstimating
 from pu_keras.methods.terms import (
     Scored,

@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from pu_keras.methods.base import Batches, Method
+from pu_keras.methods.base import Method
+from pu_keras.methods.model import Batches
 from pu_keras.methods.terms import (
     Tensor,
     mean,
