@@ -18,7 +18,7 @@ from pu_keras.estimates.scores import HeldOut, rates
 from pu_keras.training.one_call import checked, train_classifier
 from pu_keras.training.options import TrainingOptions
 from pu_keras.utils import progress
-from pu_keras.utils.errors import PUError, check_choice, check_share
+from pu_keras.utils.errors import PUError, check_choice, check_prior
 
 __all__ = ["PUClassifier", "pu_scorer"]
 
@@ -147,7 +147,7 @@ def pu_scorer(
     if (prior is None) != (metric in ("auc", "recall")):
         rule = "needs a `prior`; see `estimate_prior`" if prior is None else "takes no `prior`"
         raise PUError(f"The metric {metric!r} {rule}.")
-    prior = None if prior is None else check_share("prior", prior)
+    prior = None if prior is None else check_prior(prior)
     response = ("predict_proba", "decision_function") if metric == "auc" else "predict"
     return make_scorer(
         _score, response_method=response, metric=metric, prior=prior, scenario=scenario

@@ -78,6 +78,16 @@ def test_update_says_what_to_do_about_a_moved_preset(tmp_path):
     assert len(updated.hidden_positives) == data.n_unlabeled + 10
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("short_training")
+def test_a_mixed_precision_that_a_preset_leaves_unused_is_said(tmp_path, capsys):
+    vit().save_to_preset(tmp_path)
+    data = pu.PUData.simulate(*toys.bars(120, side=24, channels=3), labeled_share=0.6)
+    classifier = pu.train(data, backbone=tmp_path, precision="mixed_bfloat16")
+    assert "mixed_bfloat16 is not used" in capsys.readouterr().err
+    assert classifier.report["training"]["precision"] == "float32"
+
+
 def test_a_stored_input_layer_without_a_normalization_keeps_imagenets():
     stored = {"class_name": "BackboneInput", "registered_name": "pu_keras>BackboneInput"}
     layer = keras.layers.deserialize({**stored, "module": None, "config": {"side": 24}})

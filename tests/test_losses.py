@@ -231,3 +231,14 @@ def test_train_and_the_methods_point_to_the_losses_for_several_labels():
     model.compile()
     with pytest.raises(pu.PUError, match=r"`pu\.losses`"):
         model.fit(x, MATRIX, verbose=0)
+    for priors in ([0.1, 0.3], np.array([0.1, 0.3])):
+        with pytest.raises(pu.PUError, match=r"one number.*`pu\.losses`"):
+            pu.NNPU(plain(3), priors)
+
+
+@pytest.mark.parametrize(("label", "several"), [("a,b", True), ("A, b", True), ("a,c", False)])
+def test_a_list_of_columns_as_the_label_points_to_the_losses(tmp_path, label, several):
+    (tmp_path / "tags.csv").write_text("x,a,b\n1.5,1,0\n2.5,0,1\n3.5,0,0\n")
+    with pytest.raises(pu.PUError, match="has no column") as refusal:
+        pu.PUData.from_table(tmp_path / "tags.csv", label=label)
+    assert ("`pu.losses`" in str(refusal.value)) == several

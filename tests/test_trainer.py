@@ -161,6 +161,17 @@ def test_a_border_above_all_rows_is_a_collapse_only_if_the_ranking_allows_a_bett
         assert 'surrogate="logistic"' in warning if is_collapse else warning is None
 
 
+def test_train_reports_a_good_ranking_whose_own_border_is_above_all_rows():
+    def timid(shape):
+        slope, start = keras.initializers.Constant(0.05), keras.initializers.Constant(-2.0)
+        head = keras.layers.Dense(1, kernel_initializer=slope, bias_initializer=start)
+        return keras.Sequential([keras.Input(shape), head])
+
+    settings = {"network": timid, "epochs": 1, "learning_rate": 1e-6}
+    classifier = pu.train(DATA, method="nnpu", prior=0.4, **settings)
+    assert "calls even the labeled rows negative" in " ".join(classifier.report["warnings"])
+
+
 def test_a_late_collapse_is_undone_and_reported():
     train, valid = DATA.split(0.3)
     trainer = Trainer(MethodChoice("vpu", epochs=3).plan(train, None), train, valid)

@@ -30,7 +30,7 @@ from pu_keras.estimates.posterior import ScoredRows
 from pu_keras.estimates.scores import Estimate
 from pu_keras.export.result import ExportResult
 from pu_keras.utils.deferred import pl
-from pu_keras.utils.errors import PUError, check_share
+from pu_keras.utils.errors import PUError, check_prior, check_share
 from pu_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
@@ -216,7 +216,7 @@ class Classifier(Core):
         """A copy for a population with another `prior`, or with another `threshold`."""
         changes: dict[str, Any] = {}
         if prior is not None:
-            changes["target_prior"] = check_share("prior", prior)
+            changes["target_prior"] = check_prior(prior)
         if threshold is not None:
             changes["threshold"] = check_share("threshold", threshold)
         return replace(self, **changes, report=None, page=None) if changes else self

@@ -4,7 +4,7 @@ import numpy as np
 
 from pu_keras.data import bias
 from pu_keras.data.scenarios import CASE_CONTROL, SINGLE_SAMPLE
-from pu_keras.utils.errors import PUError, check_count, check_share
+from pu_keras.utils.errors import PUError, check_count, check_prior, check_share
 
 
 def hide(
@@ -40,7 +40,7 @@ def hide(
         if scenario == SINGLE_SAMPLE:
             raise PUError("`rho` and `prior` make case-control data. Received: single-sample")
         hidden = round(check_share("rho", rho) * len(positive))
-        needed = round(hidden * (1 / check_share("prior", prior) - 1))
+        needed = round(hidden * (1 / check_prior(prior) - 1))
         negative = random.permutation(np.flatnonzero(~truth))
         if needed > len(negative):
             raise PUError(

@@ -25,7 +25,7 @@ from pu_keras.methods.model import Batches, Logs, PUModel, trainable
 from pu_keras.methods.terms import Scored, Tensor, logits, penalties
 from pu_keras.networks.copying import NotRebuildable, Unsavable
 from pu_keras.utils import progress
-from pu_keras.utils.errors import PUError, check_share
+from pu_keras.utils.errors import PUError, check_prior
 
 
 class Method(PUModel):
@@ -148,7 +148,7 @@ class Method(PUModel):
         self._check_trained("to_classifier")
         valid = self._validated_on() if valid is None else valid
         data = feeding.for_calibration(valid, labels, self._encoder, self._rows).without_copies()
-        prior = self.prior if prior is None else check_share("prior", prior)
+        prior = self.prior if prior is None else check_prior(prior)
         scorer = self._scorer(data.encoder)
         labeling = Labeling.of(scores_of(scorer, data), data, prior, self._trained_share())
         if warning := collapse_warning(labeling.held, self._posterior_of, prior=prior):

@@ -22,7 +22,7 @@ from pu_keras.methods.terms import (
     mean,
     rows_in,
 )
-from pu_keras.utils.errors import check_count, check_positive, check_share
+from pu_keras.utils.errors import check_count, check_positive, check_prior
 
 LARGEST_LOGIT = 10.0
 """The authors clamp logits to this size in every entropy, and in all terms after the warm-up."""
@@ -65,7 +65,7 @@ class DistPU(Method):
         **kwargs: Any,
     ):
         super().__init__(network, **kwargs)
-        self.prior = check_share("prior", prior)
+        self.prior = check_prior(prior)
         self.entropy_weight = check_positive("entropy_weight", entropy_weight, allow_zero=True)
         self.mixup_weight = check_positive("mixup_weight", mixup_weight, allow_zero=True)
         self.alpha = check_positive("alpha", alpha)

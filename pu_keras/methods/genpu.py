@@ -12,7 +12,7 @@ from pu_keras.methods.terms import (
     Tensor,
 )
 from pu_keras.networks.copying import fresh_copy
-from pu_keras.utils.errors import check_positive, check_share
+from pu_keras.utils.errors import check_positive, check_prior
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -44,7 +44,7 @@ class GenPU(Adversarial):
         **kwargs: Any,
     ):
         super().__init__(generator, discriminator, **kwargs)
-        self.prior = check_share("prior", prior)
+        self.prior = check_prior(prior)
         self.lambda_p = check_positive("lambda_p", lambda_p)
         self.lambda_n = check_positive("lambda_n", lambda_n, allow_zero=True)
         self.lambda_u = check_positive("lambda_u", lambda_u)

@@ -15,7 +15,7 @@ from pu_keras.methods.terms import (
     logits,
     mean,
 )
-from pu_keras.utils.errors import PUError, check_choice, check_share
+from pu_keras.utils.errors import PUError, check_choice, check_prior
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -53,7 +53,7 @@ class PNU(Method):
         check_choice("surrogate", surrogate, SURROGATES)
         if isinstance(eta, bool) or not isinstance(eta, numbers.Real) or not -1 <= float(eta) <= 1:
             raise PUError(f"`eta` must lie in [-1, 1]. Received: {eta!r}")
-        self.prior = check_share("prior", prior)
+        self.prior = check_prior(prior)
         self.eta = float(eta)
         self.surrogate = surrogate
 

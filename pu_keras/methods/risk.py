@@ -15,7 +15,7 @@ from pu_keras.methods.terms import (
     logits,
     mean,
 )
-from pu_keras.utils.errors import check_choice, check_positive, check_share
+from pu_keras.utils.errors import check_choice, check_positive, check_prior
 
 SURROGATES = {"sigmoid": lambda z: ops.sigmoid(-z), "logistic": lambda z: ops.softplus(-z)}
 
@@ -74,7 +74,7 @@ class UPU(Method):
     ):
         super().__init__(network, **kwargs)
         check_choice("surrogate", surrogate, SURROGATES)
-        self.prior = check_share("prior", prior)
+        self.prior = check_prior(prior)
         self.surrogate = surrogate
 
     def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:

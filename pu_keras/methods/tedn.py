@@ -21,7 +21,7 @@ from pu_keras.methods.terms import (
     logits,
 )
 from pu_keras.networks.copying import NotRebuildable
-from pu_keras.utils.errors import check_count, check_share
+from pu_keras.utils.errors import check_count, check_prior
 
 MOST_DISCARDED = 0.95
 """A weak early network estimates a prior near 1, and would then have no negatives to learn from."""
@@ -43,7 +43,7 @@ class PriorEstimating(Method):
         **kwargs: Any,
     ):
         super().__init__(network, **kwargs)
-        self.prior = None if prior is None else check_share("prior", prior)
+        self.prior = None if prior is None else check_prior(prior)
         self.warmup_epochs = self._warmup = check_count("warmup_epochs", warmup_epochs)
         self.discarded = self._state("discarded", 0.0)
 

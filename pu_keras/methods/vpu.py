@@ -19,7 +19,7 @@ from pu_keras.methods.terms import (
     mean,
     rows_in,
 )
-from pu_keras.utils.errors import PUError, check_choice, check_positive, check_share
+from pu_keras.utils.errors import PUError, check_choice, check_positive, check_prior
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -65,7 +65,7 @@ class VPU(Method):
                 raise PUError(f"`{name}` has no effect with regularizer={regularizer!r}.")
         self.regularizer = regularizer
         self.weight = check_positive("weight", weight, allow_zero=True)
-        self.prior = None if prior is None else check_share("prior", prior)
+        self.prior = None if prior is None else check_prior(prior)
         self.prior_weight = check_positive("prior_weight", prior_weight, allow_zero=True)
         self.alpha = check_positive("alpha", alpha)
         self.log_supremum = self._state("log_supremum", 0.0)

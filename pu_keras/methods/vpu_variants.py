@@ -13,7 +13,7 @@ from pu_keras.methods.terms import (
     Tensor,
     mean,
 )
-from pu_keras.utils.errors import check_positive, check_share
+from pu_keras.utils.errors import check_positive, check_prior
 
 
 @keras.saving.register_keras_serializable("pu_keras")
@@ -31,7 +31,7 @@ class VPUR2(Method):
 
     def __init__(self, network: keras.Layer, prior: float, **kwargs: Any):
         super().__init__(network, **kwargs)
-        self.prior = check_share("prior", prior)
+        self.prior = check_prior(prior)
 
     def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         # Below -20, log softplus(f) is f in float32, and softplus would underflow in the end.
@@ -58,7 +58,7 @@ class VPUR3(Method):
 
     def __init__(self, network: keras.Layer, prior: float, **kwargs: Any):
         super().__init__(network, **kwargs)
-        self.prior = check_share("prior", prior)
+        self.prior = check_prior(prior)
 
     def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         log_t = ops.log_sigmoid(positive) - math.log(self.prior)
@@ -82,7 +82,7 @@ class VPUDual(Method):
 
     def __init__(self, network: keras.Layer, prior: float, *, penalty: float = 1.0, **kwargs: Any):
         super().__init__(network, **kwargs)
-        self.prior = check_share("prior", prior)
+        self.prior = check_prior(prior)
         self.penalty = check_positive("penalty", penalty)
         self.log_mean = self._state("log_mean", 0.0)
 

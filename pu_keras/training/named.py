@@ -149,7 +149,7 @@ def outcome_of(
     scores[data.positions_of(valid)] = scores_of(scorer, valid)
     held = HeldOut.of(scores, data)
     quick = HeldOut.of(np.where(np.isnan(scores), np.nan, ranking), data)
-    warning = collapse_warning(held, model._posterior_of, quick)
+    warning = collapse_warning(held, model._posterior_of, quick, model.prior)
     outcome = Outcome(
         scorer,
         valid.spec,

@@ -11,7 +11,7 @@ from pu_keras.estimates.verdicts import Verdicts
 from pu_keras.training.options import TrainingOptions
 from pu_keras.training.output import Output
 from pu_keras.utils import progress, threads
-from pu_keras.utils.errors import PUError, check_choice, check_seed, check_share
+from pu_keras.utils.errors import PUError, check_choice, check_prior, check_seed
 from pu_keras.utils.files import PathLike
 from pu_keras.utils.limits import Limits
 
@@ -84,7 +84,7 @@ def checked(
     if out is None and (overwrite or private):
         raise PUError("`overwrite` and `private` have no effect without `out`.")
     if prior is not None:
-        prior = check_share("prior", prior)
+        prior = check_prior(prior)
         if data.single_sample and prior < data.labeled.mean():
             progress.say(
                 f"Warning: the prior, {prior:.3g}, can't be right: it is the share of positives "

@@ -12,7 +12,7 @@ import numpy as np
 from pu_keras.data.inputs.kind import is_path
 from pu_keras.methods.registry import pu_methods
 from pu_keras.training.choice import MethodChoice
-from pu_keras.utils.errors import PUError, check_choice, check_seed, check_share
+from pu_keras.utils.errors import PUError, check_choice, check_prior, check_seed
 from pu_keras.utils.limits import GivenModel, Limits
 
 _FOR_AUTO = ("time_budget", "max_size", "backbone")
@@ -42,7 +42,7 @@ class TrainingOptions:
                 object.__setattr__(self, name, value.item())
         check_seed(self.seed)
         if self.prior is not None:
-            check_share("prior", self.prior)
+            check_prior(self.prior)
         if not isinstance(self.method, type):
             check_choice("method", self.method, ["auto", *pu_methods()])
         for name in self._given(_FOR_NAMED if self.method == "auto" else _FOR_AUTO):

@@ -19,6 +19,7 @@ from pu_keras.training.options import TrainingOptions
 from pu_keras.training.outcome import Outcome
 from pu_keras.training.output import Output
 from pu_keras.training.workspace import workspace
+from pu_keras.utils import progress
 from pu_keras.utils.errors import PUError
 
 
@@ -56,14 +57,8 @@ def automatic(run: Run) -> Classifier:
         data, verdicts = run.data, run.verdicts
         cross_fitting = CrossFitting(data.with_extra_negatives(), limits, run.options.seed, folder)
         if "pixels" not in cross_fitting.views:  # the other learners gain nothing from 16 bits
-            # Whether photos get a preset or a convnet can depend on a download.
-            is_own = is_keras_network(limits.backbone)
-            has_preset = "embedding" in cross_fitting.views and not is_own
-            if run.options.precision not in (None, "float32") and not has_preset:
-                raise PUError(
-                    "The automatic method trains on tables in float32, as it does on text and with "
-                    f"your own backbone. Received `precision`: {run.options.precision!r}"
-                )
+            if run.options.precision not in (None, "float32"):
+                _object_to_precision(run.options, cross_fitting)
             precision = "float32"
         devices.announce(precision)
         if verdicts.values.any() or len(data.extra_negatives):
@@ -113,6 +108,22 @@ def check_one_process(what: str) -> None:
             f"{what} runs in one process, but TF_CONFIG describes {replicas.tasks()}. "
             "Unset it, or use `train` with a named method."
         )
+
+
+def _object_to_precision(options: TrainingOptions, cross_fitting: CrossFitting) -> None:
+    """Refuses a mixed precision that no learner would use, or warns of it for a preset's photos.
+
+    Whether photos get a preset or a convnet can depend on a download, so the user can't know.
+    """
+    if "embedding" not in cross_fitting.views or is_keras_network(options.backbone):
+        raise PUError(
+            "The automatic method trains on tables in float32, as it does on text and with your "
+            f"own backbone. Received `precision`: {options.precision!r}"
+        )
+    progress.say(
+        f"Warning: {options.precision} is not used, since only small models are trained on the "
+        "backbone's vectors. To train a network in it, use --backbone none or choose a --method."
+    )
 
 
 def _noted(outcome: Outcome, **choices: Any) -> Outcome:

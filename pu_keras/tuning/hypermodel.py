@@ -20,7 +20,7 @@ from pu_keras.training.one_call import estimate_prior
 from pu_keras.training.plan import Plan
 from pu_keras.training.trainer import Shape, Trainer
 from pu_keras.utils import progress
-from pu_keras.utils.errors import PUError, check_count, check_share
+from pu_keras.utils.errors import PUError, check_count, check_prior
 
 OBJECTIVE = kt.Objective("val_pu_auc", "max")
 """The held-out AUC of P against U. It needs no prior, so it compares any two methods."""
@@ -64,7 +64,7 @@ class PUHyperModel(kt.HyperModel):
         self._policy = keras.config.dtype_policy().name  # a tuner resets it before each trial
         self._train = prepared(check_data(train, "train"), own_network=network is not None)
         self._valid = check_data(valid, "valid").encoded_by(self._train.encoder)
-        self._prior = None if prior is None else check_share("prior", prior)
+        self._prior = None if prior is None else check_prior(prior)
         self._estimate: float | None = None
         self._epochs: int | None = None
         for choice in self._choices.values():

@@ -43,6 +43,13 @@ def check_share(
     raise PUError(f"`{name}` must lie in {interval}. Received: {value!r}")
 
 
+def check_prior(prior: Any) -> float:
+    """Returns the share of positives as a float, where there can be only one label."""
+    if isinstance(values := check_priors(prior), list):
+        raise PUError(f"`prior` must be one number here. Received: {values}. {SEVERAL_LABELS}")
+    return values
+
+
 def check_priors(prior: Any) -> float | list[float]:
     """Returns one share of positives as a float, or one for each label as a list."""
     values = prior.tolist() if hasattr(prior, "tolist") else prior

@@ -14,7 +14,7 @@ import numpy as np
 from pu_keras.data.tables.cells import Cells, blank_cells, listing, name_key, quote, trim
 from pu_keras.utils import progress
 from pu_keras.utils.deferred import pl
-from pu_keras.utils.errors import PUError
+from pu_keras.utils.errors import SEVERAL_LABELS, PUError
 
 MAX_COLUMNS = 25_000
 MAX_CELL = 1_000_000
@@ -197,9 +197,11 @@ class Table:
             found = self.find(f"column_{text}")
         if found is None or found in self.void:
             flag = "column" if option == "kinds" else option
+            parts = [self.find(part) for part in re.findall(r"[^,;\s]+", text)]
+            several_labels = option == "label" and len(parts) > 1 and None not in parts
             raise PUError(
                 f"{self.source} has no column {name!r} (--{flag}, `{option}` in Python). "
-                f"{self.describe()}"
+                + (SEVERAL_LABELS if several_labels else self.describe())
             )
         return found
 
