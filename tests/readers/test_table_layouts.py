@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from reading import new_rows, training_rows
 
+import pu_keras as pu
 from pu_keras.data.inputs.column import Column
 from pu_keras.data.tables.verbatim import read_verbatim
 from pu_keras.utils.errors import PUError
@@ -31,6 +32,30 @@ def test_no_word_drops_a_row_that_fits(save, word, column, row):
     rows = [line.split(",") for line in ROWS]
     rows[row][column] = word
     assert ids(save(HEADER + "".join(map(",".join, rows)))) == [cells[0] for cells in rows]
+
+
+@pytest.mark.parametrize("places", [{0}, {3}, {3, 7}])
+@pytest.mark.parametrize("first", [("0.5", "1.5"), ("red", "blue")])
+def test_a_value_that_is_given_as_the_labels_name_makes_no_row_the_header(save, first, places):
+    rows = [f"{first[i % 2]},{'fraud' if i in places else 'open'}\n" for i in range(12)]
+    with pytest.raises(PUError, match="has no column 'fraud'"):
+        pu.PUData.from_table(save("x,status\n" + "".join(rows)), label="fraud")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("colour,spam", "{colour},{label}"),
+        ("Mail,March\nsize,spam", "{number}.5,{label}"),
+        ("0,1,2,3,4,spam", "0,{number}.5,0,1,0,{label}"),
+    ],
+)
+def test_a_label_column_may_be_named_like_one_of_its_values(save, header, row):
+    cells = [("red", "spam"), ("blue", "ham"), ("green", "ham")] * 4
+    rows = [row.format(colour=c, label=v, number=i) for i, (c, v) in enumerate(cells)]
+    path = save("\n".join([header, *rows]))
+    data = pu.PUData.from_table(path, label="spam", positive_value="spam")
+    assert (data.n_positive, data.n_unlabeled) == (4, 8)
 
 
 @pytest.mark.parametrize("last", ["Note: the plot was flooded,", "Source: the field book,"])

@@ -171,6 +171,8 @@ def _find_start(
         keys = {name_key(name) for name in expected if kind_of(name) != "number"}
         wide = {i: row for i, row in enumerate(map(filled, top)) if len(row) > shape.fullest / 2}
         scores = {i: len(keys.intersection(map(name_key, row))) for i, row in wide.items()}
+        for i in [i for i, score in scores.items() if score == 1]:  # it may be a value, as "fraud"
+            scores[i] = int(not _looks_like_data(top[i], rows, shape, has_begun=i > min(wide)))
         if max(scores.values(), default=0) > len(keys) / 2:
             return max(scores, key=scores.__getitem__), True
         data = next((i for i, row in enumerate(top) if shape.is_data(row)), len(top))
@@ -188,19 +190,36 @@ def _find_start(
     return start, header
 
 
+def _looks_like_data(row: list[str], rows: list[list[str]], shape: Shape, has_begun: bool) -> bool:
+    """Whether a row that holds one expected name is data all the same.
+
+    It must have no word where the data has values, and two of three signs: it has values where the
+    data has them, a word of it recurs in its column, and the table `has_begun` above it.
+    """
+    words = [cell if kind_of(cell) == "word" else "" for cell in row]
+    if any(words[i] for i in shape.kinds if i < len(row)):
+        return False
+    recurs = _recurs(words, [other for other in rows if other != row])
+    return shape.is_data(row) + recurs + has_begun >= 2
+
+
+def _recurs(row: list[str], others: list[list[str]]) -> bool:
+    """Whether another row has one of this row's cells in the same column, in any letter case."""
+    cells = [trim(cell).lower() for cell in row]
+    return any(
+        cell and cell == trim(other).lower()
+        for lower in others
+        for cell, other in zip(cells, lower, strict=False)
+    )
+
+
 def _is_header(
     source: str, row: list[str], below: list[list[str]], shape: Shape, headerless: bool
 ) -> bool:
     """Decides on a first row that has no expected names and few words above numbers."""
-    cells = [trim(cell).lower() for cell in row]
     if not shape.kinds:
-        repeats = any(
-            cell and cell == trim(other).lower()
-            for lower in below
-            for cell, other in zip(cells, lower, strict=False)
-        )
-        return not repeats and (len(below) > 20 or not headerless)
-    typed = [cells[i] for i in shape.kinds if i < len(cells)]
+        return not _recurs(row, below) and (len(below) > 20 or not headerless)
+    typed = [trim(row[i]).lower() for i in shape.kinds if i < len(row)]
     numbers = [float(cell) for cell in typed if re.fullmatch(r"\d+(\.\d+)?", cell)]
     words = sum(kind_of(cell) == "word" for cell in typed)
     if not below or len(numbers) < 2 or len(numbers) + words < len(typed):
