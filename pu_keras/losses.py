@@ -16,7 +16,7 @@ from keras import ops
 from pu_keras.backends import backend
 from pu_keras.estimates.label_columns import are_valid, as_columns, check_name
 from pu_keras.methods.risk import SURROGATES, class_risks, non_negative_risk
-from pu_keras.methods.terms import Tensor, mean
+from pu_keras.methods.terms import Tensor, check_no_probability, mean
 from pu_keras.methods.vpu import variational_risk
 from pu_keras.utils.errors import PUError, check_choice, check_positive, check_priors
 
@@ -54,11 +54,7 @@ class _Loss(keras.losses.Loss):
         return super().__call__(y_true, y_pred)
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        if backend.is_probability(ops.convert_to_tensor(y_pred)):
-            raise PUError(
-                "A PU loss needs logits, as a Dense layer without an activation returns. "
-                "Received: a probability"
-            )
+        check_no_probability(y_pred, "A PU loss")
         labels, logit = as_columns(y_true, y_pred, self.prior)
         valid = are_valid(labels)
         first_wrong = ops.take(ops.ravel(labels), ops.argmin(ops.cast(ops.ravel(valid), "int32")))

@@ -30,3 +30,32 @@ def check_tagger(folder):
     for make in (pu.losses.UPU, lambda _: pu.losses.VPU()):
         alone = [float(make(p)(labels[:200, k], logits[:, k])) for k, p in enumerate(prior)]
         assert float(make(prior)(labels[:200], logits)) == pytest.approx(np.mean(alone), abs=1e-5)
+
+
+def check_probabilities_are_refused():
+    """A sigmoid or a softmax is found behind layers that only cast, reshape or join its values."""
+    dense, layers = keras.layers.Dense, keras.layers
+    heads = [
+        lambda x: layers.Concatenate()([dense(1)(x), dense(1, "sigmoid")(x)]),
+        lambda x: layers.Flatten()(layers.Reshape((1, 2))(dense(2, "softmax")(x))),
+        lambda x: layers.Identity(dtype="float32")(dense(2, "sigmoid", dtype="mixed_bfloat16")(x)),
+    ]
+    rows, labels = np.arange(16.0).reshape(8, 2), np.arange(16).reshape(8, 2) % 3 == 0
+
+    def around(head):
+        given = keras.Input((2,))
+        return keras.Model(given, head(given))
+
+    for head in heads:
+        model = around(head)
+        model.compile("sgd", pu.losses.NNPU([0.4, 0.4]))
+        with pytest.raises(ValueError, match="Received: a probability"):
+            model.fit(rows, labels, verbose=0)
+    method = pu.NNPU(around(lambda x: layers.Flatten()(dense(1, "sigmoid")(x))), 0.4)
+    method.compile("sgd")
+    with pytest.raises(ValueError, match="Received: a probability"):
+        method.fit(rows, labels[:, 0], verbose=0)
+
+    gated = around(lambda x: layers.Flatten()(dense(2)(x) * dense(2, "sigmoid")(x)))
+    gated.compile("sgd", pu.losses.NNPU([0.4, 0.4]))
+    assert np.isfinite(gated.fit(rows, labels, verbose=0).history["loss"][0])

@@ -263,6 +263,12 @@ def test_batch_norm_warns_in_dgan_and_sees_each_minibatch_alone():
     assert float(joined) == pytest.approx(expected, rel=1e-4)
 
 
+class Forgetful(pu.Method):
+    def __init__(self, network, margin):
+        super().__init__(network)
+        self.m = margin
+
+
 def sigmoid_network():
     return keras.Sequential([keras.layers.Dense(1, "sigmoid")])
 
@@ -273,6 +279,11 @@ def sigmoid_network():
         (lambda: pu.NNPU(toys.linear(), 1.0), r"`prior` must lie in \(0, 1\). Received: 1.0"),
         (lambda: pu.VPU(toys.linear(), regularizer="mixed"), "needs a `prior`"),
         (lambda: pu.VPU(toys.linear(), prior_weight=2), "no effect"),
+        (
+            lambda: compiled(pu.Method(toys.linear())).fit(TRAIN.batches()),
+            "define `objective`",
+        ),
+        (lambda: Forgetful(toys.linear(), 2.0).get_config(), r"same name.*Missing: \['margin'\]"),
         (lambda: compiled(pu.VPU(sigmoid_network())).fit(TRAIN.batches()), "one logit"),
         (
             lambda: compiled(pu.VPU(toys.linear([1.0]))).fit(TRAIN.batches()),

@@ -223,6 +223,10 @@ def test_a_tagger_learns_every_label_and_goes_on_after_it_is_saved(tmp_path):
     several_labels.check_tagger(tmp_path)
 
 
+def test_a_probability_is_refused_behind_a_cast_a_reshape_or_a_join():
+    several_labels.check_probabilities_are_refused()
+
+
 def test_train_and_the_methods_point_to_the_losses_for_several_labels():
     x = np.zeros((4, 2))
     with pytest.raises(pu.PUError, match=r"one label for each row.*`pu.losses`"):

@@ -32,7 +32,7 @@ def test_a_command_is_quiet_with_onednn_on(tmp_path):
     result = python("-m", "pu_keras", *arguments, TF_ENABLE_ONEDNN_OPTS="1")
     lines = [line for line in result.stderr.splitlines() if line and "Scoring" not in line]
     assert (result.returncode, lines[2:]) == (0, [f"Wrote {out}."])
-    assert lines[0].startswith("Flagged") and lines[1].startswith("They should hold")
+    assert lines[0].startswith("Flagged") and lines[1].startswith("All rows together should")
 
 
 def test_only_notes_are_dropped_and_a_crash_keeps_its_last_words():

@@ -235,3 +235,20 @@ def test_train_takes_a_zoo_models_name_for_images(capsys):
     assert "backbone" not in " ".join(classifier.report["warnings"])
     probability = classifier.predict_proba(images)
     assert probability[y].min() > probability[~y].max()
+
+
+@pytest.mark.slow
+def test_a_new_process_takes_a_saved_method_as_the_backbone(tmp_path):
+    x, y = toys.gaussians(200)
+    model = pu.NNPU(hidden_and_head(layers.Dense(1), shape=x.shape[1:])[1], 0.4)
+    model.compile(jit_compile=False)
+    labeled = (y == 1) & (np.arange(200) % 2 == 0)
+    model.fit(x, labeled, verbose=0)
+    model.save(tmp_path / "method.keras")
+    np.save(tmp_path / "p.npy", x[labeled])
+    np.save(tmp_path / "u.npy", x[~labeled])
+    line = "train --positive p.npy --unlabeled u.npy --backbone method.keras --out model"
+    command = [sys.executable, "-m", "pu_keras", *line.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert pu.Classifier.load(tmp_path / "model").report["training"]["backbone"] == "method.keras"

@@ -226,10 +226,19 @@ def as_integers(values: jax.Array) -> jax.Array:
     return values.astype("float32").view("int32") if floats else values.astype("int32")
 
 
+_MOVES = ("convert_element_type", "reshape", "squeeze", "broadcast_in_dim", "transpose")
+
+
 def is_probability(output: jax.Array) -> bool:
-    """Whether a sigmoid or a softmax has made this array. Only a compiled step can tell."""
-    last = list(islice(internals.operations_behind(output), 2))
-    return last[:1] == ["logistic"] or last == ["div", "exp"]
+    """Whether a sigmoid or a softmax has made any of these values. Only a compiled step can tell.
+
+    Casting, reshaping and joining leave a probability what it is.
+    """
+    name, inputs = internals.operation_behind(output)
+    if name in (*_MOVES, "concatenate", "stack"):
+        return any(map(is_probability, inputs))
+    is_softmax = name == "div" and internals.operation_behind(inputs[0])[0] == "exp"
+    return name == "logistic" or is_softmax
 
 
 def require(condition: jax.Array, message: str, values: jax.Array) -> None:

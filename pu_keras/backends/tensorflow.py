@@ -161,9 +161,19 @@ def as_integers(values: Tensor) -> Tensor:
     return tf.cast(values, "int64")
 
 
+_MOVES = ("Cast", "Identity", "EnsureShape", "Reshape", "Squeeze", "ExpandDims", "Transpose")
+
+
 def is_probability(output: Tensor) -> bool:
-    """Whether a sigmoid or a softmax has made this tensor, as far as that can be seen."""
-    return tf.is_symbolic_tensor(output) and output.op.type in ("Sigmoid", "Softmax")
+    """Whether a sigmoid or a softmax has made any of these values. Only a traced step can tell.
+
+    Casting, reshaping and joining leave a probability what it is.
+    """
+    if not tf.is_symbolic_tensor(output):
+        return False
+    if output.op.type in (*_MOVES, "ConcatV2", "Pack"):
+        return any(map(is_probability, output.op.inputs))
+    return output.op.type in ("Sigmoid", "Softmax")
 
 
 def require(condition: Tensor, message: str, values: Tensor) -> None:

@@ -115,8 +115,23 @@ def as_integers(values: torch.Tensor) -> torch.Tensor:
     return (values.float().view(torch.int32) if values.is_floating_point() else values).long()
 
 
+_MOVES = ("ToCopy", "Clone", "Alias", "View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze")
+_MOVES_AND_JOINS = (*_MOVES, "Permute", "Transpose", "Cat", "Stack")
+
+
 def is_probability(output: torch.Tensor) -> bool:
-    return output.grad_fn is not None and output.grad_fn.name().startswith(("Sigmoid", "Softmax"))
+    """Whether a sigmoid or a softmax has made any of these values. Only a gradient step can tell.
+
+    Casting, reshaping and joining leave a probability what it is.
+    """
+
+    def is_behind(step: Any) -> bool:
+        name = "" if step is None else step.name()
+        if name.startswith(_MOVES_AND_JOINS):
+            return any(is_behind(earlier) for earlier, _ in step.next_functions)
+        return name.startswith(("Sigmoid", "Softmax"))
+
+    return is_behind(output.grad_fn)
 
 
 def require(condition: torch.Tensor, message: str, values: torch.Tensor) -> None:

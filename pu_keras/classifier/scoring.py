@@ -204,7 +204,7 @@ def write_scores(
     labeling = scoring.classifier.labeling
     if scoring.readable and labeling.informative:
         posterior = scoring.posterior()
-        sentences = [f"They should hold {wording.amount(posterior.hidden, labeling)}."]
+        sentences = [f"All rows together should hold {wording.amount(posterior.hidden, labeling)}."]
         if top is not None:
             hits = wording.amount(scoring.hits(posterior, first["probability"]), labeling)
             sentences.append(f"The top {len(first['row']):,} should hold {hits}.")

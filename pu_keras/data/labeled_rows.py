@@ -77,6 +77,7 @@ class LabeledRows:
 
     @property
     def single_sample(self) -> bool:
+        """Whether the labeled rows are part of the sample of the population."""
         return self.scenario == SINGLE_SAMPLE
 
     @cached_property
@@ -159,6 +160,7 @@ class LabeledRows:
         return self if encoder is self.given_encoder else replace(self, given_encoder=encoder)
 
     def check_fits(self, spec: InputSpec) -> None:
+        """Refuses rows of another form than `spec` describes."""
         if spec.layout() != self.inputs.spec.layout():
             raise PUError(
                 "The data must have the form of the training data. "

@@ -56,7 +56,7 @@ class Method(PUModel):
 
     def objective(self, positive: Tensor, unlabeled: Tensor) -> Tensor:
         """The loss, from the logits of a batch of P and a batch of U, over all replicas."""
-        raise NotImplementedError
+        raise PUError(f"{type(self).__name__} must define `objective`, or else `batch_loss`.")
 
     def batch_loss(self, batch: Batch, training: bool) -> Scored:
         """The loss, and the logits of P and of U, which metrics read."""

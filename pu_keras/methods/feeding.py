@@ -102,7 +102,10 @@ def held_out(
 def for_calibration(valid: Any, labels: Any, encoder: Encoder | None, form: RowForm) -> PUData:
     """The held-out rows of `to_classifier`, with the encoder that the classifier gets."""
     if valid is None:
-        raise PUError("`to_classifier` needs held-out data, to calibrate on. Pass it as `valid`.")
+        raise PUError(
+            "`to_classifier` needs held-out data, for its estimates and any calibration. Pass it "
+            "as `valid`."
+        )
     data = _as_data("valid", valid, labels)
     data = _data_in(valid, encoder) if data is None else data
     data = data.encoded_by(encoder or data.encoder)

@@ -313,13 +313,21 @@ class PUModel(keras.Model):
             if name not in left_out and parameter.kind is not parameter.VAR_KEYWORD
         }
 
+    def _values(self) -> dict[str, Any]:
+        """The values of those arguments. It refuses a class that doesn't keep them all."""
+        if missing := [name for name in self._arguments() if not hasattr(self, name)]:
+            raise PUError(
+                f"{type(self).__name__} must keep each argument of `__init__` in an attribute of "
+                f"the same name, so that it can be saved. Missing: {missing}"
+            )
+        return {name: getattr(self, name) for name in self._arguments()}
+
     def _settings(self) -> dict[str, Any]:
-        """The values of those arguments that are numbers, text or None."""
-        values = {name: getattr(self, name) for name in self._arguments()}
-        return {name: v for name, v in values.items() if isinstance(v, int | float | str | None)}
+        """Those values that are numbers, text or None."""
+        return {k: v for k, v in self._values().items() if isinstance(v, int | float | str | None)}
 
     def get_config(self) -> dict[str, Any]:
-        config = {name: getattr(self, name) for name in self._arguments()}
+        config = self._values()
         if self._encoder is not None:
             spec = json.dumps(self._encoder.spec.to_json())
             config["encoder"] = {"spec": spec, "layer": self._encoder.layer}

@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 from pu_keras.backends import backend
 from pu_keras.data.inputs.raw import Raw
+from pu_keras.utils.errors import PUError
 
 Tensor = Any
 """A tensor of the back end."""
@@ -41,8 +42,18 @@ def balanced_entropy(
 def logits(network: keras.Layer, *batches: Raw, training: bool) -> list[Tensor]:
     """The network's float32 logits for each batch, from one pass over them all."""
     found = ops.reshape(ops.cast(network(joined(*batches), training=training), "float32"), [-1])
+    check_no_probability(found, "A method")
     borders = accumulate(map(rows_in, batches), initial=0)
     return [found[start:end] for start, end in pairwise(borders)]
+
+
+def check_no_probability(output: Tensor, reader: str) -> None:
+    """Refuses the output of a sigmoid or a softmax, which `reader` would take for logits."""
+    if backend.is_probability(ops.convert_to_tensor(output)):
+        raise PUError(
+            f"{reader} needs logits, as a Dense layer without an activation returns. "
+            "Received: a probability"
+        )
 
 
 def joined(*batches: Raw) -> Raw:

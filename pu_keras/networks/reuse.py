@@ -98,9 +98,10 @@ def _opened(source: Any) -> keras.Layer:
         except (OSError, ValueError, TypeError, KeyError, BadZipFile) as error:
             reason = str(error).rpartition("Exception encountered: ")[2].partition(". ")[0]
             raise PUError(
-                f"The backbone {source} can't be loaded: {reason[:300]}. If it has layers of "
-                "your own, load it in Python and pass the model. A Lambda with a Python lambda "
-                "can't be saved in a model folder, so replace that by a layer."
+                f"The backbone {source} can't be loaded: {reason[:300]}. If it has classes of "
+                "your own, load it in Python and pass the model. Those of pu-keras need `import "
+                "pu_keras.keras_objects`. A Lambda with a Python lambda can't be saved in a model "
+                "folder, so replace that by a layer."
             ) from error
     is_method = hasattr(model, "to_classifier") and hasattr(model, "network")
     network = model.network if is_method else model

@@ -52,6 +52,8 @@ def automatic(run: Run) -> Classifier:
     """Trains the automatic method."""
     limits = run.options.limits()
     check_one_process("The automatic method")
+    if is_keras_network(limits.backbone):
+        import pu_keras.keras_objects  # noqa: F401  (its file may hold a method)
     settings = {**asdict(limits), "method": "auto"}
     with run.begin(settings) as (folder, precision):
         data, verdicts = run.data, run.verdicts

@@ -193,12 +193,7 @@ class Trainer:
                 f"pass `**kwargs` on to its base class: {error}"
             ) from error
         model = cls(*its_networks, **arguments)
-        missing = [name for name in cls._arguments() if not hasattr(model, name)]
-        if missing:
-            raise PUError(
-                f"{cls.__name__} must keep each argument of `__init__` in an attribute of the same "
-                f"name, so that it can be saved. Missing: {missing}"
-            )
+        model._values()  # refuses a class that could not be saved
         return model
 
     def _network(self) -> keras.Model:

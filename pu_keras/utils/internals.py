@@ -1,7 +1,7 @@
 """Every private name of Keras and its back ends that training relies on.
 
 Each is here because no public one does its job. Look here first when a new version of a
-library fails the tests. Three more are overrides: `Pipeline._inputs`, and `Method`'s
+library fails the tests. Three more are overrides: `Pipeline._inputs`, and `PUModel`'s
 `_maybe_symbolic_build` and `_symbolic_build`.
 """
 
@@ -66,8 +66,7 @@ def node_behind(tensor: keras.KerasTensor) -> tuple[Any, tuple[Any, ...]]:
     return layer, layer._inbound_nodes[index].arguments.args
 
 
-def operations_behind(array: Any) -> Iterator[str]:
-    """The names of the operations that made a traced JAX array, back along first arguments."""
-    while operation := getattr(getattr(array, "primal", array), "parent", None):
-        yield operation.primitive.name
-        array = next(iter(operation.in_tracers), None)
+def operation_behind(array: Any) -> tuple[str | None, list[Any]]:
+    """The name of the operation that made a traced JAX array, and its arguments."""
+    operation = getattr(getattr(array, "primal", array), "parent", None)
+    return (operation.primitive.name, list(operation.in_tracers)) if operation else (None, [])

@@ -120,6 +120,10 @@ def test_a_stock_model_learns_several_labels(tmp_path):
     several_labels.check_tagger(tmp_path)
 
 
+def test_a_probability_is_refused_behind_a_cast_a_reshape_or_a_join():
+    several_labels.check_probabilities_are_refused()
+
+
 def test_a_zoo_network_is_fine_tuned():
     network = pu.networks.backbone((14, 14, 3), "vpu-fashion")
     images = RANDOM.random((40, 14, 14, 3), np.float32)
