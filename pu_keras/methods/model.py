@@ -197,6 +197,7 @@ class PUModel(keras.Model):
         - a `PUData`;
         - `PUData.batches`, or a `tf.data` data set of the same dicts, which is streamed.
 
+        >>> import numpy as np
         >>> import pu_keras as pu
         >>> x = np.arange(100.0).reshape(-1, 1) / 100
         >>> model = pu.NNPU(keras.layers.Dense(1), prior=0.4)
