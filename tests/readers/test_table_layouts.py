@@ -48,6 +48,11 @@ def test_a_value_that_is_given_as_the_labels_name_makes_no_row_the_header(save, 
         ("colour,spam", "{colour},{label}"),
         ("Mail,March\nsize,spam", "{number}.5,{label}"),
         ("0,1,2,3,4,spam", "0,{number}.5,0,1,0,{label}"),
+        ("0,1,spam", "{number},{number}.5,{label}"),
+        (",0,1,spam", "{number},{number}.5,1.{number},{label}"),
+        ("Mail export, March\n0,1,spam", "{number},{number}.5,{label}"),
+        ("Spam\nsize,colour,spam", "{number}.5,{colour},{label}"),
+        ("spam,text", "{label},the {colour} one is number {number}"),
     ],
 )
 def test_a_label_column_may_be_named_like_one_of_its_values(save, header, row):
@@ -56,6 +61,29 @@ def test_a_label_column_may_be_named_like_one_of_its_values(save, header, row):
     path = save("\n".join([header, *rows]))
     data = pu.PUData.from_table(path, label="spam", positive_value="spam")
     assert (data.n_positive, data.n_unlabeled) == (4, 8)
+
+
+@pytest.mark.parametrize("row", ["{colour},big,{label}", "this one is {colour} {i},x{i},{label}"])
+def test_a_first_row_that_holds_the_labels_name_stays_data_and_the_advice_works(save, row):
+    cells = zip(["red", "blue"] * 15, ["spam", "ham", "ham"] * 10, strict=True)
+    path = save("\n".join(row.format(colour=c, label=v, i=i) for i, (c, v) in enumerate(cells)))
+    with pytest.raises(PUError, match=r"a value in the column 'column_3'.*--positive-value"):
+        pu.PUData.from_table(path, label="spam", positive_value="spam")
+    data = pu.PUData.from_table(path, label="column_3", positive_value="spam")
+    assert (data.n_positive, data.n_unlabeled) == (10, 20)
+
+
+def test_a_row_that_equals_the_header_is_data_if_other_rows_have_each_of_its_cells(save):
+    rows = ["0,1,spam", "0,0,ham", "1,1,spam", "1,0,ham"] * 5
+    data = pu.PUData.from_table(
+        save("\n".join(["0,1,spam", *rows])), label="spam", positive_value="spam"
+    )
+    assert (data.n_positive, data.n_unlabeled) == (10, 10)
+
+
+def test_a_message_names_the_first_repeated_header(save, capsys):
+    assert len(ids(save((HEADER + BODY) * 3))) == 36
+    assert re.findall(r"line (\d+) repeats the header", capsys.readouterr().err) == ["14"]
 
 
 @pytest.mark.parametrize("last", ["Note: the plot was flooded,", "Source: the field book,"])

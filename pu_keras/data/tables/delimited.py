@@ -25,8 +25,8 @@ def open_delimited(text: TextFile, options: TableOptions, expected: Sequence[str
     declared = re.fullmatch(r'"?sep=(.)"?[\r\n]+', first, re.IGNORECASE)
     if options.separator or declared:
         separator = options.separator or first.strip('"\r\n')[-1]
-    elif [name_key(name) for name in expected] == [name_key(first)]:
-        separator = NO_SEPARATOR  # the header is the one expected name
+    elif len(expected) == 1 and _is_only_name(expected[0], lines):
+        separator = NO_SEPARATOR
     else:
         separator = _detect_separator(lines)
     all_lines = text.lines()
@@ -42,6 +42,14 @@ def open_delimited(text: TextFile, options: TableOptions, expected: Sequence[str
 
     table = table_of(str(text), layout, separator, parts)
     return table
+
+
+def _is_only_name(name: str, lines: list[bytes]) -> bool:
+    """Whether the first line is this name alone, and no title above a header that has it too."""
+    first, *below = [line.decode() for line in lines[:5]] or [""]
+    rows = [re.split(r"[,;\t|]", line.replace('"', "")) for line in below]
+    cells = {name_key(cell) for row in rows if len(row) > 1 for cell in row}
+    return name_key(first) == name_key(name) and name_key(name) not in cells
 
 
 def _records(source: str, blocks: Iterable[bytes], separator: str) -> Iterator[Record]:

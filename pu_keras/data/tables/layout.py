@@ -98,6 +98,15 @@ class Layout:
     def shape(self) -> Shape:
         return Shape(self.rows[-30:])
 
+    @cached_property
+    def repeats_are_headers(self) -> bool:
+        """Whether a row that equals the header is one, as where files were put end to end.
+
+        It is data if other rows have each of its cells, as they may have those of `0,1,spam`.
+        """
+        others = [row for row in self.rows if row != self.header]
+        return self.width > 1 and _recurring(self.header, others) < len(filled(self.header))
+
 
 def find_layout(
     source: str,
@@ -172,7 +181,8 @@ def _find_start(
         wide = {i: row for i, row in enumerate(map(filled, top)) if len(row) > shape.fullest / 2}
         scores = {i: len(keys.intersection(map(name_key, row))) for i, row in wide.items()}
         for i in [i for i, score in scores.items() if score == 1]:  # it may be a value, as "fraud"
-            scores[i] = int(not _looks_like_data(top[i], rows, shape, has_begun=i > min(wide)))
+            has_begun = any(len(top[j]) >= len(top[i]) for j in wide if j < i)
+            scores[i] = int(not _looks_like_data(top[i], rows, shape, has_begun))
         if max(scores.values(), default=0) > len(keys) / 2:
             return max(scores, key=scores.__getitem__), True
         data = next((i for i, row in enumerate(top) if shape.is_data(row)), len(top))
@@ -193,24 +203,37 @@ def _find_start(
 def _looks_like_data(row: list[str], rows: list[list[str]], shape: Shape, has_begun: bool) -> bool:
     """Whether a row that holds one expected name is data all the same.
 
-    It must have no word where the data has values, and two of three signs: it has values where the
-    data has them, a word of it recurs in its column, and the table `has_begun` above it.
+    It must have no word where the data has values, and two signs of data. One is that the table
+    `has_begun` above it, and one that it has values where the data has them, unless they count the
+    columns. So is each word that recurs in its column, and a sentence beside such a word.
     """
     words = [cell if kind_of(cell) == "word" else "" for cell in row]
     if any(words[i] for i in shape.kinds if i < len(row)):
         return False
-    recurs = _recurs(words, [other for other in rows if other != row])
-    return shape.is_data(row) + recurs + has_begun >= 2
+    has_values = shape.is_data(row) and not _count_columns(_plain_numbers(row))
+    recurring = _recurring(words, [other for other in rows if other != row])
+    has_sentence = recurring > 0 and any(len(cell.split()) > 3 for cell in words)
+    return has_begun + has_values + recurring + has_sentence >= 2
 
 
-def _recurs(row: list[str], others: list[list[str]]) -> bool:
-    """Whether another row has one of this row's cells in the same column, in any letter case."""
-    cells = [trim(cell).lower() for cell in row]
-    return any(
-        cell and cell == trim(other).lower()
-        for lower in others
-        for cell, other in zip(cells, lower, strict=False)
+def _recurring(row: list[str], others: list[list[str]]) -> int:
+    """How many of a row's cells another row has in the same column, in any letter case."""
+    cells = {i: text.lower() for i, cell in enumerate(row) if (text := trim(cell))}
+    return sum(
+        any(i < len(other) and trim(other[i]).lower() == cell for other in others)
+        for i, cell in cells.items()
     )
+
+
+def _plain_numbers(cells: list[str]) -> list[float]:
+    """The cells that are numbers without a sign, a unit or an exponent."""
+    return [float(cell) for cell in filled(cells) if re.fullmatch(r"\d+(\.\d+)?", cell)]
+
+
+def _count_columns(numbers: list[float]) -> bool:
+    """Whether numbers count up from 0 or by year, as the names of columns may."""
+    steps = {after - before for before, after in pairwise(numbers)}
+    return steps == {1} and (numbers[0] == 0 or 1900 <= numbers[0] <= 2100)
 
 
 def _is_header(
@@ -218,17 +241,15 @@ def _is_header(
 ) -> bool:
     """Decides on a first row that has no expected names and few words above numbers."""
     if not shape.kinds:
-        return not _recurs(row, below) and (len(below) > 20 or not headerless)
+        return not _recurring(row, below) and (len(below) > 20 or not headerless)
     typed = [trim(row[i]).lower() for i in shape.kinds if i < len(row)]
-    numbers = [float(cell) for cell in typed if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    numbers = _plain_numbers(typed)
     words = sum(kind_of(cell) == "word" for cell in typed)
     if not below or len(numbers) < 2 or len(numbers) + words < len(typed):
         return False
-    # Columns are also named by counting, by year, or by a rising scale such as wavelength.
-    steps = {after - before for before, after in pairwise(numbers)}
-    counts = steps == {1} and (numbers[0] == 0 or 1900 <= numbers[0] <= 2100)
-    if words:
-        return counts or (len(numbers) >= 5 and min(steps) > 0)
+    counts = _count_columns(numbers)
+    if words:  # columns are also named by a rising scale, such as wavelength
+        return counts or (len(numbers) >= 5 and all(a < b for a, b in pairwise(numbers)))
     fractions = all(re.search(r"\d[.,]\d*[1-9]", " ".join(lower)) for lower in below)
     if counts and (fractions or len(numbers) >= 5):
         return True

@@ -41,6 +41,7 @@ class _Body:
     def __init__(self, table: Table, layout: Layout, parts: Callable[[], Iterable[Part]]):
         self._table, self._layout, self._parts = table, layout, parts
         self._misfits: dict[int, list[str]] = {}
+        self._first_repeat: int | None = None
 
     def chunks(self) -> Iterator[Chunk]:
         """Yields the data. The last rows wait until it is known what follows them."""
@@ -56,18 +57,26 @@ class _Body:
 
     def _all_rows(self) -> Iterator[Chunk]:
         """Yields all rows below the header in the table's width, but for repeated headers."""
-        width, header = self._layout.width, self._layout.header
+        width = self._layout.width
         for chunk, records in self._parts():
             if chunk is not None and len(chunk.columns) != width:
                 chunk, records = self._resized(chunk, records)
             if records or chunk is None:
                 chunk = self._joined(chunk, records)
-            chunk = chunk.filter(chunk.lines >= self._layout.first_line)
-            repeats = np.full(len(chunk), bool(header) and width > 1)
-            for column, title in zip(chunk.columns, header, strict=False):
-                if repeats.any():
-                    repeats &= (column == title).to_numpy()
-            yield chunk.filter(~repeats)
+            yield self._without_headers(chunk.filter(chunk.lines >= self._layout.first_line))
+
+    def _without_headers(self, chunk: Chunk) -> Chunk:
+        """Sets aside the rows that repeat the header, and names the first in the table."""
+        repeats = np.full(len(chunk), bool(self._layout.header))
+        for column, title in zip(chunk.columns, self._layout.header, strict=False):
+            if repeats.any():
+                repeats &= (column == title).to_numpy()
+        if not repeats.any() or not self._layout.repeats_are_headers:
+            return chunk
+        self._first_repeat = self._first_repeat or int(chunk.lines[repeats][0])
+        place = self._table.at(self._first_repeat)
+        self._table.say(f"{place} repeats the header. All such rows are skipped.")
+        return chunk.filter(~repeats)
 
     def _resized(self, chunk: Chunk, records: list[Record]) -> tuple[Chunk | None, list[Record]]:
         """Adds or drops the empty columns that a separator at the end of each line makes."""

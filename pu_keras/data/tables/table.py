@@ -197,13 +197,30 @@ class Table:
             found = self.find(f"column_{text}")
         if found is None or found in self.void:
             flag = "column" if option == "kinds" else option
-            parts = [self.find(part) for part in re.findall(r"[^,;\s]+", text)]
-            several_labels = option == "label" and len(parts) > 1 and None not in parts
             raise PUError(
                 f"{self.source} has no column {name!r} (--{flag}, `{option}` in Python). "
-                + (SEVERAL_LABELS if several_labels else self.describe())
+                + (self._advice_on_label(text) if option == "label" else self.describe())
             )
         return found
+
+    def _advice_on_label(self, text: str) -> str:
+        """What to do about a label that is no column's name, but may be several, or a value."""
+        parts = [self.find(part) for part in re.findall(r"[^,;\s]+", text)]
+        if len(parts) > 1 and None not in parts:
+            return SEVERAL_LABELS
+        top = next(self.chunks())
+        holding = [
+            name
+            for i, name in enumerate(self.names)
+            if top.columns[i].dtype == pl.String and top.cells(i).among({text.lower()}).any()
+        ]
+        if len(holding) != 1:
+            return self.describe()
+        return (
+            f"It is a value in the column {quote(holding[0])}. If it marks the positives, make "
+            "that column the label, and give the value to --positive-value (`positive_value` in "
+            f"Python). {self.describe()}"
+        )
 
     def describe(self) -> str:
         """A sentence that lists the columns."""
