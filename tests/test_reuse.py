@@ -98,6 +98,7 @@ def test_a_network_of_a_table_takes_its_encoded_rows(by_hand):
         lambda: [layers.Dense(10, "softmax")],
         lambda: [layers.Dense(3), layers.Activation("sigmoid")],
         lambda: [keras.Sequential([layers.Dropout(0.5), layers.Dense(2)])],
+        lambda: [layers.Dense(3), layers.BatchNormalization(), layers.Softmax()],
     ],
 )
 def test_a_backbone_is_the_network_without_its_head(head, tmp_path):
@@ -109,6 +110,17 @@ def test_a_backbone_is_the_network_without_its_head(head, tmp_path):
         np.testing.assert_allclose(features(network)(x), body(x), atol=1e-6)
         assert network.output_shape == (None, 1) and len(network.trainable_weights) == 4
         assert not {*map(id, network.weights)} & {*map(id, whole.weights)}
+
+
+def test_a_head_for_each_label_is_dropped_and_a_network_without_one_is_used_whole(capsys):
+    rows, x = keras.Input((4,)), np.random.default_rng(0).normal(size=(3, 4)).astype("float32")
+    hidden = layers.Activation("relu")(layers.Dense(7)(rows))
+    tags = layers.Concatenate()([layers.Dense(1, "sigmoid")(hidden) for _ in range(3)])
+    body = keras.Model(rows, hidden)
+    for source in (keras.Model(rows, tags), body):
+        found = features(pu.networks.backbone((4,), source))(x)
+        np.testing.assert_allclose(found, body(x), atol=1e-6)
+        assert ("is used whole" in capsys.readouterr().err) == (source is body)
 
 
 def test_images_are_fitted_to_the_backbones_size_and_channels():

@@ -20,8 +20,6 @@ EMBEDDER = "embedder"
 """The name of a backbone without its head, inside a larger network."""
 LUMINANCE = (0.299, 0.587, 0.114)
 """The weights of red, green and blue in grey (ITU-R BT.601)."""
-_HEAD_ACTIVATIONS = ("linear", "sigmoid", "softmax", "log_softmax")
-_AFTER_A_HEAD = (layers.Activation, layers.Softmax, layers.Reshape, layers.Flatten)
 
 
 def is_keras_network(source: Any) -> bool:
@@ -76,6 +74,8 @@ def features(source: Any, shape: Shape, images: bool, side: int | None = None) -
             "before its last Dense layer. Build such a model from the layers of "
             f"{network.name!r}. Received: {keras.tree.map_structure(lambda t: t.shape, x)}"
         )
+    if body is copy:
+        progress.say(f"The backbone {network.name} is used whole: no head was found to drop.")
     pooling = {3: layers.GlobalAveragePooling1D, 4: layers.GlobalAveragePooling2D}
     x = x if len(x.shape) == 2 else pooling.get(len(x.shape), layers.GlobalAveragePooling3D)()(x)
     return keras.Model(rows, x, name=EMBEDDER)
@@ -149,20 +149,46 @@ def _in_own_range(x: keras.KerasTensor, network: keras.Layer, dtype: str) -> ker
 
 
 def _without_head(network: keras.Layer, total_weights: int) -> keras.Layer:
-    """The network up to its last Dense layer, if that gives logits or probabilities.
+    """The network up to its head, if it has one that gives logits or probabilities.
 
-    A Dense layer that holds all the `total_weights` of the outermost network stays.
+    A head that holds all the `total_weights` of the outermost network stays.
     """
     outputs = getattr(network, "outputs", None) or []
     if len(outputs) != 1:
         return network
-    layer, arguments = node_behind(outputs[0])
-    while isinstance(layer, _AFTER_A_HEAD):
-        layer, arguments = node_behind(arguments[0])
-    if isinstance(layer, keras.Model):
-        body = _without_head(layer, total_weights)
-        return network if body is layer else keras.Model(network.inputs[0], body(arguments[0]))
-    is_head = isinstance(layer, layers.Dense) and layer.activation.__name__ in _HEAD_ACTIVATIONS
-    if is_head and total_weights > len(layer.weights):
-        return keras.Model(network.inputs[0], layers.Identity()(arguments[0]))
+    ends = _last_layers(outputs[0])
+    last, hidden = ends[0]
+    if len(ends) == 1 and isinstance(last, keras.Model):
+        body = _without_head(last, total_weights)
+        return network if body is last else keras.Model(network.inputs[0], body(hidden))
+    is_head = all(
+        isinstance(layer, layers.Dense) and _ends_a_head(layer) and given is hidden
+        for layer, given in ends
+    )
+    if is_head and total_weights > sum(len(layer.weights) for layer, _ in ends):
+        return keras.Model(network.inputs[0], layers.Identity()(hidden))
     return network
+
+
+def _last_layers(output: keras.KerasTensor, activated: bool = False) -> list[tuple[Any, Any]]:
+    """The layers that gave an output's values, each with its input.
+
+    It looks behind what only joins or reshapes logits, or makes probabilities of them. Batch
+    normalization counts as that if it is `activated` so afterwards.
+    """
+    layer, arguments = node_behind(output)
+    given = next(iter(arguments), None)
+    if isinstance(layer, layers.Concatenate):
+        return [end for part in keras.tree.flatten(given) for end in _last_layers(part, activated)]
+    activates = isinstance(layer, layers.Softmax) or (
+        isinstance(layer, layers.Activation) and _ends_a_head(layer)
+    )
+    normalizes = activated and isinstance(layer, layers.BatchNormalization)
+    if activates or normalizes or isinstance(layer, layers.Reshape | layers.Flatten):
+        return _last_layers(given, activated or activates)
+    return [(layer, given)]
+
+
+def _ends_a_head(layer: layers.Dense | layers.Activation) -> bool:
+    """Whether the layer's activation leaves logits, or gives probabilities."""
+    return layer.activation.__name__ in ("linear", "sigmoid", "softmax", "log_softmax")
