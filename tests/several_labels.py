@@ -33,12 +33,15 @@ def check_tagger(folder):
 
 
 def check_probabilities_are_refused():
-    """A sigmoid or a softmax is found behind layers that only cast, reshape or join its values."""
+    """A sigmoid or a softmax is found behind layers that make no logits of its values."""
     dense, layers = keras.layers.Dense, keras.layers
     heads = [
         lambda x: layers.Concatenate()([dense(1)(x), dense(1, "sigmoid")(x)]),
         lambda x: layers.Flatten()(layers.Reshape((1, 2))(dense(2, "softmax")(x))),
         lambda x: layers.Identity(dtype="float32")(dense(2, "sigmoid", dtype="mixed_bfloat16")(x)),
+        lambda x: layers.GlobalMaxPooling1D()(dense(2, "sigmoid")(layers.Reshape((2, 1))(x))),
+        lambda x: layers.GlobalAveragePooling1D()(dense(2, "sigmoid")(layers.Reshape((2, 1))(x))),
+        lambda x: layers.Average()([dense(2, "sigmoid")(x), dense(2, "softmax")(x)]),
     ]
     rows, labels = np.arange(16.0).reshape(8, 2), np.arange(16).reshape(8, 2) % 3 == 0
 
@@ -56,6 +59,11 @@ def check_probabilities_are_refused():
     with pytest.raises(ValueError, match="Received: a probability"):
         method.fit(rows, labels[:, 0], verbose=0)
 
-    gated = around(lambda x: layers.Flatten()(dense(2)(x) * dense(2, "sigmoid")(x)))
-    gated.compile("sgd", pu.losses.NNPU([0.4, 0.4]))
-    assert np.isfinite(gated.fit(rows, labels, verbose=0).history["loss"][0])
+    logits = [
+        lambda x: layers.Flatten()(dense(2)(x) * dense(2, "sigmoid")(x)),
+        lambda x: dense(2)(x) + dense(2, "sigmoid")(x),
+        lambda x: (dense(2, "sigmoid")(x) + -0.5) / 0.1,
+    ]
+    for model in map(around, logits):
+        model.compile("sgd", pu.losses.NNPU([0.4, 0.4]))
+        assert np.isfinite(model.fit(rows, labels, verbose=0).history["loss"][0])

@@ -232,13 +232,16 @@ _MOVES = ("convert_element_type", "reshape", "squeeze", "broadcast_in_dim", "tra
 def is_probability(output: jax.Array) -> bool:
     """Whether a sigmoid or a softmax has made any of these values. Only a compiled step can tell.
 
-    Casting, reshaping and joining leave a probability what it is.
+    Casting, reshaping, joining, pooling and averaging make no logit of a probability.
     """
     name, inputs = internals.operation_behind(output)
-    if name in (*_MOVES, "concatenate", "stack"):
+    if name in (*_MOVES, "concatenate", "stack", "reduce_max", "reduce_sum"):
         return any(map(is_probability, inputs))
-    is_softmax = name == "div" and internals.operation_behind(inputs[0])[0] == "exp"
-    return name == "logistic" or is_softmax
+    if name == "add":
+        return all(map(is_probability, inputs))
+    if name == "div":  # a softmax, or a mean
+        return internals.operation_behind(inputs[0])[0] == "exp" or is_probability(inputs[0])
+    return name == "logistic"
 
 
 def require(condition: jax.Array, message: str, values: jax.Array) -> None:

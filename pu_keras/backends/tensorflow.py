@@ -167,12 +167,16 @@ _MOVES = ("Cast", "Identity", "EnsureShape", "Reshape", "Squeeze", "ExpandDims",
 def is_probability(output: Tensor) -> bool:
     """Whether a sigmoid or a softmax has made any of these values. Only a traced step can tell.
 
-    Casting, reshaping and joining leave a probability what it is.
+    Casting, reshaping, joining, pooling and averaging make no logit of a probability.
     """
     if not tf.is_symbolic_tensor(output):
         return False
-    if output.op.type in (*_MOVES, "ConcatV2", "Pack"):
+    if output.op.type in (*_MOVES, "ConcatV2", "Pack", "Max", "Mean", "Sum"):
         return any(map(is_probability, output.op.inputs))
+    if output.op.type == "AddV2":
+        return all(map(is_probability, output.op.inputs))
+    if output.op.type == "RealDiv":
+        return is_probability(output.op.inputs[0])
     return output.op.type in ("Sigmoid", "Softmax")
 
 

@@ -122,13 +122,17 @@ _MOVES_AND_JOINS = (*_MOVES, "Permute", "Transpose", "Cat", "Stack")
 def is_probability(output: torch.Tensor) -> bool:
     """Whether a sigmoid or a softmax has made any of these values. Only a gradient step can tell.
 
-    Casting, reshaping and joining leave a probability what it is.
+    Casting, reshaping, joining, pooling and averaging make no logit of a probability.
     """
 
     def is_behind(step: Any) -> bool:
         name = "" if step is None else step.name()
-        if name.startswith(_MOVES_AND_JOINS):
+        if name.startswith((*_MOVES_AND_JOINS, "Amax", "Mean", "Sum")):
             return any(is_behind(earlier) for earlier, _ in step.next_functions)
+        if name.startswith("AddBackward"):
+            return all(is_behind(earlier) for earlier, _ in step.next_functions)
+        if name.startswith("DivBackward"):
+            return is_behind(step.next_functions[0][0])
         return name.startswith(("Sigmoid", "Softmax"))
 
     return is_behind(output.grad_fn)

@@ -120,7 +120,7 @@ def test_a_stock_model_learns_several_labels(tmp_path):
     several_labels.check_tagger(tmp_path)
 
 
-def test_a_probability_is_refused_behind_a_cast_a_reshape_or_a_join():
+def test_a_probability_is_refused_behind_layers_that_make_no_logit_of_it():
     several_labels.check_probabilities_are_refused()
 
 
