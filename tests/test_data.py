@@ -158,6 +158,7 @@ def test_tensorflow_datasets(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: pu.PUData(P, P > 4), r"from_labels\(x, labels\).*Received: ndarray"),
         (lambda: pu.PUData.from_arrays(P[:0], U), "`positive` must not be empty"),
         (lambda: pu.PUData.from_arrays(P, []), "`unlabeled` must not be empty"),
         (lambda: pu.PUData.from_arrays(P, np.ones((5, 2))), r"same shape.*\(1,\) and \(2,\)"),

@@ -34,6 +34,14 @@ class PUData(LabeledRows):
     (1, 3, 'single-sample')
     """
 
+    def __new__(cls, *parts: Any, **named_parts: Any) -> Self:
+        if parts and not isinstance(parts[0], Inputs):
+            raise PUError(
+                "Make a PUData with a `from_...` method, such as `PUData.from_labels(x, labels)` "
+                f"or `PUData.from_table(path, label=...)`. Received: {type(parts[0]).__name__}"
+            )
+        return super().__new__(cls)
+
     @classmethod
     def from_arrays(
         cls, positive: Any, unlabeled: Any, *, negative: Any = None, scenario: str = CASE_CONTROL
