@@ -16,6 +16,8 @@ from pu_keras.data.tables.values import kind_of
 from pu_keras.utils.errors import PUError
 
 BLOCK_BYTES = 8 * 2**20
+_SEPARATORS = "\t;|,"
+"""Commas come late: they are also in numbers and text, so they lose a tie."""
 
 
 def open_delimited(text: TextFile, options: TableOptions, expected: Sequence[str]) -> Table:
@@ -25,8 +27,8 @@ def open_delimited(text: TextFile, options: TableOptions, expected: Sequence[str
     declared = re.fullmatch(r'"?sep=(.)"?[\r\n]+', first, re.IGNORECASE)
     if options.separator or declared:
         separator = options.separator or first.strip('"\r\n')[-1]
-    elif len(expected) == 1 and _is_only_name(expected[0], lines):
-        separator = NO_SEPARATOR
+    elif [name_key(name) for name in expected] == [name_key(first)] and not _is_title(first, lines):
+        separator = NO_SEPARATOR  # the header is the one expected name
     else:
         separator = _detect_separator(lines)
     all_lines = text.lines()
@@ -44,12 +46,10 @@ def open_delimited(text: TextFile, options: TableOptions, expected: Sequence[str
     return table
 
 
-def _is_only_name(name: str, lines: list[bytes]) -> bool:
-    """Whether the first line is this name alone, and no title above a header that has it too."""
-    first, *below = [line.decode() for line in lines[:5]] or [""]
-    rows = [re.split(r"[,;\t|]", line.replace('"', "")) for line in below]
-    cells = {name_key(cell) for row in rows if len(row) > 1 for cell in row}
-    return name_key(first) == name_key(name) and name_key(name) not in cells
+def _is_title(first: str, lines: list[bytes]) -> bool:
+    """Whether the first of the lines is a title above a header that has it as one of its names."""
+    rows = [re.split(f"[{_SEPARATORS}]", line.decode().replace('"', "")) for line in lines[1:5]]
+    return name_key(first) in {name_key(cell) for row in rows if len(row) > 1 for cell in row}
 
 
 def _records(source: str, blocks: Iterable[bytes], separator: str) -> Iterator[Record]:
@@ -62,13 +62,12 @@ def _detect_separator(lines: list[bytes]) -> str:
     lines = [line for line in lines if line.strip()]
     if (
         len(lines) > 1
-        and not re.search(rb"[,;\t| ]", lines[0].strip())
+        and not re.search(f"[{_SEPARATORS} ]".encode(), lines[0].strip())
         and all(re.fullmatch(rb"-?[\d.]+(,\d+)?\s*", line) for line in lines[1:])
     ):
         return NO_SEPARATOR  # one named column with decimal commas
     text, best, best_share = b"".join(lines), NO_SEPARATOR, 0.0
-    # Commas come late: they are also in numbers and text, so they lose a tie.
-    for separator in "\t;|, ":
+    for separator in f"{_SEPARATORS} ":
         if separator.encode() not in text or (separator == " " and best_share > 0.6):
             continue
         try:
